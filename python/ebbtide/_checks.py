@@ -1,0 +1,92 @@
+"""Checks of arguments that several layers share. Each error names the argument and the cause."""
+
+import math
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from numbers import Real
+
+from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES
+from ebbtide.exceptions import InvalidType, InvalidValue, LimitExceeded
+
+Time = datetime | date | str | float
+
+# What `datetime` can show: the years 1 to 9999.
+_EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799
+
+
+def finite(value: object, what: str) -> float:
+    """A real number that is neither NaN nor infinite."""
+    if type(value) is not float:
+        if not isinstance(value, Real | Decimal):
+            raise InvalidType(f"{what} must be a number, not {type(value).__name__}")
+        try:
+            value = float(value)
+        except OverflowError:
+            raise InvalidValue(f"{what} is too large") from None
+    if not math.isfinite(value):
+        raise InvalidValue(f"{what} must be finite, not {value}")
+    return value
+
+
+def whole(value: object, what: str, minimum: int | None = None) -> int:
+    """An integer, no less than `minimum`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise InvalidType(f"{what} must be a whole number, not {type(value).__name__}")
+    number: int = value.__index__()
+    if minimum is not None and number < minimum:
+        raise InvalidValue(f"{what} must be at least {minimum}, not {number}")
+    return number
+
+
+def within(size: int, limit: int, what: str) -> None:
+    """Refuses a size in bytes that is past a limit."""
+    if size > limit:
+        shown = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+        shown = shown if limit >> 10 else f"{limit} bytes"
+        raise LimitExceeded(f"{what} is over the limit of {shown} ({size:,} > {limit:,} bytes)")
+
+
+def text(value: object, what: str, limit: int) -> str:
+    """A string that UTF-8 can hold in at most `limit` bytes."""
+    if not isinstance(value, str):
+        raise InvalidType(f"{what} must be a string, not {type(value).__name__}")
+    within(len(value), limit, what)
+    if not value.isascii():
+        try:
+            within(len(value.encode()), limit, what)
+        except UnicodeEncodeError as error:
+            raise InvalidValue(f"{what} holds a lone surrogate at index {error.start}") from None
+    return value
+
+
+def name(value: object, what: str) -> str:
+    """A bank name, id or key: not empty, and within the limit for names."""
+    checked = text(value, what, MAX_NAME_BYTES)
+    if not checked:
+        raise InvalidValue(f"{what} must not be empty")
+    return checked
+
+
+def query(value: object) -> str:
+    """The text of a search."""
+    return text(value, "a query", MAX_QUERY_BYTES)
+
+
+def epoch(value: object, what: str) -> float:
+    """Epoch seconds from a datetime, a date, ISO 8601 text or a number. No zone means UTC."""
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value.strip().upper())
+        except ValueError:
+            message = f"{what} must be an ISO 8601 time such as 2025-03-01T09:30, not {value!r}"
+            raise InvalidValue(message) from None
+    if isinstance(value, datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+    elif isinstance(value, date):
+        value = datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
+    elif isinstance(value, bool):
+        raise InvalidType(f"{what} must be a time, not a bool")
+    seconds = finite(value, what)
+    if not _EARLIEST <= seconds <= _LATEST:
+        raise InvalidValue(f"{what} is outside the years 1 to 9999 as epoch seconds: {seconds}")
+    return seconds

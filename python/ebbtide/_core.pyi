@@ -1,0 +1,7 @@
+__version__: str
+
+# Secrets
+
+# Text
+
+# Rows and scripts

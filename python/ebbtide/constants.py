@@ -1,0 +1,110 @@
+"""Tunable constants, their environment switches, and the fixed limits."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Final
+
+from ebbtide.exceptions import InvalidValue
+
+MAX_RECORD_BYTES: Final = 1 << 20
+MAX_TEXT_BYTES: Final = 10 << 20
+MAX_QUERY_BYTES: Final = 64 << 10
+MAX_NAME_BYTES: Final = 512
+MAX_NESTING: Final = 64
+
+_TRUE = frozenset({"1", "true", "yes", "on"})
+_FALSE = frozenset({"0", "false", "no", "off"})
+
+
+def _setting(name: str) -> str:
+    """The variable EBBTIDE_<name>, else POPOTO_<name>; empty if both are unset or blank."""
+    ours = os.environ.get(f"EBBTIDE_{name}", "").strip()
+    return (ours or os.environ.get(f"POPOTO_{name}", "").strip()).lower()
+
+
+@cache
+def _warn_ignored(name: str, value: str) -> None:
+    warnings.warn(f"ignoring EBBTIDE_{name}={value!r}: not a valid value", stacklevel=2)
+
+
+def switch_is_on(name: str) -> bool:
+    """Whether the environment switch EBBTIDE_<name> is set to a true value."""
+    value = _setting(name)
+    if value and value not in _TRUE | _FALSE:
+        _warn_ignored(name, value)
+    return value in _TRUE
+
+
+def record_cap_setting() -> int | None:
+    """The cap from the environment: 0 for no eviction, None if unset or invalid."""
+    name = "DEFAULT_MEMORY_MAX_RECORDS"
+    value = _setting(name)
+    if value in _FALSE:
+        return 0
+    if value.isdecimal():
+        return int(value)
+    if value:
+        _warn_ignored(name, value)
+    return None
+
+
+class _Checked(type):
+    """Refuses a misspelt name or a non-finite number, which would otherwise fail far away."""
+
+    def __setattr__(cls, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            if not name.isupper() or not hasattr(cls, name):
+                raise InvalidValue(f"Defaults has no constant {name}")
+            if not isinstance(value, int | float) or not math.isfinite(value):
+                raise InvalidValue(f"Defaults.{name} must be a finite number, not {value!r}")
+        super().__setattr__(name, value)
+
+
+class Defaults(metaclass=_Checked):
+    """Process-wide constants, read at call time. Field arguments are fixed when declared."""
+
+    DECAY_RATE: float = 0.1
+    DECAY_CONFIDENCE_MODULATION_STRENGTH: float = 0.5
+    DECAY_CONFIDENCE_MODULATION_ENABLED: bool = True
+
+    INITIAL_CONFIDENCE: float = 0.5
+    CONFIDENCE_EVIDENCE_CAP: int = 20
+    ACTED_CONFIDENCE_SIGNAL: float = 0.9
+    CONTRADICTED_CONFIDENCE_SIGNAL: float = 0.1
+
+    VALIDITY_GATING_ENABLED: bool = True
+    VALIDITY_GATE_PRETRIM_MAX_RATIO: float = 4.0
+
+    NEVER_RECORD_ENABLED: bool = not switch_is_on("NEVER_RECORD_DISABLE")
+    NR_ENTROPY_MIN_TOKEN_LEN: int = 20
+    NR_ENTROPY_MIN_BITS: float = 3.5
+    NR_ASSIGNMENT_MIN_VALUE_LEN: int = 6
+    NR_TOMBSTONE_LOG_MAX: int = 1000
+
+    CO_OCCURRENCE_DECAY_FACTOR: float = 0.95
+    CO_OCCURRENCE_INITIAL_WEIGHT: float = 0.1
+    CO_OCCURRENCE_DECAY_PER_HOP: float = 0.5
+    CO_OCCURRENCE_WEIGHT_CAP: float = 1.0
+
+    DEFAULT_MEMORY_MAX_RECORDS_PER_AGENT: int = 1000
+    LIFECYCLE_TOMBSTONE_RETENTION_LIMIT: int = 1000
+
+    COMPETITIVE_SUPPRESSION_SIGNAL: float = 0.3
+    DEFAULT_SURFACING_THRESHOLD: float = 0.5
+
+    @classmethod
+    @contextmanager
+    def override(cls, **values: float) -> Iterator[None]:
+        """Sets constants for a block of code, in every thread, and restores them after it."""
+        before = {name: getattr(cls, name) for name in values if name.isupper() & hasattr(cls, name)}
+        try:
+            for name, value in values.items():
+                setattr(cls, name, value)
+            yield
+        finally:
+            for name, value in before.items():
+                type.__setattr__(cls, name, value)

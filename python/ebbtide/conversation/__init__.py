@@ -1,0 +1,1 @@
+"""Reads chat messages and cuts long texts into chunks."""

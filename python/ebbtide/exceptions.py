@@ -1,0 +1,130 @@
+"""Every error that ebbtide raises.
+
+EbbtideError
+├── InvalidValue (ValueError)
+│   ├── LimitExceeded
+│   ├── UnreadableFile
+│   ├── CrossPartitionError
+│   └── ValidityError
+│       ├── ValidityMemberAbsentError
+│       ├── ValidityCloseBeforeStartError
+│       └── ValidityValidFromConflictError
+├── InvalidType (TypeError)
+├── UnknownField (AttributeError)
+├── NotFound (LookupError)
+├── ModelException
+│   ├── KeyMutationError
+│   ├── AppendOnlyViolation
+│   └── RecordDeleted (InvalidType, NotFound)
+├── QueryException
+├── SupersedeDeclinedError (RuntimeError)
+└── StoreError
+    ├── StoreUnavailable (ConnectionError)
+    │   └── WriteUncertain
+    ├── StoreFull
+    ├── UnsupportedFormat
+    └── CorruptData
+"""
+
+
+class EbbtideError(Exception):
+    """The base of every ebbtide error."""
+
+
+class InvalidValue(EbbtideError, ValueError):
+    """An argument has a bad value. Nothing was written."""
+
+
+class LimitExceeded(InvalidValue):
+    """Input is past one of the documented limits. Nothing was written."""
+
+
+class UnreadableFile(InvalidValue):
+    """A file cannot be read. The message names the file, the place and the cause."""
+
+
+class CrossPartitionError(InvalidValue):
+    """An edge, a supersession or a key change would span two partitions."""
+
+
+class ValidityError(InvalidValue):
+    """A change to a validity interval was refused."""
+
+
+class ValidityMemberAbsentError(ValidityError):
+    """The record to close or to link is not stored."""
+
+
+class ValidityCloseBeforeStartError(ValidityError):
+    """A record cannot end before it starts."""
+
+
+class ValidityValidFromConflictError(ValidityError):
+    """A stored record cannot get another start."""
+
+
+class InvalidType(EbbtideError, TypeError):
+    """An argument is of the wrong kind, or a record has not been saved yet."""
+
+
+class UnknownField(EbbtideError, AttributeError):
+    """The model has no field of that name."""
+
+
+class NotFound(EbbtideError, LookupError):
+    """No entry or record has that id."""
+
+
+class ModelException(EbbtideError):
+    """A model, a field or a field's value is invalid."""
+
+
+class KeyMutationError(ModelException):
+    """A key field of a stored record changed without `migrate_key=True`."""
+
+
+class AppendOnlyViolation(ModelException):
+    """An append-only record cannot be changed or deleted."""
+
+
+class RecordDeleted(ModelException, InvalidType, NotFound):
+    """The record behind an instance is no longer stored."""
+
+
+class QueryException(EbbtideError):
+    """A query names an unknown field or lookup, or lacks a filter that it needs."""
+
+
+class SupersedeDeclinedError(EbbtideError, RuntimeError):
+    """The successor's save was declined, so nothing was closed.
+
+    `verdict` is the never-record verdict, or None if the write filter declined.
+    """
+
+    def __init__(self, message: str, verdict: object = None) -> None:
+        super().__init__(message)
+        self.verdict = verdict
+
+
+class StoreError(EbbtideError):
+    """The server refused or failed a call."""
+
+
+class StoreUnavailable(StoreError, ConnectionError):
+    """The server cannot be reached. A later call connects again."""
+
+
+class WriteUncertain(StoreUnavailable):
+    """A write was sent and its reply was lost, so it may have applied. It was not sent again."""
+
+
+class StoreFull(StoreError):
+    """The server is at its memory limit. Reads and deletes still work."""
+
+
+class UnsupportedFormat(StoreError):
+    """The data was stored by a newer version of ebbtide."""
+
+
+class CorruptData(StoreError):
+    """Stored bytes are not in the format that they claim."""

@@ -1,0 +1,1 @@
+"""Keeps secrets and off-the-record text out of storage."""

@@ -1,0 +1,1 @@
+"""Connections, key names, scripts and mirrors. The only package that imports redis."""
