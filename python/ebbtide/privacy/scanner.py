@@ -1,0 +1,116 @@
+"""Finds secrets and off-the-record markers in text. The detectors are in the Rust core."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from ebbtide import _core
+from ebbtide.constants import Defaults
+from ebbtide.exceptions import InvalidType
+
+# Whether a name makes its value a secret shows in this many characters of each.
+_PAIR_WINDOW = 512
+
+
+@dataclass(frozen=True, slots=True)
+class NeverRecordVerdict:
+    """The result of a scan: true when blocked. It holds none of the text.
+
+    `spans` are the `(start, end)` character offsets of what `detector` matched.
+    """
+
+    blocked: bool
+    reason: str | None = None
+    detector: str | None = None
+    spans: tuple[tuple[int, int], ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.blocked
+
+
+@dataclass(frozen=True, slots=True)
+class Redaction:
+    """Text with a marker in place of each secret, and the number of markers for each reason.
+
+    If `off_the_record` is true, the writer asked that none of the text be kept.
+    """
+
+    text: str
+    counts: dict[str, int] = field(default_factory=dict)
+    off_the_record: bool = False
+
+
+_CLEAN = NeverRecordVerdict(blocked=False)
+
+
+def scan_never_record(text: object) -> NeverRecordVerdict:
+    """The verdict of the first detector that matches. Anything but a string is clean."""
+    return _scan(text, is_key=False)
+
+
+def scan_key(text: object) -> NeverRecordVerdict:
+    """Scans an identifier, which may be random or numeric: no entropy or card check."""
+    return _scan(text, is_key=True)
+
+
+def scan_value(value: object, *, is_key: bool = False) -> NeverRecordVerdict:
+    """Scans a string, or each string in nested lists, tuples, sets and dicts.
+
+    A dict's keys are scanned too, and name their values. Only a plain string gives spans.
+    """
+    if isinstance(value, str):
+        return _scan(value, is_key)
+    for verdict in _verdicts(value, None, is_key):
+        if verdict.blocked:
+            return NeverRecordVerdict(True, verdict.reason, verdict.detector)
+    return _CLEAN
+
+
+def redact(text: str) -> Redaction:
+    """Replaces each secret with `[redacted:<reason>]`. The result scans clean."""
+    if not isinstance(text, str):
+        raise InvalidType(f"the text to redact must be a string, not {type(text).__name__}")
+    found = _core.redact_secrets(text, _thresholds())
+    if found is None:
+        return Redaction(text)
+    redacted, counts = found
+    return Redaction(redacted, counts, "off_the_record" in counts)
+
+
+def _thresholds() -> tuple[int, float, int]:
+    return (
+        Defaults.NR_ENTROPY_MIN_TOKEN_LEN,
+        Defaults.NR_ENTROPY_MIN_BITS,
+        Defaults.NR_ASSIGNMENT_MIN_VALUE_LEN,
+    )
+
+
+def _scan(text: object, is_key: bool) -> NeverRecordVerdict:
+    if not isinstance(text, str):
+        return _CLEAN
+    found = _core.scan_secrets(text, _thresholds(), is_key)
+    if found is None:
+        return _CLEAN
+    reason, detector, spans = found
+    return NeverRecordVerdict(True, reason, detector, tuple(spans))
+
+
+def _verdicts(value: object, name: str | None, is_key: bool) -> Iterator[NeverRecordVerdict]:
+    """A verdict for each string in `value`, and for each scalar under the dict key `name`."""
+    if isinstance(value, str | int):
+        yield _scan(value, is_key)
+        if name is not None and (isinstance(value, str) or value.bit_length() < _PAIR_WINDOW):
+            yield _scan_pair(name, str(value))
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _verdicts(key, None, is_key)
+            yield from _verdicts(item, key if isinstance(key, str) else None, is_key)
+    elif isinstance(value, list | tuple | set | frozenset):
+        for item in value:
+            yield from _verdicts(item, name, is_key)
+
+
+def _scan_pair(name: str, value: str) -> NeverRecordVerdict:
+    """Scans a dict entry as JSON would show it."""
+    quoted = value[:_PAIR_WINDOW].replace('"', '\\"')
+    verdict = _scan(f'"{name[-_PAIR_WINDOW:]}": "{quoted}"', is_key=True)
+    return verdict if verdict.reason == "credential_assignment" else _CLEAN
