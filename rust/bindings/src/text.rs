@@ -1,5 +1,69 @@
+use ebbtide_core::text::{self, Language, Tokenizer};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::errors::InvalidValue;
+
+/// The language of that name, or an error that lists the known ones.
+pub fn language_named(name: &str) -> PyResult<Language> {
+    Language::from_name(name).ok_or_else(|| {
+        let known = Language::NAMES.join(", ");
+        InvalidValue::new_err(format!("unknown language {name:?}; choose one of: {known}"))
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (text, language = "english"))]
+fn tokenize(py: Python<'_>, text: &str, language: &str) -> PyResult<Vec<String>> {
+    let mut tokenizer = Tokenizer::new(language_named(language)?);
+    let mut terms = Vec::new();
+    py.detach(|| tokenizer.for_each_term(text, |term| terms.push(term.to_owned())));
+    Ok(terms)
+}
+
+/// Converts increasing byte offsets to the character offsets that Python slices by.
+fn character_offsets(text: &str) -> impl FnMut(usize) -> usize {
+    let (mut bytes, mut characters) = (0, 0);
+    move |offset| {
+        characters += text[bytes..offset].chars().count();
+        bytes = offset;
+        characters
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (text, window = text::WINDOW, overlap = text::OVERLAP))]
+fn chunk_spans(
+    py: Python<'_>,
+    text: &str,
+    window: usize,
+    overlap: usize,
+) -> PyResult<Vec<(usize, usize)>> {
+    if overlap >= window {
+        let message = format!("overlap must be less than window, but {overlap} >= {window}");
+        return Err(InvalidValue::new_err(message));
+    }
+    Ok(py.detach(|| {
+        let (mut start, mut end) = (character_offsets(text), character_offsets(text));
+        let spans = text::chunk_spans(text, window, overlap);
+        spans.into_iter().map(|span| (start(span.start), end(span.end))).collect()
+    }))
+}
+
+#[pyfunction]
+fn split_sentences<'a>(py: Python<'_>, text: &'a str) -> Vec<&'a str> {
+    py.detach(|| text::sentence_spans(text).into_iter().map(|span| &text[span]).collect())
+}
+
+#[pyfunction]
+fn estimate_tokens(text: &str) -> usize {
+    text::estimate_tokens(text)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("LANGUAGES", PyTuple::new(module.py(), Language::NAMES)?)?;
+    module.add_function(wrap_pyfunction!(tokenize, module)?)?;
+    module.add_function(wrap_pyfunction!(chunk_spans, module)?)?;
+    module.add_function(wrap_pyfunction!(split_sentences, module)?)?;
+    module.add_function(wrap_pyfunction!(estimate_tokens, module)?)
 }
