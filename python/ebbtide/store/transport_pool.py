@@ -1,0 +1,123 @@
+"""The connections to one server.
+
+There is no lock: `list.pop` and `list.append` are atomic, so a fork can catch nothing held.
+A connection belongs to one call at a time, and returns only once its whole reply is read.
+"""
+
+from collections.abc import Callable
+from os import getpid
+from time import monotonic
+from typing import Any
+
+import hiredis
+from redis import RedisError, ResponseError
+
+from ebbtide.store.transport_endpoint import Endpoint
+from ebbtide.store.transport_errors import Lost, Refused, Setback, Unreached
+
+# After a burst of threads, connections past this many are closed.
+MAX_IDLE = 64
+
+# Its stub allows tuples of one item only.
+pack_command: Callable[..., bytes] = hiredis.pack_command
+
+_ASKING = pack_command((b"ASKING",))
+_PING = pack_command((b"PING",))
+
+
+class Node:
+    """One server and its idle connections. `prepare` runs before each new connection."""
+
+    def __init__(self, endpoint: Endpoint, prepare: Callable[[], object] | None = None) -> None:
+        self.endpoint = endpoint
+        self.address = endpoint.address
+        self.failed_at = 0.0
+        self._prepare = prepare
+        # redis-py's connections, whose methods have no annotations.
+        self._idle: list[Any] = []
+
+    def exchange(self, request: bytes, writes: bool, asking: bool = False) -> Any:
+        """Sends one request once and returns its reply, or raises a Setback."""
+        connection = self._take(writes)
+        try:
+            if asking:
+                connection.send_packed_command((_ASKING,), False)
+                connection.read_response()
+            connection.send_packed_command((request,), False)
+            reply = connection.read_response()
+        except ResponseError as error:
+            self._idle.append(connection)
+            raise Refused(self.address, str(error)) from None
+        except RedisError as error:
+            connection.disconnect()
+            self._fail()
+            raise Lost(self.address, str(error)) from None
+        except BaseException:
+            connection.disconnect()
+            raise
+        if len(self._idle) < MAX_IDLE:
+            self._idle.append(connection)
+        else:
+            connection.disconnect()
+        return reply
+
+    def close(self) -> None:
+        """Closes the idle connections."""
+        idle = self._idle
+        while True:
+            try:
+                connection = idle.pop()
+            except IndexError:
+                return
+            connection.disconnect()
+
+    def _take(self, writes: bool) -> Any:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                break
+            # A read finds a closed connection by failing, and is resent. A write must look first.
+            try:
+                if connection.pid == getpid() and not (writes and connection.can_read()):
+                    return connection
+            except RedisError:
+                pass
+            # In a forked child this closes only the child's copy of the socket.
+            connection.disconnect()
+        return self._connect()
+
+    def _connect(self) -> Any:
+        if self._prepare:
+            self._prepare()
+        connection: Any = self.endpoint.connection()
+        setback: Setback
+        try:
+            connection.connect()
+            _greet(connection)
+        except ResponseError as error:
+            setback = Refused(self.address, self.endpoint.scrub(str(error)))
+        except (RedisError, UnicodeError) as error:  # The latter is a host name that IDNA refuses.
+            setback = Unreached(self.address, self.endpoint.scrub(str(error)))
+        else:
+            return connection
+        connection.disconnect()
+        self._fail()
+        # Raised out here, so that it does not carry the unscrubbed error.
+        raise setback
+
+    def _fail(self) -> None:
+        # What broke one connection has most likely broken the others.
+        self.failed_at = monotonic()
+        self.close()
+
+
+def _greet(connection: Any) -> None:
+    """Proves that a server is there. A proxy or a full server accepts first and hangs up later."""
+    connection.send_packed_command((_PING,), False)
+    try:
+        connection.read_response()
+    except ResponseError as error:
+        # A user who may not PING, or a server that cannot save, can still do other things.
+        if not str(error).startswith(("NOPERM", "MISCONF")):
+            raise
