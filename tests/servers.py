@@ -309,3 +309,8 @@ def _hang_up(*sockets):
         with suppress(OSError):
             end.shutdown(socket.SHUT_RDWR)
         end.close()
+
+
+def refusals(server, code):
+    """How many error replies with this code the server has sent."""
+    return server.admin.info("errorstats").get(f"errorstat_{code}", {"count": 0})["count"]

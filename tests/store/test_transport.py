@@ -10,9 +10,7 @@ import redis
 
 from ebbtide.exceptions import InvalidValue, StoreError
 from ebbtide.store.transport import KeySet, Script, Transport
-
-ECHO = Script("echo", b"#!lua flags=no-writes\nreturn {KEYS, ARGV, 7}", writes=False)
-ADD = Script("add", b"#!lua\nreturn redis.call('INCR', KEYS[1])", writes=True)
+from tests.store.scripts import ADD, ECHO
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from filelock import FileLock
 from redis import RedisError, ResponseError
 
 from ebbtide.exceptions import EbbtideError, InvalidValue, StoreError, StoreUnavailable
-from ebbtide.store import server_binary
+from ebbtide.store import server_binary, server_journal
 from ebbtide.store import server_folder as files
 from ebbtide.store.transport_endpoint import Endpoint
 
@@ -30,7 +30,8 @@ _SETTINGS = {
     "unixsocketperm": "600",
     "save": "",
     "appendonly": "yes",
-    "aof-load-truncated": "yes",
+    # A torn tail is cut before the start. The server would cut it in the wrong place.
+    "aof-load-truncated": "no",
     # Snapshots differ between Redis and Valkey and their versions. Plain commands load in all.
     "aof-use-rdb-preamble": "no",
 }
@@ -117,7 +118,7 @@ class PrivateServer:
 
     def _start(self, appendfsync: str) -> None:
         binary = server_binary.find(self.folder)
-        files.trim_zeros(self.folder)
+        server_journal.cut_torn_tail(self.folder)
         for stale in (files.SOCKET, files.PID):
             (self.folder / stale).unlink(missing_ok=True)
         with suppress(FileNotFoundError):

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,8 +81,10 @@ def install(package: str, prefix: Path) -> Path:
 
 
 def _fetch(package: str, prefix: Path) -> None:
-    staging = Path(f"{prefix}.partial")
-    shutil.rmtree(staging, ignore_errors=True)
+    for abandoned in prefix.parent.glob(f"{prefix.name}.partial*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    # A new name, because a download can outlive the process that started it.
+    staging = Path(tempfile.mkdtemp(prefix=f"{prefix.name}.partial", dir=prefix.parent))
     # In its own process, py-rattler's threads and event loop cannot meet the caller's.
     script = Path(__file__).with_name("server_download.py")
     try:
@@ -89,7 +92,7 @@ def _fetch(package: str, prefix: Path) -> None:
         if done.returncode == 0:
             (staging / "prefix").rename(prefix)
             return
-        cause = done.stdout.strip().rpartition("\nrattler.exceptions.")[2][-500:]
+        cause = done.stdout.strip()[-500:]
     except (OSError, subprocess.TimeoutExpired) as error:
         cause = str(error)
     finally:

@@ -5,10 +5,11 @@ import os
 import sys
 from pathlib import Path
 
+from rattler import Gateway, VirtualPackage, install, solve
+from rattler.exceptions import GatewayError, InstallerError, SolverError
+
 
 async def download(package: str, folder: Path) -> None:
-    from rattler import Gateway, VirtualPackage, install, solve  # The `server` extra.
-
     records = await solve(
         ["conda-forge"],
         [package],
@@ -27,6 +28,9 @@ async def download(package: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(download(sys.argv[1], Path(sys.argv[2])))
+    try:
+        asyncio.run(download(sys.argv[1], Path(sys.argv[2])))
+    except (GatewayError, InstallerError, SolverError) as error:
+        sys.exit(str(error))
     # py-rattler's threads can crash an interpreter that is shutting down.
     os._exit(0)

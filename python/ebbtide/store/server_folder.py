@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import mmap
 import os
 import re
 import stat
@@ -97,22 +96,3 @@ def last_words(folder: Path) -> str:
         if line and (prefix is None or prefix[1] == "#") and "overcommit" not in line:
             lines.append(line[prefix.end() :] if prefix else line)
     return "\n".join(f"  {line}" for line in lines[-4:]) or "  (nothing)"
-
-
-def trim_zeros(folder: Path) -> None:
-    """Cuts the zeros that a power cut can leave at the end of the append-only file.
-
-    The server drops a command that stops short, but takes zeros for corruption. A whole command
-    ends in a newline, so none is touched.
-    """
-    for path in folder.glob("appendonlydir/*.incr.aof"):
-        end = size = path.stat().st_size
-        with path.open("r+b") as file:
-            while end:
-                start = file.seek(max(0, end - mmap.PAGESIZE))
-                kept = file.read(end - start).rstrip(b"\0")
-                end = start + len(kept)
-                if kept:
-                    break
-            if end < size:
-                file.truncate(end)

@@ -186,16 +186,17 @@ class Transport:
             raise setback.error()
 
     def _new_client(self) -> Redis | RedisCluster:
-        self.command(b"", b"PING", writes=False)  # First use finds out whether it is a cluster.
-        retry = Retry(NoBackoff(), 0)
-        if not self._router.clustered:
-            kind, options = self._endpoint.kind, self._endpoint.options
-            return Redis.from_pool(ConnectionPool(kind, retry=retry, **options))
         try:
             endpoint = self._router.owner(0).endpoint
-            options = {name: value for name, value in endpoint.options.items() if name != "db"}
+        except Setback as setback:
+            raise setback.error() from None
+        retry = Retry(NoBackoff(), 0)
+        if not self._router.clustered:
+            return Redis.from_pool(ConnectionPool(endpoint.kind, retry=retry, **endpoint.options))
+        options = {name: value for name, value in endpoint.options.items() if name != "db"}
+        try:
             return RedisCluster(ssl=endpoint.kind is SSLConnection, retry=retry, **options)
-        except (Setback, RedisError, RedisClusterException) as error:
+        except (RedisError, RedisClusterException) as error:
             cause = self._endpoint.scrub(str(error))
         raise StoreUnavailable(f"cannot reach the cluster at {self.address}: {cause}")
 

@@ -1,0 +1,62 @@
+# Each target does its own set-up in .venv and .tools, without root. It needs Python 3.11+ and Rust.
+
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$python && break; done)
+
+BIN := .venv/bin
+EXTENSION := python/ebbtide/_core.abi3.so
+# Folders are listed too, so that removing a file also rebuilds.
+SOURCES := Cargo.toml Cargo.lock $(shell find $(wildcard rust lua) -name target -prune -o -print)
+LUACHECK := $(if $(shell command -v luacheck),luacheck,.tools/luacheck/luacheck)
+
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: demo test lint build clean
+.NOTPARALLEL:
+
+demo: build
+	@server="$${EBBTIDE_SERVER_BINARY:-$$($(BIN)/python -c \
+		'from tests.servers import redis_binary; print(redis_binary())')}" \
+		&& EBBTIDE_SERVER_BINARY="$$server" $(BIN)/ebbtide demo
+
+test: build .venv/.dev
+	$(BIN)/pytest $(PYTEST_ARGS)
+	cargo test --workspace
+
+lint: build .venv/.dev $(filter .tools/%,$(LUACHECK))
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict python
+	$(BIN)/lint-imports
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(LUACHECK) --quiet lua
+
+build: .venv/.built
+
+clean:
+	rm -rf .venv .tools target $(EXTENSION)
+
+.venv/.created:
+	$(if $(PYTHON),,$(error Python 3.11 or later was not found: set PYTHON to its path))
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'maturin>=1.9.4,<2'
+	@touch $@
+
+.venv/.dev: pyproject.toml .venv/.created
+	$(BIN)/python -m pip install --quiet --group dev
+	@touch $@
+
+# maturin refuses to choose between a conda environment and ours.
+.venv/.built: pyproject.toml .venv/.created $(SOURCES) $(EXTENSION)
+	unset CONDA_PREFIX; $(BIN)/maturin develop --release --extras server
+	@touch $@
+
+# Named so that a missing extension, or one built by hand, is built again.
+$(EXTENSION):
+
+.tools/luacheck/luacheck:
+	sh .ci/get-luacheck $(@D)

@@ -1,0 +1,160 @@
+"""URLs, settings, passwords and TLS."""
+
+import subprocess
+from urllib.parse import quote
+
+import pytest
+
+from ebbtide.exceptions import InvalidType, InvalidValue, StoreError, StoreUnavailable
+from ebbtide.store import server_binary
+from ebbtide.store.transport import Transport
+from tests import servers
+from tests.servers import HOST, free_port, start_server
+from tests.store.scripts import ADD, GET, KEY, KEYS
+
+PASSWORD = "hunter2/@#?:é"
+QUOTED = quote(PASSWORD, safe="")
+
+
+@pytest.fixture(scope="module")
+def locked_server():
+    with start_server(requirepass=PASSWORD) as server:
+        rights = ("~*", "+@scripting", "+@string")
+        server.admin.execute_command("ACL", "SETUSER", "app", "on", f">{PASSWORD}", *rights)
+        yield server
+
+
+@pytest.fixture
+def server(locked_server):
+    locked_server.admin.flushall()
+    return locked_server
+
+
+def told(error):
+    """All that an error and the errors behind it hold, suppressed ones too."""
+    return repr(error) + told(error.__cause__) + told(error.__context__) if error else ""
+
+
+@pytest.mark.parametrize(
+    "url, address, db",
+    [
+        ("redis://:{pw}@{tcp}", "redis://{tcp}", 0),
+        (" REDIS://default:{pw}@{tcp}/3\n", "redis://{tcp}/3", 3),
+        ("redis://app:{pw}@{tcp}/", "redis://{tcp}", 0),
+        ("redis://{tcp}?password={pw}&db=2", "redis://{tcp}/2", 2),
+        ("redis://:{pw}@{tcp}?protocol=3&decode_responses=1&max_connections=1", "redis://{tcp}", 0),
+        ("unix://:{pw}@{socket}?db=4", "unix://{socket}?db=4", 4),
+    ],
+)
+def test_urls(server, url, address, db):
+    parts = {"pw": QUOTED, "tcp": f"{HOST}:{server.port}", "socket": server.socket}
+    transport = Transport(url.format(**parts))
+    assert transport.run(ADD, KEYS) == 1
+    assert transport.run(GET, KEYS) == transport.client.get(KEY) == b"1"
+    assert list(server.admin.info("keyspace")) == [f"db{db}"]
+    assert transport.address == address.format(**parts)
+    assert "hunter2" not in repr(transport) + repr(vars(transport))
+
+
+@pytest.mark.parametrize("unix", [False, True])
+def test_settings(server, unix):
+    transport = Transport.from_settings(
+        host=HOST,
+        port=server.port,
+        db=5,
+        password=PASSWORD,
+        unix_socket_path=server.socket if unix else None,
+        ssl=False,
+        ssl_cert_reqs="required",
+        decode_responses=True,
+        retry_on_timeout=True,
+    )
+    assert transport.run(ADD, KEYS) == 1
+    assert transport.run(GET, KEYS) == b"1"
+    assert list(server.admin.info("keyspace")) == ["db5"]
+    assert transport.address.startswith("unix" if unix else "redis")
+
+
+def test_an_ipv6_address_prints_as_a_url():
+    assert Transport("redis://u:hunter2@[::1]:7000/1").address == "redis://[::1]:7000/1"
+
+
+@pytest.mark.parametrize(
+    "url, cause",
+    [
+        ("", "must start with"),
+        ("localhost:7000", "must start with"),
+        ("http://:hunter2@host", "must start with"),
+        ("redis://:hunter2/x@host", "percent-encode"),
+        ("redis://:hunter2#x@host", "percent-encode"),
+        ("redis://user:123/hunter2@host", "percent-encode"),
+        ("redis://user:123?hunter2=x@host", "percent-encode"),
+        ("redis://user:[hunter2]@host", "percent-encode"),
+        ("redis://:hunter2@host:99999", "port"),
+        ("redis://:hunter2@host/main", "database number"),
+        ("redis://:hunter2@host?db=main", "'db'"),
+        ("redis://:hunter2@host?colour=red", "colour"),
+        ("redis://:hunter2@host?socket_timeout=0", "socket_timeout"),
+        ("rediss://:hunter2@host?ssl_cert_reqs=maybe", "maybe"),
+        ("unix://relative/socket", "unix:///path"),
+        ("unix://", "unix:///path"),
+    ],
+)
+def test_a_bad_url_is_refused_without_its_password(url, cause):
+    with pytest.raises(InvalidValue, match=cause) as raised:
+        Transport(url)
+    assert "hunter2" not in told(raised.value)
+
+
+def test_bad_arguments_are_refused():
+    with pytest.raises(InvalidType, match="must be a string"):
+        Transport(b"redis://host")
+    with pytest.raises(InvalidValue, match="timeout must be positive"):
+        Transport("redis://host", timeout=0)
+    with pytest.raises(InvalidValue, match="hots"):
+        Transport.from_settings(hots="host")
+    with pytest.raises(InvalidValue, match="port"):
+        Transport.from_settings(port="many")
+
+
+@pytest.mark.parametrize("login", ["", ":hunter2@", "nobody:hunter2@"])
+def test_a_wrong_login_says_so(server, login):
+    with pytest.raises(StoreError, match="user and password") as raised:
+        Transport(server.url.replace("//", f"//{login}")).run(ADD, KEYS)
+    assert "hunter2" not in told(raised.value)
+
+
+def test_a_password_that_the_server_quotes_back_is_hidden():
+    with start_server(rename_command="AUTH ENTER") as server:
+        with pytest.raises(StoreError, match="unknown command") as raised:
+            Transport(server.url.replace("//", "//:hunter2@")).run(ADD, KEYS)
+        assert "hunter2" not in told(raised.value)
+
+
+def test_a_missing_socket_is_unavailable(tmp_path):
+    transport = Transport(f"unix://:hunter2@{tmp_path}/none")
+    for use in (lambda: transport.run(ADD, KEYS), lambda: transport.client):
+        with pytest.raises(StoreUnavailable, match="/none") as raised:
+            use()
+        assert "hunter2" not in told(raised.value)
+
+
+def test_tls_checks_the_certificate_and_notices_a_restart(tmp_path):
+    openssl = server_binary.install("valkey-server", servers.TOOLS / "valkey-server") / "openssl"
+    certificate, secret, port = tmp_path / "cert.pem", tmp_path / "key.pem", free_port()
+    request = f"req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /CN={HOST}".split()
+    files = ["-addext", f"subjectAltName=IP:{HOST}", "-out", certificate, "-keyout", secret]
+    subprocess.run([openssl, *request, *files], check=True, capture_output=True)
+    tls = {"tls_cert_file": certificate, "tls_key_file": secret, "tls_auth_clients": "no"}
+    with start_server(servers.valkey_binary(), tls_port=port, appendonly="yes", **tls) as server:
+        with pytest.raises(StoreUnavailable, match="certificate"):
+            Transport(f"rediss://{HOST}:{port}").run(ADD, KEYS)
+        by_url = Transport(f"rediss://{HOST}:{port}?ssl_ca_certs={certificate}")
+        by_name = Transport.from_settings(host=HOST, port=port, ssl=True, ssl_ca_certs=certificate)
+        assert [by_url.run(ADD, KEYS), by_name.run(ADD, KEYS)] == [1, 2]
+        opened = server.admin.info()["total_connections_received"]
+        assert by_url.run(ADD, KEYS) == 3
+        assert server.admin.info()["total_connections_received"] == opened
+        server.restart()
+        assert by_url.run(ADD, KEYS) == 4
+        assert by_url.client.get(KEY) == b"4"
