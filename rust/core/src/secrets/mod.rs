@@ -1,10 +1,31 @@
 //! Finds secrets in text, in linear time.
+//!
+//! Each detector jumps to a cheap cue, such as a digit or an `=`, and reads outwards from it.
+//! Nothing is compiled, so the first scan costs as little as any other. To stay linear, a detector
+//! either reads a bounded window or never returns to what it has read.
+//!
+//! Text is UTF-8, in which lone surrogates are allowed.
 
-use std::collections::BTreeMap;
+mod assignment;
+mod command;
+mod entropy;
+mod markers;
+mod names;
+mod numbers;
+mod pem;
+mod prose;
+mod reading;
+mod redaction;
+mod tokens;
+mod url;
+mod values;
+mod view;
+mod words;
+
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+pub use redaction::{Redaction, redact};
+use view::View;
 
 /// A range of byte offsets.
 pub type Span = Range<usize>;
@@ -30,56 +51,102 @@ pub struct Verdict {
     pub spans: Vec<Span>,
 }
 
-/// Text with a marker in place of each secret.
-pub struct Redaction {
-    /// The new text.
-    pub text: Vec<u8>,
-    /// The number of markers for each reason.
-    pub counts: BTreeMap<&'static str, usize>,
+struct Hit {
+    span: Span,
+    /// It matched only because whitespace was ignored.
+    split: bool,
 }
 
-const RULES: [(&str, &str, &str); 5] = [
-    ("off_the_record", "marker_prose", r"(?i)\b(off[ -]the[ -]record|do(?:n't| not) record)\b"),
-    ("private_key_block", "pem_header", r"(-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=-]*)"),
-    ("credential_prefix", "vendor_token", r"\b((?:gh[pousr]_|sk-|AKIA)[\w-]{16,})"),
-    ("government_id", "us_ssn", r"\b(\d{3}-\d\d-\d{4})\b"),
-    (
-        "credential_assignment",
-        "assignment",
-        r#"(?i)(?:password|secret|token|api_?key)"?\s*[:=]\s*"?([^\s"\[]{6,})"#,
-    ),
+impl From<Span> for Hit {
+    fn from(span: Span) -> Self {
+        Self { span, split: false }
+    }
+}
+
+struct Detector {
+    reason: &'static str,
+    name: &'static str,
+    find: fn(&View, Thresholds) -> Vec<Hit>,
+}
+
+const fn detector(
+    reason: &'static str,
+    name: &'static str,
+    find: fn(&View, Thresholds) -> Vec<Hit>,
+) -> Detector {
+    Detector { reason, name, find }
+}
+
+/// In order of precedence.
+static DETECTORS: [Detector; 12] = [
+    detector("off_the_record", "marker_prose", markers::find_prose),
+    detector("off_the_record", "marker_markup", markers::find_markup),
+    detector("private_key_block", "pem_header", pem::find),
+    detector("credential_prefix", "vendor_token", tokens::find_vendor_tokens),
+    detector("jwt", "jwt_triplet", tokens::find_jwts),
+    detector("government_id", "us_ssn", numbers::find_ssns),
+    detector("credential_assignment", "assignment", assignment::find),
+    detector("url_userinfo", "url_userinfo", url::find),
+    detector("payment_card", "luhn", numbers::find_cards),
+    detector("high_entropy", "shannon", entropy::find),
+    detector("credential_assignment", "command_line", command::find),
+    detector("credential_assignment", "prose", prose::find),
 ];
 
-static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
-    RULES.map(|rule| RegexBuilder::new(rule.2).unicode(false).build().expect("a valid pattern"))
-});
+impl Detector {
+    /// Identifiers are often random or numeric by design.
+    fn applies_to_keys(&self) -> bool {
+        !matches!(self.reason, "payment_card" | "high_entropy")
+    }
+
+    /// The matches in all views, as offsets into the original text.
+    fn hits(&self, views: &[View], thresholds: Thresholds) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for view in views {
+            let found = (self.find)(view, thresholds).into_iter();
+            hits.extend(found.map(|hit| Hit { span: view.original(hit.span), ..hit }));
+        }
+        hits
+    }
+}
 
 /// The verdict of the first detector that matches.
-pub fn scan(text: &[u8], _thresholds: Thresholds, _is_key: bool) -> Option<Verdict> {
-    RULES.iter().zip(PATTERNS.iter()).find_map(|(&(reason, detector, _), pattern)| {
-        let spans: Vec<_> =
-            pattern.captures_iter(text).filter_map(|c| Some(c.get(1)?.range())).collect();
-        (!spans.is_empty()).then(|| Verdict { reason, detector: detector.into(), spans })
+pub fn scan(text: &[u8], thresholds: Thresholds, is_key: bool) -> Option<Verdict> {
+    let views = View::all(text);
+    DETECTORS.iter().filter(|detector| !is_key || detector.applies_to_keys()).find_map(|detector| {
+        let hits = detector.hits(&views, thresholds);
+        if hits.is_empty() {
+            return None;
+        }
+        let suffix = if hits.iter().all(|hit| hit.split) { "_dewhitespaced" } else { "" };
+        let spans = merged(hits.into_iter().map(|hit| (hit.span, 0)).collect());
+        Some(Verdict {
+            reason: detector.reason,
+            detector: format!("{}{suffix}", detector.name),
+            spans: spans.into_iter().map(|(span, _)| span).collect(),
+        })
     })
 }
 
-/// Replaces each secret. `None` means that the text is clean.
-pub fn redact(text: &[u8], thresholds: Thresholds) -> Option<Redaction> {
-    let (mut text, mut counts) = (text.to_vec(), BTreeMap::new());
-    while let Some(Verdict { reason, spans, .. }) = scan(&text, thresholds, false) {
-        *counts.entry(reason).or_default() += spans.len();
-        for span in spans.into_iter().rev() {
-            text.splice(span, format!("[redacted:{reason}]").bytes());
+/// Sorts ranked spans and joins those that overlap. A joined span takes the lowest rank.
+fn merged(mut spans: Vec<(Span, usize)>) -> Vec<(Span, usize)> {
+    spans.sort_by_key(|(span, _)| span.start);
+    spans.dedup_by(|(span, rank), (kept, kept_rank)| {
+        let overlaps = span.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(span.end);
+            *kept_rank = (*kept_rank).min(*rank);
         }
-    }
-    (!counts.is_empty()).then_some(Redaction { text, counts })
+        overlaps
+    });
+    spans
 }
 
-/// Turns ordered byte spans into character offsets.
+/// Turns the spans of a verdict into character offsets.
 pub fn in_characters(text: &[u8], spans: &[Span]) -> Vec<(usize, usize)> {
     let (mut byte, mut character) = (0, 0);
     let mut advance = |to: usize| {
-        character += text[byte..to].iter().filter(|&&b| b & 0xC0 != 0x80).count();
+        character += reading::characters(&text[byte..to]);
         byte = to;
         character
     };

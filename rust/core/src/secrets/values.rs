@@ -1,0 +1,148 @@
+//! Reads the value after a name, and tells a secret from what stands in for one.
+
+use super::Span;
+use super::reading::*;
+use super::words::{is_word, reads_as_words};
+
+const PLACEHOLDERS: &str = "changeme change_me change-me redacted none null nil true false \
+    password secret undefined placeholder hidden masked omitted required optional string boolean \
+    secretstr missing invalid expired incorrect enabled disabled unknown";
+const PLACEHOLDER_STARTS: &str = "your_ your- my_ my- example [redacted < {{ ${ $( %( #{";
+/// Words with digits that are said about secrets: "the password is base64".
+const JARGON: &str = "base32 base58 base64 base64url sha1 sha256 sha384 sha512 md5 argon2 argon2i \
+    argon2id pbkdf2 aes128 aes256 hs256 rs256 es256 ed25519 rsa2048 rsa4096 oauth2 utf8 uuid4 x509";
+
+pub struct Value<'a> {
+    pub text: &'a [u8],
+    pub span: Span,
+    pub is_quoted: bool,
+    /// Where reading stopped: `span` leaves out the punctuation of the sentence around it.
+    pub read_to: usize,
+}
+
+impl<'a> Value<'a> {
+    /// The value at `at`. If it has no quotes, whitespace, `"'<>,;` or a byte of `stops` ends it.
+    pub fn read(text: &'a [u8], at: usize, stops: &[u8]) -> Self {
+        let at = skip_emphasis(text, at);
+        let (start, quote) = opening_quote(text, at);
+        if let Some(end) = closing_quote(text, start, quote) {
+            return Self {
+                text: &text[start..end],
+                span: start..end,
+                is_quoted: true,
+                read_to: end,
+            };
+        }
+        let mut read_to = start;
+        while !ends_bare_value(&text[read_to..], stops) {
+            read_to += 1;
+        }
+        let end = run_start(&text[..read_to], read_to, |b| b".)]}*_?".contains(&b)).max(start);
+        Self { text: &text[start..end], span: start..end, is_quoted: false, read_to }
+    }
+
+    /// Long enough, and not a stand-in.
+    pub fn is_filled(&self, least: usize) -> bool {
+        characters(self.text) >= least.max(1) && !is_placeholder(self.text)
+    }
+
+    pub fn has_spaces(&self) -> bool {
+        self.text.iter().copied().any(is_space)
+    }
+}
+
+fn ends_bare_value(rest: &[u8], stops: &[u8]) -> bool {
+    match *rest {
+        [] | [b'\\', b'n' | b'r' | b'"', ..] => true,
+        [byte, ..] => is_space(byte) || b"\"'`<>,;".contains(&byte) || stops.contains(&byte),
+    }
+}
+
+fn skip_emphasis(text: &[u8], at: usize) -> usize {
+    let after = run_end(text, at, |byte| byte == b'*');
+    if after - at <= 2 { after } else { at }
+}
+
+/// Where the value starts, and the quote before it: plain, escaped, tripled or after a `b` or `r`.
+fn opening_quote(text: &[u8], at: usize) -> (usize, &[u8]) {
+    let quote = match text[at..] {
+        [b'\\', b'"', ..] => at..at + 2,
+        [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => at..at + 3,
+        [b'"' | b'\'' | b'`', ..] => at..at + 1,
+        [b'b' | b'r' | b'f' | b'u', b'"' | b'\'', ..] => at + 1..at + 2,
+        _ => at..at,
+    };
+    (quote.end, &text[quote])
+}
+
+fn closing_quote(text: &[u8], start: usize, quote: &[u8]) -> Option<usize> {
+    let mut at = start;
+    while !quote.is_empty() && byte_at(text, at) != b'\n' {
+        if text[at..].starts_with(quote) {
+            return Some(at);
+        }
+        at += if text[at] == b'\\' { 2 } else { 1 };
+    }
+    None
+}
+
+/// A mask, a template, a variable or a word that says "something goes here".
+pub fn is_placeholder(value: &[u8]) -> bool {
+    let starts_with =
+        |start: &[u8]| value.get(..start.len()).is_some_and(|s| s.eq_ignore_ascii_case(start));
+    let is_variable = |name: &[u8]| {
+        name.iter().all(|&byte| is_name(byte) || b":%".contains(&byte))
+            && name.first().is_some_and(|first| !first.is_ascii_digit())
+    };
+    let is_mask = |c: char| "*xX.-_•…".contains(c);
+    match value {
+        [b'{', ..] => true,
+        [b'$' | b'%', name @ ..] if is_variable(name) => true,
+        [b'[' | b'(', word @ ..] if is_one_of(word, PLACEHOLDERS) => true,
+        _ => {
+            str::from_utf8(value).is_ok_and(|value| value.chars().all(is_mask))
+                || is_one_of(value, PLACEHOLDERS)
+                || entries(PLACEHOLDER_STARTS).any(starts_with)
+        }
+    }
+}
+
+/// Whether the value mixes letters with digits or symbols, as words and names do not.
+pub fn looks_secret(value: &[u8]) -> bool {
+    let inner = &value[..run_start(value, value.len(), |byte| b"!:".contains(&byte))];
+    let is_mixed = inner.iter().any(|byte| byte.is_ascii_digit() || b"!@#$%^&*+=".contains(byte));
+    let is_jumbled = value.len() >= 16 && !reads_as_words(value);
+    let is_compound = |part: &[u8]| is_one_of(part, JARGON) || is_one_of(part, "bit byte digit");
+    value.iter().any(u8::is_ascii_alphabetic)
+        && (is_mixed || is_jumbled)
+        && !inner.split(|&byte| byte == b'-').any(is_compound)
+        && !value.iter().copied().any(is_space)
+        && !is_expression(value)
+        && !is_location(value)
+}
+
+/// A call or a subscript: `lexer.next_token()`, `os.environ["KEY"]`.
+pub fn is_expression(value: &[u8]) -> bool {
+    let start = run_end(value, 0, |byte| b"([&*!@$".contains(&byte));
+    let end = run_end(value, start, |byte| is_name(byte) || b".:!?".contains(&byte));
+    let callee = &value[start..end];
+    let is_named = !callee.iter().any(u8::is_ascii_digit) || reads_as_words(callee);
+    is_named && b"([{".contains(&byte_at(value, end))
+}
+
+/// A path or a URL says where a secret is.
+pub fn is_location(value: &[u8]) -> bool {
+    let is_path = matches!(
+        value,
+        [b'/', ..] | [b'~' | b'.', b'/', ..] | [b'.', b'.', b'/', ..] | [_, b':', b'\\', ..]
+    );
+    // Base64 can start with a slash too.
+    (is_path && value.split(|byte| !byte.is_ascii_alphabetic()).any(is_folder))
+        || value.starts_with(b"http://")
+        || value.starts_with(b"https://")
+}
+
+fn is_folder(name: &[u8]) -> bool {
+    is_one_of(name, "tmp usr etc mnt srv src ssh")
+        || (name.len() > 2 && name[1..].iter().all(u8::is_ascii_lowercase) && is_word(name))
+}
