@@ -3,7 +3,7 @@
 /// `0.2 L + 0.85 O + 3.7 U + 0.75 B`, rounded half to even.
 ///
 /// U counts literal `\uXXXX` escapes, B the bytes of non-ASCII characters, L lower-case ASCII
-/// letters and whitespace, and O all other ASCII.
+/// letters and whitespace (as Python's `isspace` has it), and O all other ASCII.
 pub fn estimate_tokens(text: &str) -> usize {
     let (mut lower, mut other, mut escapes, mut wide) = (0usize, 0usize, 0usize, 0usize);
     let mut rest = text.as_bytes();
@@ -14,7 +14,7 @@ pub fn estimate_tokens(text: &str) -> usize {
                 escapes += 1;
                 rest = &after[5..];
             }
-            b'a'..=b'z' | b' ' | b'\t'..=b'\r' => lower += 1,
+            b'a'..=b'z' | b' ' | b'\t'..=b'\r' | 0x1c..=0x1f => lower += 1,
             0x80.. => wide += 1,
             _ => other += 1,
         }

@@ -61,7 +61,7 @@ pub fn between_digits(bytes: &[u8], at: usize) -> bool {
 /// Single letters with dots between them, such as "U.S" or "e.g".
 pub fn is_initialism(text: &str) -> bool {
     let is_letter = |part: &str| part.len() == 1 && part.as_bytes()[0].is_ascii_alphabetic();
-    text.contains('.') && text.split('.').all(is_letter)
+    text.len() <= MAX_TERM_BYTES && text.contains('.') && text.split('.').all(is_letter)
 }
 
 fn add_camel_case(text: &str, terms: &mut Terms) {

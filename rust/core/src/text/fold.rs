@@ -14,6 +14,8 @@ pub fn normalize(text: &str) -> String {
         '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}' => None,
         // NFKC would turn these into letters of the word before them.
         '™' | '℠' => Some(' '),
+        // Honorific signs, each of which NFKC would spell out as a whole phrase.
+        '\u{fdfa}' | '\u{fdfb}' => Some(' '),
         _ => Some(c),
     };
     text.chars().filter_map(plain).nfkc().collect()

@@ -6,6 +6,8 @@ mod compounds;
 mod fold;
 mod language;
 mod sentences;
+#[cfg(test)]
+mod tests;
 mod tokenizer;
 mod unspaced;
 mod words;

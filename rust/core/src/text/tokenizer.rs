@@ -64,7 +64,11 @@ fn scan(piece: &str, terms: &mut Terms) {
     let mut is_first = true;
     while let Some(start) = rest.find(char::is_alphanumeric) {
         let (gap, from) = rest.split_at(start);
-        if from.starts_with(is_unspaced) {
+        if gap.ends_with("\x1b[") {
+            // A terminal's colour code, whose closing letter would join the next word.
+            let code_end = from.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+            rest = code_end.strip_prefix(['m', 'K']).unwrap_or(code_end);
+        } else if from.starts_with(is_unspaced) {
             let in_run = |c: char| is_unspaced(c) && c.is_alphanumeric() || is_combining_mark(c);
             let run;
             (run, rest) = from.split_at(from.find(|c| !in_run(c)).unwrap_or(from.len()));
