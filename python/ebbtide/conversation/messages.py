@@ -1,0 +1,211 @@
+"""One view of the chat messages of OpenAI Chat, OpenAI Responses and Anthropic.
+
+A message is a dict, an SDK object, a turn with `speaker` and `text`, a string or a `Message`.
+"""
+
+import copy
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
+from uuid import UUID
+
+from ebbtide import _checks
+from ebbtide.constants import MAX_NAME_BYTES, MAX_TEXT_BYTES
+from ebbtide.exceptions import InvalidType, InvalidValue
+
+_Shape = TypeVar("_Shape")
+_Getter = Callable[[str], Any]
+
+_ROLES = {role: role for role in ("user", "assistant", "system", "developer", "tool")} | {
+    "function": "tool",
+    "human": "user",
+    "ai": "assistant",
+    "model": "assistant",
+}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_TOOL_RESULT = re.compile(r"_(output|result|response)$")
+_NOT_SPEECH = re.compile(
+    r"_(call|output|result|use)$|^(mcp_|reasoning|summary_|compaction)|thinking$"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """What was said, by whom and when (in epoch seconds).
+
+    Thinking, tool calls and tool results are no part of `text`, which may so be empty.
+    """
+
+    role: str
+    text: str
+    speaker: str | None = None
+    id: str | None = None
+    time: float | None = None
+
+
+def read_messages(messages: Iterable[object]) -> list[Message]:
+    """One `Message` for each item, in order. An error names the position of the bad item."""
+    is_one_message = isinstance(messages, str | bytes | Mapping) or hasattr(messages, "role")
+    if is_one_message or not isinstance(messages, Iterable):
+        raise InvalidType(f"messages must be a list of messages, not {type(messages).__name__}")
+    read = []
+    for position, message in enumerate(messages):
+        try:
+            read.append(read_message(message))
+        except (InvalidType, InvalidValue) as error:
+            raise type(error)(f"messages[{position}]: {error}") from None
+    return read
+
+
+def read_message(message: object) -> Message:
+    """Reads and checks one message. Its speaker is its `name`, else its `speaker`."""
+    get = _getter(message)
+    role, content = _role_and_content(message, get)
+    # On a tool call or result, `name` is the tool's.
+    is_spoken = content is not None
+    speaker = (
+        (_label(get("name"), "name") or _label(get("speaker"), "speaker")) if is_spoken else None
+    )
+    time = get("time")
+    return Message(
+        role,
+        _checks.text(_joined_text(content), "the text", MAX_TEXT_BYTES),
+        speaker,
+        _label(get("id"), "id"),
+        None if time is None else _checks.epoch(time, "time"),
+    )
+
+
+def text_of(message: object) -> str:
+    """The text parts of a message, a line each."""
+    return _joined_text(_role_and_content(message, _getter(message))[1])
+
+
+def role_of(message: object) -> str:
+    """The role in lower case: "user" for plain text, and "tool" for a tool's own message."""
+    return _role_and_content(message, _getter(message))[0]
+
+
+def with_appended_text(message: _Shape, text: str) -> _Shape:
+    """A copy in the same shape, with `text` at the end of its string or as one more part."""
+    if isinstance(message, str):
+        return cast(_Shape, message + text)
+    if isinstance(message, Message):
+        return cast(_Shape, replace(message, text=message.text + text))
+    get = _getter(message)
+    role, content = _role_and_content(message, get)
+    if role == "tool" or (content is None and get("role") is None):
+        raise InvalidValue("text cannot be added to a tool call, a tool result or reasoning")
+    extended: object
+    if isinstance(content, str):
+        extended = content + text
+    elif not content:
+        extended = text
+    else:
+        parts = _parts(content)
+        extended = [*parts, _text_part(parts, text)] if text else parts
+    field = "text" if get("content") is None and get("text") is not None else "content"
+    if isinstance(message, Mapping):
+        return cast(_Shape, {**message, field: extended})
+    if hasattr(message, "model_copy"):
+        return cast(_Shape, message.model_copy(update={field: extended}))
+    duplicate = copy.copy(message)
+    object.__setattr__(duplicate, field, extended)
+    return duplicate
+
+
+def _getter(value: object) -> _Getter:
+    """Looks up a field of a dict or an object, and gives None for one that it lacks."""
+    if type(value) is dict or isinstance(value, Mapping):
+        return value.get
+    if isinstance(value, str):
+        return {"type": "text", "text": value}.get
+    return lambda name: getattr(value, name, None)
+
+
+def _role_and_content(message: object, get: _Getter) -> tuple[str, object]:
+    """The content is None where nothing was said."""
+    role, content = get("role"), get("content")
+    if content is None:
+        content = get("text")
+    if role is None and isinstance(kind := get("type"), str) and kind != "message":
+        if kind.lower() in _ROLES:
+            role = kind
+        elif _is_machinery(kind, content, get):
+            return ("tool" if _TOOL_RESULT.search(kind) else "assistant"), None
+    role = _role(role)
+    if content is None and role == "user":
+        if isinstance(message, Mapping):
+            fields = ", ".join(repr(key) for key, value in message.items() if value is not None)
+            raise InvalidValue(f"a message needs 'content' or 'text', but has {fields or 'none'}")
+        kind = type(message).__name__
+        raise InvalidType(f"a message must be a string or have 'content' or 'text', unlike {kind}")
+    return role, None if role == "tool" else content
+
+
+def _is_machinery(kind: str, content: object, get: _Getter) -> bool:
+    """Whether an item with no role is a step of the Responses API, which keeps adding kinds."""
+    if _NOT_SPEECH.search(kind):
+        return True
+    return not isinstance(content, str | list) and (get("id") is not None or "_" in kind)
+
+
+def _role(role: object) -> str:
+    if role is None:
+        return "user"
+    if not isinstance(role, str):
+        raise InvalidType(f"role must be a string, not {type(role).__name__}")
+    if role in _ROLES:
+        return _ROLES[role]
+    typed = unicodedata.normalize("NFKC", _checks.text(role, "role", MAX_NAME_BYTES))
+    lower = typed.strip().rstrip(".:").lower()
+    return _ROLES.get(lower, lower or "user")
+
+
+def _label(value: object, what: str) -> str | None:
+    """A name or an id. People number both."""
+    if value is None:
+        return None
+    if type(value) is not str and (type(value) is int or isinstance(value, UUID)):
+        value = str(value)
+    return _checks.text(value, what, MAX_NAME_BYTES).strip() or None
+
+
+def _parts(content: object) -> list[object]:
+    if isinstance(content, list | tuple):
+        return list(content)
+    if isinstance(content, Mapping):
+        return [content]
+    raise InvalidType(f"the text must be a string or a list of parts, not {type(content).__name__}")
+
+
+def _joined_text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    return "" if content is None else "\n".join(filter(None, map(_part_text, _parts(content))))
+
+
+def _part_text(part: object) -> str:
+    get = _getter(part)
+    kind, text = get("type"), get("text")
+    if kind is None or kind in _TEXT_PARTS:
+        if not isinstance(text, str):
+            raise InvalidType("a text part of the content needs a string as its 'text'")
+        return text
+    return text if isinstance(text, str) and not _NOT_SPEECH.search(str(kind).lower()) else ""
+
+
+def _text_part(parts: list[object], text: str) -> object:
+    """A text part of the same API, and the same class, as those already there."""
+    kinds = [str(_getter(part)("type")) for part in parts]
+    fields: dict[str, object] = {"type": "text", "text": text}
+    if "output_text" in kinds:
+        fields |= {"type": "output_text", "annotations": []}
+    elif any(kind in ("input_text", "input_image", "input_file") for kind in kinds):
+        fields["type"] = "input_text"
+    for part, kind in zip(parts, kinds, strict=True):
+        if kind == fields["type"] and hasattr(part, "model_validate"):
+            return part.model_validate(fields)
+    return fields
