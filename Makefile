@@ -30,7 +30,7 @@ lint: build .venv/.dev $(filter .tools/%,$(LUACHECK))
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict python
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(LUACHECK) --quiet lua
