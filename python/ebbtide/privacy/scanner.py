@@ -1,5 +1,6 @@
 """Finds secrets and off-the-record markers in text. The detectors are in the Rust core."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -111,6 +112,6 @@ def _verdicts(value: object, name: str | None, is_key: bool) -> Iterator[NeverRe
 
 def _scan_pair(name: str, value: str) -> NeverRecordVerdict:
     """Scans a dict entry as JSON would show it."""
-    quoted = value[:_PAIR_WINDOW].replace('"', '\\"')
-    verdict = _scan(f'"{name[-_PAIR_WINDOW:]}": "{quoted}"', is_key=True)
+    entry = {name[-_PAIR_WINDOW:]: value[:_PAIR_WINDOW].strip()}
+    verdict = _scan(json.dumps(entry, ensure_ascii=False), is_key=True)
     return verdict if verdict.reason == "credential_assignment" else _CLEAN

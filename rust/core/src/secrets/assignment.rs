@@ -5,11 +5,8 @@ use memchr::memchr3_iter;
 use super::names::{Kind, Name, is_secret_name};
 use super::reading::*;
 use super::values::{Value, is_expression, is_location, looks_secret};
-use super::words::{is_word, parts, reads_as_words};
+use super::words::{is_jumbled, is_word, parts, reads_as_words};
 use super::{Hit, Span, Thresholds, View};
-
-/// Once a value has been read this far, names inside it are no longer tried.
-const MAX_REREAD: usize = 128;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sign {
@@ -34,19 +31,14 @@ struct Assignment<'a> {
 }
 
 pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
-    let mut hits = Vec::new();
-    let mut resume = 0;
+    let mut hits: Vec<Hit> = Vec::new();
     for at in memchr3_iter(b':', b'=', b'>', &view.text) {
-        if at >= resume
+        if hits.last().is_none_or(|hit| at >= hit.span.end)
             && let Some(assignment) = Assignment::at(&view.text, at)
+            && assignment.value.is_filled(thresholds.value_length)
+            && assignment.is_secret()
         {
-            let Value { span, read_to, .. } = &assignment.value;
-            if assignment.value.is_filled(thresholds.value_length) && assignment.is_secret() {
-                resume = span.end;
-                hits.push(span.clone().into());
-            } else {
-                resume = if read_to - span.start > MAX_REREAD { read_to - MAX_REREAD } else { at };
-            }
+            hits.push(assignment.value.whole_span(&view.text).into());
         }
     }
     hits
@@ -56,16 +48,14 @@ impl<'a> Assignment<'a> {
     fn at(text: &'a [u8], at: usize) -> Option<Self> {
         let (sign, sign_end) = sign_at(text, at)?;
         let name = name_before(text, at)?;
-        let before_name = byte_before(text, name.start);
-        if sign == Sign::Tag && before_name != b'<' {
+        if sign == Sign::Tag && byte_before(text, name.start) != b'<' {
             return None;
         }
         let (start, is_on_next_line) = value_start(text, sign_end);
-        let stops: &[u8] = if b"?&;".contains(&before_name) { b"&#" } else { b"" };
-        let mut assignment =
-            Self { text, name, sign, value: Value::read(text, start, stops), is_on_next_line };
+        let value = Value::read(text, start);
+        let mut assignment = Self { text, name, sign, value, is_on_next_line };
         assignment.skip_scheme();
-        assignment.stop_at_next_field();
+        assignment.take_whole_variable();
         Some(assignment)
     }
 
@@ -75,29 +65,41 @@ impl<'a> Assignment<'a> {
         if byte_at(self.text, scheme.end) == b' '
             && is_one_of(&self.text[scheme.clone()], "bearer basic token apikey bot negotiate")
         {
-            self.value = Value::read(self.text, run_end(self.text, scheme.end, is_blank), b"");
+            self.value = Value::read(self.text, run_end(self.text, scheme.end, is_blank));
             if self.name.text.to_ascii_lowercase().ends_with(b"authorization") {
                 self.name.kind = Kind::Credential;
             }
         }
     }
 
-    /// In the form data `password=abc&next=/home`, the `&` is not a part of the password.
-    fn stop_at_next_field(&mut self) {
-        let Value { text, span, is_quoted: false, .. } = &mut self.value else { return };
-        let starts_field = |at: &usize| {
-            let end = run_end(text, at + 1, is_name);
-            byte_at(text, end) == b'=' && reads_as_words(&text[at + 1..end])
-        };
-        if let Some(length) = memchr::memchr_iter(b'&', text).find(starts_field) {
-            (*text, span.end) = (&text[..length], span.start + length);
+    /// In an env file `,` and `;` are part of the value, unless more fields follow.
+    fn take_whole_variable(&mut self) {
+        if self.is_variable()
+            && !self.value.is_quoted
+            && is_space(byte_before(self.text, self.name.start))
+        {
+            let start = self.value.span.start;
+            let end =
+                run_end(self.text, start, |byte| !is_space(byte) && !b"=\"'`\\".contains(&byte));
+            if is_space(byte_at(self.text, end)) && end > self.value.read_to + 1 {
+                let text = &self.text[start..end];
+                self.value = Value { text, span: start..end, is_quoted: false, read_to: end };
+            }
         }
+    }
+
+    /// `NAME=value`, as a shell or an env file has it.
+    fn is_variable(&self) -> bool {
+        self.sign == Sign::Tight && self.name.is_in_capitals()
     }
 
     fn is_secret(&self) -> bool {
         let value = self.value.text;
         if is_location(value) || (self.name.text.ends_with(b"PWD") && value[0] == b'/') {
             false
+        } else if self.sign == Sign::Tag {
+            self.text[run_end(self.text, self.value.read_to, is_space)..].starts_with(b"</")
+                && (self.name.kind != Kind::Hint || self.is_secret_despite_doubt())
         } else if self.is_on_next_line {
             let rest = run_end(self.text, self.value.read_to, |b| b" \t\r\"',".contains(&b));
             let is_own_field = value[..value.len().saturating_sub(2)].contains(&b'=');
@@ -107,10 +109,12 @@ impl<'a> Assignment<'a> {
                 && looks_secret(value)
         } else if self.name.kind == Kind::Hint || self.sign == Sign::Comparison {
             self.is_secret_despite_doubt()
+        } else if is_jumbled(value) {
+            true
         } else if self.value.is_quoted {
             self.is_secret_string()
         } else {
-            !self.is_code() && !self.is_prose()
+            !self.is_code() && !self.is_type() && !self.is_prose()
         }
     }
 
@@ -119,8 +123,12 @@ impl<'a> Assignment<'a> {
         if name.eq_ignore_ascii_case(b"pin") {
             return value.iter().all(u8::is_ascii_digit);
         }
-        let is_long_enough = value.len() >= 16 || !name.eq_ignore_ascii_case(b"key");
-        is_long_enough && looks_secret(value) && (self.value.is_quoted || !self.is_code())
+        // Most keys and cookies are short settings.
+        let is_common = parts(name).last().is_some_and(|last| is_one_of(last, "key cookie"));
+        let longest = value.split(|&byte| !is_alphanumeric(byte)).map(<[u8]>::len).max();
+        (!is_common || longest >= Some(12))
+            && looks_secret(value)
+            && (self.value.is_quoted || !self.is_code())
     }
 
     fn is_secret_string(&self) -> bool {
@@ -142,16 +150,19 @@ impl<'a> Assignment<'a> {
     fn is_code(&self) -> bool {
         let value = self.value.text;
         let untrimmed = &self.text[self.value.span.start..self.value.read_to];
-        if is_expression(untrimmed) || b"([".contains(&value[0]) {
+        let has_digits = value.iter().any(u8::is_ascii_digit);
+        if self.is_variable() && has_digits && !untrimmed.ends_with(b")") {
+            return false;
+        }
+        if is_expression(untrimmed) || (b"([".contains(&value[0]) && !looks_secret(value)) {
             return true;
         }
-        let is_identifier = value.iter().all(|&b| is_alphanumeric(b) || b"_.:".contains(&b));
-        let has_digits = value.iter().any(u8::is_ascii_digit);
-        if !is_identifier || (self.sign == Sign::Tight && self.name.is_in_capitals()) {
+        if self.is_variable() || !value.iter().all(|&b| is_alphanumeric(b) || b"_.:".contains(&b)) {
             return false;
         }
         if value.contains(&b'.') || contains(value, b"::") {
-            return !has_digits || (reads_as_words(value) && value[0].is_ascii_lowercase());
+            let is_attribute = self.name.kind != Kind::Password || is_secret_name(value);
+            return !has_digits || (is_attribute && reads_as_words(value));
         }
         let is_argument = b",)".contains(&byte_at(self.text, self.value.span.end));
         let is_in_code = is_argument || matches!(self.sign, Sign::Spaced | Sign::Comparison);
@@ -159,7 +170,17 @@ impl<'a> Assignment<'a> {
         value.eq_ignore_ascii_case(self.name.text)
             || is_variable_name(value)
             || (is_in_code && !has_digits && is_named && reads_as_words(value))
-            || (is_argument && is_secret_name(value))
+            || (is_in_code && !has_digits && is_secret_name(value))
+    }
+
+    /// An annotation: `token: Option<Token>`, `password: Hidden | None`, `token: CancelToken`.
+    fn is_type(&self) -> bool {
+        let value = self.value.text;
+        let after = &self.text[self.value.read_to..];
+        self.sign == Sign::Colon
+            && value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_&".contains(&byte))
+            && (matches!(after, [b'<', b'A'..=b'Z' | b'&', ..] | [b' ', b'|' | b'=', ..])
+                || value.ends_with(b"Token"))
     }
 
     /// A colon in a sentence: "the secret: patience", "token: identifies the caller".

@@ -1,6 +1,6 @@
 //! Secrets passed to a program: `--password abc`, `curl -u user:abc`, `mysql -pabc`.
 
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr_iter, memrchr3_iter};
 
 use super::names::{Kind, Name};
 use super::reading::*;
@@ -8,7 +8,7 @@ use super::values::{Value, is_expression, is_location, looks_secret};
 use super::{Hit, Thresholds, View};
 
 /// How far before an option its program is looked for.
-const COMMAND_WINDOW: usize = 512;
+const COMMAND_WINDOW: usize = 400;
 /// The longest option that is read.
 const MAX_OPTION: usize = 48;
 
@@ -32,13 +32,13 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
         .filter(starts_option)
         .filter_map(|dash| secret_of(text, dash))
         .filter(|value| value.is_filled(thresholds.value_length) && value.text[0] != b'-')
-        .map(|value| value.span.into())
+        .map(|value| value.whole_span(text).into())
         .collect()
 }
 
 fn secret_of(text: &[u8], dash: usize) -> Option<Value<'_>> {
     let end = run_end(&text[..text.len().min(dash + MAX_OPTION)], dash, is_name);
-    let argument = |at| Value::read(text, run_end(text, at, |b| is_blank(b) || b == b'='), b"");
+    let argument = |at| Value::read(text, run_end(text, at, |b| is_blank(b) || b == b'='));
     match text[dash + 1..end] {
         [b'-', ..] if is_one_of(&text[dash..end], "--user --proxy-user --auth") => {
             after_user(argument(end))
@@ -71,10 +71,13 @@ fn is_option_of(text: &[u8], dash: usize, programs: &str) -> bool {
         [.., b'\n'] | [.., b' ', b'|'] | [.., b'&', b'&'] => true,
         _ => false,
     };
-    let command = &window[(0..window.len()).rfind(ends_command).unwrap_or(0)..];
+    let start = memrchr3_iter(b'\n', b'|', b'&', window).find(ends_command).unwrap_or(0);
+    let command = &window[start..];
     entries(programs).any(|program| {
-        memchr::memmem::find_iter(command, program)
-            .any(|at| starts_word(command, at) && is_blank(byte_at(command, at + program.len())))
+        memchr_iter(program[0], command).any(|at| {
+            let after = command[at..].strip_prefix(program).and_then(<[u8]>::first);
+            after.is_some_and(|&byte| is_blank(byte)) && starts_word(command, at)
+        })
     })
 }
 
@@ -100,7 +103,7 @@ fn is_argument(text: &[u8], name: &Name, value: &Value) -> bool {
     let next = byte_at(text, run_end(text, value.span.end, is_blank));
     let is_last = value.is_quoted || b"\r\n-\\".contains(&next);
     let is_stand_in = value.text.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_')
-        || is_one_of(value.text, "option argument parameter switch instead")
+        || is_one_of(value.text, "option options argument parameter switch instead")
         || is_expression(value.text)
         || is_location(value.text);
     name.kind != Kind::Hint && is_last && !is_stand_in

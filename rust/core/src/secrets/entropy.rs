@@ -1,7 +1,7 @@
 //! Long random runs that no other detector knows.
 
 use super::reading::*;
-use super::words::reads_as_words;
+use super::words::is_identifier;
 use super::{Hit, Span, Thresholds, View};
 
 const DIGEST_LABELS: &str = "md5 sha sha1 sha224 sha256 sha384 sha512 blake2b blake2s blake3 \
@@ -30,40 +30,59 @@ fn is_token(byte: u8) -> bool {
     is_name(byte) || matches!(byte, b'+' | b'/' | b'=')
 }
 
-/// The token without a leading `NAME=`, if one of its pieces is random.
-fn secret_in(view: &View, token: Span, thresholds: Thresholds) -> Option<Span> {
+/// The token without a leading `NAME=`, if it is random.
+fn secret_in(view: &View, mut token: Span, thresholds: Thresholds) -> Option<Span> {
     let text = &view.text[..];
-    let mut piece = token.start..token.start;
-    let mut start = token.start;
-    if byte_before(text, start) == b'\\' && b"nrt".contains(&text[start]) {
-        start += 1;
-        piece = start..start;
+    if byte_before(text, token.start) == b'\\' && b"nrt".contains(&text[token.start]) {
+        token.start += 1;
     }
-    while piece.end < token.end {
-        let next = run_end(&text[..token.end], piece.end, |byte| !is_alphanumeric(byte));
-        if text[piece.end..next].contains(&b'=') {
-            start = run_start(text, next, |byte| byte != b'=');
-        }
-        piece = next..run_end(text, next, is_alphanumeric);
-        if is_random(text, &piece, thresholds) {
-            let is_harmless = is_uuid(&text[start..token.end])
+    let mut start = token.start;
+    for field in text[token.clone()].split(|&byte| byte == b'=') {
+        let is_assigned = start > token.start;
+        let mut pieces = field.split(|&byte| !is_alphanumeric(byte));
+        let is_key = |piece: &[u8]| !is_short_hex(piece) || (is_assigned && piece == field);
+        if pieces.any(|piece| is_key(piece) && is_random(piece, thresholds))
+            || (is_base64(field) && is_random(field, thresholds))
+        {
+            let is_harmless = is_uuid(field)
                 || is_labelled_digest(text, start)
                 || is_in_address(&view.lower, &token);
             return (!is_harmless).then_some(start..token.end);
         }
+        start += field.len() + 1;
     }
     None
 }
 
-fn is_random(text: &[u8], piece: &Span, thresholds: Thresholds) -> bool {
-    let run = &text[piece.clone()];
-    if run.len() < thresholds.entropy_length.max(1) {
-        return false;
-    }
-    let is_commit = (7..=40).contains(&run.len())
+/// The few symbols of base64 can cut a key into pieces that are each too short to score.
+fn is_base64(field: &[u8]) -> bool {
+    let count = |class: fn(&u8) -> bool| field.iter().filter(|byte| class(byte)).count();
+    field.len() >= 32
+        && count(u8::is_ascii_uppercase).min(count(u8::is_ascii_lowercase)) * 5 >= field.len()
+        && count(u8::is_ascii_punctuation) * 10 <= field.len()
+}
+
+fn is_random(run: &[u8], thresholds: Thresholds) -> bool {
+    let is_number = |digits: &[u8]| {
+        digits.len() <= 40
+            && digits.iter().all(|&byte| byte.is_ascii_hexdigit() || b"iu".contains(&byte))
+    };
+    run.len() >= thresholds.entropy_length.max(1)
+        && !run.strip_prefix(b"0x").is_some_and(is_number)
+        && bits_per_character(run) >= thresholds.entropy_bits
+        && !is_alphabet(run)
+        && !is_identifier(run)
+}
+
+/// As a git commit is written.
+fn is_short_hex(run: &[u8]) -> bool {
+    (7..=40).contains(&run.len())
         && run.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-        && byte_before(text, piece.start) != b'=';
-    !is_commit && bits_per_character(run) >= thresholds.entropy_bits && !reads_as_words(run)
+}
+
+/// Characters in order, as in `0123456789abcdefABCDEF`, have high entropy and no surprise.
+fn is_alphabet(run: &[u8]) -> bool {
+    run.windows(2).filter(|pair| pair[0] + 1 == pair[1]).count() * 4 >= run.len() * 3
 }
 
 /// The Shannon entropy of ASCII text.
@@ -89,7 +108,7 @@ fn is_labelled_digest(text: &[u8], start: usize) -> bool {
             && text[label_end..start].iter().any(|byte| b":=".contains(byte)))
 }
 
-/// Random ids in URLs, file names and mail addresses are public, but a webhook's path is its key.
+/// Random text in URLs, file names and mail headers is public, but a webhook's path is its key.
 fn is_in_address(lower: &[u8], token: &Span) -> bool {
     let window = window_before(lower, token.start, URL_WINDOW);
     let lead = &window[run_start(window, window.len(), |b| !is_space(b) && !b"\"'".contains(&b))..];
@@ -98,6 +117,8 @@ fn is_in_address(lower: &[u8], token: &Span) -> bool {
         return !contains(url, b"hooks.") && !contains(url, b"/webhook");
     }
     let is_dotted = matches!(lead, [.., last, b'.'] if is_name(*last));
+    let is_path = is_dotted && lower[token.clone()].contains(&b'/');
     let has_suffix = matches!(lower[token.end..], [b'.' | b'@', next, ..] if is_alphanumeric(next));
-    is_dotted || has_suffix || lead.ends_with(b";base64,")
+    let is_encoded_header = lead.ends_with(b"?b?") || lead.ends_with(b"?q?");
+    is_path || has_suffix || is_encoded_header || lead.ends_with(b";base64,")
 }

@@ -31,7 +31,7 @@ const PHRASES: [(&str, &[(&str, Rule)]); 5] = [
         ],
     ),
     (
-        "save this",
+        "this",
         &[
             ("don't save this", is_command),
             ("dont save this", is_command),

@@ -66,7 +66,7 @@ fn kind_of(name: &[u8], before: &[u8]) -> Option<Kind> {
     } else if is_in_url && is_one_of(last, "sig signature") {
         Some(Kind::Credential)
     } else {
-        let is_hint = is_one_of(last, "auth authorization cookie pin sig")
+        let is_hint = is_one_of(last, "auth authorization cookie pin")
             || is_one_of(name, "pgpass dbpass sshpass");
         is_hint.then_some(Kind::Hint)
     }
@@ -81,7 +81,8 @@ fn kind_of_key(name: &[u8], before: &[u8], is_in_url: bool) -> Option<Kind> {
     if ends_in_one_of(stem, KINDS_OF_KEY) {
         return Some(Kind::Credential);
     }
-    (is_in_url && stem.is_empty()).then_some(Kind::Hint)
+    let is_variable = name.ends_with(b"_KEY");
+    (is_variable || (is_in_url && stem.is_empty())).then_some(Kind::Hint)
 }
 
 fn ends_in_one_of(name: &[u8], endings: &str) -> bool {

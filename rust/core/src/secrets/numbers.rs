@@ -50,8 +50,11 @@ pub fn find_cards(view: &View, _: Thresholds) -> Vec<Hit> {
         while !rest.is_empty() {
             let card = card_groups(text, rest, rest.len() == chain.len());
             hits.extend(card.map(|count| Hit::from(rest[0].start..rest[count - 1].end)));
-            // A row of four-digit numbers gets one try, not one for each of its members.
-            let row = || rest.iter().take_while(|group| group.len() == 4).count().max(1);
+            // A row of four-digit numbers is a table, and gets one try. Five may be a year and a card.
+            let row = || match rest.iter().take_while(|group| group.len() == 4).count() {
+                0 | 5 => 1,
+                count => count,
+            };
             rest = &rest[card.unwrap_or_else(row)..];
         }
     }
@@ -64,20 +67,18 @@ fn card_groups(text: &[u8], groups: &[Span], opens_chain: bool) -> Option<usize>
     (1..=groups.len().min(*CARD_DIGITS.end())).find(|&count| {
         length += groups[count - 1].len();
         let span = groups[0].start..groups[count - 1].end;
-        if !CARD_DIGITS.contains(&length) || !stands_apart(text, &span) {
-            return false;
-        }
-        let (number, card) = (digits(text, &span), &groups[..count]);
         let is_whole_chain = opens_chain && count == groups.len();
-        let looks_right = match card {
-            [_] => has_issuer(&number),
+        let (is_laid_out, needs_issuer) = match &groups[..count] {
+            [_] => (true, true),
             [first, middle @ .., _] if first.len() == 4 && is_printed_form(middle) => {
-                has_issuer(&number) || (is_whole_chain && !matches!(number[0], b'0' | b'2'))
+                (true, !is_whole_chain || matches!(text[span.start], b'0' | b'2'))
             }
-            [_, _] => is_whole_chain && has_issuer(&number),
-            _ => is_whole_chain && count == length && has_issuer(&number),
+            _ => (is_whole_chain && (count == 2 || count == length), true),
         };
-        looks_right && passes_luhn(&number)
+        CARD_DIGITS.contains(&length) && is_laid_out && stands_apart(text, &span) && {
+            let number = digits(text, &span);
+            (!needs_issuer || has_issuer(&number)) && passes_luhn(&number)
+        }
     })
 }
 

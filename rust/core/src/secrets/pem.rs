@@ -8,7 +8,7 @@ use super::{Hit, Thresholds, View};
 
 const DASHES: &str = "-----";
 const PUTTY: &str = "putty-user-key-file";
-/// The most characters in a label such as `ENCRYPTED PRIVATE KEY`.
+/// The most characters in a label such as `ENCRYPTED PRIVATE KEY`, or in a header's name.
 const MAX_LABEL: usize = 64;
 const HEADERS: &str = "proc-type dek-info version comment encryption public-lines private-lines \
     private-mac key-derivation argon2-memory argon2-passes argon2-parallelism argon2-salt";
@@ -69,7 +69,7 @@ fn body_end(view: &View, mut end: usize) -> usize {
     let text = &view.text[..];
     loop {
         let start = next_line(text, end);
-        let name_end = run_end(text, start, is_name);
+        let name_end = run_end(&text[..text.len().min(start + MAX_LABEL)], start, is_name);
         if byte_at(text, name_end) == b':' && is_one_of(&text[start..name_end], HEADERS) {
             end = run_end(text, name_end, |byte| !b"\r\n\\".contains(&byte));
             continue;

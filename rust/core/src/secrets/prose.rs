@@ -22,14 +22,14 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
         for at in memmem::find_iter(&view.lower, cue) {
             let end = at + cue.len();
             let value = match cue {
-                "bearer " => Some(Value::read(text, end, b"")).filter(|v| looks_secret(v.text)),
-                "identified by " => Some(Value::read(text, end, b""))
+                "bearer " => Some(Value::read(text, end)).filter(|v| looks_secret(v.text)),
+                "identified by " => Some(Value::read(text, end))
                     .filter(|value| text[at] == b'I' || looks_secret(value.text))
                     .filter(|value| value.is_quoted),
                 _ => told_after(text, at + cue.trim_end().len()),
             };
             let value = value.filter(|value| value.is_filled(thresholds.value_length));
-            hits.extend(value.map(|value| Hit::from(value.span)));
+            hits.extend(value.map(|value| Hit::from(value.whole_span(text))));
         }
     }
     hits
@@ -39,22 +39,24 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
 fn told_after(text: &[u8], cue_end: usize) -> Option<Value<'_>> {
     let end = run_end(&text[..text.len().min(cue_end + MAX_NAME_REST)], cue_end, is_name);
     let closed = run_end(text, end, |byte| b"*`".contains(&byte));
-    if !is_blank(byte_at(text, closed)) {
+    let is_contracted = text[closed..].starts_with(b"'s ");
+    if !is_blank(byte_at(text, closed)) && !is_contracted {
         return None;
     }
     let name = Name::ending_at(text, end)?;
     let is_password = name.kind == Kind::Password || is_one_of(name.text, "pin pw");
-    if let Some(start) = after_verb(text, closed) {
-        let value = Value::read(text, start, b"");
+    if let Some(start) = if is_contracted { Some(closed + 3) } else { after_verb(text, closed) } {
+        let value = Value::read(text, start);
         let is_spelled_out = value.is_quoted && text[start] != b'`' && !value.has_spaces();
         let is_number = value.text.iter().all(u8::is_ascii_digit);
         let is_secret = (is_password && (is_number || is_spelled_out)) || is_strong(&value);
         return (is_secret && (is_password || name.kind != Kind::Hint)).then_some(value);
     }
     // With no verb, it takes a password or the name of a setting: `ENV API_KEY abc`.
-    let value = Value::read(text, run_end(text, closed, is_blank), b"");
+    let value = Value::read(text, run_end(text, closed, is_blank));
     let is_setting = name.kind == Kind::Credential && name.text.contains(&b'_');
-    let is_own_field = !value.is_quoted && value.text.iter().any(|byte| b"=:".contains(byte));
+    let is_own_field = !value.is_quoted
+        && (value.text.starts_with(b"#") || value.text.iter().any(|byte| b"=:".contains(byte)));
     ((name.kind == Kind::Password || is_setting) && !is_own_field && is_strong(&value))
         .then_some(value)
 }

@@ -123,7 +123,11 @@ impl<'a> Search<'a> {
         };
         let split = pieces.len() > 1 || body - start > prefix.len();
         if !split || !is_prose(prefix, &pieces) {
-            reader.read_rest(pieces[pieces.len() - 1].len());
+            let group = match pieces[..] {
+                [.., one, two] if one.len() == two.len() => two.len(),
+                _ => 0,
+            };
+            reader.read_rest(prefix, group);
             self.hits.push(Hit { span: start..reader.at, split });
         } else if has_dots {
             self.failed_until = reader.first_run_end(body);
@@ -199,28 +203,33 @@ impl<'a> Reader<'a> {
         Some(pieces)
     }
 
-    /// Takes in the random pieces that follow, so that redaction leaves no tail.
-    fn read_rest(&mut self, mut previous: usize) {
+    /// Takes in the random pieces that follow, so that redaction leaves no tail. `group` is the
+    /// length of the pieces so far, if they are even.
+    fn read_rest(&mut self, prefix: &str, group: usize) {
         while self.length < self.shape.usual {
             let start = run_end(self.text, self.at, is_space);
             let end = run_end(self.text, start, self.shape.alphabet);
             let piece = &self.text[start..end];
-            let is_next_group = piece.len() == previous && previous <= 4;
+            let is_next_group = piece.len() == group && group <= 4;
             let is_whole = !is_name(byte_at(self.text, end))
                 && !b"=:/'".contains(&byte_at(self.text, end))
                 && !matches!(self.text[end..], [b'.', next, ..] if is_alphanumeric(next));
-            if piece.is_empty() || !is_whole || !(is_next_group || is_random(piece)) {
+            if piece.is_empty()
+                || piece.starts_with(prefix.as_bytes())
+                || !is_whole
+                || !(is_next_group || is_tail(piece, self.shape.usual - self.length))
+            {
                 return;
             }
-            (self.at, self.length, previous) = (end, self.length + piece.len(), piece.len());
+            (self.at, self.length) = (end, self.length + piece.len());
         }
     }
 }
 
-/// Mixed in a way that words, numbers and acronyms are not.
-fn is_random(piece: &[u8]) -> bool {
+/// Mixed as words, numbers and acronyms are not. Less is asked if just its length is `missing`.
+fn is_tail(piece: &[u8], missing: usize) -> bool {
     let has = |class: fn(&u8) -> bool| usize::from(piece.iter().any(class));
     let inner_capital = usize::from(piece[1..].iter().any(u8::is_ascii_uppercase));
     let classes = has(u8::is_ascii_digit) + has(u8::is_ascii_lowercase) + inner_capital;
-    (classes > 1 || piece.len() > 12) && !reads_as_words(piece)
+    (classes > 1 || piece.len() > 12) && (piece.len() == missing || !reads_as_words(piece))
 }

@@ -1,6 +1,6 @@
 //! The password in `scheme://user:password@host`.
 
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memmem, memrchr_iter};
 
 use super::reading::*;
 use super::values::is_placeholder;
@@ -37,6 +37,8 @@ fn password(url: &[u8]) -> Option<Span> {
         return None;
     }
     let first = start + memchr(b'@', &url[start..])?;
-    let host_end = run_end(url, first, |byte| !b"/?,'".contains(&byte));
-    Some(start..memrchr(b'@', &url[..host_end])?)
+    // An `@` in the query, or in a path such as `/@scope`, is not the password's.
+    let query = run_end(url, first, |byte| !b"?,'".contains(&byte));
+    let later = memrchr_iter(b'@', &url[..query]).find(|&at| byte_before(url, at) != b'/');
+    Some(start..later.unwrap_or(first).max(first))
 }

@@ -2,15 +2,19 @@
 
 use super::Span;
 use super::reading::*;
-use super::words::{is_word, reads_as_words};
+use super::words::{is_jumbled, is_word, reads_as_words};
 
 const PLACEHOLDERS: &str = "changeme change_me change-me redacted none null nil true false \
     password secret undefined placeholder hidden masked omitted required optional string boolean \
-    secretstr missing invalid expired incorrect enabled disabled unknown";
+    secretstr expected missing invalid expired incorrect enabled disabled unknown \
+    please authentication lambda";
 const PLACEHOLDER_STARTS: &str = "your_ your- my_ my- example [redacted < {{ ${ $( %( #{";
 /// Words with digits that are said about secrets: "the password is base64".
 const JARGON: &str = "base32 base58 base64 base64url sha1 sha256 sha384 sha512 md5 argon2 argon2i \
     argon2id pbkdf2 aes128 aes256 hs256 rs256 es256 ed25519 rsa2048 rsa4096 oauth2 utf8 uuid4 x509";
+
+/// A value with no quotes is judged by this much of it, since it may hold further names to try.
+const JUDGED_BYTES: usize = 96;
 
 pub struct Value<'a> {
     pub text: &'a [u8],
@@ -21,24 +25,33 @@ pub struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    /// The value at `at`. If it has no quotes, whitespace, `"'<>,;` or a byte of `stops` ends it.
-    pub fn read(text: &'a [u8], at: usize, stops: &[u8]) -> Self {
-        let at = skip_emphasis(text, at);
-        let (start, quote) = opening_quote(text, at);
-        if let Some(end) = closing_quote(text, start, quote) {
-            return Self {
-                text: &text[start..end],
-                span: start..end,
-                is_quoted: true,
-                read_to: end,
-            };
+    /// The value at `at`. If it has no quotes, whitespace or one of `"'<>,;` ends it.
+    pub fn read(text: &'a [u8], at: usize) -> Self {
+        let (start, quote) = opening_quote(text, skip_emphasis(text, at));
+        match closing_quote(text, start, quote) {
+            Some(end) => {
+                Self { text: &text[start..end], span: start..end, is_quoted: true, read_to: end }
+            }
+            None => Self::bare(text, start, JUDGED_BYTES),
         }
+    }
+
+    fn bare(text: &'a [u8], start: usize, limit: usize) -> Self {
         let mut read_to = start;
-        while !ends_bare_value(&text[read_to..], stops) {
+        while read_to - start < limit && !ends_bare_value(text, read_to) {
             read_to += 1;
         }
-        let end = run_start(&text[..read_to], read_to, |b| b".)]}*_?".contains(&b)).max(start);
-        Self { text: &text[start..end], span: start..end, is_quoted: false, read_to }
+        let read = &text[start..read_to];
+        let value = &read[..run_start(read, read.len(), |byte| b".:?)]}*_".contains(&byte))];
+        Self { text: value, span: start..start + value.len(), is_quoted: false, read_to }
+    }
+
+    /// All of the value, however long.
+    pub fn whole_span(&self, text: &[u8]) -> Span {
+        if self.is_quoted || ends_bare_value(text, self.read_to) {
+            return self.span.clone();
+        }
+        Value::bare(text, self.span.start, usize::MAX).span
     }
 
     /// Long enough, and not a stand-in.
@@ -51,10 +64,15 @@ impl<'a> Value<'a> {
     }
 }
 
-fn ends_bare_value(rest: &[u8], stops: &[u8]) -> bool {
-    match *rest {
+fn ends_bare_value(text: &[u8], at: usize) -> bool {
+    match text[at..] {
         [] | [b'\\', b'n' | b'r' | b'"', ..] => true,
-        [byte, ..] => is_space(byte) || b"\"'`<>,;".contains(&byte) || stops.contains(&byte),
+        // In `password=abc&next=/home` a new field starts. In `Tr0ub4dor&3` none does.
+        [b'&', b'a'..=b'z' | b'A'..=b'Z', ..] => {
+            let end = run_end(text, at + 1, is_name);
+            byte_at(text, end) == b'=' || &text[at..end] == b"&amp"
+        }
+        [byte, ..] => is_space(byte) || b"\"'`<>,;".contains(&byte),
     }
 }
 
@@ -91,13 +109,13 @@ pub fn is_placeholder(value: &[u8]) -> bool {
     let starts_with =
         |start: &[u8]| value.get(..start.len()).is_some_and(|s| s.eq_ignore_ascii_case(start));
     let is_variable = |name: &[u8]| {
-        name.iter().all(|&byte| is_name(byte) || b":%".contains(&byte))
+        name.iter().all(|&byte| is_name(byte) || byte == b':')
             && name.first().is_some_and(|first| !first.is_ascii_digit())
     };
     let is_mask = |c: char| "*xX.-_•…".contains(c);
     match value {
-        [b'{', ..] => true,
-        [b'$' | b'%', name @ ..] if is_variable(name) => true,
+        [b'{', inside @ ..] if !is_jumbled(inside) => true,
+        [b'$', name @ ..] | [b'%', name @ .., b'%'] if is_variable(name) => true,
         [b'[' | b'(', word @ ..] if is_one_of(word, PLACEHOLDERS) => true,
         _ => {
             str::from_utf8(value).is_ok_and(|value| value.chars().all(is_mask))
@@ -111,10 +129,10 @@ pub fn is_placeholder(value: &[u8]) -> bool {
 pub fn looks_secret(value: &[u8]) -> bool {
     let inner = &value[..run_start(value, value.len(), |byte| b"!:".contains(&byte))];
     let is_mixed = inner.iter().any(|byte| byte.is_ascii_digit() || b"!@#$%^&*+=".contains(byte));
-    let is_jumbled = value.len() >= 16 && !reads_as_words(value);
+    let is_random = value.len() >= 16 && !reads_as_words(value);
     let is_compound = |part: &[u8]| is_one_of(part, JARGON) || is_one_of(part, "bit byte digit");
     value.iter().any(u8::is_ascii_alphabetic)
-        && (is_mixed || is_jumbled)
+        && (is_mixed || is_random)
         && !inner.split(|&byte| byte == b'-').any(is_compound)
         && !value.iter().copied().any(is_space)
         && !is_expression(value)
@@ -126,8 +144,15 @@ pub fn is_expression(value: &[u8]) -> bool {
     let start = run_end(value, 0, |byte| b"([&*!@$".contains(&byte));
     let end = run_end(value, start, |byte| is_name(byte) || b".:!?".contains(&byte));
     let callee = &value[start..end];
-    let is_named = !callee.iter().any(u8::is_ascii_digit) || reads_as_words(callee);
-    is_named && b"([{".contains(&byte_at(value, end))
+    let is_plain = callee.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'_');
+    let is_named =
+        is_plain || callee.iter().any(|byte| b".:".contains(byte)) || reads_as_words(callee);
+    // `Summer(2024)` is more likely a password than a constructor.
+    let is_dated = matches!(value, [b'A'..=b'Z', ..])
+        && !callee.contains(&b'.')
+        && byte_at(value, end) == b'('
+        && byte_at(value, end + 1).is_ascii_digit();
+    is_named && !is_dated && b"([{".contains(&byte_at(value, end)) && !is_jumbled(value)
 }
 
 /// A path or a URL says where a secret is.

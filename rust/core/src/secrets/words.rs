@@ -65,3 +65,23 @@ pub fn reads_as_words(text: &[u8]) -> bool {
     let words = parts(text).filter(|part| part.len() >= total.min(3) && is_word(part));
     total > 0 && words.map(<[u8]>::len).sum::<usize>() * 5 >= total * 3
 }
+
+/// Words, or a name such as `RecvmsgIntoUDP6Test`: its case changes far less often than by chance.
+pub fn is_identifier(run: &[u8]) -> bool {
+    let numbers = run.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    let is_capitalised = |part: &[u8]| part[0].is_ascii_uppercase() && part[1].is_ascii_lowercase();
+    let has_word = parts(run).any(|part| part.len() > 3 && is_capitalised(part) && is_word(part));
+    (has_word && (parts(run).count() + numbers.count()) * 7 <= run.len() * 2) || reads_as_words(run)
+}
+
+/// As a password generator writes: its brackets and dots are not code, since no name is so choppy.
+pub fn is_jumbled(text: &[u8]) -> bool {
+    let count = |class: fn(&u8) -> bool| text.iter().filter(|byte| class(byte)).count();
+    let (capitals, small) = (count(u8::is_ascii_uppercase), count(u8::is_ascii_lowercase));
+    let parts = parts(text).count();
+    capitals.min(small) > 0
+        && parts > 2
+        && capitals + small < parts * 3
+        && count(u8::is_ascii_whitespace) == 0
+        && !reads_as_words(text)
+}
