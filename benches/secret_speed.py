@@ -9,7 +9,21 @@ from ebbtide.privacy.scanner import redact, scan_never_record
 PAGE = 4096
 LARGEST = 10 << 20
 PATTERNS = [
-    *["a", "1", "1 ", "-", " ", "\u200b", "sk-", "-eyJ", "SG. ", "pwd=", "pwd=a(", 'pwd="', "://a:"],
+    *[
+        "a",
+        "1",
+        "1 ",
+        "-",
+        " ",
+        "\u200b",
+        "sk-",
+        "-eyJ",
+        "SG. ",
+        "pwd=",
+        "pwd=a(",
+        'pwd="',
+        "://a:",
+    ],
     *["key ", "mysql -p", "-----BEGIN ", "putty-user-key-file", "no record "],
 ]
 

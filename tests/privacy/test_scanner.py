@@ -46,7 +46,11 @@ def test_verdicts_agree_with_popoto(made):
     theirs = pytest.importorskip("popoto.privacy").scan_never_record
     for _ in range(100):
         texts = [text for *_, text in in_order_of_precedence(made)]
-        texts += [wrapped(made.github(), 13, "\n"), wrapped(made.jwt(), 50), wrapped(made.card(), 4)]
+        texts += [
+            wrapped(made.github(), 13, "\n"),
+            wrapped(made.jwt(), 50),
+            wrapped(made.card(), 4),
+        ]
         for text in texts:
             text = f"Here it is: {text} (from Monday)"
             ours, expected = scan_never_record(text), theirs(text)

@@ -102,6 +102,7 @@ def test_the_result_scans_clean_and_is_final(made, limits):
             assert redact(result.text) == Redaction(result.text), ascii(text)
 
 
-def test_a_long_chain_of_glued_secrets(made):
-    text = "".join("AKIA" + made.run(16, "0B") for _ in range(3)) + "ghp_" + "a" * 20
-    assert not scan_never_record(redact(text * 50).text)
+def test_a_marker_uncovers_a_glued_secret():
+    pair = "AKIA" + "0" * 16 + "dop_v1_" + "0" * 50
+    assert redact(f"Use {pair} now").text == f"Use {TOKEN}{TOKEN} now"
+    assert redact(f"Use {pair * 50} now").text == TOKEN

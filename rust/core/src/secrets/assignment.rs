@@ -146,7 +146,7 @@ impl<'a> Assignment<'a> {
         (self.name.kind == Kind::Password && !is_message) || words.next().is_some_and(looks_secret)
     }
 
-    /// The value is an expression or a variable: `token = lexer.next()`, `f(password=new_password)`.
+    /// An expression or a variable: `token = lexer.next()`, `f(password=new_password)`.
     fn is_code(&self) -> bool {
         let value = self.value.text;
         let untrimmed = &self.text[self.value.span.start..self.value.read_to];

@@ -50,7 +50,7 @@ pub fn find_cards(view: &View, _: Thresholds) -> Vec<Hit> {
         while !rest.is_empty() {
             let card = card_groups(text, rest, rest.len() == chain.len());
             hits.extend(card.map(|count| Hit::from(rest[0].start..rest[count - 1].end)));
-            // A row of four-digit numbers is a table, and gets one try. Five may be a year and a card.
+            // A row of four-digit numbers gets one try, but five may be a year and a card.
             let row = || match rest.iter().take_while(|group| group.len() == 4).count() {
                 0 | 5 => 1,
                 count => count,
