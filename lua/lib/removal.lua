@@ -1,0 +1,16 @@
+-- Takes a record out of a table, with all that refers to it.
+local edges = require("lib.edges")
+local rows = require("lib.rows")
+local staged = require("lib.staged")
+local timeline = require("lib.timeline")
+local validity = require("lib.validity")
+
+-- Returns the edges that the record had.
+return function(tbl, key, cells)
+  timeline.unlink(tbl, key, cells)
+  validity.repoint(tbl, cells, key, nil)
+  validity.pass_identities(tbl, cells, key, nil)
+  staged.take(tbl, key)
+  rows.put(tbl, key, nil)
+  return edges.detach(tbl, key)
+end

@@ -1,0 +1,71 @@
+-- The body of every script: runs a list of operations on one partition, all or nothing.
+--
+-- KEYS: for each table (one model's records): rows, side, index, log, events.
+-- ARGV: the time, or '' for the server's; then one msgpack [table number, name, args] each.
+-- Reply: msgpack [now, results], or [now, false, refusal, table number, detail].
+local call = require("lib.call")
+
+local FORMAT = 1
+local KEYS_PER_TABLE = 5
+local LOG_LENGTH = 4096
+
+local function load_table(number, operation)
+  local at = (number - 1) * KEYS_PER_TABLE
+  local tbl = {
+    rows = KEYS[at + 1], side = KEYS[at + 2], index = KEYS[at + 3],
+    log = KEYS[at + 4], events = KEYS[at + 5],
+  }
+  local packed = redis.call("HGET", tbl.side, "head")
+  if not packed then
+    tbl.absent = true
+    tbl.head = { format = FORMAT, serial = 0, ranks = {}, graphs = {} }
+    return tbl
+  end
+  tbl.head = cmsgpack.unpack(packed)
+  if tbl.head.format > FORMAT then
+    call.refuse("newer_format", { tbl.head.format, FORMAT })
+  end
+  -- The client sweeps and asks again, so no other operation ever meets an expired record.
+  if tbl.head.due and tbl.head.due <= call.now and operation ~= "remove.sweep" then
+    call.refuse("expired_rows")
+  end
+  return tbl
+end
+
+-- The log cannot be taken back, so it is written last. `changes` alternates kinds and ids.
+local function commit(tbl)
+  local changes = tbl.changes
+  if not changes then return end
+  for i = 1, #changes, 2 do
+    tbl.head.cursor =
+      redis.call("XADD", tbl.log, "MAXLEN", "~", LOG_LENGTH, "*", changes[i], changes[i + 1])
+  end
+  redis.call("HSET", tbl.side, "head", cmsgpack.pack(tbl.head))
+end
+
+return function(operations)
+  call.now = tonumber(ARGV[1])
+  if not call.now then
+    local time = redis.call("TIME")
+    call.now = time[1] + time[2] / 1e6
+  end
+
+  local tables, results, number = {}, {}, 0
+  local finished, failure = pcall(function()
+    for i = 2, #ARGV do
+      local request = cmsgpack.unpack(ARGV[i])
+      number = request[1]
+      tables[number] = tables[number] or load_table(number, request[2])
+      results[i - 1] = operations[request[2]](tables[number], request[3]) or false
+    end
+  end)
+
+  if finished then
+    for _, tbl in pairs(tables) do commit(tbl) end
+    return cmsgpack.pack({ call.now, results })
+  end
+  -- Redis does not roll a script back.
+  for i = #call.undo, 1, -1 do redis.call(unpack(call.undo[i])) end
+  if type(failure) ~= "table" or not failure.refusal then error(failure, 0) end
+  return cmsgpack.pack({ call.now, false, failure.refusal, number, failure.detail or false })
+end

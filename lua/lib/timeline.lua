@@ -1,0 +1,76 @@
+-- The entries of a bank that share a slot: a key, or for entries without one, a text.
+-- Under a key, each entry is valid until the next one in order of `at` begins.
+local order = require("lib.order")
+local rows = require("lib.rows")
+
+local timeline = {}
+
+local UNTIL, NEXT = "validity#until", "validity#next"
+
+local function entry_of(tbl, prefix, member)
+  if not member then return nil end
+  local key = member:sub(#prefix + 17)
+  return key, rows.get(tbl, key)
+end
+
+local function neighbour(tbl, key, cells, read_page)
+  local prefix = "k" .. cells["#slot"]
+  return entry_of(tbl, prefix, read_page(tbl, prefix, "1", rows.slot_member(key, cells))[1])
+end
+
+-- The id and cells of the slot's last entry. With `at`, the last that was said by then.
+function timeline.latest(tbl, slot, at)
+  local prefix = "k" .. slot
+  local after = at and prefix .. order.number(at) .. order.LAST
+  return entry_of(tbl, prefix, order.descending(tbl, prefix, "1", after)[1])
+end
+
+function timeline.before(tbl, key, cells)
+  return neighbour(tbl, key, cells, order.descending)
+end
+
+-- Ends an entry where its successor begins, unless it was retracted before that.
+local function supersede(cells, successor_key, successor)
+  local at = math.max(successor.validity, cells.validity)
+  if at <= (cells[UNTIL] or at) then cells[UNTIL], cells[NEXT] = at, successor_key end
+end
+
+-- A repeat of a current text stores no entry, only its time. If another value then turns up
+-- between the two sayings, the repeat was a change back, and gets an entry after all.
+local function split_repeat(tbl, key, cells)
+  local again = rows.new(tbl)
+  for name, cell in pairs(cells) do again[name] = again[name] or cell end
+  local at = cells["#repeated"]
+  again.at, again.relevance, again.validity = at, at, math.min(at, again["#created"])
+  again["#repeated"], cells["#repeated"] = nil, nil
+  return redis.sha1hex(key .. again["#serial"]):sub(1, #key), again
+end
+
+-- Stores an entry. One with a key takes its place among the others with that key.
+function timeline.file(tbl, key, cells)
+  if not (cells["#slot"] and cells.key) then return rows.put(tbl, key, cells) end
+  local earlier_key, earlier = timeline.before(tbl, key, cells)
+  if earlier then
+    if (earlier["#repeated"] or cells.at) > cells.at then
+      rows.put(tbl, split_repeat(tbl, earlier_key, earlier))
+    end
+    supersede(earlier, key, cells)
+    rows.put(tbl, earlier_key, earlier)
+  end
+  local later_key, later = neighbour(tbl, key, cells, order.ascending)
+  if later then supersede(cells, later_key, later) end
+  rows.put(tbl, key, cells)
+end
+
+-- Takes an entry out of its chain. The one before it stays closed, unless `reopen` is set.
+function timeline.unlink(tbl, key, cells, reopen)
+  if not cells["#slot"] then return end
+  local earlier_key, earlier = timeline.before(tbl, key, cells)
+  if earlier and earlier[NEXT] == key then
+    earlier[NEXT] = cells[NEXT]
+    if reopen then earlier[UNTIL] = cells[NEXT] and cells[UNTIL] end
+    rows.put(tbl, earlier_key, earlier)
+  end
+end
+
+return timeline

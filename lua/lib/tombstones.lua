@@ -1,0 +1,52 @@
+-- Archived records. The side hash holds "t" key -> the row, its edges, and why and when it
+-- went. The index holds "t" serial key, which orders them. An archived record still expires.
+local call = require("lib.call")
+local order = require("lib.order")
+local put = require("lib.put")
+local remove = require("lib.removal")
+local rows = require("lib.rows")
+
+local tombstones = {}
+
+function tombstones.get(tbl, key)
+  local packed = redis.call("HGET", tbl.side, "t" .. key)
+  return packed and cmsgpack.unpack(packed) or nil
+end
+
+-- Deletes a tombstone for good, and returns it.
+function tombstones.purge(tbl, key)
+  local stone = tombstones.get(tbl, key)
+  if not stone then return nil end
+  put.side(tbl, "t" .. key, nil)
+  put.remove_member(tbl, "t" .. order.number(stone.serial) .. key)
+  local expiry = rows.expiry_member(key, cmsgpack.unpack(stone.row))
+  if expiry ~= rows.expiry_member(key, rows.get(tbl, key)) then
+    put.replace_member(tbl, expiry, nil)
+  end
+  return stone
+end
+
+-- Archives a stored record, and keeps the newest `keep` tombstones.
+function tombstones.bury(tbl, key, cells, reason, score, keep)
+  tombstones.purge(tbl, key)
+  local stone = {
+    row = cmsgpack.pack(cells), edges = remove(tbl, key, cells),
+    at = call.now, reason = reason, score = score, serial = put.next_serial(tbl),
+  }
+  -- An edge comes back only if the record at its other end is still there.
+  for _, edge in ipairs(stone.edges) do
+    edge[5] = redis.call("HEXISTS", tbl.rows, edge[2] == key and edge[3] or edge[2]) == 1
+  end
+  put.side(tbl, "t" .. key, cmsgpack.pack(stone))
+  put.add_member(tbl, "t" .. order.number(stone.serial) .. key)
+  put.replace_member(tbl, nil, rows.expiry_member(key, cells))
+  local excess = order.count(tbl, "t") - keep
+  if excess > 0 then
+    for _, member in ipairs(order.ascending(tbl, "t", excess)) do
+      tombstones.purge(tbl, member:sub(10))
+    end
+  end
+  return stone
+end
+
+return tombstones

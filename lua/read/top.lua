@@ -1,0 +1,20 @@
+-- The best records by decayed score, found through a rank index.
+-- args.columns: the cells that rank a row (see lib/decay.lua)
+-- args.curve: rate, strength and initial
+-- args.limit: how many
+-- args.gated: whether to drop records that are not valid
+-- args.as_of: the time at which they must be valid; default now
+-- Returns [key, score, timestamp, row] for each, or false if the client should scan instead.
+local call = require("lib.call")
+local leaders = require("lib.leaders")
+local walk = require("lib.walk")
+
+local MOST_RECORDS_READ = 20000
+
+return function(tbl, args)
+  local board = walk(tbl, {
+    columns = args.columns, curve = args.curve, limit = args.limit, sign = 1,
+    as_of = args.gated and (args.as_of or call.now), budget = MOST_RECORDS_READ,
+  })
+  return board and leaders.with_rows(board, tbl)
+end

@@ -1,0 +1,16 @@
+-- Deletes a record for good, with its state, its edges and any tombstone.
+-- args.key: the record
+-- args.bar: whether to keep a hash of the key, which stops a replayed message from returning
+-- Returns "row" or "tombstone" for what it found, else false.
+local put = require("lib.put")
+local remove = require("lib.removal")
+local rows = require("lib.rows")
+local tombstones = require("lib.tombstones")
+
+return function(tbl, args)
+  local stone, cells = tombstones.purge(tbl, args.key), rows.get(tbl, args.key)
+  if not (cells or stone) then return false end
+  if cells then remove(tbl, args.key, cells) end
+  if args.bar then put.side(tbl, "f" .. redis.sha1hex(args.key), "") end
+  return cells and "row" or "tombstone"
+end

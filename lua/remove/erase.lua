@@ -1,0 +1,10 @@
+-- Deletes all of a table's keys. This cannot be taken back, so it shares a call only with
+-- other erasures, after a read of each table has shown that none refuses.
+-- Returns how many records it held.
+local census = require("lib.census")
+
+return function(tbl)
+  local count = census.stored(tbl)
+  redis.call("UNLINK", tbl.rows, tbl.side, tbl.index, tbl.log, tbl.events)
+  return count
+end

@@ -1,0 +1,36 @@
+-- Edits an entry of a bank in place. A new key or time moves it to its place in that chain.
+-- args.key: the entry's id
+-- args.set: cell -> value, or false to drop the cell. A new text comes with its #digest, and a
+--   new key with its #slot
+-- args.clear_metadata: whether to drop the old metadata first
+-- args.ttl: seconds to live from now, or false for no expiry; if absent, expiry stays
+-- Returns the row.
+local call = require("lib.call")
+local rows = require("lib.rows")
+local timeline = require("lib.timeline")
+
+local function leave_chain(tbl, key, cells)
+  timeline.unlink(tbl, key, cells, true)
+  rows.put(tbl, key, nil)
+  if cells["validity#next"] then cells["validity#next"], cells["validity#until"] = nil, nil end
+  cells["#repeated"] = nil
+end
+
+return function(tbl, args)
+  local key, set = args.key, args.set
+  local cells = rows.require(tbl, key)
+  local moves = (set.at and set.at ~= cells.at) or (set.key ~= nil and (set.key or nil) ~= cells.key)
+  if moves then leave_chain(tbl, key, cells) end
+  for name in pairs(args.clear_metadata and cells or {}) do
+    if name:find("^metadata%.") then cells[name] = nil end
+  end
+  for name, cell in pairs(set) do cells[name] = cell or nil end
+  if cells["#slot"] and not cells.key then cells["#slot"] = cells["#digest"] end
+  if args.ttl ~= nil then cells["#expires"] = args.ttl and call.now + args.ttl or nil end
+  if moves and set.at then
+    cells.validity = math.min(cells.at, call.now)
+    cells.relevance = cells.validity
+  end
+  if moves then timeline.file(tbl, key, cells) else rows.put(tbl, key, cells) end
+  return redis.call("HGET", tbl.rows, key)
+end

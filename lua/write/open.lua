@@ -1,0 +1,17 @@
+-- Creates a table's keys. None is ever empty: a cluster refuses a script during a reshard if
+-- only some of its keys exist.
+-- args.epoch: random; tells mirrors that this table is not an earlier one of the same name
+-- args.ranks: the columns of each rank index to keep
+-- Returns whether it created the table.
+
+return function(tbl, args)
+  if not tbl.absent then return false end
+  redis.call("HSET", tbl.rows, "", "")
+  redis.call("ZADD", tbl.index, "0", "")
+  redis.call("XADD", tbl.events, "MAXLEN", "0", "*", "", "")
+  for i, columns in ipairs(args.ranks) do
+    tbl.head.ranks[i] = { id = string.char(i), columns = columns }
+  end
+  tbl.head.epoch, tbl.absent, tbl.changes = args.epoch, false, { "r", "" }
+  return true
+end

@@ -1,0 +1,78 @@
+-- Adds an entry to a bank, unless the bank has it already.
+-- args.key: the new entry's id. For a message it is a hash, so that a replay finds it
+-- args.cells: the entry. With #slot and #digest it is a fact, which a repeat merges into
+-- args.ttl: seconds to live, if it expires
+-- Returns [the id that holds the text, whether it is new]; the id is false if it was forgotten.
+local call = require("lib.call")
+local order = require("lib.order")
+local rows = require("lib.rows")
+local timeline = require("lib.timeline")
+
+local function merged_tags(ours, theirs)
+  if not (ours and theirs) then return ours or theirs end
+  local tags, seen = cmsgpack.unpack(ours:sub(2)), {}
+  for _, tag in ipairs(tags) do seen[tag] = true end
+  for _, tag in ipairs(cmsgpack.unpack(theirs:sub(2))) do
+    if not seen[tag] then tags[#tags + 1] = tag end
+  end
+  table.sort(tags, order.before)
+  return "l" .. cmsgpack.pack(tags)
+end
+
+local function merge(tbl, key, kept, repeated)
+  kept.tags = merged_tags(kept.tags, repeated.tags)
+  kept.pinned = kept.pinned or repeated.pinned
+  kept.importance = math.max(kept.importance, repeated.importance)
+  kept["#expires"] = kept["#expires"] and repeated["#expires"]
+    and math.max(kept["#expires"], repeated["#expires"])
+  if kept.key and repeated.at > (kept["#repeated"] or kept.at) then
+    kept["#repeated"] = repeated.at
+  end
+  for name, cell in pairs(repeated) do
+    if name:find("^metadata%.") then kept[name] = kept[name] or cell end
+  end
+  rows.put(tbl, key, kept)
+end
+
+-- The entry that a fact repeats: the current one, or for a dated fact, one of the same date.
+local function find_original(tbl, cells, dated)
+  local key, other = timeline.latest(tbl, cells["#slot"])
+  if other and other["#digest"] == cells["#digest"]
+    and (other["validity#until"] or math.huge) > call.now then
+    return key, other
+  end
+  if not (dated and cells.key) then return nil end
+  key, other = timeline.latest(tbl, cells["#slot"], cells.at)
+  while other and other.at == cells.at do
+    if other["#digest"] == cells["#digest"] and other["validity#next"] then return key, other end
+    key, other = timeline.before(tbl, key, other)
+  end
+end
+
+local function is_known(tbl, key)
+  return redis.call("HEXISTS", tbl.rows, key) == 1 or redis.call("HEXISTS", tbl.side, "t" .. key) == 1
+end
+
+return function(tbl, args)
+  local key, cells = args.key, args.cells
+  local dated = cells.at ~= nil
+  cells.at = cells.at or call.now
+  cells["#expires"] = args.ttl and call.now + args.ttl
+  if cells["#slot"] then
+    local original_key, original = find_original(tbl, cells, dated)
+    if original then
+      merge(tbl, original_key, original, cells)
+      return { original_key, false }
+    end
+  elseif is_known(tbl, key) then
+    return { key, false }
+  elseif redis.call("HEXISTS", tbl.side, "f" .. redis.sha1hex(key)) == 1 then
+    return { false, false }
+  end
+  for name, cell in pairs(rows.new(tbl)) do cells[name] = cell end
+  -- A writer whose clock runs ahead must not hide its entry, or keep it fresh for longer.
+  cells.validity = math.min(cells.at, call.now)
+  cells.relevance = cells.validity
+  timeline.file(tbl, key, cells)
+  return { key, true }
+end
