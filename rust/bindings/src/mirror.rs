@@ -1,0 +1,87 @@
+//! The mirror and fusion. A query arrives as plain dicts and lists, in the shape that the Lua
+//! scripts take, and the core's types say what it may hold.
+
+use ebbtide_core::topk::Scored;
+use ebbtide_core::{fusion, graph::Spread, mirror};
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict, PyList};
+use serde::de::DeserializeOwned;
+
+use crate::errors::{InvalidValue, corrupt};
+use crate::wire::packed;
+
+fn parse<T: DeserializeOwned>(query: &Bound<'_, PyAny>) -> PyResult<T> {
+    rmp_serde::from_slice(&packed(query)?)
+        .map_err(|error| InvalidValue::new_err(format!("bad query: {error}")))
+}
+
+fn found<'py>(py: Python<'py>, records: Vec<Scored<'_>>) -> PyResult<Bound<'py, PyList>> {
+    PyList::new(py, records.iter().map(|r| (r.key, r.score, r.time, r.row)))
+}
+
+/// One thread at a time may use it; the store holds a lock for each.
+#[pyclass]
+#[derive(Default)]
+struct Mirror(mirror::Mirror);
+
+#[pymethods]
+impl Mirror {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn apply(&mut self, py: Python<'_>, changes: &[u8]) -> PyResult<()> {
+        py.detach(|| self.0.apply(changes)).map_err(corrupt)
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+
+    fn count(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<usize> {
+        let (py, query) = (query.py(), parse(query)?);
+        Ok(py.detach(|| self.0.count(&query, now)))
+    }
+
+    fn select<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
+        let (py, query) = (query.py(), parse(query)?);
+        found(py, py.detach(|| self.0.select(&query, now)))
+    }
+
+    fn rank<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
+        let (py, query) = (query.py(), parse(query)?);
+        found(py, py.detach(|| self.0.rank(&query, now)))
+    }
+
+    fn search<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
+        let (py, query) = (query.py(), parse(query)?);
+        found(py, py.detach(|| self.0.search(&query, now)))
+    }
+
+    fn spread<'py>(&self, query: &Bound<'py, PyAny>, _now: f64) -> PyResult<Bound<'py, PyDict>> {
+        let (py, query): (_, Spread) = (query.py(), parse(query)?);
+        py.detach(|| self.0.spread(&query)).into_py_dict(py)
+    }
+
+    fn recall<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
+        let (py, query) = (query.py(), parse(query)?);
+        let hits = PyList::empty(py);
+        for hit in py.detach(|| self.0.recall(&query, now)) {
+            let Scored { key, score, time, row } = hit.record;
+            let (span, shares) = ((hit.span.start, hit.span.end), hit.shares.into_py_dict(py)?);
+            hits.append(((key, score, time, row), span, shares, hit.terms))?;
+        }
+        Ok(hits)
+    }
+}
+
+#[pyfunction]
+fn reciprocal_rank(py: Python<'_>, lists: Vec<(f64, Vec<String>)>, k: f64) -> PyResult<Py<PyAny>> {
+    Ok(fusion::reciprocal_rank(&lists, k).into_pyobject(py)?.unbind())
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Mirror>()?;
+    module.add_function(wrap_pyfunction!(reciprocal_rank, module)?)
+}

@@ -1,0 +1,138 @@
+//! Python values to and from the msgpack that the Lua scripts read and write.
+
+use ebbtide_core::row::{Cell, Row};
+use ebbtide_core::wire::{Item, Malformed, Reader};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use rmp::encode::{self, ByteBuf};
+
+use crate::errors::{InvalidValue, corrupt};
+
+const MAX_DEPTH: usize = 200;
+
+fn length(count: usize) -> PyResult<u32> {
+    count.try_into().map_err(|_| InvalidValue::new_err("a value is too large to store"))
+}
+
+fn write_string(out: &mut ByteBuf, bytes: &[u8]) -> PyResult<()> {
+    // Lua's msgpack rejects the bin type, and takes any bytes as a string.
+    let _ = encode::write_str_len(out, length(bytes.len())?);
+    out.as_mut_vec().extend_from_slice(bytes);
+    Ok(())
+}
+
+// Writes to a `ByteBuf` cannot fail, so their results are dropped.
+fn write(out: &mut ByteBuf, value: &Bound<'_, PyAny>, depth: usize) -> PyResult<()> {
+    if depth > MAX_DEPTH {
+        return Err(InvalidValue::new_err("a query is nested too deeply"));
+    }
+    if let Ok(text) = value.cast::<PyString>() {
+        let refuse = |_| InvalidValue::new_err("text holds a lone surrogate");
+        write_string(out, text.to_str().map_err(refuse)?.as_bytes())?;
+    } else if let Ok(bytes) = value.cast::<PyBytes>() {
+        write_string(out, bytes.as_bytes())?;
+    } else if let Ok(flag) = value.cast::<PyBool>() {
+        let _ = encode::write_bool(out, flag.is_true());
+    } else if let Ok(dict) = value.cast::<PyDict>() {
+        // Lua has no nil values, so `None` means that the entry is absent.
+        let entries: Vec<_> = dict.iter().filter(|(_, item)| !item.is_none()).collect();
+        let _ = encode::write_map_len(out, length(entries.len())?);
+        for (name, item) in entries {
+            write(out, &name, depth + 1)?;
+            write(out, &item, depth + 1)?;
+        }
+    } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+        let _ = encode::write_array_len(out, length(value.len()?)?);
+        value.try_iter()?.try_for_each(|item| write(out, &item?, depth + 1))?;
+    } else if value.is_instance_of::<PyInt>() {
+        // Ints are counts and limits. Past 2^53 they mean "all", and Lua would round them.
+        let whole = value.extract::<i64>().unwrap_or(i64::MAX);
+        let _ = encode::write_sint(out, whole.min(1 << 53));
+    } else if value.is_none() {
+        let _ = encode::write_nil(out);
+    } else {
+        let _ = encode::write_f64(out, value.cast::<PyFloat>()?.value());
+    }
+    Ok(())
+}
+
+pub fn packed(value: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
+    let mut out = ByteBuf::with_capacity(512);
+    write(&mut out, value, 0)?;
+    Ok(out.into_vec())
+}
+
+#[pyfunction]
+fn pack<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    Ok(PyBytes::new(value.py(), &packed(value)?))
+}
+
+fn read<'py>(
+    py: Python<'py>,
+    reader: &mut Reader<'_>,
+    depth: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    if depth > MAX_DEPTH {
+        return Err(corrupt(Malformed));
+    }
+    match reader.item().map_err(corrupt)? {
+        Item::Nil => Ok(py.None().into_bound(py)),
+        Item::Bool(flag) => flag.into_bound_py_any(py),
+        Item::Int(number) => number.into_bound_py_any(py),
+        Item::Float(number) => number.into_bound_py_any(py),
+        Item::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
+        Item::Array(count) => {
+            let items = (0..count).map(|_| read(py, reader, depth + 1));
+            items.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
+        }
+        Item::Map(count) => {
+            let dict = PyDict::new(py);
+            for _ in 0..count {
+                dict.set_item(reader.text().map_err(corrupt)?, read(py, reader, depth + 1)?)?;
+            }
+            Ok(dict.into_any())
+        }
+    }
+}
+
+/// Strings come back as bytes, but the names in a map as text.
+#[pyfunction]
+fn unpack<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    read(py, &mut Reader(bytes), 0)
+}
+
+fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>> {
+    PyString::from_bytes(py, bytes).map_err(|_| corrupt(Malformed))
+}
+
+/// A row's fields as Python values. `decode` turns the cells that are not floats or strings.
+/// With `state`, the server's own cells are there too, as floats and bytes.
+#[pyfunction]
+#[pyo3(signature = (row, decode, state = false))]
+fn row_values<'py>(
+    row: &[u8],
+    decode: &Bound<'py, PyAny>,
+    state: bool,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, values) = (decode.py(), PyDict::new(decode.py()));
+    for (name, cell) in Row::parse(row).map_err(corrupt)?.cells() {
+        // A metadata name is the user's own text.
+        let is_state = name.contains(&b'#') && !name.starts_with(b"metadata.");
+        let value = match cell {
+            _ if is_state && !state => continue,
+            Cell::Number(number) => PyFloat::new(py, number).into_any(),
+            Cell::Tagged(bytes) if is_state => PyBytes::new(py, bytes).into_any(),
+            Cell::Tagged([b's', body @ ..]) => text(py, body)?.into_any(),
+            Cell::Tagged(bytes) => decode.call1((PyBytes::new(py, bytes),))?,
+        };
+        values.set_item(text(py, name)?, value)?;
+    }
+    Ok(values)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(pack, module)?)?;
+    module.add_function(wrap_pyfunction!(unpack, module)?)?;
+    module.add_function(wrap_pyfunction!(row_values, module)?)
+}

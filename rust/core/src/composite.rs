@@ -1,0 +1,171 @@
+//! Ranks records by a weighted combination of scores, with a vectorised filter before the
+//! exact arithmetic.
+
+use std::ops::Range;
+
+use multiversion::multiversion;
+use serde::Deserialize;
+
+use crate::decay::{self, Curve};
+
+const BLOCK: usize = 256;
+
+/// How the weighted scores of the sources that hold a record combine.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+#[allow(missing_docs)]
+pub enum Aggregate {
+    #[default]
+    Sum,
+    Min,
+    Max,
+}
+
+impl Aggregate {
+    /// NaN stands for a source that does not hold the record. No aggregate falls when a part
+    /// rises, so ceilings combine into a ceiling.
+    #[inline(always)]
+    fn combine(self, so_far: f64, next: f64) -> f64 {
+        match self {
+            Self::Sum if so_far.is_nan() => next,
+            Self::Sum => so_far + or(next, 0.0),
+            Self::Min => so_far.min(next),
+            Self::Max => so_far.max(next),
+        }
+    }
+}
+
+#[inline(always)]
+fn or(value: f64, absent: f64) -> f64 {
+    if value.is_nan() { absent } else { value }
+}
+
+/// One cycle of a decay field.
+pub struct Wave<'a> {
+    /// Each record's amplitude.
+    pub amplitudes: &'a [f64],
+    /// The amplitude of records that have none of their own.
+    pub declared: f64,
+    /// What an amplitude of 1 adds now.
+    pub height: f64,
+}
+
+/// A decay field, as columns.
+pub struct Decay<'a> {
+    /// Timestamps, base scores and confidences.
+    pub columns: [&'a [f64]; 3],
+    /// How the scores fade.
+    pub curve: Curve,
+    /// The time of the query.
+    pub now: f64,
+    /// Its cycles.
+    pub waves: Vec<Wave<'a>>,
+    /// The pressure for each day, and when each record's was last resolved.
+    pub pressure: Option<(f64, &'a [f64])>,
+}
+
+impl Decay<'_> {
+    #[inline(always)]
+    fn rhythm(&self, slot: usize) -> f64 {
+        let cycles = self.waves.iter().map(|w| or(w.amplitudes[slot], w.declared) * w.height);
+        let pending =
+            |(rate, since): (f64, &[f64])| rate * decay::days_pending(self.now, since[slot]);
+        cycles.fold(0.0, |sum, part| sum + part) + self.pressure.map_or(0.0, pending)
+    }
+
+    fn has_rhythm(&self) -> bool {
+        !self.waves.is_empty() || self.pressure.is_some()
+    }
+}
+
+/// Where a score comes from.
+pub enum Source<'a> {
+    /// A decayed score.
+    Decay(Decay<'a>),
+    /// A value by slot, and the value of records without one; NaN if they are not held.
+    Values(&'a [f64], f64),
+}
+
+impl Source<'_> {
+    fn exact(&self, slot: usize) -> f64 {
+        match self {
+            Self::Values(values, absent) => or(values[slot], *absent),
+            Self::Decay(field) => {
+                let [timestamp, base, confidence] = field.columns.map(|column| column[slot]);
+                base * field.curve.factor(field.now, timestamp, confidence) + field.rhythm(slot)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn ceilings(&self, weight: f64, slots: Range<usize>, out: &mut [f64]) {
+        match self {
+            Self::Values(values, absent) => {
+                for (out, &value) in out.iter_mut().zip(&values[slots]) {
+                    *out = weight * or(value, *absent);
+                }
+            }
+            Self::Decay(field) => {
+                let columns = field.columns.map(|column| &column[slots.clone()]);
+                decay::ceilings(field.curve, field.now, weight, columns, out);
+                if field.has_rhythm() {
+                    for (out, slot) in out.iter_mut().zip(slots) {
+                        // The exact score rounds in another order.
+                        let added = weight * field.rhythm(slot);
+                        *out += added + added.abs() * 1e-12;
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Weighted sources, and how they combine.
+pub struct Composite<'a> {
+    /// Each source with its weight.
+    pub sources: Vec<(f64, Source<'a>)>,
+    /// How they combine.
+    pub aggregate: Aggregate,
+}
+
+impl Composite<'_> {
+    /// A record's score; NaN if no source holds it.
+    pub fn exact(&self, slot: usize) -> f64 {
+        self.sources.iter().fold(f64::NAN, |so_far, (weight, source)| {
+            self.aggregate.combine(so_far, weight * source.exact(slot))
+        })
+    }
+
+    /// Calls `consider` for each of `count` slots whose score may reach the floor. It returns
+    /// the new floor. High slots come first: they are mostly newer, and raise the floor early.
+    pub fn scan(&self, count: usize, mut floor: f64, mut consider: impl FnMut(usize) -> f64) {
+        let mut ceilings = [0.0; BLOCK];
+        for start in (0..count).step_by(BLOCK).rev() {
+            let ceilings = &mut ceilings[..BLOCK.min(count - start)];
+            if !block_reaches(self, start, floor, ceilings) {
+                continue;
+            }
+            for (offset, &ceiling) in ceilings.iter().enumerate().rev() {
+                if ceiling >= floor {
+                    floor = consider(start + offset);
+                }
+            }
+        }
+    }
+}
+
+/// Fills in the ceilings of a block of slots. Returns whether any reaches the floor.
+#[multiversion(targets("x86_64+avx512f+avx512dq", "x86_64+avx2"))]
+fn block_reaches(composite: &Composite<'_>, start: usize, floor: f64, out: &mut [f64]) -> bool {
+    let Some(((weight, first), others)) = composite.sources.split_first() else { return false };
+    let slots = start..start + out.len();
+    first.ceilings(*weight, slots.clone(), out);
+    for (weight, source) in others {
+        let mut part = [0.0; BLOCK];
+        source.ceilings(*weight, slots.clone(), &mut part[..out.len()]);
+        for (out, part) in out.iter_mut().zip(part) {
+            *out = composite.aggregate.combine(*out, part);
+        }
+    }
+    out.iter().fold(false, |any, &ceiling| any | (ceiling >= floor))
+}

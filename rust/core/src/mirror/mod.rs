@@ -1,0 +1,95 @@
+//! An in-process, columnar copy of one model's records in one partition.
+//!
+//! The server sends changed rows; columns and text indexes follow them. Each of those is built
+//! when a query first needs it.
+
+mod columns;
+mod rank;
+mod recall;
+mod records;
+mod scope;
+mod search;
+mod select;
+
+use foldhash::HashMap;
+
+pub use self::rank::Rank;
+pub use self::recall::Recall;
+pub use self::scope::Scope;
+pub(crate) use self::scope::View;
+pub use self::search::Search;
+pub use self::select::Select;
+use self::{columns::Columns, records::Records};
+use crate::bm25::KeywordIndex;
+use crate::graph::{Graph, Spread};
+use crate::recall::{RecallIndex, TextCells};
+use crate::row::Row;
+use crate::text::Language;
+use crate::wire::{Item, Malformed, Reader};
+
+/// The copy.
+#[derive(Default)]
+pub struct Mirror {
+    records: Records,
+    columns: Columns,
+    graphs: HashMap<String, Graph>,
+    keyword_indexes: HashMap<(String, Language), KeywordIndex>,
+    recall_indexes: HashMap<(TextCells, Language), RecallIndex>,
+}
+
+impl Mirror {
+    /// Applies the changes that lua/read/sync.lua sends. Applying them twice does no harm.
+    pub fn apply(&mut self, changes: &[u8]) -> Result<(), Malformed> {
+        let mut reader = Reader(changes);
+        for _ in 0..reader.list()? / 3 {
+            let (kind, id) = (reader.bytes()?, reader.text()?);
+            let value = match reader.item()? {
+                Item::Bytes(value) => Some(value),
+                Item::Bool(false) => None,
+                _ => return Err(Malformed),
+            };
+            match (kind, id.strip_prefix('e').and_then(|name| name.split_once('\0'))) {
+                (b"r", _) => self.set_row(id, value.map(Row::parse).transpose()?),
+                (b"e", Some((field, node))) => {
+                    self.graphs.entry(field.into()).or_default().set(node, value)?;
+                }
+                _ => return Err(Malformed),
+            }
+        }
+        Ok(())
+    }
+
+    fn set_row(&mut self, key: &str, new: Option<Row<'_>>) {
+        let (slot, old) = match new {
+            Some(row) => self.records.insert(key, row),
+            None => match self.records.remove(key) {
+                Some((slot, old)) => (slot, Some(old)),
+                None => return,
+            },
+        };
+        let old = old.as_ref().map(|record| record.row());
+        self.columns.update(slot, new);
+        for ((source, _), index) in &mut self.keyword_indexes {
+            let [old, new] = [old, new].map(|row| row.and_then(|row| row.text(source)));
+            index.replace(slot, old.unwrap_or(""), new.unwrap_or(""));
+        }
+        for ((cells, _), index) in &mut self.recall_indexes {
+            let [old, new] = [old, new].map(|row| row.and_then(|row| cells.read(row)));
+            index.replace(slot, old, new);
+        }
+    }
+
+    /// The best activation that reaches each node from the seeds.
+    pub fn spread<'a>(&'a self, spread: &'a Spread) -> HashMap<&'a str, f64> {
+        self.graphs.get(&spread.field).map(|graph| graph.spread(spread)).unwrap_or_default()
+    }
+
+    /// Roughly the memory that it holds.
+    pub fn bytes(&self) -> usize {
+        self.records.bytes()
+            + self.columns.bytes()
+            + self.graphs.values().map(Graph::bytes).sum::<usize>()
+            + self.keyword_indexes.values().map(KeywordIndex::bytes).sum::<usize>()
+            + self.recall_indexes.values().map(RecallIndex::bytes).sum::<usize>()
+    }
+}

@@ -1,0 +1,55 @@
+//! Ranks the records in a scope by BM25.
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::{Mirror, Scope, View};
+use crate::bm25::KeywordIndex;
+use crate::text::Language;
+use crate::topk::{Scored, TopK};
+
+/// A keyword query.
+#[derive(Debug, Deserialize)]
+pub struct Search {
+    /// Which records.
+    pub scope: Scope,
+    /// The cell that holds their text.
+    pub source: String,
+    /// The language of stems and stop words.
+    pub language: Language,
+    /// The words to look for.
+    pub text: String,
+    /// The most records.
+    pub limit: usize,
+}
+
+impl Mirror {
+    /// The best records that hold a term of the query.
+    pub fn search(&mut self, query: &Search, now: f64) -> Vec<Scored<'_>> {
+        let build = || {
+            let mut index = KeywordIndex::new(query.language);
+            for (slot, record) in self.records.iter() {
+                index.replace(slot, "", record.row().text(&query.source).unwrap_or(""));
+            }
+            index
+        };
+        let name = (query.source.clone(), query.language);
+        let scores = self.keyword_indexes.entry(name).or_insert_with(build).scores(&query.text);
+
+        let ids = query.scope.require(&mut self.columns, &self.records);
+        let view = View::new(&query.scope, &ids, (&self.columns, &self.records), now);
+        let mut best = TopK::new(query.limit, f64::MIN_POSITIVE);
+        for (slot, &score) in scores.iter().enumerate().rev() {
+            if score >= best.floor() {
+                view.offer(&mut best, slot, || score);
+            }
+        }
+        best.into_ranked()
+    }
+}
+
+impl<'de> Deserialize<'de> for Language {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::from_name(&name).ok_or_else(|| de::Error::unknown_variant(&name, Self::NAMES))
+    }
+}

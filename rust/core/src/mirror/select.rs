@@ -1,0 +1,76 @@
+//! Lists and counts the records in a scope.
+
+use serde::Deserialize;
+
+use super::{Mirror, Scope, View};
+use crate::row::{SERIAL, SortKey};
+use crate::topk::Scored;
+
+/// A plain query.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Select {
+    /// Which records.
+    pub scope: Scope,
+    /// If given, only these are looked at, and they keep their order.
+    pub keys: Option<Vec<String>>,
+    /// The cell to sort by. The order of arrival breaks ties, and is the default.
+    pub order_by: String,
+    /// Whether the largest comes first.
+    pub descending: bool,
+    /// Only the records that sort after this one.
+    pub after: Option<String>,
+    /// The most records.
+    pub limit: Option<usize>,
+}
+
+impl Mirror {
+    fn in_scope<'a, 'q>(&'a mut self, query: &'q Select, now: f64) -> (View<'a, 'q>, Vec<usize>) {
+        let ids = query.scope.require(&mut self.columns, &self.records);
+        let mut view = View::new(&query.scope, &ids, (&self.columns, &self.records), now);
+        let mut slots: Vec<usize> = match &query.keys {
+            Some(keys) => keys.iter().filter_map(|key| self.records.slot_of(key)).collect(),
+            None => (0..self.records.slot_count()).collect(),
+        };
+        view.plan_scan(slots.len());
+        slots.retain(|&slot| view.gate.passes(slot) && view.matches(slot));
+        (view, slots)
+    }
+
+    /// How many records are in scope.
+    pub fn count(&mut self, query: &Select, now: f64) -> usize {
+        self.in_scope(query, now).1.len()
+    }
+
+    /// The records in scope, in order. Their scores are zero.
+    pub fn select(&mut self, query: &Select, now: f64) -> Vec<Scored<'_>> {
+        let (view, mut slots) = self.in_scope(query, now);
+        if query.keys.is_none() {
+            slots = sorted(&view, query, slots);
+        }
+        let limit = query.limit.unwrap_or(usize::MAX);
+        slots.into_iter().take(limit).filter_map(|slot| view.scored(slot, 0.0)).collect()
+    }
+}
+
+fn sorted(view: &View<'_, '_>, query: &Select, slots: Vec<usize>) -> Vec<usize> {
+    let place = |slot: usize| {
+        let row = view.records.get(slot).map(|record| record.row());
+        ([&query.order_by, SERIAL].map(|name| SortKey::of(row.and_then(|row| row.get(name)))), slot)
+    };
+    let compare = |(a, _): &([SortKey; 2], usize), (b, _): &([SortKey; 2], usize)| {
+        let by_cell = a[0].compare(&b[0]);
+        if query.descending { by_cell.reverse() } else { by_cell }.then(a[1].compare(&b[1]))
+    };
+    let mut places: Vec<_> = slots.into_iter().map(place).collect();
+    if let Some(after) = &query.after {
+        let start = view.records.slot_of(after).map(place);
+        places.retain(|other| start.as_ref().is_some_and(|start| compare(other, start).is_gt()));
+    }
+    if let Some(limit) = query.limit.filter(|&limit| limit < places.len()) {
+        places.select_nth_unstable_by(limit, compare);
+        places.truncate(limit);
+    }
+    places.sort_unstable_by(compare);
+    places.into_iter().map(|(_, slot)| slot).collect()
+}

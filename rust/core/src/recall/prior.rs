@@ -1,0 +1,75 @@
+//! Adjusts a match by age, importance and confidence.
+//!
+//! Each adds a bounded share of the score so far. So they settle which of two like matches
+//! wins, and a good old match still beats a poor new one.
+
+use serde::Deserialize;
+
+use crate::decay::Curve;
+
+pub const NAMES: [&str; 3] = ["recency", "importance", "confidence"];
+
+/// The largest share of the score that each part can add.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriorWeights {
+    recency: f64,
+    importance: f64,
+    confidence: f64,
+}
+
+/// What the prior reads, by slot.
+pub struct Prior<'a> {
+    /// Timestamps, base scores and the confidences that bend decay.
+    pub decay: [&'a [f64]; 3],
+    pub curve: Curve,
+    pub confidences: &'a [f64],
+    pub initial_confidence: f64,
+    pub now: f64,
+}
+
+pub struct WeightedPrior<'a> {
+    prior: &'a Prior<'a>,
+    weights: &'a PriorWeights,
+    peak: f64,
+}
+
+impl Prior<'_> {
+    pub(super) fn weighted<'a>(&'a self, weights: &'a PriorWeights) -> WeightedPrior<'a> {
+        WeightedPrior { prior: self, weights, peak: self.curve.peak() }
+    }
+}
+
+impl WeightedPrior<'_> {
+    #[inline]
+    fn adjust(&self, slot: usize, mut score: f64, freshness: f64) -> [f64; 3] {
+        let base = self.prior.decay[1][slot];
+        let trust = self.prior.confidences[slot] - self.prior.initial_confidence;
+        [
+            self.weights.recency * freshness,
+            self.weights.importance * base / (1.0 + base.abs()),
+            self.weights.confidence * if trust.is_nan() { 0.0 } else { trust },
+        ]
+        .map(|part| {
+            let share = score.abs() * part;
+            score += share;
+            share
+        })
+    }
+
+    /// What each part adds to a match, in the order of `NAMES`.
+    pub fn shares(&self, slot: usize, matched: f64) -> [f64; 3] {
+        let Prior { decay: [timestamps, _, confidences], curve, now, .. } = *self.prior;
+        self.adjust(
+            slot,
+            matched,
+            curve.factor(now, timestamps[slot], confidences[slot]) / self.peak,
+        )
+    }
+
+    /// The score of the entry if it were new. It needs no power function.
+    #[inline]
+    pub fn ceiling(&self, slot: usize, matched: f64) -> f64 {
+        matched + self.adjust(slot, matched, 1.0).iter().sum::<f64>()
+    }
+}

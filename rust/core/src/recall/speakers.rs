@@ -1,0 +1,57 @@
+//! Who has spoken in a bank, and which of them a query names.
+
+use foldhash::HashMap;
+
+/// Roles stand in for speakers without a name. A query that holds "user" rarely means one.
+const ROLES: [&str; 7] = ["user", "assistant", "system", "developer", "tool", "human", "ai"];
+
+pub const NOBODY: u32 = u32::MAX;
+
+/// The speaker's name as searchable text: empty for a role.
+pub fn searchable(speaker: &str) -> &str {
+    if ROLES.iter().any(|role| role.eq_ignore_ascii_case(speaker)) { "" } else { speaker }
+}
+
+#[derive(Default)]
+pub struct Speakers {
+    ids: HashMap<Box<str>, u32>,
+    /// How many entries each has.
+    entries: Vec<u32>,
+    by_term: HashMap<String, Vec<u32>>,
+}
+
+impl Speakers {
+    /// Counts one more entry of the speaker, whose name has the given terms.
+    pub fn add(&mut self, name: &str, terms: impl FnOnce() -> Vec<String>) -> u32 {
+        if name.is_empty() {
+            return NOBODY;
+        }
+        let id = self.ids.get(name).copied().unwrap_or_else(|| {
+            let id = self.entries.len() as u32;
+            self.entries.push(0);
+            self.ids.insert(name.into(), id);
+            terms().into_iter().for_each(|term| self.by_term.entry(term).or_default().push(id));
+            id
+        });
+        self.entries[id as usize] += 1;
+        id
+    }
+
+    pub fn remove(&mut self, id: u32) {
+        if id != NOBODY {
+            self.entries[id as usize] -= 1;
+        }
+    }
+
+    /// The speaker that the terms name, if they name exactly one.
+    pub fn named_by(&self, terms: &[String]) -> Option<u32> {
+        let named = terms.iter().filter_map(|term| self.by_term.get(term)).flatten().copied();
+        let mut present = named.filter(|&id| self.entries[id as usize] > 0);
+        let first = present.next()?;
+        present.all(|other| other == first).then_some(first)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.entries.len() * 160
+    }
+}

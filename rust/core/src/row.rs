@@ -1,0 +1,159 @@
+//! A stored record: a msgpack map of named cells. docs/storage.md describes the cells.
+
+use std::cmp::Ordering;
+
+use crate::wire::{Item, Malformed, Reader};
+
+/// When the record was first saved.
+pub const CREATED: &str = "#created";
+/// Its place in the order of arrival.
+pub const SERIAL: &str = "#serial";
+
+/// A float, or any other value as a tag byte and a body.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[allow(missing_docs)]
+pub enum Cell<'a> {
+    Number(f64),
+    Tagged(&'a [u8]),
+}
+
+fn parse(digits: &[u8]) -> Option<f64> {
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
+impl<'a> Cell<'a> {
+    /// The next item as a cell.
+    #[inline]
+    pub fn read(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
+        match reader.item()? {
+            Item::Float(number) => Ok(Self::Number(number)),
+            Item::Int(number) => Ok(Self::Number(number as f64)),
+            Item::Bytes(bytes) => Ok(Self::Tagged(bytes)),
+            _ => Err(Malformed),
+        }
+    }
+
+    /// The value of a float.
+    pub fn float(self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(number),
+            Self::Tagged(_) => None,
+        }
+    }
+
+    /// The value of a float, an int or a decimal.
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Tagged([b'i' | b'd', digits @ ..]) => parse(digits),
+            _ => self.float(),
+        }
+    }
+
+    /// The value of a number, or the position of a date or a time.
+    pub fn magnitude(self) -> Option<f64> {
+        match self {
+            Self::Tagged([b't', body @ ..]) => parse(body.split(|&byte| byte == b' ').next()?),
+            _ => self.number(),
+        }
+    }
+
+    /// The bytes of a string.
+    pub fn string(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Tagged([b's', body @ ..]) => Some(body),
+            _ => None,
+        }
+    }
+
+    /// The members of a set of tags.
+    pub fn tags(self) -> impl Iterator<Item = &'a [u8]> {
+        let mut reader = Reader(match self {
+            Self::Tagged([b'l', body @ ..]) => body,
+            _ => &[],
+        });
+        (0..reader.list().unwrap_or(0)).map_while(move |_| reader.bytes().ok())
+    }
+
+    /// Whether it stands for `None`.
+    pub fn is_null(self) -> bool {
+        self == Self::Tagged(b"n")
+    }
+
+    /// Equality as Python sees it: 1 equals 1.0, and one instant equals itself in any zone.
+    pub fn equals(self, other: Self) -> bool {
+        match (self, other) {
+            _ if self == other => true,
+            // Large ints can share a float.
+            (Self::Tagged([b'i', ..]), Self::Tagged([b'i', ..])) => false,
+            (Self::Tagged([b't', ..]), Self::Tagged([b't', ..])) => {
+                self.magnitude() == other.magnitude()
+            }
+            _ => self.number().is_some_and(|number| Some(number) == other.number()),
+        }
+    }
+}
+
+/// Orders cells: absent and null first, then numbers and times, then the rest by their bytes.
+#[derive(Debug, Clone, Copy)]
+pub struct SortKey<'a>(u8, f64, &'a [u8]);
+
+impl<'a> SortKey<'a> {
+    /// The place of a cell, or of its absence.
+    pub fn of(cell: Option<Cell<'a>>) -> Self {
+        match (cell.and_then(Cell::magnitude), cell.filter(|cell| !cell.is_null())) {
+            (Some(magnitude), _) => Self(1, magnitude, &[]),
+            (None, Some(Cell::Tagged(bytes))) => Self(2, 0.0, bytes),
+            (None, _) => Self(0, 0.0, &[]),
+        }
+    }
+
+    /// A total order.
+    pub fn compare(&self, other: &Self) -> Ordering {
+        self.0.cmp(&other.0).then(self.1.total_cmp(&other.1)).then(self.2.cmp(other.2))
+    }
+}
+
+/// The bytes of a row that is known to be well formed.
+#[derive(Debug, Clone, Copy)]
+pub struct Row<'a>(pub(crate) &'a [u8]);
+
+impl<'a> Row<'a> {
+    /// Checks that the bytes are a map from names to cells.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let mut reader = Reader(bytes);
+        for _ in 0..reader.map()? {
+            reader.bytes()?;
+            Cell::read(&mut reader)?;
+        }
+        Ok(Self(bytes))
+    }
+
+    /// The stored form.
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+
+    /// Each cell with its name.
+    #[inline]
+    pub fn cells(self) -> impl Iterator<Item = (&'a [u8], Cell<'a>)> {
+        let mut reader = Reader(self.0);
+        (0..reader.map().unwrap_or(0))
+            .map_while(move |_| Some((reader.bytes().ok()?, Cell::read(&mut reader).ok()?)))
+    }
+
+    /// The cell of that name.
+    #[inline]
+    pub fn get(self, name: &str) -> Option<Cell<'a>> {
+        self.cells().find(|(found, _)| *found == name.as_bytes()).map(|(_, cell)| cell)
+    }
+
+    /// The cell of that name, if it is a float.
+    pub fn float(self, name: &str) -> Option<f64> {
+        self.get(name)?.float()
+    }
+
+    /// The cell of that name, if it is a string.
+    pub fn text(self, name: &str) -> Option<&'a str> {
+        str::from_utf8(self.get(name)?.string()?).ok()
+    }
+}
