@@ -1,5 +1,4 @@
 -- The decay formula. Its twin is rust/core/src/decay.rs.
-local call = require("lib.call")
 
 local decay = {}
 
@@ -10,13 +9,29 @@ local DAY, MIN_AGE = 86400, 0.01
 
 -- Returns f(timestamp, confidence), the factor on the base score. `curve` holds rate, strength
 -- and initial. Confidence bends the curve only from the first day on.
-function decay.factor(curve)
-  local now, rate, pull, initial = call.now, curve.rate, 2 * curve.strength, curve.initial
+function decay.factor(curve, now)
+  local rate, pull, initial = curve.rate, 2 * curve.strength, curve.initial
   return function(timestamp, confidence)
     local age = (now - timestamp) / DAY
     if age < MIN_AGE then age = MIN_AGE end
     if age <= 1 or confidence < 0 then return age ^ -rate end
     return age ^ -(rate * 2 ^ (pull * (initial - confidence)))
+  end
+end
+
+-- Returns f(cells), what a row's cycles and pressure add to its score.
+function decay.rhythm(cycles, pressure, now)
+  local heights = {}
+  for i, cycle in ipairs(cycles or {}) do
+    heights[i] = math.cos(2 * math.pi * (now - cycle.phase) / cycle.period)
+  end
+  return function(cells)
+    local added = 0
+    for i = 1, #heights do
+      added = added + (cells[cycles[i].cell] or cycles[i].amplitude) * heights[i]
+    end
+    if not pressure then return added end
+    return added + pressure.rate * math.max((now - (cells[pressure.cell] or now)) / DAY, 0)
   end
 end
 

@@ -73,7 +73,7 @@ local function by_bound(a, b) return a.bound > b.bound end
 return function(tbl, query)
   local directory = "d" .. ranks.id(tbl, query.columns)
   local read_page = query.sign > 0 and order.ascending or order.descending
-  local factor, board = decay.factor(query.curve), leaders.new(query.limit, query.sign)
+  local factor, board = decay.factor(query.curve, call.now), leaders.new(query.limit, query.sign)
   local budget, last = query.budget or math.huge, nil
   repeat
     local page, classes = read_page(tbl, directory, DIRECTORY_PAGE, last), {}

@@ -3,6 +3,9 @@
 -- args.position: the HSCAN cursor of that chunk
 -- args.columns: the cells that rank a row (see lib/decay.lua)
 -- args.curve: rate, strength and initial
+-- args.cycles: cell, amplitude, period and phase of each cycle
+-- args.pressure: cell and rate, if the field has pressure
+-- args.now: the time to score at, so that all chunks of one ranking agree
 -- args.limit: how many to return
 -- args.gated: whether to drop records that are not valid
 -- args.as_of: the time at which they must be valid; default now
@@ -36,20 +39,23 @@ local function fetch(tbl, keys)
 end
 
 return function(tbl, args)
-  local as_of, keys = args.gated and (args.as_of or call.now), args.keys
+  local now = args.now or call.now
+  local as_of, keys = args.gated and (args.as_of or now), args.keys
   local pretrim = keys and as_of and args.pretrim_ratio > 0
     and census.closed(tbl, args.indexed, as_of) <= args.pretrim_ratio * #keys
   if pretrim then keys = without_closed(tbl, keys, args.indexed, as_of) end
   local chunk = keys and { "0", fetch(tbl, keys) }
     or redis.call("HSCAN", tbl.rows, args.position, "COUNT", CHUNK)
 
-  local found, factor, board = chunk[2], decay.factor(args.curve), leaders.new(args.limit, 1)
+  local found, board = chunk[2], leaders.new(args.limit, 1)
+  local factor, rhythm = decay.factor(args.curve, now), decay.rhythm(args.cycles, args.pressure, now)
   for i = 1, #found, 2 do
     local key, packed = found[i], found[i + 1]
     if packed and key ~= "" then
-      local time, base, confidence, from, to = decay.inputs(cmsgpack.unpack(packed), args.columns)
+      local cells = cmsgpack.unpack(packed)
+      local time, base, confidence, from, to = decay.inputs(cells, args.columns)
       if not as_of or (from <= as_of and as_of < to) then
-        local score = base * factor(time, confidence)
+        local score = base * factor(time, confidence) + rhythm(cells)
         if leaders.would_take(board, score, time, key) then leaders.add(board, score, time, key) end
       end
     end

@@ -28,6 +28,20 @@ def finite(value: object, what: str) -> float:
     return value
 
 
+def not_negative(value: object, what: str) -> float:
+    """A finite number of 0 or more."""
+    if (number := finite(value, what)) < 0:
+        raise InvalidValue(f"{what} must not be negative, and is {number}")
+    return number
+
+
+def fraction(value: object, what: str) -> float:
+    """A number from 0 to 1."""
+    if not 0 <= (number := finite(value, what)) <= 1:
+        raise InvalidValue(f"{what} must be from 0 to 1, not {number}")
+    return number
+
+
 def whole(value: object, what: str, minimum: int | None = None) -> int:
     """An integer, no less than `minimum`."""
     if isinstance(value, bool) or not hasattr(value, "__index__"):

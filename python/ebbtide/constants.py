@@ -15,6 +15,12 @@ MAX_TEXT_BYTES: Final = 10 << 20
 MAX_QUERY_BYTES: Final = 64 << 10
 MAX_NAME_BYTES: Final = 512
 MAX_NESTING: Final = 64
+# One partition's share of a pipeline is one script, which holds the server while it runs.
+MAX_PIPELINE_STEPS: Final = 50_000
+MAX_PIPELINE_BYTES: Final = 128 << 20
+# Past this, the factor of a new record would not fit a float.
+MAX_DECAY_RATE: Final = 100
+DEFAULT_MIRROR_BYTES: Final = 1 << 30
 
 _TRUE = frozenset({"1", "true", "yes", "on"})
 _FALSE = frozenset({"0", "false", "no", "off"})

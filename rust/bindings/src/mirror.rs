@@ -35,7 +35,7 @@ impl Mirror {
         py.detach(|| self.0.apply(changes)).map_err(corrupt)
     }
 
-    fn bytes(&self) -> usize {
+    fn size(&self) -> usize {
         self.0.bytes()
     }
 

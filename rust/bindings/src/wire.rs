@@ -1,6 +1,6 @@
 //! Python values to and from the msgpack that the Lua scripts read and write.
 
-use ebbtide_core::row::{Cell, Row};
+use ebbtide_core::row::{self, Cell, Row};
 use ebbtide_core::wire::{Item, Malformed, Reader};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -98,8 +98,8 @@ fn read<'py>(
 
 /// Strings come back as bytes, but the names in a map as text.
 #[pyfunction]
-fn unpack<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-    read(py, &mut Reader(bytes), 0)
+fn unpack<'py>(py: Python<'py>, packed: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    read(py, &mut Reader(packed), 0)
 }
 
 fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>> {
@@ -131,8 +131,17 @@ fn row_values<'py>(
     Ok(values)
 }
 
+/// The positions of the rows, in the order of one cell. Equal ones keep their order.
+#[pyfunction]
+fn sort_order(rows: Vec<Bound<'_, PyBytes>>, name: &str, descending: bool) -> PyResult<Vec<usize>> {
+    let rows = rows.iter().map(|row| Row::parse(row.as_bytes()));
+    let rows: Vec<_> = rows.collect::<Result<_, _>>().map_err(corrupt)?;
+    Ok(row::sort_order(&rows, name, descending))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(pack, module)?)?;
     module.add_function(wrap_pyfunction!(unpack, module)?)?;
+    module.add_function(wrap_pyfunction!(sort_order, module)?)?;
     module.add_function(wrap_pyfunction!(row_values, module)?)
 }

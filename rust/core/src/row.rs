@@ -113,6 +113,16 @@ impl<'a> SortKey<'a> {
     }
 }
 
+/// The positions of the rows, in the order of one cell. Equal ones keep their order.
+pub fn sort_order(rows: &[Row<'_>], name: &str, descending: bool) -> Vec<usize> {
+    let keys: Vec<_> = rows.iter().map(|row| SortKey::of(row.get(name))).collect();
+    let mut order: Vec<_> = (0..rows.len()).collect();
+    order.sort_by(|&a, &b| {
+        if descending { keys[b].compare(&keys[a]) } else { keys[a].compare(&keys[b]) }
+    });
+    order
+}
+
 /// The bytes of a row that is known to be well formed.
 #[derive(Debug, Clone, Copy)]
 pub struct Row<'a>(pub(crate) &'a [u8]);

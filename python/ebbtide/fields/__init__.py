@@ -1,0 +1,1 @@
+"""The fields, mixins and protocols that make records behave as memories."""

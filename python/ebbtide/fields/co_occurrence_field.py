@@ -1,0 +1,208 @@
+"""Weighted associations between records, or any other named nodes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES, Defaults
+from ebbtide.exceptions import CrossPartitionError, InvalidValue, ModelException
+from ebbtide.models.base import Model, checked_model
+from ebbtide.models.db_key import key_list, key_text
+from ebbtide.models.field import Field
+from ebbtide.store import engines
+from ebbtide.store.names import Partition
+from ebbtide.store.pipeline import AnyPipeline, nothing, only, submit
+from ebbtide.store.table import Args, Step, Table
+
+PartitionName = object
+
+
+class CoOccurrenceField(Field):
+    """A graph. Call its methods on the field: `Note.links.link(Note, a.pk, b.pk)`.
+
+    An edge lives in the partition of the records that it joins. If no node is a record key, it
+    lives in `partition=` (a value for each partition field), by default the shared one.
+    """
+
+    _lookups = frozenset()
+    _has_value = False
+
+    def __init__(
+        self,
+        symmetric: bool = True,
+        max_edges: int = 500,
+        decay_factor: float | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        factor = Defaults.CO_OCCURRENCE_DECAY_FACTOR if decay_factor is None else decay_factor
+        if not isinstance(max_edges, int) or max_edges < 1:
+            raise ModelException(f"max_edges must be 1 or more, not {max_edges!r}")
+        if not isinstance(factor, int | float) or not 0 <= factor < 1:
+            raise ModelException(f"decay_factor must be from 0 to below 1, not {factor!r}")
+        self.symmetric = symmetric
+        self.max_edges = max_edges
+        self.decay_factor = float(factor)
+
+    def link(
+        self,
+        model_class: type[Model],
+        source_pk: str,
+        target_pk: str,
+        initial_weight: float | None = None,
+        pipeline: AnyPipeline | None = None,
+        *,
+        partition: PartitionName = None,
+    ) -> float | None:
+        """Adds an edge if it is absent. Returns its weight; None if queued.
+
+        Past `max_edges`, a node's weakest edges go.
+        """
+        given = Defaults.CO_OCCURRENCE_INITIAL_WEIGHT if initial_weight is None else initial_weight
+        weight, cap = _checks.not_negative(given, "initial_weight"), Defaults.CO_OCCURRENCE_WEIGHT_CAP
+        if weight > cap:
+            raise InvalidValue(f"initial_weight must be at most {cap}, not {weight}")
+        step = self._edge("write.link", model_class, (source_pk, target_pk), partition, weight=weight)
+        linked: float | None = submit([step], _weight, pipeline)
+        return linked
+
+    def strengthen(
+        self,
+        model_class: type[Model],
+        source_pk: str,
+        target_pk: str,
+        delta: float = 0.05,
+        pipeline: AnyPipeline | None = None,
+        *,
+        partition: PartitionName = None,
+    ) -> float | None:
+        """Adds to an edge's weight, from 0 if it is absent. Returns the weight; None if queued."""
+        if (amount := _checks.finite(delta, "delta")) <= 0:
+            raise InvalidValue(f"delta must be above 0, not {delta}")
+        args = {"delta": amount, "most_weight": Defaults.CO_OCCURRENCE_WEIGHT_CAP}
+        step = self._edge("write.link", model_class, (source_pk, target_pk), partition, **args)
+        strengthened: float | None = submit([step], _weight, pipeline)
+        return strengthened
+
+    def unlink(
+        self,
+        model_class: type[Model],
+        source_pk: str,
+        target_pk: str,
+        pipeline: AnyPipeline | None = None,
+        *,
+        partition: PartitionName = None,
+    ) -> None:
+        """Removes an edge."""
+        step = self._edge("remove.unlink", model_class, (source_pk, target_pk), partition)
+        submit([step], nothing, pipeline)
+
+    def weaken_all(
+        self,
+        model_class: type[Model],
+        pk: str,
+        factor: float | None = None,
+        pipeline: AnyPipeline | None = None,
+        *,
+        partition: PartitionName = None,
+    ) -> int | None:
+        """Scales a node's outgoing edges. Returns how many fell below 0.001 and were dropped."""
+        scale = _checks.fraction(self.decay_factor if factor is None else factor, "factor")
+        table, (node,) = _place(model_class, [pk], partition)
+        args = {"field": self.name, "node": node, "factor": scale}
+        dropped: int | None = submit([Step(table, "write.weaken", args)], only, pipeline)
+        return dropped
+
+    def get_linked(
+        self,
+        model_class: type[Model],
+        pk: str,
+        min_weight: float = 0.01,
+        limit: int = 20,
+        *,
+        partition: PartitionName = None,
+    ) -> list[tuple[str, float]]:
+        """A node's `(target, weight)` edges, strongest first. Ties go to the larger key."""
+        least, most = _checks.finite(min_weight, "min_weight"), _checks.whole(limit, "limit", 0)
+        table, (node,) = _place(model_class, [pk], partition)
+        edges = dict(table.call("read.linked", {"field": self.name, "node": node}))
+        strong = [(target, float(weight)) for target, weight in edges.items() if weight >= least]
+        return sorted(strong, key=lambda edge: (edge[1], edge[0]), reverse=True)[:most]
+
+    def propagate(
+        self,
+        model_class: type[Model],
+        seed_pks: Iterable[str],
+        depth: int = 2,
+        decay_per_hop: float | None = None,
+        threshold: float = 0.01,
+        *,
+        partition: PartitionName = None,
+    ) -> dict[str, float]:
+        """Spreads activation from the seeds, and returns what each other node gets by its best path.
+
+        A hop multiplies by `decay_per_hop` and the edge's weight. A depth of 0 gives the seeds.
+        """
+        seeds = key_list(seed_pks, "seed_pks")
+        args = self._spreading(seeds, depth, decay_per_hop, threshold)
+        if depth == 0 or not seeds:
+            return dict.fromkeys(seeds, 1.0)
+        meta = checked_model(model_class)._meta
+        homes = {meta.partition_of(seed) for seed in seeds} - {None}
+        if partition is not None or len(homes) < 2:
+            return engines.spread(_place(model_class, seeds, partition)[0], args)
+        # No edge joins two partitions, so each spreads on its own.
+        reached: dict[str, float] = {}
+        for home in filter(None, homes):
+            for node, activation in engines.spread(meta.table(home), args).items():
+                reached[node] = max(activation, reached.get(node, 0.0))
+        return reached
+
+    def _spreading(
+        self, seeds: list[str], depth: int, decay: float | None = None, threshold: float = 0.01
+    ) -> Args:
+        """The arguments of a spread, as both engines take them."""
+        decay = Defaults.CO_OCCURRENCE_DECAY_PER_HOP if decay is None else decay
+        if _checks.not_negative(decay, "decay_per_hop") * Defaults.CO_OCCURRENCE_WEIGHT_CAP >= 1:
+            raise InvalidValue(f"decay_per_hop must be below 1, so that paths fade, not {decay}")
+        return {
+            "field": self.name,
+            "seeds": seeds,
+            "depth": _checks.whole(depth, "depth", minimum=0),
+            "decay": float(decay),
+            "threshold": _checks.finite(threshold, "threshold"),
+        }
+
+    def _edge(
+        self,
+        operation: str,
+        model: type[Model],
+        ends: tuple[str, str],
+        partition: PartitionName,
+        **args: float,
+    ) -> Step:
+        table, (source, target) = _place(model, ends, partition)
+        if source == target and operation == "write.link":
+            raise InvalidValue(f"{source} cannot be linked to itself")
+        shape = {"field": self.name, "symmetric": bool(self.symmetric), "max_edges": self.max_edges}
+        return Step(table, operation, {**shape, **args, "source": source, "target": target})
+
+
+def _weight(results: list[Any]) -> float:
+    return float(results[0])
+
+
+def _place(
+    model: type[Model], nodes: Sequence[object], named: PartitionName
+) -> tuple[Table, list[str]]:
+    """The one table that the nodes belong to, and the nodes as text."""
+    meta, names = checked_model(model)._meta, [key_text(node) for node in nodes]
+    partitions: set[Partition] = set() if named is None else {meta.named_partition(named)}
+    for name in names:
+        if (partition := meta.partition_of(name)) is not None:
+            partitions.add(partition)
+        # A record key is made of several values, each within the limit.
+        _checks.text(name, "a node", MAX_NAME_BYTES if partition is None else MAX_QUERY_BYTES - 1)
+    if len(partitions) > 1:
+        raise CrossPartitionError(f"{' and '.join(names)} are not in one partition")
+    return meta.table(partitions.pop() if partitions else ()), names

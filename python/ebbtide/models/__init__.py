@@ -1,0 +1,1 @@
+"""Models: declared records, their keys, and the queries over them."""

@@ -1,0 +1,136 @@
+"""Python values to and from cells, the stored form of a field. docs/storage.md lists the tags."""
+
+import base64
+import json
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from ebbtide import _checks, _core
+from ebbtide.constants import MAX_NESTING, MAX_RECORD_BYTES
+from ebbtide.exceptions import CorruptData, InvalidValue, LimitExceeded, ModelException
+
+Cell = float | bytes
+
+NULL = b"n"
+
+
+def encode(value: object, what: str) -> Cell:
+    """A float is its own cell. Anything else is a tag byte and a body."""
+    if isinstance(value, str):
+        return b"s" + _checks.text(value, what, MAX_RECORD_BYTES).encode()
+    if isinstance(value, float):
+        return float(value)
+    if value is None:
+        return NULL
+    if isinstance(value, bool):
+        return b"T" if value else b"F"
+    if isinstance(value, int):
+        return b"i%d" % value
+    if isinstance(value, bytes):
+        return b"b" + value
+    if isinstance(value, Decimal):
+        return b"d" + str(value).encode()
+    try:
+        body = json.dumps(_Flattener(what).flatten(value, 0), ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise InvalidValue(f"{what} holds a lone surrogate") from None
+    if isinstance(value, date | time):
+        return b"t%r %b" % (_position(value), body)
+    return b"j" + body
+
+
+def encode_tags(tags: Iterable[str]) -> bytes:
+    return b"l" + _core.pack(list(tags))
+
+
+def decode(cell: Cell) -> Any:
+    if not isinstance(cell, bytes):
+        return float(cell)
+    try:
+        return _DECODERS[cell[:1]](cell[1:])
+    except (LookupError, ValueError, ArithmeticError) as error:
+        raise CorruptData(f"a stored value with the tag {cell[:1]!r} cannot be read") from error
+
+
+def _position(value: date | time) -> float:
+    """What dates and times sort by."""
+    if isinstance(value, time):
+        return _checks.epoch(datetime.combine(datetime.fromtimestamp(0, UTC), value), "a time")
+    return _checks.epoch(value, "a date")
+
+
+class _Flattener:
+    """Makes JSON of a nested value. What JSON lacks becomes a map of one `$` name."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._size = 0
+
+    def flatten(self, value: object, depth: int) -> object:
+        # Counting as we go stops a huge value early, even one that repeats a shared part.
+        self._size += len(value) if isinstance(value, str | bytes) else 1
+        _checks.within(self._size, MAX_RECORD_BYTES, self._what)
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, dict | list | tuple | set | frozenset):
+            if depth == MAX_NESTING:
+                raise LimitExceeded(f"{self._what} is nested past the limit of {MAX_NESTING} levels")
+            return self._container(value, depth + 1)
+        if isinstance(value, bytes):
+            return {"$bytes": base64.b64encode(value).decode()}
+        if isinstance(value, Decimal):
+            return {"$decimal": str(value)}
+        for kind in (datetime, date, time):
+            if isinstance(value, kind):
+                return {f"${kind.__name__}": value.isoformat()}
+        raise ModelException(f"{self._what} holds a {type(value).__name__}, which cannot be stored")
+
+    def _container(self, value: Iterable[object], depth: int) -> object:
+        if isinstance(value, dict):
+            pairs = [[self.flatten(k, depth), self.flatten(v, depth)] for k, v in value.items()]
+            is_plain = all(isinstance(name, str) and name[:1] != "$" for name in value)
+            return {name: item for name, item in pairs} if is_plain else {"$pairs": pairs}
+        items = [self.flatten(item, depth) for item in value]
+        if isinstance(value, list):
+            return items
+        if isinstance(value, tuple):
+            return {"$tuple": items}
+        return {"$set" if isinstance(value, set) else "$frozenset": sorted(items, key=repr)}
+
+
+_REVIVERS: dict[str, Callable[[Any], object]] = {
+    "$bytes": base64.b64decode,
+    "$decimal": Decimal,
+    "$datetime": datetime.fromisoformat,
+    "$date": date.fromisoformat,
+    "$time": time.fromisoformat,
+    "$pairs": dict,
+    "$tuple": tuple,
+    "$set": set,
+    "$frozenset": frozenset,
+}
+
+
+def _revive(mapping: dict[str, Any]) -> object:
+    name = next(iter(mapping), "")
+    return _REVIVERS[name](mapping[name]) if name.startswith("$") else mapping
+
+
+def _from_json(body: bytes) -> object:
+    return json.loads(body, object_hook=_revive)
+
+
+_DECODERS: dict[bytes, Callable[[bytes], object]] = {
+    b"s": bytes.decode,
+    b"n": lambda _: None,
+    b"T": lambda _: True,
+    b"F": lambda _: False,
+    b"i": int,
+    b"b": bytes,
+    b"d": lambda body: Decimal(body.decode()),
+    b"l": lambda body: [tag.decode() for tag in _core.unpack(body)],
+    b"t": lambda body: _from_json(body.partition(b" ")[2]),
+    b"j": _from_json,
+}

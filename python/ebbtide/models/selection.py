@@ -1,0 +1,146 @@
+"""Turns filter terms into the tables to read and the conditions for the engines."""
+
+from collections.abc import Iterable
+from itertools import product
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.exceptions import InvalidValue, QueryException
+from ebbtide.models.field import Field
+from ebbtide.models.options import Options
+from ebbtide.models.q import Q
+from ebbtide.store.table import Table
+
+# As rust/core/src/filter.rs reads it.
+Condition = dict[str, Any]
+
+
+def all_of(conditions: list[Condition]) -> Condition | None:
+    if len(conditions) > 1:
+        return {"all": conditions}
+    return conditions[0] if conditions else None
+
+
+def _several(value: object, term: str) -> list[Any]:
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        raise QueryException(f"{term} needs a list, not {type(value).__name__}")
+    return list(value)
+
+
+def _validity(field: Field, lookup: str, value: object) -> Condition:
+    term = f"{field.name}__{lookup}"
+    if lookup == "current":
+        if not isinstance(value, bool):
+            raise InvalidValue(f"{term} needs True or False, not {value!r}")
+        valid = {"valid": (field.name, None)}
+        return valid if value else {"not": valid}
+    if isinstance(value, bool | str) or not (hasattr(value, "__float__") or hasattr(value, "year")):
+        raise InvalidValue(f"{term} needs epoch seconds or a datetime, not {value!r}")
+    return {"valid": (field.name, _checks.epoch(value, term))}
+
+
+def _bound(field: Field, lookup: str, value: object) -> Condition:
+    if value is None or value != value:
+        raise InvalidValue(f"{field.name}__{lookup} cannot compare with {value}")
+    return {lookup: (field.name, field._operand(value))}
+
+
+def _condition(field: Any, lookup: str, value: Any) -> Condition:
+    name, term = field.name, f"{field.name}__{lookup}"
+    if lookup in ("", "in"):
+        values = _several(value, term) if lookup else [value]
+        return {"in": (name, [field._operand(item) for item in values])}
+    if lookup == "isnull":
+        return {"null": name} if value else {"not": {"null": name}}
+    if lookup in ("as_of", "current"):
+        return _validity(field, lookup, value)
+    if lookup == "between":
+        if len(bounds := _several(value, term)) != 2:
+            raise QueryException(f"{term} needs a low and a high bound")
+        return {"all": [_bound(field, "gte", bounds[0]), _bound(field, "lte", bounds[1])]}
+    if lookup in ("gt", "gte", "lt", "lte"):
+        return _bound(field, lookup, value)
+    if "any" in field._lookups:
+        tags = [value] if lookup == "contains" else _several(value, term)
+        return {"all_tags" if lookup == "all" else "any_tag": (name, list(map(field._tag, tags)))}
+    if field.type is not str:
+        raise QueryException(f"{term} needs a field of text")
+    return {lookup: (name, _checks.query(str(value)))}
+
+
+class Selection:
+    """The records that a filter names."""
+
+    def __init__(self, meta: Options, parts: Iterable[Q | tuple[str, Any]]) -> None:
+        self.meta = meta
+        # The value of each field that every selected record has.
+        self.equal: dict[str, Any] = {}
+        self._conditions: list[Condition] = []
+        self._partition_values: dict[str, list[str | None]] = {}
+        self._compared: list[Field] = []
+        for part in parts:
+            if isinstance(part, Q) or not self._narrows_partitions(*part):
+                self._conditions.append(self._compile(part))
+        for field in self._compared:
+            self.require_partition(field)
+
+    def _narrows_partitions(self, term: str, value: Any) -> bool:
+        """Notes a term that holds for all results. True if choosing tables is all it takes."""
+        name, _, lookup = term.partition("__")
+        if not lookup:
+            self.equal.setdefault(name, value)
+        if name not in self.meta.partition_by or lookup not in ("", "in"):
+            return False
+        values = _several(value, term) if lookup else [value]
+        parts = [self.meta.part(name, item) for item in values]
+        allowed = self._partition_values.get(name, parts)
+        self._partition_values[name] = [part for part in dict.fromkeys(parts) if part in allowed]
+        return True
+
+    def _compile(self, part: Q | tuple[str, Any]) -> Condition:
+        if isinstance(part, Q):
+            inner = [self._compile(child) for child in part._parts]
+            return {part._connector: inner[0] if part._connector == "not" else inner}
+        name, _, lookup = part[0].partition("__")
+        field = self.meta.fields.get(name)
+        if field is None or lookup not in field._lookups:
+            raise QueryException(f"{self.meta.name} cannot be filtered by {part[0]}")
+        self._compared.append(field)
+        return _condition(field, lookup, part[1])
+
+    def require_partition(self, field: Field) -> None:
+        """Refuses a query on a partitioned field that does not say which partition."""
+        if missing := [name for name in field.partition_by if name not in self.equal]:
+            raise QueryException(
+                f"{self.meta.name}.{field.name} is partitioned, so a query on it must filter "
+                f"on {', '.join(missing)}"
+            )
+
+    @property
+    def condition(self) -> Condition | None:
+        """What is left to test in each of `tables`."""
+        return all_of(self._conditions)
+
+    @property
+    def key(self) -> str | None:
+        """The only record that can match, if the filter gives every key field."""
+        if all(name in self.equal for name in self.meta.key_names):
+            return self.meta.locate(self.equal)[0]
+        return None
+
+    @property
+    def is_only_key(self) -> bool:
+        """Whether the filter gives a key and asks for nothing else."""
+        unpartitioned = len(self.meta.key_names) - len(self.meta.partition_by)
+        return len(self._conditions) == unpartitioned and self.key is not None
+
+    def tables(self) -> list[Table]:
+        names, values = self.meta.partition_by, self._partition_values
+        if len(values) == len(names):
+            return [self.meta.table(parts) for parts in product(*map(values.__getitem__, names))]
+        return [
+            table
+            for table in self.meta.tables()
+            if len(table.partition) == len(names)
+            and all(table.partition[names.index(name)] in values[name] for name in values)
+        ]

@@ -1,0 +1,71 @@
+"""Declines to save a record that holds a secret or an off-the-record marker."""
+
+import uuid
+from collections import Counter
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.constants import Defaults
+from ebbtide.models.mixin import ModelMixin
+from ebbtide.models.saving import SavePlan
+from ebbtide.models.shortcuts import AutoKeyField
+from ebbtide.privacy.scanner import NeverRecordVerdict, scan_key, scan_never_record, scan_value
+from ebbtide.store.pipeline import nothing, submit
+from ebbtide.store.table import Step, Table
+
+__all__ = ["NeverRecordMixin", "NeverRecordVerdict", "scan_never_record"]
+
+
+def drop_step(table: Table, reason: str | None, detector: str | None) -> Step:
+    """Logs that something was dropped, and why. None of its content goes to the server."""
+    entry = {"id": str(uuid.uuid4()), "reason": reason, "detector": detector}
+    return Step(table, "write.log_drop", {**entry, "keep": Defaults.NR_TOMBSTONE_LOG_MAX})
+
+
+class NeverRecordMixin(ModelMixin):
+    """Scans every string of a record before it leaves the process. A hit declines the save."""
+
+    # The verdict that declined the last save, if one did.
+    _never_record_verdict: NeverRecordVerdict | None = None
+
+    def _screen_secrets(self, plan: SavePlan) -> bool:
+        self._never_record_verdict = verdict = self._first_secret(plan)
+        if verdict is None:
+            return False
+        # A partition's name is part of its keys, so a secret one cannot hold the log.
+        is_named_safely = not any(scan_key(part) for part in plan.table.partition)
+        table = plan.table if is_named_safely else self._meta.table(())
+        submit([drop_step(table, verdict.reason, verdict.detector)], nothing, plan.pipeline)
+        return True
+
+    def _first_secret(self, plan: SavePlan) -> NeverRecordVerdict | None:
+        if not Defaults.NEVER_RECORD_ENABLED:
+            return None
+        for name, field in self._meta.stored_fields.items():
+            if isinstance(field, AutoKeyField) or not (plan.stored is None or plan.writes(name)):
+                continue
+            value = plan.values.get(name)
+            if isinstance(value, bytes):
+                value = value.decode(errors="replace")
+            if verdict := scan_value(value, is_key=field._is_key):
+                return verdict
+        return None
+
+    @classmethod
+    def never_record_counts(cls) -> dict[str, int]:
+        """How many saves each reason has declined, in all partitions."""
+        counts: Counter[str] = Counter()
+        for table in cls._meta.tables():
+            counts.update(dict(table.call("read.drops", {"limit": 0})["counts"]))
+        return dict(counts)
+
+    @classmethod
+    def never_record_log(cls, limit: int = 100) -> list[dict[str, Any]]:
+        """The `id`, `reason`, `detector` and time `at` of the latest drops, newest first."""
+        args = {"limit": _checks.whole(limit, "limit", minimum=0)}
+        log = [
+            {"id": id.decode(), "reason": why.decode(), "detector": by.decode(), "at": float(at)}
+            for table in cls._meta.tables()
+            for id, why, by, at in table.call("read.drops", args)["log"]
+        ]
+        return sorted(log, key=lambda entry: -entry["at"])[:limit]

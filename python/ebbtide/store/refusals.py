@@ -1,0 +1,43 @@
+"""Turns the codes with which a script refuses into errors."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ebbtide import exceptions as errors
+from ebbtide.constants import MAX_RECORD_BYTES
+
+_ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
+    b"newer_format": lambda formats: errors.UnsupportedFormat(
+        f"the data is stored in format {formats[0]}, and this version of ebbtide reads up to "
+        f"format {formats[1]}: upgrade ebbtide"
+    ),
+    b"missing_row": lambda key: errors.RecordDeleted(
+        f"{key.decode()} is not stored: it was never saved, or it was deleted or has expired"
+    ),
+    b"missing_member": lambda key: errors.ValidityMemberAbsentError(
+        f"{key.decode()} is not stored, so it cannot be closed or linked"
+    ),
+    b"row_exists": lambda key: errors.AppendOnlyViolation(
+        f"{key.decode()} is append-only, and is stored already"
+    ),
+    b"key_taken": lambda key: errors.ModelException(f"another record has the key {key.decode()}"),
+    b"close_before_start": lambda detail: errors.ValidityCloseBeforeStartError(
+        f"{detail[0].decode()} starts at {detail[1]}, so it cannot end at {detail[2]}"
+    ),
+    b"start_conflict": lambda detail: errors.ValidityValidFromConflictError(
+        f"{detail[0].decode()} starts at {detail[1]}, and that cannot change to {detail[2]}"
+    ),
+    b"row_too_large": lambda size: errors.LimitExceeded(
+        f"a record is over the limit of 1 MiB ({size:,} > {MAX_RECORD_BYTES:,} bytes)"
+    ),
+    b"out_of_range": lambda field: errors.InvalidValue(
+        f"{field.decode()} would become too large to hold exactly"
+    ),
+    b"too_many_indexes": lambda most: errors.LimitExceeded(
+        f"a model has reached the limit of {most} rank indexes in one partition"
+    ),
+}
+
+
+def error_for(code: bytes, detail: object) -> errors.EbbtideError:
+    return _ERRORS[code](detail)

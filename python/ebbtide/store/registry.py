@@ -1,0 +1,52 @@
+"""Lists which models have records in which partitions, for reads that span them."""
+
+from ebbtide.store import names
+from ebbtide.store.names import Partition
+from ebbtide.store.transport import Transport
+
+_PAGE = 1000
+
+
+class Registry:
+    """One sorted set of `model partition` members, in byte order."""
+
+    def __init__(self, transport: Transport, namespace: str) -> None:
+        self._transport = transport
+        self._key = names.registry_key(namespace)
+
+    def enter(self, model: str, partition: Partition) -> None:
+        # Repeating these two does no harm, so they may be sent again like reads.
+        member = _member(model, partition)
+        self._transport.command(self._key, b"ZADD", self._key, b"0", member, writes=False)
+
+    def leave(self, model: str, partition: Partition) -> None:
+        member = _member(model, partition)
+        self._transport.command(self._key, b"ZREM", self._key, member, writes=False)
+
+    def partitions(self, model: str) -> list[Partition]:
+        prefix, end = f"{model} ".encode(), f"({model}!".encode()
+        members = page = self._range(b"[" + prefix, end, _PAGE)
+        while len(page) == _PAGE:
+            page = self._range(b"(" + page[-1], end, _PAGE)
+            members = members + page
+        return [names.parse_partition_label(member[len(prefix) :].decode()) for member in members]
+
+    def models_in(self, partition: Partition) -> list[str]:
+        """Skips from model to model, so the work does not grow with the partitions."""
+        models, start = [], b"-"
+        while page := self._range(start, b"+", 1):
+            model = page[0].partition(b" ")[0].decode()
+            member = b"[" + _member(model, partition)
+            if self._range(member, member, 1):
+                models.append(model)
+            start = f"[{model}!".encode()
+        return models
+
+    def _range(self, start: bytes, end: bytes, count: int) -> list[bytes]:
+        words = (b"ZRANGEBYLEX", self._key, start, end, b"LIMIT", 0, count)
+        members: list[bytes] = self._transport.command(self._key, *words, writes=False)
+        return members
+
+
+def _member(model: str, partition: Partition) -> bytes:
+    return f"{model} {names.partition_label(partition)}".encode()

@@ -1,0 +1,98 @@
+"""The store: a server, a namespace in it, a clock, and this process's mirrors."""
+
+import os
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Self
+
+from ebbtide import _checks
+from ebbtide._checks import Time
+from ebbtide.store import names
+from ebbtide.store.mirrors import Mirrors
+from ebbtide.store.names import Partition
+from ebbtide.store.registry import Registry
+from ebbtide.store.table import Schema, Step, Table, run_together
+from ebbtide.store.transport import Transport
+
+# The model behind `Memory`. No class can have this name.
+BANK_MODEL = "ebbtide.Entry"
+
+_CACHED_TABLES = 1024
+
+
+class Store:
+    """Where memories are kept. It connects on first use, and may be shared by threads and forks.
+
+    `url` is a redis, rediss or unix URL. It defaults to EBBTIDE_URL, then REDIS_URL, then the
+    private server. `namespace` defaults to EBBTIDE_NAMESPACE, then "ebbtide"; no key outside it is
+    touched. `clock` is a fixed time, or a function that gives the time. By default it is the
+    server's, so that clients with skewed clocks agree.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        namespace: str | None = None,
+        clock: Callable[[], Time] | Time | None = None,
+    ) -> None:
+        if url is None:
+            url = os.environ.get("EBBTIDE_URL") or os.environ.get("REDIS_URL") or None
+        if namespace is None:
+            namespace = os.environ.get("EBBTIDE_NAMESPACE") or "ebbtide"
+        self.namespace = names.checked_namespace(namespace)
+        self._clock = clock if clock is None or callable(clock) else _checks.epoch(clock, "clock")
+        self._mirrors = Mirrors()
+        self._table: Callable[[Schema, Partition], Table]
+        self._table = lru_cache(_CACHED_TABLES)(partial(Table, self))
+        self._connect(Transport(url))
+
+    def banks(self) -> list[str]:
+        """The names of the banks that have been written to and not erased, sorted."""
+        return sorted(str(partition[0]) for partition in self._registry.partitions(BANK_MODEL))
+
+    def close(self) -> None:
+        """Closes the connections and frees the mirrors. A later call connects again."""
+        self._mirrors.drop()
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Store({self._transport.address!r}, namespace={self.namespace!r})"
+
+    def _connect(self, transport: Transport) -> None:
+        self._transport = transport
+        self._registry = Registry(transport, self.namespace)
+
+    def _time_argument(self) -> bytes:
+        """The time for a script; empty for the server's own."""
+        clock = self._clock
+        if clock is None:
+            return b""
+        return repr(_checks.epoch(clock(), "the clock's time") if callable(clock) else clock).encode()
+
+    def _tables(self, schema: Schema) -> list[Table]:
+        """Every table of a model."""
+        return [self._table(schema, found) for found in self._registry.partitions(schema.name)]
+
+    def _erase(self, partition: Partition) -> dict[str, int]:
+        """Deletes every model's keys in a partition. Returns how many records each held."""
+        models = self._registry.models_in(partition)
+        tables = [Table(self, Schema(model), partition) for model in models]
+        if not tables:
+            return {}
+        # The reads come first, since a refusal could not take an erasure back.
+        steps = [Step(t, name, {}) for name in ("read.count", "remove.erase") for t in tables]
+        counts = run_together(steps)[len(tables) :]
+        self._mirrors.drop(partition)
+        for table in tables:
+            self._registry.leave(table.schema.name, partition)
+            # A writer may have opened the table again, and found it still entered.
+            if table.call("read.count", {})["open"]:
+                self._registry.enter(table.schema.name, partition)
+        return dict(zip(models, counts, strict=True))

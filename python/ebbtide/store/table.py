@@ -1,0 +1,104 @@
+"""One model's records in one partition, and the one way to run a script on them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ebbtide import _checks, _core
+from ebbtide.constants import MAX_PIPELINE_BYTES
+from ebbtide.store import names, refusals
+from ebbtide.store.names import Partition
+from ebbtide.store.scripts import script_for
+from ebbtide.store.transport import KeySet
+
+if TYPE_CHECKING:
+    from ebbtide.store.store import Store
+
+Args = Mapping[str, object]
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """What the store needs to know of a model: its name, and the cells of each rank index."""
+
+    name: str
+    ranks: tuple[tuple[str, ...], ...] = ()
+
+
+class Table:
+    """A handle, which holds no state of the records."""
+
+    __slots__ = ("keys", "partition", "schema", "store")
+
+    def __init__(self, store: "Store", schema: Schema, partition: Partition) -> None:
+        self.store = store
+        self.schema = schema
+        self.partition = partition
+        self.keys = KeySet(*names.table_keys(store.namespace, partition, schema.name))
+
+    def call(self, operation: str, args: Args) -> Any:
+        """Runs one operation from lua/, and returns its result."""
+        return self.timed_call(operation, args)[1]
+
+    def timed_call(self, operation: str, args: Args) -> tuple[float, Any]:
+        """The same, with the time at which it ran."""
+        request = _core.pack((1, operation, args))
+        now, results = _run((self,), self.keys, frozenset((operation,)), (request,))
+        return now, results[0]
+
+
+class Step(NamedTuple):
+    """One operation on one table."""
+
+    table: Table
+    operation: str
+    args: Args
+
+
+def run_together(steps: Sequence[Step]) -> list[Any]:
+    """Runs steps of one partition in one script: all of them apply, or none."""
+    numbers: dict[tuple[bytes, ...], int] = {}
+    tables, requests = [], []
+    for table, operation, args in steps:
+        if table.keys.keys not in numbers:
+            tables.append(table)
+            numbers[table.keys.keys] = len(tables)
+        requests.append(_core.pack((numbers[table.keys.keys], operation, args)))
+    _checks.within(sum(map(len, requests)), MAX_PIPELINE_BYTES, "one atomic write")
+    keys = tables[0].keys if len(tables) == 1 else KeySet(*(k for keys in numbers for k in keys))
+    return _run(tables, keys, frozenset([step.operation for step in steps]), requests)[1]
+
+
+def _run(
+    tables: Sequence[Table], keys: KeySet, operations: frozenset[str], requests: Sequence[bytes]
+) -> tuple[float, list[Any]]:
+    store, script = tables[0].store, script_for(operations)
+    time = store._time_argument()
+    while True:
+        reply = _core.unpack(store._transport.run(script, keys, time, *requests))
+        if reply[1] is not False:
+            return reply[0], reply[1]
+        # A refused script has written nothing, so it may run again.
+        now, _, code, number, detail = reply
+        table = tables[number - 1]
+        if code == b"absent_table":
+            _open(table)
+        elif code == b"expired_rows":
+            # The retry keeps this time, or records that expire meanwhile could starve it.
+            time = repr(now).encode()
+            while table.call("remove.sweep", {}):
+                pass
+        elif code == b"unindexed":
+            while table.call("write.build_rank", {"columns": detail}):
+                pass
+        else:
+            raise refusals.error_for(code, detail)
+
+
+def _open(table: Table) -> None:
+    registry = table.store._registry
+    registry.enter(table.schema.name, table.partition)
+    table.call("write.open", {"epoch": os.urandom(8), "ranks": table.schema.ranks})
+    # An erasure may have taken the entry out between those two.
+    registry.enter(table.schema.name, table.partition)
