@@ -33,7 +33,9 @@ local function widen(tbl, class, member)
     struct.unpack(ranks.INPUTS, member, #member - ranks.INPUTS_BYTES + 1)
   local old = order.ascending(tbl, "d" .. class, "1")[1]
   local t0, t1, b0, b1, c0, c1, last = time, time, base, base, confidence, confidence, to
-  if old then t0, t1, b0, b1, c0, c1, last = struct.unpack(ranks.CEILINGS, old, ranks.CLASS_END + 1) end
+  if old then
+    t0, t1, b0, b1, c0, c1, last = struct.unpack(ranks.CEILINGS, old, ranks.CLASS_END + 1)
+  end
   put.replace_member(tbl, old, "d" .. class .. struct.pack(ranks.CEILINGS,
     min(t0, time), max(t1, time), min(b0, base), max(b1, base),
     min(c0, confidence), max(c1, confidence), max(last, to)))

@@ -48,7 +48,8 @@ return function(tbl, args)
     or redis.call("HSCAN", tbl.rows, args.position, "COUNT", CHUNK)
 
   local found, board = chunk[2], leaders.new(args.limit, 1)
-  local factor, rhythm = decay.factor(args.curve, now), decay.rhythm(args.cycles, args.pressure, now)
+  local factor = decay.factor(args.curve, now)
+  local rhythm = decay.rhythm(args.cycles, args.pressure, now)
   for i = 1, #found, 2 do
     local key, packed = found[i], found[i + 1]
     if packed and key ~= "" then

@@ -10,8 +10,9 @@ local rows = require("lib.rows")
 local validity = require("lib.validity")
 
 return function(tbl, args)
-  if args.optional and not (rows.get(tbl, args.key) and rows.get(tbl, args.successor or args.key)) then
+  local key, successor = args.key, args.successor
+  if args.optional and not (rows.get(tbl, key) and rows.get(tbl, successor or key)) then
     return false
   end
-  return validity.close(tbl, args.field, args.key, args.at or call.now, args.successor) and args.key
+  return validity.close(tbl, args.field, key, args.at or call.now, successor) and key
 end

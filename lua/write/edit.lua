@@ -19,7 +19,8 @@ end
 return function(tbl, args)
   local key, set = args.key, args.set
   local cells = rows.require(tbl, key)
-  local moves = (set.at and set.at ~= cells.at) or (set.key ~= nil and (set.key or nil) ~= cells.key)
+  local moves = (set.at and set.at ~= cells.at)
+    or (set.key ~= nil and (set.key or nil) ~= cells.key)
   if moves then leave_chain(tbl, key, cells) end
   for name in pairs(args.clear_metadata and cells or {}) do
     if name:find("^metadata%.") then cells[name] = nil end

@@ -50,7 +50,8 @@ local function find_original(tbl, cells, dated)
 end
 
 local function is_known(tbl, key)
-  return redis.call("HEXISTS", tbl.rows, key) == 1 or redis.call("HEXISTS", tbl.side, "t" .. key) == 1
+  return redis.call("HEXISTS", tbl.rows, key) == 1
+    or redis.call("HEXISTS", tbl.side, "t" .. key) == 1
 end
 
 return function(tbl, args)

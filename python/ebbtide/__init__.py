@@ -1,1 +1,148 @@
-"""Long-term memory for AI agents."""
+"""Long-term memory for AI agents. Start with `Memory`."""
+
+from ebbtide import redis_db
+from ebbtide._core import __version__
+from ebbtide.constants import Defaults
+from ebbtide.exceptions import (
+    AppendOnlyViolation,
+    CorruptData,
+    CrossPartitionError,
+    EbbtideError,
+    InvalidType,
+    InvalidValue,
+    KeyMutationError,
+    LimitExceeded,
+    ModelException,
+    NotFound,
+    QueryException,
+    RecordDeleted,
+    StoreError,
+    StoreFull,
+    StoreUnavailable,
+    SupersedeDeclinedError,
+    UnknownField,
+    UnreadableFile,
+    UnsupportedFormat,
+    ValidityCloseBeforeStartError,
+    ValidityError,
+    ValidityMemberAbsentError,
+    ValidityValidFromConflictError,
+    WriteUncertain,
+)
+from ebbtide.fields.access_tracker import AccessTrackerMixin
+from ebbtide.fields.append_only import AppendOnlyMixin
+from ebbtide.fields.bm25_field import BM25Field
+from ebbtide.fields.co_occurrence_field import CoOccurrenceField
+from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.fields.decaying_sorted_field import DecayingSortedField
+from ebbtide.fields.observation import ObservationProtocol
+from ebbtide.fields.supersession import SupersedeResult, SupersessionProtocol
+from ebbtide.fields.validity_field import ValidityField
+from ebbtide.memory import AsyncMemory, Context, Entry, Hit, Memory, Receipt, Why
+from ebbtide.models.base import Model
+from ebbtide.models.field import Field
+from ebbtide.models.q import Q
+from ebbtide.models.shortcuts import (
+    AutoKeyField,
+    BooleanField,
+    BytesField,
+    DateField,
+    DatetimeField,
+    DecimalField,
+    DictField,
+    FloatField,
+    IndexedField,
+    IntField,
+    KeyField,
+    ListField,
+    SetField,
+    SortedField,
+    StringField,
+    TagField,
+    TimeField,
+    TupleField,
+)
+from ebbtide.privacy.never_record import NeverRecordMixin, NeverRecordVerdict, scan_never_record
+from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
+from ebbtide.store.default import get_redis, set_default_store, use_store
+from ebbtide.store.pipeline import Pipeline, batch
+from ebbtide.store.store import Store
+
+__all__ = [
+    "AccessTrackerMixin",
+    "AppendOnlyMixin",
+    "AppendOnlyViolation",
+    "AssemblyResult",
+    "AsyncMemory",
+    "AutoKeyField",
+    "BM25Field",
+    "BooleanField",
+    "BytesField",
+    "CoOccurrenceField",
+    "ConfidenceField",
+    "Context",
+    "ContextAssembler",
+    "CorruptData",
+    "CrossPartitionError",
+    "DateField",
+    "DatetimeField",
+    "DecayingSortedField",
+    "DecimalField",
+    "Defaults",
+    "DictField",
+    "EbbtideError",
+    "Entry",
+    "Field",
+    "FloatField",
+    "Hit",
+    "IndexedField",
+    "IntField",
+    "InvalidType",
+    "InvalidValue",
+    "KeyField",
+    "KeyMutationError",
+    "LimitExceeded",
+    "ListField",
+    "Memory",
+    "Model",
+    "ModelException",
+    "NeverRecordMixin",
+    "NeverRecordVerdict",
+    "NotFound",
+    "ObservationProtocol",
+    "Pipeline",
+    "Q",
+    "QueryException",
+    "Receipt",
+    "RecordDeleted",
+    "SetField",
+    "SortedField",
+    "Store",
+    "StoreError",
+    "StoreFull",
+    "StoreUnavailable",
+    "StringField",
+    "SupersedeDeclinedError",
+    "SupersedeResult",
+    "SupersessionProtocol",
+    "TagField",
+    "TimeField",
+    "TupleField",
+    "UnknownField",
+    "UnreadableFile",
+    "UnsupportedFormat",
+    "ValidityCloseBeforeStartError",
+    "ValidityError",
+    "ValidityField",
+    "ValidityMemberAbsentError",
+    "ValidityValidFromConflictError",
+    "Why",
+    "WriteUncertain",
+    "__version__",
+    "batch",
+    "get_redis",
+    "redis_db",
+    "scan_never_record",
+    "set_default_store",
+    "use_store",
+]

@@ -106,7 +106,7 @@ class Defaults(metaclass=_Checked):
     @contextmanager
     def override(cls, **values: float) -> Iterator[None]:
         """Sets constants for a block of code, in every thread, and restores them after it."""
-        before = {name: getattr(cls, name) for name in values if name.isupper() & hasattr(cls, name)}
+        before = {name: getattr(cls, name) for name in values if hasattr(cls, name)}
         try:
             for name, value in values.items():
                 setattr(cls, name, value)

@@ -52,7 +52,11 @@ class ValidityError(InvalidValue):
 
 
 class ValidityMemberAbsentError(ValidityError):
-    """The record to close or to link is not stored."""
+    """The record to close or to link is not stored. `key` is its key."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class ValidityCloseBeforeStartError(ValidityError):
@@ -88,7 +92,11 @@ class AppendOnlyViolation(ModelException):
 
 
 class RecordDeleted(ModelException, InvalidType, NotFound):
-    """The record behind an instance is no longer stored."""
+    """The record behind an instance is not stored. `key` is its key."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class QueryException(EbbtideError):

@@ -59,10 +59,15 @@ class CoOccurrenceField(Field):
         Past `max_edges`, a node's weakest edges go.
         """
         given = Defaults.CO_OCCURRENCE_INITIAL_WEIGHT if initial_weight is None else initial_weight
-        weight, cap = _checks.not_negative(given, "initial_weight"), Defaults.CO_OCCURRENCE_WEIGHT_CAP
+        weight, cap = (
+            _checks.not_negative(given, "initial_weight"),
+            Defaults.CO_OCCURRENCE_WEIGHT_CAP,
+        )
         if weight > cap:
             raise InvalidValue(f"initial_weight must be at most {cap}, not {weight}")
-        step = self._edge("write.link", model_class, (source_pk, target_pk), partition, weight=weight)
+        step = self._edge(
+            "write.link", model_class, (source_pk, target_pk), partition, weight=weight
+        )
         linked: float | None = submit([step], _weight, pipeline)
         return linked
 
@@ -139,7 +144,7 @@ class CoOccurrenceField(Field):
         *,
         partition: PartitionName = None,
     ) -> dict[str, float]:
-        """Spreads activation from the seeds, and returns what each other node gets by its best path.
+        """Spreads activation from the seeds, and returns the most that reaches each other node.
 
         A hop multiplies by `decay_per_hop` and the edge's weight. A depth of 0 gives the seeds.
         """

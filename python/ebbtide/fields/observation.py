@@ -67,7 +67,9 @@ class ObservationProtocol:
         """
         outcomes = {key_text(key): checked_outcome(value) for key, value in outcome_map.items()}
         records = [checked_instance(instance) for instance in instances]
-        plans = [(record, _steps(record, outcomes.get(record.pk, "deferred"))) for record in records]
+        plans = [
+            (record, _steps(record, outcomes.get(record.pk, "deferred"))) for record in records
+        ]
         own = Pipeline()
         for record, steps in plans:
             if steps:
@@ -80,7 +82,9 @@ def _steps(instance: Model, outcome: str) -> list[Step]:
     successor = getattr(instance, "_superseded_by", None)
     if outcome == "contradicted" and successor is not None:
         key = successor_key(instance, successor) if instance._meta.gates else None
-        found += [("write.close", {"field": gate, "successor": key}) for gate in instance._meta.gates]
+        found += [
+            ("write.close", {"field": gate, "successor": key}) for gate in instance._meta.gates
+        ]
     return [instance._step(operation, {**args, "optional": True}) for operation, args in found]
 
 

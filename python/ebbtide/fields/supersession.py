@@ -139,7 +139,10 @@ def _digest(identity: Identity) -> str:
 
 def successor_key(instance: Model, successor: Model) -> str:
     """The successor's key, once it is clear that the two can be linked."""
-    (table, key), (other_table, other_key) = instance._locate(), checked_instance(successor)._locate()
+    (table, key), (other_table, other_key) = (
+        instance._locate(),
+        checked_instance(successor)._locate(),
+    )
     if table.schema.name != other_table.schema.name:
         raise ValidityError(f"{other_key} cannot supersede {key}, a record of another model")
     if table.keys.keys != other_table.keys.keys:

@@ -183,7 +183,10 @@ class Model:
             raise InvalidType(f"{self._meta.name}.{field_name} is not a DecayingSortedField")
         args = {"exists": True, "stamp": [field_name], "echo": [field_name]}
         return self._write(
-            "write.save", args, lambda got: note_stored(self, field_name, got[0][field_name]), pipeline
+            "write.save",
+            args,
+            lambda got: note_stored(self, field_name, got[0][field_name]),
+            pipeline,
         )
 
     def _locate(self) -> tuple[Table, str]:
@@ -197,7 +200,9 @@ class Model:
         table, key = self._locate()
         return Step(table, operation, {**args, "key": key})
 
-    def _write(self, operation: str, args: Args, finish: Finish, pipeline: AnyPipeline | None) -> Any:
+    def _write(
+        self, operation: str, args: Args, finish: Finish, pipeline: AnyPipeline | None
+    ) -> Any:
         result = submit([self._step(operation, args)], finish, pipeline)
         return result if pipeline is None else pipeline
 

@@ -76,7 +76,9 @@ class _Flattener:
             return value
         if isinstance(value, dict | list | tuple | set | frozenset):
             if depth == MAX_NESTING:
-                raise LimitExceeded(f"{self._what} is nested past the limit of {MAX_NESTING} levels")
+                raise LimitExceeded(
+                    f"{self._what} is nested past the limit of {MAX_NESTING} levels"
+                )
             return self._container(value, depth + 1)
         if isinstance(value, bytes):
             return {"$bytes": base64.b64encode(value).decode()}
@@ -89,9 +91,9 @@ class _Flattener:
 
     def _container(self, value: Iterable[object], depth: int) -> object:
         if isinstance(value, dict):
-            pairs = [[self.flatten(k, depth), self.flatten(v, depth)] for k, v in value.items()]
+            pairs = [(self.flatten(k, depth), self.flatten(v, depth)) for k, v in value.items()]
             is_plain = all(isinstance(name, str) and name[:1] != "$" for name in value)
-            return {name: item for name, item in pairs} if is_plain else {"$pairs": pairs}
+            return dict(pairs) if is_plain else {"$pairs": pairs}
         items = [self.flatten(item, depth) for item in value]
         if isinstance(value, list):
             return items

@@ -37,7 +37,7 @@ class Options:
         self.gates = [field.name for field in self._marked("_gates_rankings")]
         self.partition_by = self._partition_fields(declared.get("partition_by"))
         self._partition_places = [self.key_names.index(name) + 1 for name in self.partition_by]
-        self.rank_columns = {field.name: field._rank_columns(self) for field in self.decay_fields}
+        self.rank_columns = {decay.name: decay._rank_columns(self) for decay in self.decay_fields}
         self.base_names = {columns[1] for columns in self.rank_columns.values()}
         # The timestamp that breaks ties; without one, the creation time does.
         self.clock: str = self.decay_fields[0].name if self.decay_fields else ""
@@ -93,7 +93,9 @@ class Options:
         if not self.partition_by:
             return tuple(key_part(value, "partition") for value in given)
         if len(given) != len(self.partition_by):
-            raise InvalidValue(f"partition needs a value for each of {', '.join(self.partition_by)}")
+            raise InvalidValue(
+                f"partition needs a value for each of {', '.join(self.partition_by)}"
+            )
         return tuple(map(self.part, self.partition_by, given))
 
     def table(self, partition: Partition) -> Table:

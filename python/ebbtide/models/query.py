@@ -56,7 +56,9 @@ class _Rankings(Generic[M]):
     ) -> list[M]:
         """The `n` records with the best decayed score. `as_of` moves only the validity gate."""
         overrides = (decay_rate, base_score_field)
-        return self._loaded(ranking.top_by_decay(self._selection(), field_name, n, overrides, as_of))
+        return self._loaded(
+            ranking.top_by_decay(self._selection(), field_name, n, overrides, as_of)
+        )
 
     def keyword_search(self, query_text: str, field: str | None = None, limit: int = 10) -> list[M]:
         """The best records by BM25, each with its `_bm25_score`."""
@@ -91,7 +93,9 @@ class _Rankings(Generic[M]):
             raise QueryException(f"temperature must be above 0, not {temperature}")
         query = {
             "scope": meta.scope(selection.condition, ranking.checked_as_of(as_of)),
-            "indexes": weighted + ranking.boost(co_occurrence_boost) + ranking.boost(similarity_boost),
+            "indexes": weighted
+            + ranking.boost(co_occurrence_boost)
+            + ranking.boost(similarity_boost),
             "aggregate": aggregate.upper(),
             "min_score": None if min_score is None else _checks.finite(min_score, "min_score"),
         }
@@ -107,7 +111,9 @@ class _Rankings(Generic[M]):
         **ranked_lists: Iterable[tuple[str, float]],
     ) -> list[M]:
         """Fuses lists of `(key, score)` by their order alone. Each result has its `_rrf_score`."""
-        located = ranking.in_scope(self._selection(), ranking.fused_scores(ranked_lists, weights, k))
+        located = ranking.in_scope(
+            self._selection(), ranking.fused_scores(ranked_lists, weights, k)
+        )
         kept = (item for item in located if not post_filter or post_filter(*item[1][:2]))
         return self._loaded(list(islice(kept, max(_checks.whole(limit, "limit"), 0))), "_rrf_score")
 

@@ -148,12 +148,15 @@ def in_scope(
     selection: Selection, scored: list[tuple[str, float]], as_of: float | None = None
 ) -> list[Located]:
     """The scored records that the filter and the gate let through, in the order given."""
-    meta, found = selection.meta, {}
+    meta = selection.meta
+    found: dict[str, Located] = {}
     partitions = {table.partition for table in selection.tables()}
     for table, keys in reading.keys_by_table(meta, (key for key, _ in scored)).items():
         if table.partition in partitions:
             query = {"scope": meta.scope(selection.condition, as_of), "keys": keys}
             found |= {row[0]: (table, row) for row in engines.ask_mirror(table, "select", query)}
     return [
-        (found[key][0], (key, score, *found[key][1][2:])) for key, score in scored if key in found
+        (found[key][0], engines.rescored(found[key][1], score))
+        for key, score in scored
+        if key in found
     ]

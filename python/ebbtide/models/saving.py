@@ -84,7 +84,9 @@ class SavePlan:
     def _plan_move(self, allowed: bool, same_partition: bool) -> None:
         old = self.instance._stored_key
         if not allowed:
-            raise KeyMutationError(f"a key field of {old} changed: pass migrate_key=True to move it")
+            raise KeyMutationError(
+                f"a key field of {old} changed: pass migrate_key=True to move it"
+            )
         if not same_partition:
             raise CrossPartitionError(f"{old} cannot move to another partition")
         self.before.append(Step(self.table, "write.rename", {"key": old, "to": self.key}))
@@ -100,12 +102,16 @@ class SavePlan:
         if not self.writes(name):
             if cell is not None:
                 self.initial[name] = cell
-        elif self.stored is None or self.selected is not None:
+        elif self.selected is not None or self._is_edited(name, cell):
             self.changed[name] = False if cell is None else cell
-        elif self.stored.get(name) != cell:
-            # A default that only fills in for an absent cell is no edit.
-            if name in self.stored or not self.meta.fields[name]._is_default(self.values[name]):
-                self.changed[name] = False if cell is None else cell
+
+    def _is_edited(self, name: str, cell: Cell | None) -> bool:
+        if self.stored is None:
+            return True
+        if name in self.stored:
+            return bool(self.stored[name] != cell)
+        # A default that only fills in for an absent cell is no edit.
+        return not self.meta.fields[name]._is_default(self.values[name])
 
     def check(self) -> InvalidValue | ModelException | None:
         """Cleans and encodes each value. Returns what is wrong, for the caller to raise later.

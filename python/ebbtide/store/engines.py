@@ -27,6 +27,10 @@ def ask_mirror(table: Table, kind: str, query: Args) -> Any:
         return mirror.ask(kind, query)
 
 
+def rescored(found: Found, score: float) -> Found:
+    return found[0], score, found[2], found[3]
+
+
 def best_first(found: Iterable[Found], limit: int) -> list[Found]:
     """Merges rankings. Ties go to the newer record, then the smaller key."""
     return sorted(found, key=lambda record: (-record[1], -record[2], record[0]))[:limit]

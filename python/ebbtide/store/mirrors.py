@@ -24,7 +24,7 @@ class Mirror:
         self.size = 0
         self.loaded = False
         self.name = (table.schema.name, table.partition)
-        self._table, self._owner = table, owner
+        self.table, self._owner = table, owner
         self._copy = _core.Mirror()
         self._position: Args = {}
         self.now = 0.0
@@ -51,7 +51,7 @@ class Mirror:
 
     def _sync(self) -> None:
         while True:
-            self.now, step = self._table.timed_call("read.sync", self._position)
+            self.now, step = self.table.timed_call("read.sync", self._position)
             if not step:
                 break
             if step["reset"]:
@@ -104,7 +104,9 @@ class Mirrors:
     def _after_fork(self) -> None:
         """A mirror that another thread was using may be half changed, and its lock never frees."""
         self._lock = threading.Lock()
-        idle = [(name, mirror) for name, mirror in self._mirrors.items() if not mirror.lock.locked()]
+        idle = [
+            (name, mirror) for name, mirror in self._mirrors.items() if not mirror.lock.locked()
+        ]
         self._mirrors = OrderedDict(idle)
         self.size = sum(mirror.size for _, mirror in idle)
 

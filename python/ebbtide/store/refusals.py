@@ -12,10 +12,11 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
         f"format {formats[1]}: upgrade ebbtide"
     ),
     b"missing_row": lambda key: errors.RecordDeleted(
-        f"{key.decode()} is not stored: it was never saved, or it was deleted or has expired"
+        f"{key.decode()} is not stored: it was never saved, or it was deleted or has expired",
+        key.decode(),
     ),
     b"missing_member": lambda key: errors.ValidityMemberAbsentError(
-        f"{key.decode()} is not stored, so it cannot be closed or linked"
+        f"{key.decode()} is not stored, so it cannot be closed or linked", key.decode()
     ),
     b"row_exists": lambda key: errors.AppendOnlyViolation(
         f"{key.decode()} is append-only, and is stored already"

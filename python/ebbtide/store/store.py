@@ -74,7 +74,9 @@ class Store:
         clock = self._clock
         if clock is None:
             return b""
-        return repr(_checks.epoch(clock(), "the clock's time") if callable(clock) else clock).encode()
+        return repr(
+            _checks.epoch(clock(), "the clock's time") if callable(clock) else clock
+        ).encode()
 
     def _tables(self, schema: Schema) -> list[Table]:
         """Every table of a model."""

@@ -117,9 +117,11 @@ impl<'a> SortKey<'a> {
 pub fn sort_order(rows: &[Row<'_>], name: &str, descending: bool) -> Vec<usize> {
     let keys: Vec<_> = rows.iter().map(|row| SortKey::of(row.get(name))).collect();
     let mut order: Vec<_> = (0..rows.len()).collect();
-    order.sort_by(|&a, &b| {
-        if descending { keys[b].compare(&keys[a]) } else { keys[a].compare(&keys[b]) }
-    });
+    order.sort_by(
+        |&a, &b| {
+            if descending { keys[b].compare(&keys[a]) } else { keys[a].compare(&keys[b]) }
+        },
+    );
     order
 }
 

@@ -1,0 +1,5 @@
+"""The `ebbtide` command."""
+
+from ebbtide.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,45 @@
+"""Gathers the commands, and turns a user's mistake into one line and an exit code."""
+
+import io
+import sys
+
+import click
+
+from ebbtide import _core
+from ebbtide.cli import entries, ingest, server
+from ebbtide.cli.demo import demo
+from ebbtide.cli.output import printable
+from ebbtide.exceptions import EbbtideError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(_core.__version__, prog_name="ebbtide")
+def app() -> None:
+    """Long-term memory for AI agents."""
+
+
+for command in (demo, *entries.COMMANDS, ingest.ingest, server.server):
+    app.add_command(command)
+
+
+def main() -> None:
+    """Exits with 0 on success, 1 on a failure and 2 on bad usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A memory may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="ebbtide", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as request:
+        request.show()
+        sys.exit(request.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except EbbtideError as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        _fail("stopped", 1)
+
+
+def _fail(message: str, code: int) -> None:
+    click.echo(f"ebbtide: {printable(' '.join(message.split()))}", err=True)
+    sys.exit(code)

@@ -1,0 +1,54 @@
+"""The options that commands on a bank share."""
+
+import functools
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ebbtide import _checks
+from ebbtide.conversation.project import project_bank
+from ebbtide.memory import Memory
+from ebbtide.store.store import Store
+
+url_option = click.option("--url", help="The server. [default: EBBTIDE_URL, REDIS_URL, or private]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def time(value: str) -> float:
+    """An option's ISO 8601 time or epoch seconds. Click shows this function's name in help."""
+    # Short numbers are more likely a year or a compact date than a time in 1970.
+    return _checks.epoch(float(value) if re.fullmatch(r"\d{9,}(\.\d*)?", value) else value, "it")
+
+
+def on_bank(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --bank, --url and --json, and passes the command its `Memory`."""
+
+    @click.option("--bank", help="The bank. [default: EBBTIDE_BANK, the git project's, or default]")
+    @url_option
+    @json_option
+    @functools.wraps(command)
+    def run(bank: str | None, url: str | None, **arguments: Any) -> None:
+        if bank is None:
+            bank = os.environ.get("EBBTIDE_BANK") or project_bank(Path.cwd()) or "default"
+        with Store(url) as store:
+            command(Memory(bank, store=store), **arguments)
+
+    return run
+
+
+def scope_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that narrow a read. They arrive as `Memory`'s own keywords."""
+    for option in (
+        click.option("--tag", "tags", multiple=True, help="Only entries with any of these tags."),
+        click.option("--speaker", help="Only what this speaker said."),
+        click.option("--thread", help="Only this conversation."),
+        click.option("--until", type=time, help="Only what was said by then."),
+        click.option("--since", type=time, help="Only what was said from then on."),
+        click.option("--as-of", type=time, help="Show the bank as it was valid then."),
+    ):
+        command = option(command)
+    return command

@@ -1,0 +1,75 @@
+"""Prints entries, hits and receipts, for people or as JSON."""
+
+import dataclasses
+import json
+import re
+from collections import Counter
+from datetime import date, time
+
+import click
+
+from ebbtide.memory import Entry, Hit, Receipt
+
+# Control characters and bidirectional overrides would let stored text drive the terminal.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def _plain(value: object) -> object:
+    """What JSON lacks a form for."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if isinstance(value, Hit):
+            fields["why"] = {"shares": dict(value.why), "terms": value.why.terms}
+        return fields
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return sorted(value, key=repr) if isinstance(value, set | frozenset) else str(value)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, default=_plain, indent=2))
+
+
+def _said(entry: Entry) -> str:
+    speaker = f"{entry.speaker}: " if entry.speaker else ""
+    line = f"[{entry.at.date().isoformat()}] {speaker}{entry.text}"
+    return printable(line).replace("\n", "\n      ")
+
+
+def _details(entry: Entry) -> str:
+    until = f"{entry.valid_until:%Y-%m-%d %H:%M}" if entry.valid_until else None
+    known = {"id": entry.id, "key": entry.key, "thread": entry.thread, "source": entry.source_id}
+    known |= {"tags": ",".join(entry.tags), "valid until": until}
+    text = "  ".join(f"{name} {value}" for name, value in known.items() if value)
+    return printable(text).replace("\n", " ")
+
+
+def print_entries(entries: list[Entry]) -> None:
+    for entry in entries:
+        click.echo(_said(entry))
+        click.secho(f"    {_details(entry)}", dim=True)
+
+
+def print_hits(hits: list[Hit], explain: bool) -> None:
+    for rank, hit in enumerate(hits, 1):
+        click.echo(f"{rank:>2}. {_said(hit)}")
+        click.secho(f"    score {hit.score:.2f}  {_details(hit)}", dim=True)
+        if explain:
+            shares = sorted(hit.why.items(), key=lambda item: -abs(item[1]))
+            click.echo("    why: " + ", ".join(f"{name} {share:+.2f}" for name, share in shares))
+            click.echo(
+                "    matched: " + (printable(", ".join(hit.why.terms)) or "its context only")
+            )
+
+
+def summary(receipt: Receipt) -> str:
+    """One line on what a write did."""
+    parts = [f"{receipt.stored:,} stored"]
+    parts += [f"{receipt.duplicates:,} already known"] if receipt.duplicates else []
+    parts += [f"secrets redacted: {receipt.redacted:,}"] if receipt.redacted else []
+    parts += [f"{count:,} dropped ({why})" for why, count in Counter(receipt.dropped).items()]
+    return ", ".join(parts)

@@ -1,0 +1,57 @@
+"""`AsyncMemory`: the calls of `Memory`, run in a worker thread."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from ebbtide.memory.bank import Memory
+from ebbtide.memory.results import Entry
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _awaited(
+    method: Callable[Concatenate[Memory, P], R],
+) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await asyncio.to_thread(method, self._memory, *args, **kwargs)
+
+    return call
+
+
+class AsyncMemory:
+    """A `Memory` whose calls are awaited, from any event loop. `async for` lists its entries."""
+
+    def __init__(self, bank: str, **options: Any) -> None:
+        """Takes the arguments of `Memory`."""
+        self._memory = Memory(bank, **options)
+        self.bank, self.store = self._memory.bank, self._memory.store
+
+    remember = _awaited(Memory.remember)
+    remember_many = _awaited(Memory.remember_many)
+    ingest = _awaited(Memory.ingest)
+    recall = _awaited(Memory.recall)
+    context = _awaited(Memory.context)
+    report = _awaited(Memory.report)
+    get = _awaited(Memory.get)
+    current = _awaited(Memory.current)
+    history = _awaited(Memory.history)
+    entries = _awaited(Memory.entries)
+    update = _awaited(Memory.update)
+    retract = _awaited(Memory.retract)
+    evicted = _awaited(Memory.evicted)
+    restore = _awaited(Memory.restore)
+    forget = _awaited(Memory.forget)
+    forget_where = _awaited(Memory.forget_where)
+    erase = _awaited(Memory.erase)
+    stats = _awaited(Memory.stats)
+
+    async def __aiter__(self) -> AsyncIterator[Entry]:
+        for entry in await self.entries():
+            yield entry
+
+    def __repr__(self) -> str:
+        return f"AsyncMemory({self.bank!r})"

@@ -1,0 +1,271 @@
+"""`Memory`: one bank of entries."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, Unpack
+
+from ebbtide import _checks, _core
+from ebbtide._checks import Time
+from ebbtide.conversation.messages import Message, read_messages
+from ebbtide.exceptions import InvalidValue, NotFound, RecordDeleted, ValidityMemberAbsentError
+from ebbtide.fields import observation
+from ebbtide.memory import drafts, writing
+from ebbtide.memory.context import render
+from ebbtide.memory.drafts import Draft
+from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry, to_hit
+from ebbtide.memory.results import Context, Entry, Hit, Receipt
+from ebbtide.memory.scope import Ids, Scope, checked_id, engine_scope, equals, id_list
+from ebbtide.memory.writing import Progress
+from ebbtide.recipes import tombstones
+from ebbtide.retrieval.budget import TokenCounter, checked_counter
+from ebbtide.retrieval.pipeline import Recall
+from ebbtide.store import engines
+from ebbtide.store.default import checked_store, default_store
+from ebbtide.store.store import BANK_MODEL, Store
+from ebbtide.store.table import Step, run_together
+
+_FORGET_BATCH = 200
+# A context looks at one hit for each of this many tokens, within these bounds.
+_TOKENS_PER_HIT, _FEWEST_HITS, _MOST_HITS = 25, 10, 200
+
+
+class Memory:
+    """A bank of memories. Its name is any non-empty string. Banks never see each other.
+
+    With `max_records`, the lowest decayed scores past that many become restorable tombstones.
+    `secrets="redact"` replaces each secret with a marker, and `"drop"` refuses the whole text.
+    `language` picks the stems and the stop words. Threads and forks may share a Memory.
+    """
+
+    def __init__(
+        self,
+        bank: str,
+        *,
+        store: Store | None = None,
+        max_records: int | None = None,
+        secrets: Literal["redact", "drop"] = "redact",
+        language: str = "english",
+    ) -> None:
+        if secrets not in ("redact", "drop"):
+            raise InvalidValue(f'secrets must be "redact" or "drop", not {secrets!r}')
+        if language not in _core.LANGUAGES:
+            raise InvalidValue(f"language is one of {', '.join(_core.LANGUAGES)}, not {language!r}")
+        self.bank = _checks.name(bank, "a bank name")
+        self.store = default_store() if store is None else checked_store(store)
+        self._cap = None if max_records is None else _checks.whole(max_records, "max_records", 1)
+        self._secrets = secrets
+        self._table = self.store._table(SCHEMA, (self.bank,))
+        self._recall = Recall(META, TEXT_CELLS, language)
+
+    def __repr__(self) -> str:
+        return f"Memory({self.bank!r})"
+
+    def remember(
+        self,
+        text: str,
+        *,
+        importance: float = drafts.DEFAULT_IMPORTANCE,
+        at: Time | None = None,
+        key: str | None = None,
+        tags: Iterable[str] = (),
+        pinned: bool = False,
+        ttl: float | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Receipt:
+        """Stores a text. `at` is when it was said, and `ttl` is in seconds.
+
+        `key` names a fact that has one value at a time: the latest `at` is current, and the others
+        are its history. Repeating a current text with the same key returns its id.
+        """
+        options: dict[str, Any] = {"importance": importance, "at": at, "key": key, "tags": tags}
+        draft = drafts.fact(
+            self._secrets, text, **options, pinned=pinned, ttl=ttl, metadata=metadata
+        )
+        return self._store([draft])
+
+    def remember_many(self, items: Iterable[str | Mapping[str, Any]]) -> Receipt:
+        """Stores texts, or dicts of the arguments of `remember`. All are checked first."""
+        return self._store(drafts.facts(self._secrets, items))
+
+    def ingest(self, messages: Iterable[object], *, thread: str | None = None) -> Receipt:
+        """Stores the turns of a conversation. Ingesting them again adds nothing.
+
+        Messages may be in OpenAI's or Anthropic's shapes, with an `id`, a `name` and a `time`.
+        System prompts, thinking, tool calls and their results are left out.
+        """
+        return self._store(self._turns(read_messages(messages), thread))
+
+    def recall(self, query: str, n: int = 10, **scope: Unpack[Scope]) -> list[Hit]:
+        """The `n` entries that match best, each with its score and the reasons for it."""
+        limit, narrowed = _checks.whole(n, "n", minimum=0), engine_scope(scope)
+        _checks.query(query)
+        with self.store._mirrors.of(self._table) as mirror:
+            matches = self._recall.run(mirror, query, narrowed, limit)
+        return [to_hit(match) for match in matches]
+
+    def context(
+        self,
+        query: str,
+        *,
+        max_tokens: int = 800,
+        token_counter: TokenCounter | None = None,
+        **scope: Unpack[Scope],
+    ) -> Context:
+        """The best hits as text for a prompt: dated, marked as data, and within `max_tokens`."""
+        most = _checks.whole(max_tokens, "max_tokens", minimum=0)
+        n = min(max(most // _TOKENS_PER_HIT, _FEWEST_HITS), _MOST_HITS)
+        return render(self.recall(query, n, **scope), most, checked_counter(token_counter))
+
+    def report(self, ids: Ids, outcome: str) -> None:
+        """Says what came of entries: acted, used, dismissed, deferred or contradicted.
+
+        `acted` raises their confidence and renews their decay. `contradicted` lowers confidence.
+        """
+        effects = observation.effects(EntryRecord, observation.checked_outcome(outcome))
+        effects.insert(0, ("write.save", {"exists": True}))
+        self._change([self._step(name, id, args) for id in id_list(ids) for name, args in effects])
+
+    def get(self, id: str) -> Entry | None:
+        """The entry with that id, current or not."""
+        id = checked_id(id)
+        row = self._table.call("read.get", {"keys": [id]})[0]
+        return to_entry(id, row) if row else None
+
+    def current(self, key: str) -> Entry | None:
+        """The entry that now holds the key."""
+        found = self._table.call(
+            "read.current", {"slot": drafts.key_slot(_checks.name(key, "a key"))}
+        )
+        return to_entry(found[0].decode(), found[1]) if found else None
+
+    def history(self, id: str) -> list[Entry]:
+        """Every entry that has held the same key as this one, oldest first."""
+        if (entry := self.get(id)) is None:
+            raise self._not_found(id)
+        if entry.key is None:
+            return [entry]
+        return self._select({"scope": {"filter": equals("key", entry.key)}})
+
+    def entries(
+        self,
+        *,
+        include_history: bool = False,
+        limit: int | None = None,
+        after: str | None = None,
+        **scope: Unpack[Scope],
+    ) -> list[Entry]:
+        """The current entries, oldest first. For the next page, give the last id as `after`."""
+        query = {
+            "scope": engine_scope(scope, history=include_history),
+            "limit": None if limit is None else _checks.whole(limit, "limit", minimum=0),
+            "after": None if after is None else checked_id(after),
+        }
+        found = self._select(query)
+        if after is not None and not found and self.get(after) is None:
+            raise self._not_found(after)
+        return found
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries())
+
+    def __len__(self) -> int:
+        counts = self._counts()
+        return counts["stored"] - counts["closed"]
+
+    def __bool__(self) -> bool:
+        """An empty bank is still a bank, so `if memory:` asks no server."""
+        return True
+
+    def update(self, /, id: str, **changes: Any) -> Entry:
+        """Edits an entry in place, keeping no history. It takes the arguments of `remember`."""
+        step = self._step("write.edit", checked_id(id), drafts.edit(self._secrets, changes))
+        return to_entry(checked_id(id), self._change([step])[0])
+
+    def retract(self, id: str, at: Time | None = None) -> None:
+        """Ends an entry's validity. It stays in history, and `as_of` still finds it."""
+        args = {"field": "validity", "at": None if at is None else _checks.epoch(at, "at")}
+        self._change([self._step("write.close", checked_id(id), args)])
+
+    def evicted(self) -> list[Entry]:
+        """The entries that `max_records` pushed out and `restore` can bring back, newest first."""
+        return [to_entry(stone["key"].decode(), stone["row"]) for stone in self._tombstones()]
+
+    def restore(self, id: str) -> Entry:
+        """Brings an evicted entry back, and starts its decay afresh. The cap still holds."""
+        id = checked_id(id)
+        steps = [tombstones.restoration(self._table, META, id)]
+        # Without a tombstone, the call must not evict either.
+        steps.append(self._step("write.save", id, {"exists": True}))
+        row = self._change([*steps, *writing.eviction(self._table, self._cap, id)])[0]
+        if not row:
+            raise NotFound(f"the entry {id!r} has not been evicted")
+        return to_entry(id, row)
+
+    def forget(self, id: str) -> bool:
+        """Deletes an entry for good. Returns whether there was one.
+
+        A hash of its id stays, so that ingesting the same messages cannot bring it back.
+        """
+        return bool(self._forget([checked_id(id)]))
+
+    def forget_where(self, **scope: Unpack[Scope]) -> int:
+        """Forgets every entry in scope, past and evicted ones too. Returns how many."""
+        query = {"scope": engine_scope(scope, history=True, required=True)}
+        with self.store._mirrors.of(self._table) as mirror:
+            found, now = mirror.ask("select", query), mirror.now
+        archive = _core.Mirror()
+        rows = [part for stone in self._tombstones() for part in ("r", stone["key"], stone["row"])]
+        archive.apply(_core.pack(rows))
+        return self._forget([record[0] for record in (*found, *archive.select(query, now))])
+
+    def erase(self) -> int:
+        """Deletes every key of the bank. Returns how many entries it held, history included.
+
+        Records of models whose partition has the bank's name go too.
+        """
+        return self.store._erase(self._table.partition).get(BANK_MODEL, 0)
+
+    def stats(self) -> dict[str, Any]:
+        """Counts of the current, past and evicted entries, and of dropped texts by reason."""
+        counts = self._counts()
+        return {
+            "entries": counts["stored"] - counts["closed"],
+            "history": counts["closed"],
+            "evicted": counts["tombstones"],
+            "dropped": dict(self._table.call("read.drops", {"limit": 0})["counts"]),
+        }
+
+    def _turns(self, messages: list[Message], thread: str | None) -> list[Draft]:
+        return drafts.turns(self._secrets, self.bank, messages, thread)
+
+    def _store(self, ready: list[Draft], progress: Progress | None = None) -> Receipt:
+        return writing.store(self._table, ready, self._cap, progress)
+
+    def _step(self, operation: str, id: str, args: Mapping[str, object]) -> Step:
+        return Step(self._table, operation, {**args, "key": id})
+
+    def _change(self, steps: list[Step]) -> list[Any]:
+        """Runs steps that need their entries to exist. If one does not, nothing changes."""
+        try:
+            return writing.run_capped(steps) if steps else []
+        except (RecordDeleted, ValidityMemberAbsentError) as error:
+            raise self._not_found(error.key) from None
+
+    def _not_found(self, id: str) -> NotFound:
+        return NotFound(f"the bank {self.bank!r} has no entry {checked_id(id)!r}")
+
+    def _select(self, query: Mapping[str, object]) -> list[Entry]:
+        found = engines.ask_mirror(self._table, "select", {**query, "order_by": "at"})
+        return [to_entry(id, row) for id, _, _, row in found]
+
+    def _counts(self) -> dict[str, int]:
+        counts: dict[str, int] = self._table.call("read.count", {"columns": SCHEMA.ranks[0]})
+        return counts
+
+    def _tombstones(self) -> list[dict[str, Any]]:
+        stones: list[dict[str, Any]] = self._table.call("read.tombstones", {"limit": -1})
+        return stones
+
+    def _forget(self, ids: list[str]) -> int:
+        steps = [self._step("remove.delete", id, {"bar": True}) for id in ids]
+        batches = (steps[at : at + _FORGET_BATCH] for at in range(0, len(steps), _FORGET_BATCH))
+        return sum(bool(found) for batch in batches for found in run_together(batch))

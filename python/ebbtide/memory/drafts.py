@@ -1,0 +1,240 @@
+"""Checks what a bank is given, and turns it into cells. Nothing here touches the server."""
+
+import hashlib
+import inspect
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide._checks import Time
+from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
+from ebbtide.conversation.messages import Message
+from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
+from ebbtide.memory.firewall import Firewall, Refusal
+from ebbtide.memory.record import METADATA, UNNAMED_THREAD
+from ebbtide.models import cells
+from ebbtide.models.cells import Cell
+
+DEFAULT_IMPORTANCE = 0.5
+
+_ID_BYTES = 10
+_LONGEST_TTL = 1000 * 365 * 86_400
+# Instructions to a model are not things that were said.
+_UNSPOKEN_ROLES = ("system", "developer")
+
+
+@dataclass(slots=True)
+class Draft:
+    """An entry that is ready to store, or the refusal of one."""
+
+    id: str = ""
+    cells: dict[str, Cell] = field(default_factory=dict)
+    ttl: float | None = None
+    redacted: int = 0
+    refusal: Refusal | None = None
+
+
+def _digest(*parts: object, size: int = 16) -> bytes:
+    """No two lists of parts are joined alike, since only the last may hold a NUL unescaped."""
+    joined = f"{parts[:-1]!a}\0{parts[-1]}"
+    return hashlib.blake2b(joined.encode(), digest_size=size).digest()
+
+
+def key_slot(key: str) -> bytes:
+    return _digest("key", key)
+
+
+def _string(text: str) -> bytes:
+    return b"s" + text.encode()
+
+
+def tag_list(tags: object) -> list[str]:
+    """One tag or several."""
+    if not isinstance(tags, Iterable) or isinstance(tags, bytes):
+        raise InvalidType(f"tags must be a list of strings, not {type(tags).__name__}")
+    return [_checks.name(tag, "a tag") for tag in ([tags] if isinstance(tags, str) else tags)]
+
+
+def checked_ttl(ttl: object) -> float | None:
+    if ttl is None:
+        return None
+    if not 0 < (seconds := _checks.finite(ttl, "ttl")) <= _LONGEST_TTL:
+        raise InvalidValue(f"ttl must be above 0 seconds and at most 1,000 years, not {ttl}")
+    return seconds
+
+
+def metadata_cells(metadata: object, what: str = "metadata") -> dict[str, Cell]:
+    if not isinstance(metadata, Mapping):
+        raise InvalidType(f"{what} must be a dict, not {type(metadata).__name__}")
+    encoded, size = {}, 0
+    for name, value in metadata.items():
+        _checks.name(name, f"a name in {what}")
+        if isinstance(value, float):
+            _checks.finite(value, f"a number in {what}")
+        try:
+            cell = encoded[METADATA + name] = cells.encode(_sorted_names(value), what)
+        except ModelException as error:
+            raise InvalidType(str(error)) from None
+        size += len(name) + (len(cell) if isinstance(cell, bytes) else 8)
+        _checks.within(size, MAX_RECORD_BYTES, what)
+    return encoded
+
+
+def _sorted_names(value: object, depth: int = 0) -> object:
+    """Equal dicts must give equal cells. What is too deep is left for `encode` to refuse."""
+    if isinstance(value, dict) and depth < 8:
+        items = sorted(value.items(), key=lambda item: str(item[0]))
+        return {name: _sorted_names(item, depth + 1) for name, item in items}
+    return value
+
+
+def _text_cells(text: object, firewall: Firewall) -> dict[str, Cell]:
+    if not (checked := _checks.text(text, "the text", MAX_TEXT_BYTES)).strip():
+        raise InvalidValue("the text must not be blank")
+    kept = firewall.text(checked)
+    # Spacing and Unicode form make no new fact. Case can.
+    plain = " ".join(unicodedata.normalize("NFC", kept).split())
+    return {"text": _string(kept), "#digest": _digest("text", plain)}
+
+
+def _key_cells(key: object, firewall: Firewall) -> dict[str, Cell]:
+    name = firewall.key(_checks.name(key, "a key"))
+    return {"key": _string(name), "#slot": key_slot(name)}
+
+
+def _tag_cells(tags: object, firewall: Firewall) -> dict[str, Cell]:
+    names = sorted({firewall.label(tag) for tag in tag_list(tags)})
+    _checks.within(sum(map(len, names)), MAX_RECORD_BYTES, "the tags")
+    return {"tags": cells.encode_tags(names)} if names else {}
+
+
+def _pin_cells(pinned: object, _: Firewall) -> dict[str, Cell]:
+    if not isinstance(pinned, bool):
+        raise InvalidType(f"pinned must be True or False, not {type(pinned).__name__}")
+    return {"pinned": b"T"} if pinned else {}
+
+
+def _screened_metadata(metadata: object, firewall: Firewall) -> dict[str, Cell]:
+    # Encoding first bounds the size and the depth of what the firewall walks.
+    return metadata_cells(metadata) and metadata_cells(firewall.metadata(metadata))
+
+
+# The text comes last, so that a bad argument raises even if the text would be refused.
+_PARTS: dict[str, Callable[[Any, Firewall], dict[str, Cell]]] = {
+    "importance": lambda value, _: {"importance": _checks.finite(value, "importance")},
+    "at": lambda value, _: {"at": _checks.epoch(value, "at")},
+    "pinned": _pin_cells,
+    "key": _key_cells,
+    "tags": _tag_cells,
+    "metadata": _screened_metadata,
+    "text": _text_cells,
+}
+_CLEARABLE = ("key", "tags", "metadata")
+
+
+def _cells(parts: Mapping[str, object], firewall: Firewall) -> dict[str, Cell]:
+    made: dict[str, Cell] = {}
+    for name, make in _PARTS.items():
+        if name in parts and not (parts[name] is None and name in _CLEARABLE):
+            made |= make(parts[name], firewall)
+    return made
+
+
+def fact(
+    secrets: str,
+    /,
+    text: str,
+    *,
+    importance: float = DEFAULT_IMPORTANCE,
+    at: Time | None = None,
+    key: str | None = None,
+    tags: Iterable[str] | None = (),
+    pinned: bool = False,
+    ttl: float | None = None,
+    metadata: Mapping[str, Any] | None = None,
+) -> Draft:
+    """What `Memory.remember` stores."""
+    firewall, seconds = Firewall(secrets), checked_ttl(ttl)
+    parts = {"text": text, "importance": importance, "key": key, "tags": tags, "pinned": pinned}
+    try:
+        made = _cells(parts | {"metadata": metadata} | ({} if at is None else {"at": at}), firewall)
+    except Refusal as refusal:
+        return Draft(refusal=refusal)
+    made.setdefault("#slot", made["#digest"])
+    return Draft(os.urandom(_ID_BYTES).hex(), made, seconds, firewall.redacted)
+
+
+_FACT_ARGUMENTS = frozenset(inspect.signature(fact).parameters) - {"secrets"}
+
+
+def facts(secrets: str, items: Iterable[str | Mapping[str, Any]]) -> list[Draft]:
+    """What `Memory.remember_many` stores. An error names the position of the bad item."""
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise InvalidType(f"items must be a list of texts or dicts, not {type(items).__name__}")
+    made = []
+    for position, item in enumerate(items):
+        arguments = item if isinstance(item, Mapping) else {"text": item}
+        try:
+            if "text" not in arguments or arguments.keys() - _FACT_ARGUMENTS:
+                raise InvalidValue(f"a dict needs text, and may have {sorted(_FACT_ARGUMENTS)}")
+            made.append(fact(secrets, **arguments))
+        except (InvalidType, InvalidValue) as error:
+            raise type(error)(f"items[{position}]: {error}") from None
+    return made
+
+
+def edit(secrets: str, changes: Mapping[str, object]) -> dict[str, Any]:
+    """The arguments of lua/write/edit.lua, less the entry."""
+    if unknown := changes.keys() - {*_PARTS, "ttl"}:
+        raise InvalidValue(
+            f"cannot update {', '.join(sorted(unknown))}: use {', '.join(_PARTS)} or ttl"
+        )
+    cleared = {name: False for name in ("key", "tags", "pinned") if name in changes}
+    args: dict[str, Any] = {"clear_metadata": "metadata" in changes}
+    if "ttl" in changes:
+        args["ttl"] = checked_ttl(changes["ttl"]) or False
+    try:
+        return args | {"set": cleared | _cells(changes, Firewall(secrets))}
+    except Refusal as refusal:
+        raise InvalidValue(f"the change cannot be stored: {refusal.reason}") from None
+
+
+def turns(secrets: str, bank: str, messages: list[Message], thread: str | None) -> list[Draft]:
+    """What `Memory.ingest` stores. A message's id is a hash, so that a replay finds it."""
+    made, seen = [], Counter[bytes]()
+    named = None if thread is None else _checks.name(thread, "a thread")
+    unnamed_thread = b""
+    for message in messages:
+        if message.role in _UNSPOKEN_ROLES or not message.text.strip():
+            continue
+        firewall = Firewall(secrets)
+        labels = {
+            "thread": named,
+            "speaker": message.speaker or message.role,
+            "source_id": message.id,
+        }
+        try:
+            labels = {name: firewall.label(label) for name, label in labels.items() if label}
+            text = firewall.text(message.text)
+        except Refusal as refusal:
+            made.append(Draft(refusal=refusal))
+            continue
+        # Without an id of its own, a repeat of "yes" is told from the first by its number.
+        when = None if message.id else message.time
+        identity = _digest(bank, labels, when, text, size=_ID_BYTES)
+        seen[identity] += message.id is None
+        id = (
+            _digest(identity, seen[identity], size=_ID_BYTES) if seen[identity] > 1 else identity
+        ).hex()
+        row: dict[str, Cell] = {name: _string(str(label)) for name, label in labels.items()}
+        row |= {"text": _string(text), "importance": DEFAULT_IMPORTANCE}
+        if message.time is not None:
+            row["at"] = message.time
+        if named is None:
+            row[UNNAMED_THREAD] = unnamed_thread = unnamed_thread or _string(id)
+        made.append(Draft(id, row, None, firewall.redacted))
+    return made

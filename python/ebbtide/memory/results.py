@@ -1,0 +1,72 @@
+"""What `Memory` returns."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from ebbtide.retrieval.pipeline import Why
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    """One remembered text or message. Times are aware, in UTC."""
+
+    id: str
+    text: str
+    at: datetime
+    speaker: str | None
+    thread: str | None
+    source_id: str | None
+    key: str | None
+    importance: float
+    confidence: float
+    tags: list[str] = field(hash=False)
+    pinned: bool
+    metadata: dict[str, Any] = field(hash=False)
+    expires_at: datetime | None
+    valid_until: datetime | None
+    superseded_by: str | None
+    amended_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hit(Entry):
+    """A recalled entry.
+
+    For an entry of over 2,000 characters, `text` is the chunk that matched best and `span` is its
+    place in the whole text, which `Memory.get` returns. Otherwise `span` is None.
+    """
+
+    score: float
+    why: Why = field(hash=False)
+    span: tuple[int, int] | None = None
+
+
+@dataclass(slots=True)
+class Receipt:
+    """What a write did.
+
+    `ids` has the id of each text that the bank now holds, in order. `stored` counts the new ones
+    and `duplicates` the others. `redacted` counts the secrets that were replaced. `dropped` has a
+    reason for each text that was refused.
+    """
+
+    ids: list[str] = field(default_factory=list)
+    stored: int = 0
+    duplicates: int = 0
+    redacted: int = 0
+    dropped: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Text for a prompt, and the hits in it. It is empty, and false, if there are none."""
+
+    text: str
+    hits: list[Hit]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __bool__(self) -> bool:
+        return bool(self.text)

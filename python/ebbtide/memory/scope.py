@@ -1,0 +1,81 @@
+"""The keyword arguments that narrow a read to part of a bank."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, TypedDict
+
+from ebbtide import _checks
+from ebbtide._checks import Time
+from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.memory import drafts
+from ebbtide.memory.record import META
+from ebbtide.memory.results import Context, Entry
+from ebbtide.models import cells, ranking
+from ebbtide.models.selection import Condition, all_of
+
+Ids = str | Entry | Context | Iterable[str | Entry]
+
+
+class Scope(TypedDict, total=False):
+    """`as_of` shows the bank as it was valid then. `since` and `until` bound `at`, inclusively.
+
+    `where` asks for metadata values, and `exclude` leaves ids out.
+    """
+
+    as_of: Time | None
+    since: Time | None
+    until: Time | None
+    thread: str | None
+    speaker: str | None
+    tags: Iterable[str] | None
+    tag_match: Literal["any", "all"]
+    where: Mapping[str, Any] | None
+    exclude: Ids | None
+
+
+def checked_id(id: object) -> str:
+    """An id, or the entry that has it."""
+    return id.id if isinstance(id, Entry) else _checks.name(id, "an id")
+
+
+def id_list(ids: Ids) -> list[str]:
+    """Each id once."""
+    several = (
+        ids.hits if isinstance(ids, Context) else [ids] if isinstance(ids, str | Entry) else ids
+    )
+    if not isinstance(several, Iterable):
+        raise InvalidType(f"ids must be a list, not {type(ids).__name__}")
+    return list(dict.fromkeys(map(checked_id, several)))
+
+
+def equals(name: str, text: str) -> Condition:
+    return {"in": (name, [cells.encode(_checks.name(text, name), name)])}
+
+
+def _narrowing(scope: Scope) -> Iterator[Condition]:
+    for name, comparison in (("since", "gte"), ("until", "lte")):
+        if (bound := scope.get(name)) is not None:
+            yield {comparison: ("at", _checks.epoch(bound, name))}
+    for name in ("thread", "speaker"):
+        if (label := scope.get(name)) is not None:
+            yield equals(name, label)  # type: ignore[arg-type]
+    if (match := scope.get("tag_match", "any")) not in ("any", "all"):
+        raise InvalidValue(f'tag_match must be "any" or "all", not {match!r}')
+    if tags := drafts.tag_list(scope.get("tags") or ()):
+        yield {"any_tag" if match == "any" else "all_tags": ("tags", tags)}
+    for name, cell in drafts.metadata_cells(scope.get("where") or {}, "where").items():
+        yield {"in": (name, [cell])}
+
+
+def engine_scope(scope: Scope, *, history: bool = False, required: bool = False) -> dict[str, Any]:
+    """The scope as the engines take it. With `history`, only an `as_of` gates it."""
+    if unknown := scope.keys() - Scope.__annotations__.keys():
+        known = ", ".join(Scope.__annotations__)
+        raise InvalidType(f"{', '.join(sorted(unknown))} is no scope; use {known}")
+    conditions, as_of = list(_narrowing(scope)), ranking.checked_as_of(scope.get("as_of"))
+    if required and not conditions and as_of is None:
+        raise InvalidValue("give a scope that narrows the bank, or call erase() to delete it all")
+    if excluded := id_list(scope.get("exclude") or ()):
+        conditions.append({"not": {"keys": excluded}})
+    # What is current is part of a bank's meaning, so the models' kill switch does not reach here.
+    gates = () if history and as_of is None else META.gates
+    return META.scope(all_of(conditions), as_of) | {"gates": gates}

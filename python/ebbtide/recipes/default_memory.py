@@ -1,0 +1,86 @@
+"""A memory model that works as it is, and can be subclassed."""
+
+import logging
+from functools import lru_cache
+from typing import Any, ClassVar, Self
+
+from ebbtide import _checks
+from ebbtide.constants import Defaults, record_cap_setting
+from ebbtide.fields.access_tracker import AccessTrackerMixin
+from ebbtide.fields.bm25_field import BM25Field
+from ebbtide.fields.co_occurrence_field import CoOccurrenceField
+from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.fields.decaying_sorted_field import DecayingSortedField
+from ebbtide.fields.validity_field import ValidityField
+from ebbtide.models.base import Model
+from ebbtide.models.options import Options
+from ebbtide.models.saving import SavePlan
+from ebbtide.models.shortcuts import AutoKeyField, FloatField, KeyField, StringField
+from ebbtide.privacy.never_record import NeverRecordMixin
+from ebbtide.recipes import tombstones
+from ebbtide.recipes.tombstones import Tombstone
+from ebbtide.store.names import Partition
+from ebbtide.store.table import Step
+
+_log = logging.getLogger(__name__)
+
+
+class _DefaultCap:
+    """Reads the constant when it is used, unless a subclass sets a number in its place."""
+
+    def __get__(self, instance: object, owner: type) -> int:
+        return Defaults.DEFAULT_MEMORY_MAX_RECORDS_PER_AGENT
+
+
+class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
+    """One agent's memory of one thing.
+
+    An agent keeps at most `_max_records_per_agent` records, or the number in
+    EBBTIDE_DEFAULT_MEMORY_MAX_RECORDS. A save past that turns the lowest decayed score into a
+    tombstone. A falsy attribute turns this off, whatever the environment says.
+    """
+
+    memory_id = AutoKeyField()
+    agent_id = KeyField()
+    content = StringField(default="")
+    importance = FloatField(default=1.0)
+    relevance = DecayingSortedField(base_score_field="importance", partition_by="agent_id")
+    confidence = ConfidenceField()
+    validity = ValidityField()
+    content_bm25 = BM25Field(source="content")
+    associations = CoOccurrenceField()
+
+    _max_records_per_agent: ClassVar[Any] = _DefaultCap()
+
+    def _plan_cap(self, plan: SavePlan) -> None:
+        declared = self._max_records_per_agent
+        setting = record_cap_setting() if declared else 0
+        if cap := declared if setting is None else setting:
+            cap = _checks.whole(cap, "_max_records_per_agent", minimum=1)
+            plan.after.append(tombstones.eviction(plan.table, plan.meta, cap, plan.key))
+
+    def _after_save(self, steps: list[Step], results: list[Any]) -> None:
+        for step, result in zip(steps, results, strict=True):
+            if step.operation == "write.evict" and tombstones.finish_eviction(step, result):
+                _warn_of_eviction(self._meta, step.table.partition)
+
+    @classmethod
+    def list_tombstones(cls, agent_id: str | None, limit: int | None = None) -> list[Tombstone]:
+        """An agent's evicted records, newest first."""
+        table = cls._meta.table(cls._meta.named_partition(agent_id))
+        return tombstones.read_tombstones(cls._meta, [table], limit)
+
+    @classmethod
+    def restore(cls, redis_key: str | Tombstone) -> Self | None:
+        """Brings an evicted record back. The next save holds the agent to its cap again."""
+        return tombstones.restore(cls, redis_key)
+
+
+@lru_cache(maxsize=100_000)
+def _warn_of_eviction(meta: Options, agent: Partition) -> None:
+    _log.warning(
+        "%s has reached its cap for agent %r, so its lowest scores now become tombstones; raise "
+        "_max_records_per_agent or EBBTIDE_DEFAULT_MEMORY_MAX_RECORDS to keep more",
+        meta.name,
+        agent[0] if len(agent) == 1 else agent,
+    )

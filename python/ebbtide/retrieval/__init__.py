@@ -1,0 +1,1 @@
+"""The one recall pipeline, its explanations, and how its results become prompt text."""

@@ -1,0 +1,73 @@
+"""The recall pipeline. `Memory` and `ContextAssembler` both call it; the scoring is in Rust."""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ebbtide import _checks
+from ebbtide.constants import Defaults
+from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.models.options import Options
+from ebbtide.store.engines import Found
+from ebbtide.store.mirrors import Mirror
+
+
+class Why(dict[str, float]):
+    """Each signal's share of a score. The shares add up to it.
+
+    `terms` lists the words of the query that the text holds.
+    """
+
+    def __init__(self, shares: Mapping[str, float], terms: Iterable[str] = ()) -> None:
+        super().__init__(shares)
+        self.terms = list(terms)
+
+
+class Match(NamedTuple):
+    """A recalled record. `span` is the UTF-8 byte range of its text that matched best."""
+
+    found: Found
+    span: tuple[int, int]
+    why: Why
+
+
+@cache
+def default_weights() -> dict[str, Any]:
+    weights: dict[str, Any] = json.loads(Path(__file__).with_name("weights.json").read_bytes())
+    return weights
+
+
+class Recall:
+    """Recall over one model. `cells` names where its text, speaker, threads and time are."""
+
+    def __init__(self, meta: Options, cells: Mapping[str, object], language: str) -> None:
+        self._meta = meta
+        trust = next(iter(meta.fields_of(ConfidenceField)), None)
+        self._query = {
+            "cells": cells,
+            "language": language,
+            "confidence": trust and (trust.name, trust.initial_confidence),
+        }
+
+    def run(
+        self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
+    ) -> list[Match]:
+        """The best matches in a mirror that is up to date."""
+        query = {
+            **self._query,
+            "scope": scope,
+            "text": _checks.query(text),
+            "decay": self._decay(),
+            "weights": default_weights(),
+            "limit": limit,
+        }
+        hits = mirror.ask("recall", query)
+        return [Match(found, span, Why(shares, terms)) for found, span, shares, terms in hits]
+
+    def _decay(self) -> object:
+        if self._meta.decay_fields:
+            return self._meta.decay_fields[0]._ranking(self._meta)
+        # Without a decay field, a record ages from its creation.
+        return {"columns": (), "curve": {"rate": Defaults.DECAY_RATE, "strength": 0, "initial": 0}}
