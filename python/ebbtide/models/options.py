@@ -33,7 +33,7 @@ class Options:
                 raise ModelException(f"{self.name} cannot have a field named {name}")
             field._check(self)
 
-        self.decay_fields: list[Any] = self._marked("_rank_columns")
+        self.decay_fields = self._marked("_rank_columns")
         self.gates = [field.name for field in self._marked("_gates_rankings")]
         self.partition_by = self._partition_fields(declared.get("partition_by"))
         self._partition_places = [self.key_names.index(name) + 1 for name in self.partition_by]
@@ -43,7 +43,7 @@ class Options:
         self.clock: str = self.decay_fields[0].name if self.decay_fields else ""
         self.schema = Schema(self.name, tuple(self.rank_columns.values()))
 
-    def _marked(self, attribute: str) -> list[Field]:
+    def _marked(self, attribute: str) -> list[Any]:
         return [field for field in self.fields.values() if hasattr(field, attribute)]
 
     def _partition_fields(self, declared: Any) -> tuple[str, ...]:
