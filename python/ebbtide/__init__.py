@@ -35,6 +35,7 @@ from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
+from ebbtide.fields.existence_filter import ExistenceFilter, FrequencySketch
 from ebbtide.fields.observation import ObservationProtocol
 from ebbtide.fields.supersession import SupersedeResult, SupersessionProtocol
 from ebbtide.fields.validity_field import ValidityField
@@ -92,8 +93,10 @@ __all__ = [
     "DictField",
     "EbbtideError",
     "Entry",
+    "ExistenceFilter",
     "Field",
     "FloatField",
+    "FrequencySketch",
     "Hit",
     "IndexedField",
     "IntField",

@@ -1,6 +1,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, final
 
+import numpy as np
+from numpy.typing import NDArray
+
 __version__: str
 
 # Secrets
@@ -19,6 +22,14 @@ def tokenize(text: str, language: str = "english") -> list[str]: ...
 def chunk_spans(text: str, window: int = 64, overlap: int = 8) -> list[tuple[int, int]]: ...
 def split_sentences(text: str) -> list[str]: ...
 def estimate_tokens(text: str) -> int: ...
+
+# Sketches and statistics
+
+def sketch_digests(text: str, language: str) -> bytes: ...
+def wilson_lower(successes: float, total: float, z: float) -> float: ...
+def wilson_lower_each(
+    successes: NDArray[np.float64], totals: NDArray[np.float64], z: float
+) -> NDArray[np.float64]: ...
 
 # Rows and scripts
 

@@ -147,6 +147,8 @@ class Model:
             return False
         if problem:
             raise problem
+        for field in self._meta.save_followers:
+            field._follow_save(plan)
         for planner in self._planners:
             planner(self, plan)
         return True

@@ -34,6 +34,7 @@ class Options:
             field._check(self)
 
         self.decay_fields = self._marked("_rank_columns")
+        self.save_followers = self._marked("_follow_save")
         self.gates = [field.name for field in self._marked("_gates_rankings")]
         self.partition_by = self._partition_fields(declared.get("partition_by"))
         self._partition_places = [self.key_names.index(name) + 1 for name in self.partition_by]

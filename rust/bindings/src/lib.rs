@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 mod errors;
 mod mirror;
 mod secrets;
+mod stats;
 mod text;
 mod wire;
 
@@ -23,6 +24,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(lua_source, module)?)?;
     mirror::register(module)?;
     secrets::register(module)?;
+    stats::register(module)?;
     text::register(module)?;
     wire::register(module)
 }

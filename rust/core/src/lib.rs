@@ -12,6 +12,8 @@ pub mod mirror;
 pub mod recall;
 pub mod row;
 pub mod secrets;
+pub mod sketch;
+pub mod stats;
 pub mod text;
 pub mod topk;
 pub mod validity;

@@ -1,0 +1,14 @@
+-- Adds terms to a sketch.
+-- args.field: the sketch field
+-- args.kind: "bits" or "counts"
+-- args.shape: its shape, if this is its first write (see lib/sketch.lua)
+-- args.digests: of the distinct terms, joined
+local put = require("lib.put")
+local sketch = require("lib.sketch")
+
+return function(tbl, args)
+  local kind, shape = sketch[args.kind], sketch.shape(tbl, args) or sketch.create(tbl, args)
+  for name, chunk in pairs(sketch.each_place(tbl, args, shape, kind.add)) do
+    put.side(tbl, name, kind.encode(chunk))
+  end
+end
