@@ -4,6 +4,7 @@
 -- are state that the server keeps; the others are the model's fields.
 local call = require("lib.call")
 local order = require("lib.order")
+local proposals = require("lib.proposals")
 local put = require("lib.put")
 local update_rank = require("lib.rank_upkeep")
 
@@ -47,6 +48,7 @@ function rows.put(tbl, key, cells)
   for _, rank in ipairs(tbl.head.ranks) do update_rank(tbl, rank, key, before, cells) end
   put.replace_member(tbl, rows.expiry_member(key, before), rows.expiry_member(key, cells))
   put.replace_member(tbl, rows.slot_member(key, before), rows.slot_member(key, cells))
+  proposals.reindex(tbl, key, before, cells)
   local deadline = cells and cells["#expires"]
   if deadline then tbl.head.due = math.min(tbl.head.due or deadline, deadline) end
   put.log(tbl, "r", key)

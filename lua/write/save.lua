@@ -5,6 +5,7 @@
 -- args.set: cell -> value, or false to drop the cell
 -- args.initial: cell -> value, for a new record only
 -- args.starts: validity field -> start, which a stored record must already have
+-- args.declared: cell -> value, set only if it is not the value that the last save declared
 -- args.stamp: cells to set to now
 -- args.stamp_once: cells to set to now if they are absent
 -- args.ttl: seconds to live from now, or false for no expiry; if absent, expiry stays
@@ -31,6 +32,10 @@ return function(tbl, args)
     cells[name] = start
   end
   for name, cell in pairs(args.set or NONE) do cells[name] = cell or nil end
+  for name, value in pairs(args.declared or NONE) do
+    local last = name .. "#declared"
+    if cells[last] ~= value then cells[name], cells[last] = value, value end
+  end
   for _, name in ipairs(args.stamp or NONE) do cells[name] = call.now end
   for _, name in ipairs(args.stamp_once or NONE) do cells[name] = cells[name] or call.now end
   if args.ttl ~= nil then cells["#expires"] = args.ttl and call.now + args.ttl or nil end

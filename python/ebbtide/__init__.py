@@ -2,7 +2,7 @@
 
 from ebbtide import redis_db
 from ebbtide._core import __version__
-from ebbtide.constants import Defaults
+from ebbtide.constants import Defaults, TemporalPeriod
 from ebbtide.exceptions import (
     AppendOnlyViolation,
     CorruptData,
@@ -34,11 +34,14 @@ from ebbtide.fields.append_only import AppendOnlyMixin
 from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.fields.cyclic_decay_field import CyclicDecayField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.existence_filter import ExistenceFilter, FrequencySketch
-from ebbtide.fields.observation import ObservationProtocol
+from ebbtide.fields.observation import ObservationProtocol, RecallProposal
+from ebbtide.fields.prediction_ledger import PredictionLedgerMixin
 from ebbtide.fields.supersession import SupersedeResult, SupersessionProtocol
 from ebbtide.fields.validity_field import ValidityField
+from ebbtide.fields.write_filter import WriteFilterMixin
 from ebbtide.memory import AsyncMemory, Context, Entry, Hit, Memory, Receipt, Why
 from ebbtide.models.base import Model
 from ebbtide.models.field import Field
@@ -85,6 +88,7 @@ __all__ = [
     "ContextAssembler",
     "CorruptData",
     "CrossPartitionError",
+    "CyclicDecayField",
     "DateField",
     "DatetimeField",
     "DecayingSortedField",
@@ -114,8 +118,10 @@ __all__ = [
     "NotFound",
     "ObservationProtocol",
     "Pipeline",
+    "PredictionLedgerMixin",
     "Q",
     "QueryException",
+    "RecallProposal",
     "Receipt",
     "RecordDeleted",
     "SetField",
@@ -129,6 +135,7 @@ __all__ = [
     "SupersedeResult",
     "SupersessionProtocol",
     "TagField",
+    "TemporalPeriod",
     "TimeField",
     "TupleField",
     "UnknownField",
@@ -140,6 +147,7 @@ __all__ = [
     "ValidityMemberAbsentError",
     "ValidityValidFromConflictError",
     "Why",
+    "WriteFilterMixin",
     "WriteUncertain",
     "__version__",
     "batch",

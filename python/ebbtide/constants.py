@@ -3,10 +3,10 @@
 import math
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Final
+from typing import Any, Final
 
 from ebbtide.exceptions import InvalidValue
 
@@ -67,6 +67,11 @@ class _Checked(type):
                 raise InvalidValue(f"Defaults has no constant {name}")
             if not isinstance(value, int | float) or not math.isfinite(value):
                 raise InvalidValue(f"Defaults.{name} must be a finite number, not {value!r}")
+            if name == "ACTED_CYCLE_STRENGTHEN_FACTOR" and value < 1:
+                warnings.warn(
+                    f"Defaults.{name} is {value}: below 1, acting on a record weakens its cycles",
+                    stacklevel=2,
+                )
         super().__setattr__(name, value)
 
 
@@ -81,6 +86,25 @@ class Defaults(metaclass=_Checked):
     CONFIDENCE_EVIDENCE_CAP: int = 20
     ACTED_CONFIDENCE_SIGNAL: float = 0.9
     CONTRADICTED_CONFIDENCE_SIGNAL: float = 0.1
+
+    ACTED_CYCLE_STRENGTHEN_FACTOR: float = 1.2
+    DISMISSED_CYCLE_WEAKEN_FACTOR: float = 0.8
+    CONTRADICTED_CYCLE_WEAKEN_FACTOR: float = 0.5
+    AUTO_DISCHARGE_CONFIDENCE_THRESHOLD: float = 0.1
+    CONFIDENCE_EPSILON: float = 1e-9
+
+    WF_MIN_THRESHOLD: float = 0.1
+    WF_PRIORITY_THRESHOLD: float = 0.7
+    TOMBSTONE_PRIOR_DECAY: float = 0.5
+    TOMBSTONE_PRIOR_FLOOR: float = 0.05
+    TOMBSTONE_PRIOR_LIMIT: int = 1000
+
+    PL_CONFIDENCE_ERROR_THRESHOLD: float = 0.7
+    PL_CONFIDENCE_LOW_SIGNAL: float = 0.2
+    PL_AUTO_RESOLVE_ACTED: float = 0.1
+    PL_AUTO_RESOLVE_DISMISSED: float = 0.5
+    PL_AUTO_RESOLVE_CONTRADICTED: float = 0.9
+    PL_AUTO_RESOLVE_USED: float = 0.3
 
     VALIDITY_GATING_ENABLED: bool = True
     VALIDITY_GATE_PRETRIM_MAX_RATIO: float = 4.0
@@ -98,6 +122,13 @@ class Defaults(metaclass=_Checked):
 
     DEFAULT_MEMORY_MAX_RECORDS_PER_AGENT: int = 1000
     LIFECYCLE_TOMBSTONE_RETENTION_LIMIT: int = 1000
+    LIFECYCLE_PROMOTION_ACCESS_COUNT: int = 3
+    LIFECYCLE_PROMOTION_CONFIDENCE_THRESHOLD: float = 0.6
+    LIFECYCLE_PROMOTION_MIN_AGE_SECONDS: float = 300.0
+    LIFECYCLE_FORGET_IDLE_SECONDS: float = 86_400.0
+    LIFECYCLE_FORGET_IMPORTANCE_FLOOR: float = 0.1
+    LIFECYCLE_FORGET_MIN_EVIDENCE: int = 5
+    LIFECYCLE_FORGET_CONFIDENCE_CEILING: float = 0.3
 
     COMPETITIVE_SUPPRESSION_SIGNAL: float = 0.3
     DEFAULT_SURFACING_THRESHOLD: float = 0.5
@@ -114,3 +145,34 @@ class Defaults(metaclass=_Checked):
         finally:
             for name, value in before.items():
                 type.__setattr__(cls, name, value)
+
+
+class FromDefaults:
+    """A class attribute that reads a constant when used, until a number is set in its place."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return getattr(Defaults, self._name)
+
+
+def module_aliases(module: str, *names: str) -> Callable[[str], Any]:
+    """A module's `__getattr__`, which shows these constants under their own names."""
+
+    def read(name: str) -> Any:
+        if name not in names:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(Defaults, name)
+
+    return read
+
+
+class TemporalPeriod:
+    """The periods of common cycles, in seconds."""
+
+    DAILY: Final = 86_400
+    WEEKLY: Final = 7 * DAILY
+    MONTHLY: Final = 30 * DAILY
+    QUARTERLY: Final = 90 * DAILY
+    YEARLY: Final = 365 * DAILY

@@ -13,6 +13,7 @@ from ebbtide.models.options import Options
 from ebbtide.models.query import QueryAttribute
 from ebbtide.models.saving import SavePlan, note_stored
 from ebbtide.models.shortcuts import AutoKeyField
+from ebbtide.store import refusals
 from ebbtide.store.pipeline import AnyPipeline, Finish, submit
 from ebbtide.store.table import Args, Step, Table
 
@@ -191,6 +192,28 @@ class Model:
             pipeline,
         )
 
+    def strengthen_cycle(
+        self, field_name: str, factor: float = 1.2, pipeline: AnyPipeline | None = None
+    ) -> Any:
+        """Multiplies this record's amplitudes. Returns its cycles, or the pipeline."""
+        return self._cyclic_field(field_name)._scale(self, factor, pipeline)
+
+    def weaken_cycle(
+        self, field_name: str, factor: float = 0.8, pipeline: AnyPipeline | None = None
+    ) -> Any:
+        """The same, with a factor below 1. An amplitude under 0.01 becomes 0 for good."""
+        return self._cyclic_field(field_name)._scale(self, factor, pipeline)
+
+    def resolve_pressure(self, field_name: str, pipeline: AnyPipeline | None = None) -> Any:
+        """Starts the pressure again from nothing. Returns the time, or the pipeline."""
+        return self._cyclic_field(field_name)._resolve(self, pipeline)
+
+    def _cyclic_field(self, name: str) -> Any:
+        field = self._meta.field(name, Field)
+        if not hasattr(field, "cycles"):
+            raise InvalidType(f"{self._meta.name}.{name} is not a CyclicDecayField")
+        return field
+
     def _locate(self) -> tuple[Table, str]:
         """Where the record is stored, or would be."""
         if self._table is not None and self._stored_key is not None:
@@ -208,10 +231,12 @@ class Model:
         result = submit([self._step(operation, args)], finish, pipeline)
         return result if pipeline is None else pipeline
 
-    def _current_cells(self) -> dict[str, Any]:
-        """The record's cells as they are stored now; none if it is not stored."""
+    def _current_cells(self, required: bool = False) -> dict[str, Any]:
+        """The record's cells as they are stored now. If it is not stored: none, or an error."""
         table, key = self._locate()
         row = table.call("read.get", {"keys": [key]})[0]
+        if required and not row:
+            raise refusals.error_for(b"missing_row", key.encode())
         return dict(_core.unpack(row)) if row else {}
 
     @classmethod

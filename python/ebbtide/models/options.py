@@ -35,7 +35,7 @@ class Options:
 
         self.decay_fields = self._marked("_rank_columns")
         self.save_followers = self._marked("_follow_save")
-        self.gates = [field.name for field in self._marked("_gates_rankings")]
+        self.gates: list[str] = [field.name for field in self._marked("_gates_rankings")]
         self.partition_by = self._partition_fields(declared.get("partition_by"))
         self._partition_places = [self.key_names.index(name) + 1 for name in self.partition_by]
         self.rank_columns = {decay.name: decay._rank_columns(self) for decay in self.decay_fields}

@@ -10,7 +10,7 @@ from ebbtide.models.mixin import ModelMixin
 from ebbtide.models.saving import SavePlan
 from ebbtide.models.shortcuts import AutoKeyField
 from ebbtide.privacy.scanner import NeverRecordVerdict, scan_key, scan_never_record, scan_value
-from ebbtide.store.pipeline import nothing, submit
+from ebbtide.store.pipeline import AnyPipeline, nothing, submit
 from ebbtide.store.table import Step, Table
 
 __all__ = ["NeverRecordMixin", "NeverRecordVerdict", "scan_never_record"]
@@ -32,11 +32,25 @@ class NeverRecordMixin(ModelMixin):
         self._never_record_verdict = verdict = self._first_secret(plan)
         if verdict is None:
             return False
-        # A partition's name is part of its keys, so a secret one cannot hold the log.
-        is_named_safely = not any(scan_key(part) for part in plan.table.partition)
-        table = plan.table if is_named_safely else self._meta.table(())
-        submit([drop_step(table, verdict.reason, verdict.detector)], nothing, plan.pipeline)
+        self._log_drop(plan.table, verdict, plan.pipeline)
         return True
+
+    def _drops(self, value: object, pipeline: AnyPipeline | None) -> bool:
+        """Screens a value that is stored with the record, but is not one of its fields."""
+        verdict = scan_value(value) if Defaults.NEVER_RECORD_ENABLED else None
+        self._never_record_verdict = verdict or None
+        if verdict:
+            self._log_drop(self._locate()[0], verdict, pipeline)
+        return bool(verdict)
+
+    @classmethod
+    def _log_drop(
+        cls, table: Table, verdict: NeverRecordVerdict, pipeline: AnyPipeline | None
+    ) -> None:
+        # A partition's name is part of its keys, so a secret one cannot hold the log.
+        if any(scan_key(part) for part in table.partition):
+            table = cls._meta.table(())
+        submit([drop_step(table, verdict.reason, verdict.detector)], nothing, pipeline)
 
     def _first_secret(self, plan: SavePlan) -> NeverRecordVerdict | None:
         if not Defaults.NEVER_RECORD_ENABLED:

@@ -1,0 +1,7 @@
+-- How often the lifecycle has buried records with a fingerprint.
+-- args.digest: the fingerprint's digest
+local burials = require("lib.burials")
+
+return function(tbl, args)
+  return (burials.count(tbl, args.digest))
+end

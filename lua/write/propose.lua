@@ -1,0 +1,13 @@
+-- Notes that a record was surfaced unasked. Does nothing if it is not stored.
+-- args.key: the record
+-- args.label: whose proposal it is
+local call = require("lib.call")
+local proposals = require("lib.proposals")
+local rows = require("lib.rows")
+
+return function(tbl, args)
+  local cells = rows.get(tbl, args.key)
+  if not cells then return end
+  proposals.set(cells, args.label, call.now)
+  rows.put(tbl, args.key, cells)
+end
