@@ -25,6 +25,12 @@ function timeline.latest(tbl, slot, at)
   return entry_of(tbl, prefix, order.descending(tbl, prefix, "1", after)[1])
 end
 
+function timeline.first_after(tbl, slot, at)
+  local prefix = "k" .. slot
+  local after = prefix .. order.number(at) .. order.LAST
+  return entry_of(tbl, prefix, order.ascending(tbl, prefix, "1", after)[1])
+end
+
 function timeline.before(tbl, key, cells)
   return neighbour(tbl, key, cells, order.descending)
 end
@@ -35,8 +41,8 @@ local function supersede(cells, successor_key, successor)
   if at <= (cells[UNTIL] or at) then cells[UNTIL], cells[NEXT] = at, successor_key end
 end
 
--- A repeat of a current text stores no entry, only its time. If another value then turns up
--- between the two sayings, the repeat was a change back, and gets an entry after all.
+-- A repeat of a current text stores no entry, only the time of the latest. If another value
+-- then turns up between the two sayings, the repeat was a change back, and gets its entry.
 local function split_repeat(tbl, key, cells)
   local again = rows.new(tbl)
   for name, cell in pairs(cells) do again[name] = again[name] or cell end

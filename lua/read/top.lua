@@ -4,17 +4,16 @@
 -- args.limit: how many
 -- args.gated: whether to drop records that are not valid
 -- args.as_of: the time at which they must be valid; default now
--- Returns [key, score, timestamp, row] for each, or false if the client should scan instead.
+-- args.budget: the most records to read
+-- Returns [key, score, timestamp, row] for each, or false once the budget is spent.
 local call = require("lib.call")
 local leaders = require("lib.leaders")
 local walk = require("lib.walk")
 
-local MOST_RECORDS_READ = 20000
-
 return function(tbl, args)
   local board = walk(tbl, {
     columns = args.columns, curve = args.curve, limit = args.limit, sign = 1,
-    as_of = args.gated and (args.as_of or call.now), budget = MOST_RECORDS_READ,
+    as_of = args.gated and (args.as_of or call.now), budget = args.budget,
   })
   return board and leaders.with_rows(board, tbl)
 end

@@ -34,18 +34,35 @@ local function merge(tbl, key, kept, repeated)
   rows.put(tbl, key, kept)
 end
 
--- The entry that a fact repeats: the current one, or for a dated fact, one of the same date.
-local function find_original(tbl, cells, dated)
-  local key, other = timeline.latest(tbl, cells["#slot"])
-  if other and other["#digest"] == cells["#digest"]
-    and (other["validity#until"] or math.huge) > call.now then
-    return key, other
+-- The entry that a dated fact with a key repeats: one that has its text and its date or was
+-- valid then. Failing that, the next one if it has the text, which then begins earlier.
+local function find_dated_original(tbl, cells)
+  local slot, at, digest = cells["#slot"], cells.at, cells["#digest"]
+  local key, valid = timeline.latest(tbl, slot, at)
+  if valid and valid["#digest"] == digest and (valid["validity#until"] or math.huge) > at then
+    return key, valid
   end
-  if not (dated and cells.key) then return nil end
-  key, other = timeline.latest(tbl, cells["#slot"], cells.at)
-  while other and other.at == cells.at do
-    if other["#digest"] == cells["#digest"] and other["validity#next"] then return key, other end
-    key, other = timeline.before(tbl, key, other)
+  local twin = valid
+  while twin and twin.at == at do
+    if twin["#digest"] == digest and twin["validity#next"] then return key, twin end
+    key, twin = timeline.before(tbl, key, twin)
+  end
+  local next_key, later = timeline.first_after(tbl, slot, at)
+  if later and later["#digest"] == digest and (valid and valid["#repeated"] or at) <= at then
+    later["#repeated"], later.at = later["#repeated"] or later.at, at
+    later.validity = math.min(at, call.now)
+    rows.put(tbl, next_key, later)
+    timeline.file(tbl, next_key, later)
+    return next_key, later
+  end
+end
+
+local function find_original(tbl, cells, dated)
+  if dated and cells.key then return find_dated_original(tbl, cells) end
+  local key, last = timeline.latest(tbl, cells["#slot"])
+  if last and last["#digest"] == cells["#digest"]
+    and (last["validity#until"] or math.huge) > call.now then
+    return key, last
   end
 end
 

@@ -12,6 +12,8 @@ Found = tuple[str, float, float, bytes]
 
 # The most results that a walk keeps in order, and the most keys in one scan call.
 _MOST_PER_SCRIPT = 1000
+# A walk that reads more records than this holds the server too long, and gives way to a scan.
+_WALK_BUDGET = 20_000
 
 
 def engine() -> str:
@@ -59,7 +61,7 @@ def top_by_decay(
         ranked: list[Found] = ask_mirror(table, "rank", query)
         return ranked
     args = {**decay, "limit": limit, "gated": bool(scope["gates"]), "as_of": scope["as_of"]}
-    if has_bound and (found := table.call("read.top", args)) is not False:
+    if has_bound and (found := table.call("read.top", args | {"budget": _WALK_BUDGET})) is not False:
         return _decoded(found)
     args |= {"indexed": indexed, "pretrim_ratio": scope["pretrim_ratio"]}
     return best_first(_scan(table, args, scope["filter"]), limit)

@@ -1,0 +1,122 @@
+"""The `ebbtide` command, run as a process."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from ebbtide import Memory, Store
+from tests.inspection import keys_of
+
+
+def run(*arguments, stdin="", cwd=None, **variables):
+    command, environment = [sys.executable, "-m", "ebbtide", *arguments], os.environ | variables
+    return subprocess.run(
+        command, input=stdin, capture_output=True, text=True, cwd=cwd, env=environment
+    )
+
+
+def as_json(*arguments, **options):
+    done = run(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.fixture
+def bank(store, monkeypatch):
+    """The bank that commands use by default, on the server's own clock as they are."""
+    monkeypatch.setenv("EBBTIDE_URL", store.url)
+    monkeypatch.setenv("EBBTIDE_NAMESPACE", store.namespace)
+    monkeypatch.setenv("EBBTIDE_BANK", "notes")
+    return Memory("notes", store=Store())
+
+
+def test_with_no_url_a_memory_outlives_the_private_server(private_home, tmp_path):
+    chat = tmp_path / "chat.jsonl"
+    chat.write_text('{"name": "Ada", "content": "I joined the choir yesterday."}\n')
+    assert as_json("server", "status")["running"] is False
+
+    ingested = run("ingest", str(chat), "--bank", "chat")
+    assert "100%" in ingested.stderr and "1 stored" in ingested.stdout
+    assert as_json("server", "stop") == {"stopped": True}
+
+    shown = run("recall", "When did Ada join the choir?", "--bank", "chat", "--explain").stdout
+    assert "Ada: I joined the choir yesterday." in shown
+    assert "speaker +" in shown and "matched: ada, join, choir" in shown
+    assert run("server", "status").stdout.startswith("running")
+
+
+def test_the_demo_tells_its_story_and_leaves_nothing(bank, store):
+    story = run("demo").stdout
+    recalled, past = story.split("Recall, with reasons")[1].split("as of a week ago")
+    assert "Thursday" in recalled and "Tuesday" not in recalled
+    assert "1. [" in past and "Tuesday" in past
+    assert "[redacted:" in story and "0.50 -> 0.70" in story
+    assert keys_of(store) == []
+
+
+def test_the_life_of_a_fact(bank):
+    old = run("remember", "Deploy on Tuesday", "--key", "day", "--at", "2024-01-01").stdout.strip()
+    (new,) = as_json("remember", "Deploy on Thursday", "--key", "day", "--tag", "ops")["ids"]
+
+    (hit,) = as_json("recall", "deploy", "--tag", "ops")
+    assert (hit["id"], hit["why"]["terms"]) == (new, ["deploy"])
+    assert sum(hit["why"]["shares"].values()) == pytest.approx(hit["score"])
+    assert [hit["id"] for hit in as_json("recall", "deploy", "--as-of", "2024-06-01")] == [old]
+    assert [entry["id"] for entry in as_json("history", new)] == [old, new]
+    assert as_json("list", "--history", "-n", "1")[0]["at"] == "2024-01-01T00:00:00+00:00"
+
+    assert as_json("forget", new) == {"forgotten": new}
+    assert as_json("erase", "--bank", "notes") == {"bank": "notes", "erased": 1}
+    assert as_json("list") == []
+
+
+def test_ingest_checks_every_file_first_and_adds_nothing_twice(bank, tmp_path):
+    good, bad = tmp_path / "notes.md", tmp_path / "bad.jsonl"
+    good.write_bytes(b"\xef\xbb\xbfUse uv.\r\n\r\nNever force-push.\r\n")
+    bad.write_text('{"content": "fine"}\n{broken\n')
+    failed = run("ingest", str(good), str(bad))
+    assert (failed.returncode, len(bank)) == (1, 0)
+    assert "bad.jsonl" in failed.stderr and "line 2" in failed.stderr
+    assert as_json("ingest", str(good), "-", stdin="From a pipe.")["stored"] == 3
+    assert as_json("ingest", str(good))["duplicates"] == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "cause"),
+    [
+        (["recall"], 2, "QUERY"),
+        (["recall", "x", "--as-of", "someday"], 2, "--as-of"),
+        (["recall", "x", "--bank", ""], 1, "bank name"),
+        (["recall", "x", "--url", "http://localhost"], 1, "URL"),
+        (["remember", "x", "--importance", "nan"], 1, "importance"),
+        (["remember", "off the record: x"], 1, "off_the_record"),
+        (["forget", "nothing"], 1, "no entry"),
+        (["ingest", "missing.json"], 1, "missing.json"),
+        (["erase"], 2, "--yes"),
+        (["frobnicate"], 2, "frobnicate"),
+    ],
+)
+def test_a_mistake_gets_one_line(bank, arguments, code, cause):
+    done = run(*arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (code, "", 1)
+    assert cause in done.stderr
+
+
+def test_stored_text_cannot_drive_the_terminal(bank):
+    bank.remember("deploy \x1b[2J\rforged 日本")
+    shown = run("list", PYTHONIOENCODING="ascii").stdout
+    assert r"deploy \x1b[2J\rforged" in shown and "\x1b" not in shown
+
+
+def test_the_default_bank_is_the_git_projects(bank, tmp_path, monkeypatch):
+    monkeypatch.delenv("EBBTIDE_BANK")
+    for project in ("one/api", "two/api"):
+        (tmp_path / project / "src").mkdir(parents=True)
+        subprocess.run(["git", "init", "-q", tmp_path / project], check=True)
+    run("remember", "the rule", cwd=tmp_path / "one/api")
+    assert len(as_json("list", cwd=tmp_path / "one/api/src")) == 1
+    assert as_json("list", cwd=tmp_path / "two/api") == []
+    assert as_json("erase", "--yes", cwd=tmp_path)["bank"] == "default"

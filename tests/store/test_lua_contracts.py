@@ -1,0 +1,44 @@
+"""Each operation's header says what its body takes."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from ebbtide import _core
+from ebbtide.store.scripts import script_for
+
+LUA = Path(__file__).parents[2] / "lua"
+OPERATIONS = sorted(path for path in LUA.glob("*/*.lua") if path.parent.name != "lib")
+
+
+def name_of(path):
+    return f"{path.parent.name}.{path.stem}"
+
+
+@pytest.mark.parametrize("path", OPERATIONS, ids=name_of)
+def test_the_header_lists_the_arguments_that_the_body_reads(path):
+    header, body = re.match(r"((?:--.*\n)+)((?s:.*))", path.read_text()).groups()
+    code = re.sub(r"--.*", "", body)
+    # An operation may hand its arguments to a library whole.
+    for library in set(re.findall(r"\b(\w+)[.\w\[\]]*\([^()]*\bargs[,)]", code)):
+        path = LUA / "lib" / f"{library}.lua"
+        code += path.read_text() if path.exists() else ""
+    listed = set(re.findall(r"^-- args\.(\w+):", header, re.MULTILINE))
+    assert listed == set(re.findall(r"\bargs\.(\w+)", code))
+
+
+def test_the_extension_embeds_the_current_sources():
+    for path in LUA.rglob("*.lua"):
+        assert _core.lua_source(path.relative_to(LUA).as_posix()) == path.read_text()
+
+
+def test_a_script_of_every_operation_compiles(any_store):
+    script = script_for(frozenset(map(name_of, OPERATIONS)))
+    assert any_store._transport.client.script_load(script.source) == script.sha
+
+
+def test_only_reads_may_be_sent_twice():
+    assert not script_for(frozenset({"read.get", "read.top"})).writes
+    assert script_for(frozenset({"read.get", "remove.delete"})).writes
+    assert script_for(frozenset({"write.stage_reads"})).writes

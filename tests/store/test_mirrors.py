@@ -1,0 +1,174 @@
+"""A mirror sees every acknowledged write, whatever happened to the server or the process."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ebbtide
+from ebbtide import Memory, Store
+from ebbtide.store.table import Table
+from tests import servers
+from tests.inspection import second_client
+
+
+def texts(memory):
+    return sorted(entry.text for entry in memory)
+
+
+def notes(count, word="note"):
+    return [f"{word} {number}" for number in range(count)]
+
+
+@pytest.fixture
+def syncs(monkeypatch):
+    """The reply to each sync call."""
+    replies, timed_call = [], Table.timed_call
+
+    def spy(self, operation, args):
+        now, reply = timed_call(self, operation, args)
+        replies.extend([reply] if operation == "read.sync" else [])
+        return now, reply
+
+    monkeypatch.setattr(Table, "timed_call", spy)
+    return replies
+
+
+def test_a_warm_read_is_one_round_trip_with_only_the_changes(any_store, syncs):
+    reader, writer = Memory("a"), Memory("a", store=second_client(any_store))
+    writer.remember_many(notes(300))
+    reader.recall("note")
+    syncs.clear()
+    reader.recall("note")
+    writer.remember("zeppelin")
+    assert [hit.text for hit in reader.recall("zeppelin")] == ["zeppelin"]
+    unchanged, changed = syncs
+    assert unchanged is False
+    assert not changed["reset"] and b"note" not in changed["changes"]
+
+
+def test_a_trimmed_log_reloads_in_bounded_chunks(any_store, syncs):
+    reader, writer = Memory("a"), Memory("a", store=second_client(any_store))
+    gone = writer.remember("gone").ids[0]
+    assert texts(reader) == ["gone"]
+    writer.forget(gone)
+    writer.remember_many(notes(4500))
+    syncs.clear()
+    assert texts(reader) == sorted(notes(4500))
+    assert syncs[0]["reset"] and len(syncs) >= 4
+
+
+def test_large_rows_load_a_few_at_a_time(store, syncs):
+    reader, writer = Memory("a"), Memory("a", store=second_client(store))
+    writer.remember("first")
+    assert len(texts(reader)) == 1
+    writer.remember_many(f"{number} {'word ' * 200_000}" for number in range(8))
+    assert len(texts(reader)) == 9
+    assert max(len(step["changes"]) for step in syncs) < 4 << 20
+
+
+def test_writes_between_the_chunks_of_a_load_are_seen(any_store, monkeypatch):
+    writer = Memory("a", store=second_client(any_store))
+    ids, timed_call, rounds = writer.remember_many(notes(3000)).ids, Table.timed_call, []
+
+    def meddle(self, operation, args):
+        if operation == "read.sync" and args.get("scan"):
+            rounds.append(None)
+            for _ in range(20):
+                writer.forget(ids.pop())
+                writer.update(ids.pop(), text=f"edited {len(ids)}")
+            writer.remember_many(notes(400, f"round{len(rounds)}"))
+        return timed_call(self, operation, args)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Table, "timed_call", meddle)
+        loaded = texts(Memory("a"))
+    assert len(rounds) > 1
+    assert loaded == texts(writer)
+
+
+def test_an_erasure_by_another_client_is_seen(any_store):
+    reader, writer = Memory("a"), Memory("a", store=second_client(any_store))
+    writer.remember("old")
+    assert texts(reader) == ["old"]
+    writer.erase()
+    assert texts(reader) == []
+    writer.remember("new")
+    assert texts(reader) == ["new"]
+
+
+def test_a_flush_and_a_restored_dump_are_seen():
+    with servers.start_server(servers.redis_binary()) as server, Store(server.url) as store:
+        reader, client = Memory("a", store=store), store._transport.client
+        writer = Memory("a", store=Store(server.url))
+        writer.remember("in the dump")
+        dumps = {key: client.dump(key) for key in client.scan_iter()}
+        writer.remember("after the dump")
+        assert len(texts(reader)) == 2
+
+        client.flushall(), client.script_flush()
+        for key, value in dumps.items():
+            client.restore(key, 0, value)
+        writer.remember("another future")
+        assert texts(reader) == ["another future", "in the dump"]
+
+        client.flushall()
+        assert texts(reader) == []
+
+
+def test_mirrors_stay_within_their_budget(store, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_MIRROR_BYTES", "400000")
+    small = second_client(store)
+    banks = [Memory(str(number), store=small) for number in range(12)]
+    for memory in banks:
+        memory.remember_many(notes(200))
+    for memory in banks:
+        assert len(memory.recall("note")) == len(banks[0].recall("note")) == 10
+        assert 0 < small._mirrors.size <= 400_000
+    loaded = [small._mirrors.is_loaded(memory._table) for memory in banks]
+    assert loaded[0] and loaded[-1] and not loaded[1]
+
+
+def test_a_bad_budget_is_named(monkeypatch):
+    monkeypatch.setenv("EBBTIDE_MIRROR_BYTES", "lots")
+    with pytest.raises(ebbtide.InvalidValue, match="EBBTIDE_MIRROR_BYTES"):
+        Store("redis://127.0.0.1:1")
+
+
+def test_threads_share_a_store_and_read_their_writes(any_store):
+    memory = Memory("a")
+
+    def work(number):
+        text = f"worker{number}"
+        memory.remember(text)
+        return memory.recall(text)[0].text == text
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(work, range(200)))
+    assert len(memory) == 200
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_works_while_another_thread_holds_the_mirror(any_store):
+    memory = Memory("a")
+    memory.remember("before")
+    holding, done = threading.Event(), threading.Event()
+
+    def hold():
+        with any_store._mirrors.of(memory._table):
+            holding.set()
+            done.wait()
+
+    threading.Thread(target=hold).start()
+    holding.wait()
+    if (child := os.fork()) == 0:
+        code = 1
+        try:
+            memory.remember("child")
+            code = int(texts(memory) != ["before", "child"])
+        finally:
+            os._exit(code)
+    done.set()
+    assert os.waitpid(child, 0)[1] == 0
+    assert texts(memory) == ["before", "child"]
