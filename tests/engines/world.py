@@ -11,7 +11,19 @@ from ebbtide import ConfidenceField, SupersessionProtocol
 from tests.inspection import second_client
 from tests.reference.ranking import DAY, Record
 
-WORDS = "redis cache cluster deploy billing queue python guide the port schema".split()
+WORDS = [
+    "redis",
+    "cache",
+    "cluster",
+    "deploy",
+    "billing",
+    "queue",
+    "python",
+    "guide",
+    "the",
+    "port",
+    "schema",
+]
 
 
 class Note(ebbtide.Model):

@@ -25,7 +25,9 @@ def test_editing_the_text_keeps_all_else(memory, clock):
     before = memory.get(id)
     assert memory.recall("old")
     clock.advance(days=2)
-    assert memory.update(id, text="new words") == replace(before, text="new words") == memory.get(id)
+    assert (
+        memory.update(id, text="new words") == replace(before, text="new words") == memory.get(id)
+    )
     assert (memory.recall("old"), texts(memory.recall("new"))) == ([], ["new words"])
     assert len(memory.history(id)) == 1
 
@@ -117,7 +119,8 @@ def test_a_cap_keeps_what_matters_and_loses_nothing(any_store, clock):
     clock.advance(days=5)
     memory.remember_many({"text": f"note {n}", "importance": 0.01} for n in range(1000))
     assert (len(memory), texts(memory)[:2]) == (100, ["the rule", "the pin"])
-    assert len(evicted := memory.evicted()) == memory.stats()["evicted"] == 902
+    evicted = memory.evicted()
+    assert len(evicted) == memory.stats()["evicted"] == 902
     assert memory.get(evicted[5].id) is None
 
     assert memory.restore(evicted[5].id) == evicted[5] == memory.get(evicted[5].id)
@@ -159,7 +162,10 @@ def test_forgetting_leaves_no_trace_and_a_whole_chain(any_store):
     first, second, third = chain(memory, "one", "embarrassing", "three")
     assert memory.forget(second) and not memory.forget(second)
     assert not holds(any_store, "embarrassing") and not holds(any_store, second, logs=False)
-    assert [(e.id, e.superseded_by) for e in memory.history(first)] == [(first, third), (third, None)]
+    assert [(e.id, e.superseded_by) for e in memory.history(first)] == [
+        (first, third),
+        (third, None),
+    ]
     memory.forget(third)
     assert (memory.current("k"), memory.get(first).superseded_by) == (None, None)
 

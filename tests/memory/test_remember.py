@@ -56,7 +56,9 @@ def test_only_the_last_value_of_a_key_is_current(any_store, clock):
     assert texts(memory.recall("timeout")) == texts(memory) == ["Timeout is 30"]
     assert (len(memory), memory.current("timeout").id, memory.current("other")) == (1, ids[2], None)
     history = memory.history(ids[1])
-    assert [(e.id, e.superseded_by) for e in history] == list(zip(ids, [*ids[1:], None], strict=True))
+    assert [(e.id, e.superseded_by) for e in history] == list(
+        zip(ids, [*ids[1:], None], strict=True)
+    )
     assert [e.valid_until for e in history] == [history[1].at, history[2].at, None]
     past = [texts(memory.recall("timeout", as_of=started + offset)) for offset in (-1, 99, 100)]
     assert past == [[], ["Timeout is 10"], ["Timeout is 20"]]
@@ -162,6 +164,10 @@ def test_expired_entries_leave_nothing(any_store, clock):
     ids = memory.remember_many({"text": f"fleeting note {n}", "ttl": 10} for n in range(600)).ids
     assert len(memory.recall("note")) == 10
     clock.advance(10)
-    assert (texts(memory.recall("note")), len(memory), memory.get(ids[0])) == (["live note"], 1, None)
+    assert (texts(memory.recall("note")), len(memory), memory.get(ids[0])) == (
+        ["live note"],
+        1,
+        None,
+    )
     assert not holds(any_store, "fleeting")
     assert not holds(any_store, ids[0], logs=False)

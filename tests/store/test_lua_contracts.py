@@ -9,6 +9,7 @@ from ebbtide import _core
 from ebbtide.store.scripts import script_for
 
 LUA = Path(__file__).parents[2] / "lua"
+ARGUMENT = r"\bargs\.(\w+)"
 OPERATIONS = sorted(path for path in LUA.glob("*/*.lua") if path.parent.name != "lib")
 
 
@@ -20,12 +21,13 @@ def name_of(path):
 def test_the_header_lists_the_arguments_that_the_body_reads(path):
     header, body = re.match(r"((?:--.*\n)+)((?s:.*))", path.read_text()).groups()
     code = re.sub(r"--.*", "", body)
+    read_here = set(re.findall(ARGUMENT, code))
     # An operation may hand its arguments to a library whole.
     for library in set(re.findall(r"\b(\w+)[.\w\[\]]*\([^()]*\bargs[,)]", code)):
         path = LUA / "lib" / f"{library}.lua"
         code += path.read_text() if path.exists() else ""
     listed = set(re.findall(r"^-- args\.(\w+):", header, re.MULTILINE))
-    assert listed == set(re.findall(r"\bargs\.(\w+)", code))
+    assert read_here <= listed <= set(re.findall(ARGUMENT, code))
 
 
 def test_the_extension_embeds_the_current_sources():

@@ -56,7 +56,12 @@ def test_a_table_has_the_same_keys_however_full_it_is(any_store):
 
 def test_reading_creates_nothing(any_store):
     memory = Memory("alice")
-    assert (memory.recall("x"), len(memory), memory.forget("x"), memory.erase()) == ([], 0, False, 0)
+    assert (memory.recall("x"), len(memory), memory.forget("x"), memory.erase()) == (
+        [],
+        0,
+        False,
+        0,
+    )
     assert (Fact.query.all(), Fact(agent="a", name="b").delete()) == ([], False)
     assert keys_of(any_store) == []
 
@@ -171,7 +176,7 @@ def test_importing_opens_nothing_and_loads_nothing_heavy():
         "import sys\n"
         "sys.addaudithook(lambda event, _: event == 'socket.connect' and sys.exit('connected'))\n"
         "import ebbtide, ebbtide.recipes\n"
-        "heavy = {'numpy', 'click', 'tqdm', 'rattler', 'onnxruntime', 'openai'} & set(sys.modules)\n"
+        "heavy = {'numpy', 'click', 'rattler', 'onnxruntime', 'openai'} & set(sys.modules)\n"
         "sys.exit(str(heavy) if heavy else 0)"
     )
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

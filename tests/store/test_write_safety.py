@@ -55,22 +55,25 @@ def test_killed_clients_leave_no_orphans(any_store):
     assert nodes == [*keys, b"topic"]
 
 
-def test_a_lost_reply_raises_and_counts_once(redis_url):
-    with servers.start_server(servers.redis_binary()) as server, servers.Proxy(server) as proxy:
-        with ebbtide.use_store(Store(proxy.url)):
-            record, memory = DefaultMemory.create(agent_id="a"), Memory("a")
+def test_a_lost_reply_raises_and_counts_once():
+    with (
+        servers.start_server(servers.redis_binary()) as server,
+        servers.Proxy(server) as proxy,
+        ebbtide.use_store(Store(proxy.url)),
+    ):
+        record, memory = DefaultMemory.create(agent_id="a"), Memory("a")
+        ConfidenceField.update_confidence(record, "confidence", 0.9)
+        memory.remember("first")
+
+        proxy.drop_reply()
+        with pytest.raises(ebbtide.WriteUncertain, match="may have applied"):
             ConfidenceField.update_confidence(record, "confidence", 0.9)
-            memory.remember("first")
+        assert ConfidenceField.get_confidence_data(record, "confidence")["evidence_count"] == 2
 
-            proxy.drop_reply()
-            with pytest.raises(ebbtide.WriteUncertain, match="may have applied"):
-                ConfidenceField.update_confidence(record, "confidence", 0.9)
-            assert ConfidenceField.get_confidence_data(record, "confidence")["evidence_count"] == 2
-
-            proxy.drop_reply()
-            with pytest.raises(ebbtide.WriteUncertain):
-                memory.remember("second")
-            assert memory.remember("second").duplicates == 1
+        proxy.drop_reply()
+        with pytest.raises(ebbtide.WriteUncertain):
+            memory.remember("second")
+        assert memory.remember("second").duplicates == 1
 
 
 def test_an_outage_is_an_error_and_then_passes():

@@ -61,7 +61,10 @@ def top_by_decay(
         ranked: list[Found] = ask_mirror(table, "rank", query)
         return ranked
     args = {**decay, "limit": limit, "gated": bool(scope["gates"]), "as_of": scope["as_of"]}
-    if has_bound and (found := table.call("read.top", args | {"budget": _WALK_BUDGET})) is not False:
+    if (
+        has_bound
+        and (found := table.call("read.top", args | {"budget": _WALK_BUDGET})) is not False
+    ):
         return _decoded(found)
     args |= {"indexed": indexed, "pretrim_ratio": scope["pretrim_ratio"]}
     return best_first(_scan(table, args, scope["filter"]), limit)
