@@ -52,7 +52,7 @@ clean:
 
 # maturin refuses to choose between a conda environment and ours.
 .venv/.built: pyproject.toml .venv/.created $(SOURCES) $(EXTENSION)
-	unset CONDA_PREFIX; $(BIN)/maturin develop --release --extras server
+	unset CONDA_PREFIX; $(BIN)/maturin develop --release --extras server,embed
 	@touch $@
 
 # Named so that a missing extension, or one built by hand, is built again.

@@ -56,7 +56,7 @@ function put.next_serial(tbl)
   return head.serial
 end
 
--- Tells mirrors that a row (kind "r") or a node's edges (kind "e") changed.
+-- Tells mirrors that a row (kind "r"), a node's edges ("e") or a piece of vectors ("v") changed.
 function put.log(tbl, kind, id)
   put.head(tbl)
   local changes = tbl.changes

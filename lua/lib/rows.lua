@@ -7,6 +7,7 @@ local order = require("lib.order")
 local proposals = require("lib.proposals")
 local put = require("lib.put")
 local update_rank = require("lib.rank_upkeep")
+local vectors = require("lib.vectors")
 
 local rows = {}
 
@@ -41,6 +42,7 @@ end
 
 -- Stores `cells` under the key, or drops the row if `cells` is nil.
 function rows.put(tbl, key, cells)
+  if tbl.head.spaces then vectors.follow(tbl, key, rows.get(tbl, key), cells) end
   local packed = cells and cmsgpack.pack(cells)
   local old = put.field(tbl, tbl.rows, key, packed)
   if old == (packed or false) then return end

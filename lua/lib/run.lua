@@ -1,6 +1,7 @@
 -- The body of every script: runs a list of operations on one partition, all or nothing.
 --
--- KEYS: for each table (one model's records): rows, side, index, log, events.
+-- KEYS: for each table (one model's records): rows, side, index, log, events. Then any
+-- segments of vectors.
 -- ARGV: the time, or '' for the server's; then one msgpack [table number, name, args] each.
 -- Reply: msgpack [now, results], or [now, false, refusal, table number, detail].
 local call = require("lib.call")
@@ -57,6 +58,11 @@ return function(operations)
       number = request[1]
       tables[number] = tables[number] or load_table(number, request[2])
       results[i - 1] = operations[request[2]](tables[number], request[3]) or false
+    end
+    -- What an operation left until the end may refuse too.
+    for at, tbl in pairs(tables) do
+      number = at
+      if tbl.finish then tbl.finish(tbl) end
     end
   end)
 

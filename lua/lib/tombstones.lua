@@ -5,6 +5,7 @@ local order = require("lib.order")
 local put = require("lib.put")
 local remove = require("lib.removal")
 local rows = require("lib.rows")
+local vectors = require("lib.vectors")
 
 local tombstones = {}
 
@@ -19,7 +20,9 @@ function tombstones.purge(tbl, key)
   if not stone then return nil end
   put.side(tbl, "t" .. key, nil)
   put.remove_member(tbl, "t" .. order.number(stone.serial) .. key)
-  local expiry = rows.expiry_member(key, cmsgpack.unpack(stone.row))
+  local cells = cmsgpack.unpack(stone.row)
+  vectors.unarchive(tbl, cells)
+  local expiry = rows.expiry_member(key, cells)
   if expiry ~= rows.expiry_member(key, rows.get(tbl, key)) then
     put.replace_member(tbl, expiry, nil)
   end
@@ -33,6 +36,7 @@ function tombstones.bury(tbl, key, cells, reason, score, keep)
     row = cmsgpack.pack(cells), edges = remove(tbl, key, cells),
     at = call.now, reason = reason, score = score, serial = put.next_serial(tbl),
   }
+  vectors.archive(tbl, cells)
   -- An edge comes back only if the record at its other end is still there.
   for _, edge in ipairs(stone.edges) do
     edge[5] = redis.call("HEXISTS", tbl.rows, edge[2] == key and edge[3] or edge[2]) == 1

@@ -8,12 +8,14 @@ from ebbtide.exceptions import (
     CorruptData,
     CrossPartitionError,
     EbbtideError,
+    EmbedderMismatch,
     InvalidType,
     InvalidValue,
     KeyMutationError,
     LimitExceeded,
     ModelException,
     NotFound,
+    ProviderError,
     QueryException,
     RecordDeleted,
     StoreError,
@@ -68,6 +70,7 @@ from ebbtide.models.shortcuts import (
 )
 from ebbtide.privacy.never_record import NeverRecordMixin, NeverRecordVerdict, scan_never_record
 from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
+from ebbtide.retrieval.embedders import EmbeddingProvider, LocalEmbedder, OpenAIEmbedder
 from ebbtide.store.default import get_redis, set_default_store, use_store
 from ebbtide.store.pipeline import Pipeline, batch
 from ebbtide.store.store import Store
@@ -96,6 +99,8 @@ __all__ = [
     "Defaults",
     "DictField",
     "EbbtideError",
+    "EmbedderMismatch",
+    "EmbeddingProvider",
     "Entry",
     "ExistenceFilter",
     "Field",
@@ -110,6 +115,7 @@ __all__ = [
     "KeyMutationError",
     "LimitExceeded",
     "ListField",
+    "LocalEmbedder",
     "Memory",
     "Model",
     "ModelException",
@@ -117,8 +123,10 @@ __all__ = [
     "NeverRecordVerdict",
     "NotFound",
     "ObservationProtocol",
+    "OpenAIEmbedder",
     "Pipeline",
     "PredictionLedgerMixin",
+    "ProviderError",
     "Q",
     "QueryException",
     "RecallProposal",

@@ -5,6 +5,7 @@ EbbtideError
 │   ├── LimitExceeded
 │   ├── UnreadableFile
 │   ├── CrossPartitionError
+│   ├── EmbedderMismatch
 │   └── ValidityError
 │       ├── ValidityMemberAbsentError
 │       ├── ValidityCloseBeforeStartError
@@ -17,6 +18,7 @@ EbbtideError
 │   ├── AppendOnlyViolation
 │   └── RecordDeleted (InvalidType, NotFound)
 ├── QueryException
+├── ProviderError (RuntimeError)
 ├── SupersedeDeclinedError (RuntimeError)
 └── StoreError
     ├── StoreUnavailable (ConnectionError)
@@ -45,6 +47,10 @@ class UnreadableFile(InvalidValue):
 
 class CrossPartitionError(InvalidValue):
     """An edge, a supersession or a key change would span two partitions."""
+
+
+class EmbedderMismatch(InvalidValue):
+    """Vectors are of the wrong size, or from another embedder than those that are stored."""
 
 
 class ValidityError(InvalidValue):
@@ -101,6 +107,10 @@ class RecordDeleted(ModelException, InvalidType, NotFound):
 
 class QueryException(EbbtideError):
     """A query names an unknown field or lookup, or lacks a filter that it needs."""
+
+
+class ProviderError(EbbtideError, RuntimeError):
+    """An embedder or a reranker could not be loaded, or failed."""
 
 
 class SupersedeDeclinedError(EbbtideError, RuntimeError):

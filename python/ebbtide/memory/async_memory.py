@@ -47,6 +47,7 @@ class AsyncMemory:
     forget = _awaited(Memory.forget)
     forget_where = _awaited(Memory.forget_where)
     erase = _awaited(Memory.erase)
+    embed = _awaited(Memory.embed)
     stats = _awaited(Memory.stats)
 
     async def __aiter__(self) -> AsyncIterator[Entry]:

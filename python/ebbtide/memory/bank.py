@@ -1,6 +1,7 @@
 """`Memory`: one bank of entries."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, Literal, Unpack
 
 from ebbtide import _checks, _core
@@ -11,12 +12,14 @@ from ebbtide.fields import observation
 from ebbtide.memory import drafts, writing
 from ebbtide.memory.context import render
 from ebbtide.memory.drafts import Draft
+from ebbtide.memory.embedding import BankVectors
 from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry, to_hit
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
 from ebbtide.memory.scope import Ids, Scope, checked_id, engine_scope, equals, id_list
 from ebbtide.memory.writing import Progress
 from ebbtide.recipes import tombstones
 from ebbtide.retrieval.budget import TokenCounter, checked_counter
+from ebbtide.retrieval.embedders import EmbeddingProvider, checked_embedder
 from ebbtide.retrieval.pipeline import Recall
 from ebbtide.store import engines
 from ebbtide.store.default import checked_store, default_store
@@ -31,6 +34,8 @@ _TOKENS_PER_HIT, _FEWEST_HITS, _MOST_HITS = 25, 10, 200
 class Memory:
     """A bank of memories. Its name is any non-empty string. Banks never see each other.
 
+    With an `embedder`, recall also matches by meaning. It is a provider, or `"local"` for a small
+    model from the `embed` extra.
     With `max_records`, the lowest decayed scores past that many become restorable tombstones.
     `secrets="redact"` replaces each secret with a marker, and `"drop"` refuses the whole text.
     `language` picks the stems and the stop words. Threads and forks may share a Memory.
@@ -41,6 +46,7 @@ class Memory:
         bank: str,
         *,
         store: Store | None = None,
+        embedder: EmbeddingProvider | str | None = None,
         max_records: int | None = None,
         secrets: Literal["redact", "drop"] = "redact",
         language: str = "english",
@@ -54,7 +60,11 @@ class Memory:
         self._cap = None if max_records is None else _checks.whole(max_records, "max_records", 1)
         self._secrets = secrets
         self._table = self.store._table(SCHEMA, (self.bank,))
-        self._recall = Recall(META, TEXT_CELLS, language)
+        self._vectors = (
+            None if embedder is None else BankVectors(self._table, checked_embedder(embedder))
+        )
+        space = self._vectors.space if self._vectors else None
+        self._recall = Recall(META, TEXT_CELLS, language, space)
 
     def __repr__(self) -> str:
         return f"Memory({self.bank!r})"
@@ -178,7 +188,10 @@ class Memory:
     def update(self, /, id: str, **changes: Any) -> Entry:
         """Edits an entry in place, keeping no history. It takes the arguments of `remember`."""
         step = self._step("write.edit", checked_id(id), drafts.edit(self._secrets, changes))
-        return to_entry(checked_id(id), self._change([step])[0])
+        entry = to_entry(checked_id(id), self._change([step])[0])
+        if self._vectors and "text" in changes:
+            self._vectors.embed_new([entry.id])
+        return entry
 
     def retract(self, id: str, at: Time | None = None) -> None:
         """Ends an entry's validity. It stays in history, and `as_of` still finds it."""
@@ -224,6 +237,15 @@ class Memory:
         """
         return self.store._erase(self._table.partition).get(BANK_MODEL, 0)
 
+    def embed(self, *, replace: bool = False) -> int:
+        """Embeds the entries that lack vectors, and returns how many.
+
+        `replace` first deletes all the bank's vectors, which a change of embedder needs.
+        """
+        if self._vectors is None:
+            raise InvalidValue("embed() needs a Memory with an embedder")
+        return self._vectors.embed_all(replace)
+
     def stats(self) -> dict[str, Any]:
         """Counts of the current, past and evicted entries, and of dropped texts by reason."""
         counts = self._counts()
@@ -238,7 +260,8 @@ class Memory:
         return drafts.turns(self._secrets, self.bank, messages, thread)
 
     def _store(self, ready: list[Draft], progress: Progress | None = None) -> Receipt:
-        return writing.store(self._table, ready, self._cap, progress)
+        write = partial(writing.store, self._table, cap=self._cap, progress=progress)
+        return self._vectors.store(ready, write) if self._vectors else write(ready)
 
     def _step(self, operation: str, id: str, args: Mapping[str, object]) -> Step:
         return Step(self._table, operation, {**args, "key": id})

@@ -48,7 +48,8 @@ class Receipt:
 
     `ids` has the id of each text that the bank now holds, in order. `stored` counts the new ones
     and `duplicates` the others. `redacted` counts the secrets that were replaced. `dropped` has a
-    reason for each text that was refused.
+    reason for each text that was refused. `embedding_error` says why the embedder failed, if it
+    did: the texts are stored all the same, and get their vectors later.
     """
 
     ids: list[str] = field(default_factory=list)
@@ -56,6 +57,7 @@ class Receipt:
     duplicates: int = 0
     redacted: int = 0
     dropped: list[str] = field(default_factory=list)
+    embedding_error: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,10 @@ from ebbtide import _checks
 from ebbtide.constants import Defaults
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.models.options import Options
+from ebbtide.retrieval import meaning
 from ebbtide.store.engines import Found
 from ebbtide.store.mirrors import Mirror
+from ebbtide.store.vectors import Space
 
 
 class Why(dict[str, float]):
@@ -40,10 +42,16 @@ def default_weights() -> dict[str, Any]:
 
 
 class Recall:
-    """Recall over one model. `cells` names where its text, speaker, threads and time are."""
+    """Recall over one model. `cells` names where its text, speaker, threads and time are.
 
-    def __init__(self, meta: Options, cells: Mapping[str, object], language: str) -> None:
-        self._meta = meta
+    With a `space`, its vectors count too.
+    """
+
+    def __init__(
+        self, meta: Options, cells: Mapping[str, object], language: str, space: Space | None = None
+    ) -> None:
+        self._meta, self._space = meta, space
+        self._same_text = space is not None and space.sources[0] == cells["text"]
         trust = next(iter(meta.fields_of(ConfidenceField)), None)
         self._query = {
             "cells": cells,
@@ -55,12 +63,16 @@ class Recall:
         self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
     ) -> list[Match]:
         """The best matches in a mirror that is up to date."""
+        text, weights = _checks.query(text), default_weights()
+        probe = self._space and meaning.probe(self._space, mirror, text, self._query)
+        signals = weights["signals_with_vectors" if probe else "signals"]
         query = {
             **self._query,
             "scope": scope,
-            "text": _checks.query(text),
+            "text": text,
+            "meaning": probe and (probe, self._same_text),
             "decay": self._decay(),
-            "weights": default_weights(),
+            "weights": {"signals": signals, "prior": weights["prior"]},
             "limit": limit,
         }
         hits = mirror.ask("recall", query)

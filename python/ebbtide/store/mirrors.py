@@ -4,6 +4,8 @@ import os
 import threading
 import weakref
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ebbtide import _core
@@ -14,6 +16,8 @@ from ebbtide.store.table import Args, Table
 
 # What an empty mirror costs, so that their number is bounded too.
 _BASE_BYTES = 2048
+# Where lua/read/sync.lua starts to scan vectors.
+_FIRST_SEGMENT: tuple[int, Args] = (3, {})
 
 
 class Mirror:
@@ -27,6 +31,8 @@ class Mirror:
         self.table, self._owner = table, owner
         self._copy = _core.Mirror()
         self._position: Args = {}
+        self._follows_vectors = False
+        self._spaces: dict[str, Any] = {}
         self.now = 0.0
 
     def __enter__(self) -> "Mirror":
@@ -49,15 +55,38 @@ class Mirror:
         """Runs one of the core's queries: count, select, rank, search, spread or recall."""
         return getattr(self._copy, kind)(query, self.now)
 
+    def space(self, field: str) -> dict[str, Any] | None:
+        """What the table knows of a field's vectors. Only from now on does the copy hold them."""
+        if not self._follows_vectors:
+            self._follows_vectors, self.loaded = True, False
+            self._position = {**self._position, "scan": _FIRST_SEGMENT, "vectors": True}
+            self._sync()
+        return self._spaces.get(field)
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """Lets other threads have the mirror during slow work. It may be newer afterwards."""
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()
+        self._sync()
+
     def _sync(self) -> None:
         while True:
             self.now, step = self.table.timed_call("read.sync", self._position)
             if not step:
                 break
             if step["reset"]:
-                self._copy, self._position, self.loaded = _core.Mirror(), {}, False
+                self._copy, self.loaded = _core.Mirror(), False
+                self._position = {"vectors": self._follows_vectors}
+                if "spaces" not in step:
+                    self.table.declare(())
             self._copy.apply(step["changes"])
-            self._position = {name: step.get(name) for name in ("epoch", "cursor", "scan")}
+            self._spaces = step.get("spaces", {})
+            position = {name: step.get(name) for name in ("epoch", "cursor", "scan")}
+            self._position = {**position, "vectors": self._follows_vectors}
             if not step["more"]:
                 break
         self.loaded = True

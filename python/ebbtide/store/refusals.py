@@ -34,6 +34,14 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
     b"out_of_range": lambda field: errors.InvalidValue(
         f"{field.decode()} would become too large to hold exactly"
     ),
+    b"other_embedder": lambda names: errors.EmbedderMismatch(
+        f"the stored vectors are from the embedder {names[0].decode()!r}, and cannot be mixed "
+        f"with those of {names[1].decode()!r}: use the first, or call embed(replace=True)"
+    ),
+    b"other_dimensions": lambda sizes: errors.EmbedderMismatch(
+        f"the stored vectors have {sizes[0]} dimensions, and the embedder now gives {sizes[1]}: "
+        "call embed(replace=True)"
+    ),
     b"too_many_indexes": lambda most: errors.LimitExceeded(
         f"a model has reached the limit of {most} rank indexes in one partition"
     ),

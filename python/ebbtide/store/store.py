@@ -89,7 +89,8 @@ class Store:
         if not tables:
             return {}
         # The reads come first, since a refusal could not take an erasure back.
-        steps = [Step(t, name, {}) for name in ("read.count", "remove.erase") for t in tables]
+        steps = [Step(table, "read.count", {"all_keys": True}) for table in tables]
+        steps += [Step(table, "remove.erase", {}) for table in tables]
         counts = run_together(steps)[len(tables) :]
         self._mirrors.drop(partition)
         for table in tables:

@@ -27,15 +27,22 @@ class Schema:
 
 
 class Table:
-    """A handle, which holds no state of the records."""
+    """A handle, which holds no state of the records.
 
-    __slots__ = ("keys", "partition", "schema", "store")
+    `keys` are the table's fixed keys. `declared` adds the segments of vectors last heard of.
+    """
+
+    __slots__ = ("declared", "keys", "partition", "schema", "store")
 
     def __init__(self, store: "Store", schema: Schema, partition: Partition) -> None:
         self.store = store
         self.schema = schema
         self.partition = partition
         self.keys = KeySet(*names.table_keys(store.namespace, partition, schema.name))
+        self.declared = self.keys
+
+    def declare(self, segments: Sequence[bytes]) -> None:
+        self.declared = KeySet(*self.keys.keys, *segments) if segments else self.keys
 
     def call(self, operation: str, args: Args) -> Any:
         """Runs one operation from lua/, and returns its result."""
@@ -44,7 +51,7 @@ class Table:
     def timed_call(self, operation: str, args: Args) -> tuple[float, Any]:
         """The same, with the time at which it ran."""
         request = _core.pack((1, operation, args))
-        now, results = _run((self,), self.keys, frozenset((operation,)), (request,))
+        now, results = _run((self,), frozenset((operation,)), (request,))
         return now, results[0]
 
 
@@ -66,17 +73,23 @@ def run_together(steps: Sequence[Step]) -> list[Any]:
             numbers[table.keys.keys] = len(tables)
         requests.append(_core.pack((numbers[table.keys.keys], operation, args)))
     _checks.within(sum(map(len, requests)), MAX_PIPELINE_BYTES, "one atomic write")
-    keys = tables[0].keys if len(tables) == 1 else KeySet(*(k for keys in numbers for k in keys))
-    return _run(tables, keys, frozenset([step.operation for step in steps]), requests)[1]
+    return _run(tables, frozenset([step.operation for step in steps]), requests)[1]
+
+
+def _keys(tables: Sequence[Table]) -> KeySet:
+    if len(tables) == 1:
+        return tables[0].declared
+    segments = [key for table in tables for key in table.declared.keys[len(table.keys.keys) :]]
+    return KeySet(*[key for table in tables for key in table.keys.keys], *segments)
 
 
 def _run(
-    tables: Sequence[Table], keys: KeySet, operations: frozenset[str], requests: Sequence[bytes]
+    tables: Sequence[Table], operations: frozenset[str], requests: Sequence[bytes]
 ) -> tuple[float, list[Any]]:
     store, script = tables[0].store, script_for(operations)
     time = store._time_argument()
     while True:
-        reply = _core.unpack(store._transport.run(script, keys, time, *requests))
+        reply = _core.unpack(store._transport.run(script, _keys(tables), time, *requests))
         if reply[1] is not False:
             return reply[0], reply[1]
         # A refused script has written nothing, so it may run again.
@@ -84,6 +97,8 @@ def _run(
         table = tables[number - 1]
         if code == b"absent_table":
             _open(table)
+        elif code == b"undeclared_segments":
+            table.declare(detail)
         elif code == b"expired_rows":
             # The retry keeps this time, or records that expire meanwhile could starve it.
             time = repr(now).encode()
@@ -98,6 +113,7 @@ def _run(
 
 def _open(table: Table) -> None:
     registry = table.store._registry
+    table.declare(())
     registry.enter(table.schema.name, table.partition)
     table.call("write.open", {"epoch": os.urandom(8), "ranks": table.schema.ranks})
     # An erasure may have taken the entry out between those two.

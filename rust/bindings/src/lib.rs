@@ -8,6 +8,7 @@ mod mirror;
 mod secrets;
 mod stats;
 mod text;
+mod vectors;
 mod wire;
 
 static LUA: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../lua");
@@ -26,5 +27,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     secrets::register(module)?;
     stats::register(module)?;
     text::register(module)?;
+    vectors::register(module)?;
     wire::register(module)
 }

@@ -59,6 +59,20 @@ impl Mirror {
         found(py, py.detach(|| self.0.search(&query, now)))
     }
 
+    fn nearest<'py>(
+        &mut self,
+        query: &Bound<'py, PyAny>,
+        now: f64,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, query) = (query.py(), parse(query)?);
+        found(py, py.detach(|| self.0.nearest(&query, now)))
+    }
+
+    fn without_speakers(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<String> {
+        let (py, query) = (query.py(), parse(query)?);
+        Ok(py.detach(|| self.0.without_speakers(&query)))
+    }
+
     fn spread<'py>(&self, query: &Bound<'py, PyAny>, _now: f64) -> PyResult<Bound<'py, PyDict>> {
         let (py, query): (_, Spread) = (query.py(), parse(query)?);
         py.detach(|| self.0.spread(&query)).into_py_dict(py)

@@ -17,4 +17,5 @@ pub mod stats;
 pub mod text;
 pub mod topk;
 pub mod validity;
+pub mod vectors;
 pub mod wire;

@@ -4,22 +4,27 @@
 //! when a query first needs it.
 
 mod columns;
+mod nearest;
 mod rank;
 mod recall;
 mod records;
 mod scope;
 mod search;
 mod select;
+mod space;
 
 use foldhash::HashMap;
 
+pub use self::nearest::Nearest;
 pub use self::rank::Rank;
-pub use self::recall::Recall;
+pub use self::recall::{Recall, Topic};
 pub use self::scope::Scope;
 pub(crate) use self::scope::View;
 pub use self::search::Search;
 pub use self::select::Select;
-use self::{columns::Columns, records::Records};
+pub(crate) use self::space::Cosines;
+pub use self::space::PIECE_CHUNKS;
+use self::{columns::Columns, records::Records, space::Space};
 use crate::bm25::KeywordIndex;
 use crate::graph::{Graph, Spread};
 use crate::recall::{RecallIndex, TextCells};
@@ -35,6 +40,7 @@ pub struct Mirror {
     graphs: HashMap<String, Graph>,
     keyword_indexes: HashMap<(String, Language), KeywordIndex>,
     recall_indexes: HashMap<(TextCells, Language), RecallIndex>,
+    spaces: HashMap<String, Space>,
 }
 
 impl Mirror {
@@ -42,19 +48,38 @@ impl Mirror {
     pub fn apply(&mut self, changes: &[u8]) -> Result<(), Malformed> {
         let mut reader = Reader(changes);
         for _ in 0..reader.list()? / 3 {
-            let (kind, id) = (reader.bytes()?, reader.text()?);
+            let (kind, id) = (reader.bytes()?, reader.bytes()?);
             let value = match reader.item()? {
                 Item::Bytes(value) => Some(value),
                 Item::Bool(false) => None,
                 _ => return Err(Malformed),
             };
+            if kind == b"v" {
+                self.spaces.values_mut().try_for_each(|space| space.set_piece(id, value))?;
+                continue;
+            }
+            let id = str::from_utf8(id).map_err(|_| Malformed)?;
             match (kind, id.strip_prefix('e').and_then(|name| name.split_once('\0'))) {
                 (b"r", _) => self.set_row(id, value.map(Row::parse).transpose()?),
+                (b"s", _) => self.set_space(id, Reader(value.ok_or(Malformed)?))?,
                 (b"e", Some((field, node))) => {
                     self.graphs.entry(field.into()).or_default().set(node, value)?;
                 }
                 _ => return Err(Malformed),
             }
+        }
+        Ok(())
+    }
+
+    /// Starts a field's vectors afresh, unless they are already those of this space.
+    fn set_space(&mut self, field: &str, mut description: Reader<'_>) -> Result<(), Malformed> {
+        let (id, Item::Int(dimensions @ 0..)) = (description.bytes()?, description.item()?) else {
+            return Err(Malformed);
+        };
+        if !self.spaces.get(field).is_some_and(|space| space.is(id, dimensions as usize)) {
+            let mut space = Space::new(field, id, dimensions as usize);
+            self.records.iter().for_each(|(slot, r)| space.set_row(slot, None, Some(r.row())));
+            self.spaces.insert(field.into(), space);
         }
         Ok(())
     }
@@ -69,6 +94,7 @@ impl Mirror {
         };
         let old = old.as_ref().map(|record| record.row());
         self.columns.update(slot, new);
+        self.spaces.values_mut().for_each(|space| space.set_row(slot, old, new));
         for ((source, _), index) in &mut self.keyword_indexes {
             let [old, new] = [old, new].map(|row| row.and_then(|row| row.text(source)));
             index.replace(slot, old.unwrap_or(""), new.unwrap_or(""));
@@ -91,5 +117,6 @@ impl Mirror {
             + self.graphs.values().map(Graph::bytes).sum::<usize>()
             + self.keyword_indexes.values().map(KeywordIndex::bytes).sum::<usize>()
             + self.recall_indexes.values().map(RecallIndex::bytes).sum::<usize>()
+            + self.spaces.values().map(Space::bytes).sum::<usize>()
     }
 }

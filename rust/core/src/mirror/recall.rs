@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 
+use super::nearest::Probe;
 use super::rank::DecayField;
 use super::{Mirror, Scope, View};
-use crate::recall::{Hit, Prior, RecallIndex, TextCells, Weights};
+use crate::recall::{Hit, Meaning, Prior, RecallIndex, TextCells, Weights};
 use crate::text::Language;
 
 /// A question to a bank.
@@ -20,19 +21,42 @@ pub struct Recall {
     confidence: Option<(String, f64)>,
     weights: Weights,
     limit: usize,
+    /// The embedded query, and whether the vectors are of the text in `cells`.
+    meaning: Option<(Probe, bool)>,
+}
+
+/// A question whose words are about to be embedded.
+#[derive(Debug, Deserialize)]
+pub struct Topic {
+    cells: TextCells,
+    language: Language,
+    text: String,
 }
 
 impl Mirror {
+    fn require_recall_index(&mut self, cells: &TextCells, language: Language) -> &mut RecallIndex {
+        let build = || {
+            let turns = self.records.iter().filter_map(|(at, r)| Some((at, cells.read(r.row())?)));
+            RecallIndex::build(language, turns.collect())
+        };
+        self.recall_indexes.entry((cells.clone(), language)).or_insert_with(build)
+    }
+
+    /// The question without the names of the bank's speakers, unless it has nothing else.
+    pub fn without_speakers(&mut self, query: &Topic) -> String {
+        self.require_recall_index(&query.cells, query.language).without_speakers(&query.text)
+    }
+
     /// The best entries that match, each with its reasons.
     pub fn recall(&mut self, query: &Recall, now: f64) -> Vec<Hit<'_>> {
+        self.require_recall_index(&query.cells, query.language);
         let (columns, records) = (&mut self.columns, &self.records);
-        let build = || {
-            let turns =
-                records.iter().filter_map(|(slot, r)| Some((slot, query.cells.read(r.row())?)));
-            RecallIndex::build(query.language, turns.collect())
-        };
         let name = (query.cells.clone(), query.language);
-        let index = self.recall_indexes.entry(name).or_insert_with(build);
+        let Some(index) = self.recall_indexes.get_mut(&name) else { return Vec::new() };
+        let meaning = query.meaning.as_ref().and_then(|(probe, same_text)| {
+            let cosines = probe.scan(&self.spaces)?;
+            Some(Meaning { cosines, floor: probe.floor, same_text: *same_text })
+        });
 
         let decay = columns.require_decay(records, &query.decay.columns);
         let (cell, initial) = query.confidence.as_ref().map_or(("", 0.0), |(c, i)| (c, *i));
@@ -47,6 +71,6 @@ impl Mirror {
             initial_confidence: initial,
             now,
         };
-        index.recall(&query.text, &view, &prior, &query.weights, query.limit)
+        index.recall(&query.text, meaning.as_ref(), &view, &prior, &query.weights, query.limit)
     }
 }

@@ -60,6 +60,8 @@ pub(super) struct Entry {
 pub(super) struct Passage {
     /// The entry's slot; `NONE` while the passage is vacant.
     pub slot: u32,
+    /// Its number among the entry's chunks.
+    pub chunk: u32,
     pub start: u32,
     pub end: u32,
     pub thread: u32,
@@ -129,11 +131,12 @@ impl RecallIndex {
         self.times = self.times.start.min(turn.said.0)..self.times.end.max(turn.said.0);
 
         let thread = self.threads.open(turn.thread);
-        for span in chunk_spans(turn.text, WINDOW, OVERLAP) {
+        for (chunk, span) in (0..).zip(chunk_spans(turn.text, WINDOW, OVERLAP)) {
             let id = self.vacant.pop().unwrap_or(self.passages.len() as u32);
             let text = &turn.text[span.clone()];
             let passage = Passage {
                 slot: slot as u32,
+                chunk,
                 start: span.start as u32,
                 end: span.end as u32,
                 thread,

@@ -2,6 +2,7 @@
 
 mod cues;
 mod dates;
+mod dense;
 mod index;
 mod lexical;
 mod page;
@@ -14,11 +15,13 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
+pub(crate) use self::dense::Meaning;
 pub use self::index::{RecallIndex, TextCells};
 use self::page::Page;
 pub(crate) use self::prior::Prior;
 use self::prior::PriorWeights;
 use self::signals::{SignalWeights, Signals};
+pub use self::speakers::searchable;
 use crate::mirror::View;
 use crate::topk::Scored;
 
@@ -46,6 +49,7 @@ impl RecallIndex {
     pub(crate) fn recall<'a>(
         &mut self,
         query: &str,
+        meaning: Option<&Meaning<'_>>,
         view: &View<'a, '_>,
         prior: &Prior<'_>,
         weights: &Weights,
@@ -53,7 +57,7 @@ impl RecallIndex {
     ) -> Vec<Hit<'a>> {
         let terms = self.postings.terms(query);
         let words = self.words_of_terms(query);
-        let signals = Signals::new(self, query, &terms, view);
+        let signals = Signals::new(self, query, &terms, meaning, view);
         let (prior, signal_weights) = (prior.weighted(&weights.prior), weights.signals.in_order());
         let shares = |id: u32| {
             let values = signals.values(id);
@@ -84,6 +88,19 @@ impl RecallIndex {
             })
         };
         page.into_ranked().filter_map(explain).collect()
+    }
+
+    /// The query less each word that is a speaker's name, unless no other term would be left.
+    pub(crate) fn without_speakers(&mut self, query: &str) -> String {
+        let (mut kept, mut has_term) = (Vec::new(), false);
+        for word in query.split_whitespace() {
+            let terms = self.postings.terms(word);
+            if terms.is_empty() || !terms.iter().all(|term| self.speakers.is_name(term)) {
+                kept.push(word);
+                has_term |= !terms.is_empty();
+            }
+        }
+        if has_term { kept.join(" ") } else { query.into() }
     }
 
     /// Each term of the query with what to call it: the word as typed, rather than its stem.

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::cues;
 use super::dates::{self, Period};
+use super::dense::{Dense, Meaning};
 use super::index::RecallIndex;
 use super::lexical::Lexical;
 use super::threads::NONE;
@@ -40,12 +41,16 @@ signals![
     answers_when,
     question,
     length,
+    meaning,
+    previous_question_meaning,
+    thread_meaning,
 ];
 
 /// One query's view of the passages.
 pub struct Signals<'a> {
     index: &'a RecallIndex,
     lexical: Lexical,
+    dense: Option<Dense>,
     /// What scales each BM25 (passage, window, thread) so that its best in scope is 1.
     scales: [f64; 3],
     candidates: Vec<u32>,
@@ -56,13 +61,20 @@ pub struct Signals<'a> {
 }
 
 impl<'a> Signals<'a> {
-    pub fn new(index: &'a RecallIndex, query: &str, terms: &[String], view: &View<'_, '_>) -> Self {
+    pub fn new(
+        index: &'a RecallIndex,
+        query: &str,
+        terms: &[String],
+        meaning: Option<&Meaning<'_>>,
+        view: &View<'_, '_>,
+    ) -> Self {
         let lower = query.to_lowercase();
         let words: Vec<_> =
             lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let mut signals = Self {
             index,
             lexical: Lexical::new(index, terms, &view.gate),
+            dense: meaning.map(|meaning| Dense::new(index, meaning, view)),
             scales: [0.0; 3],
             candidates: Vec::new(),
             named_speaker: index.speakers.named_by(terms),
@@ -75,7 +87,7 @@ impl<'a> Signals<'a> {
         signals
     }
 
-    /// The valid passages that match in their window, or were said on a day or month named.
+    /// The valid passages that match in their window or in meaning, or were said on a day or month named.
     pub fn candidates(&self) -> &[u32] {
         &self.candidates
     }
@@ -83,6 +95,11 @@ impl<'a> Signals<'a> {
     fn find_candidates(&mut self, view: &View<'_, '_>) {
         let (index, windows) = (self.index, &mut self.lexical.windows);
         let mut candidates = std::mem::take(&mut windows.matched);
+        let is_near = |dense: &Dense, id: u32| dense.cosines[id as usize] >= dense.floor;
+        if let Some(dense) = &self.dense {
+            let is_new = |&id: &u32| is_near(dense, id) && windows.values[id as usize] == 0.0;
+            candidates.extend((0..index.passages.len() as u32).filter(is_new));
+        }
         let precise: Vec<_> = self.periods.iter().filter(|period| period.is_precise).collect();
         if !precise.is_empty() {
             let is_dated = |&id: &u32| {
@@ -90,7 +107,9 @@ impl<'a> Signals<'a> {
                 let said = |period: &&Period| {
                     period.seconds.contains(&index.entries[slot as usize].said.0)
                 };
-                slot != NONE && windows.values[id as usize] == 0.0 && precise.iter().any(said)
+                let is_taken = windows.values[id as usize] != 0.0
+                    || self.dense.as_ref().is_some_and(|dense| is_near(dense, id));
+                slot != NONE && !is_taken && precise.iter().any(said)
             };
             candidates.extend((0..index.passages.len() as u32).filter(is_dated));
         }
@@ -133,11 +152,25 @@ impl<'a> Signals<'a> {
         // Long turns that tell of a time are the informative ones in a chat. That says nothing
         // of a fact, and would outweigh which of two equal facts is the newer.
         let is_turn = !passage.stands_alone;
+        let (text, thread) = (text * self.scales[0], thread * self.scales[2]);
+        let previous_question = (question * self.scales[0]).min(1.0);
+        // Where a vector is lacking, keywords stand in for it, so that the entry competes fairly.
+        let meanings = self.dense.as_ref().map_or([0.0; 3], |dense| {
+            let question = if asked { dense.passage(passage.previous) } else { None };
+            [
+                dense.passage(id).unwrap_or(text),
+                question.unwrap_or(previous_question),
+                dense.thread(passage.thread).unwrap_or(thread),
+            ]
+        });
         SignalWeights {
-            text: text * self.scales[0],
+            text,
             window: window * self.scales[1],
-            previous_question: (question * self.scales[0]).min(1.0),
-            thread: thread * self.scales[2],
+            previous_question,
+            thread,
+            meaning: meanings[0],
+            previous_question_meaning: meanings[1],
+            thread_meaning: meanings[2],
             speaker: (self.named_speaker == Some(entry.speaker)).into(),
             on_date: on_date.into(),
             after_date: (after_date && !on_date).into(),

@@ -51,6 +51,11 @@ impl Speakers {
         present.all(|other| other == first).then_some(first)
     }
 
+    /// Whether the term is in the name of someone who has an entry.
+    pub fn is_name(&self, term: &str) -> bool {
+        self.by_term.get(term).into_iter().flatten().any(|&id| self.entries[id as usize] > 0)
+    }
+
     pub fn bytes(&self) -> usize {
         self.entries.len() * 160
     }

@@ -1,0 +1,141 @@
+"""Finds a model's files, in a folder or on the Hugging Face hub, and opens them."""
+
+import hashlib
+import json
+import os
+import re
+from functools import cache, cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ebbtide import _checks
+from ebbtide.exceptions import InvalidValue, ProviderError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+ONNX_FILES = ("onnx/model.onnx", "model.onnx")
+
+_MOST_TOKENS = 512
+# Texts of like length run together, so that little of a batch is padding.
+_TOKENS_PER_RUN = 2048
+
+
+def require(extra: str, *packages: str) -> None:
+    """Fails early and by name, without the cost of an import."""
+    if missing := [package for package in packages if find_spec(package) is None]:
+        raise ProviderError(
+            f"{', '.join(missing)} is not installed: pip install 'ebbtide[{extra}]'"
+        )
+
+
+class ModelFiles:
+    """A folder, or a name on the hub. What the hub's cache has is used without the network."""
+
+    def __init__(self, model: str | os.PathLike[str]) -> None:
+        self.model = _checks.text(
+            os.fspath(model) if isinstance(model, os.PathLike) else model, "a model", 4096
+        )
+        folder = Path(self.model).expanduser()
+        self.folder = folder.resolve() if self.model and folder.is_dir() else None
+        is_hub_name = isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", model)
+        if not (self.folder or is_hub_name):
+            raise InvalidValue(f"{self.model!r} is neither a folder nor a hub name (owner/model)")
+        self._found: dict[tuple[str, ...], Path] = {}
+        require("embed", "onnxruntime", "tokenizers", "huggingface_hub")
+
+    def find(self, *names: str) -> Path:
+        """The first of these files that the model has."""
+        if names not in self._found:
+            self._found[names] = self._locate(names)
+        return self._found[names]
+
+    def _locate(self, names: tuple[str, ...]) -> Path:
+        if self.folder:
+            for path in (self.folder / name for name in names):
+                if path.is_file():
+                    return path
+            raise ProviderError(f"the folder {self.folder} has no {' or '.join(names)}")
+
+        from huggingface_hub import errors, hf_hub_download
+
+        for cached_only in (True, False):
+            for name in names:
+                try:
+                    return Path(hf_hub_download(self.model, name, local_files_only=cached_only))
+                except (OSError, errors.EntryNotFoundError, errors.HfHubHTTPError) as error:
+                    cause = error
+        raise ProviderError(
+            f"cannot get {' or '.join(names)} of {self.model} from the hub or its cache: {cause}"
+        ) from cause
+
+    def identity(self, *weights: str) -> str:
+        """A hub name, or a digest of a folder's weights, which stays the same if it is moved."""
+        if not self.folder:
+            return self.model
+        with self.find(*weights).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        config: dict[str, Any] = json.loads(self.find("config.json").read_bytes())
+        return config
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(str(self.find("tokenizer.json")))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(
+            min(self.config.get("max_position_embeddings", _MOST_TOKENS), _MOST_TOKENS)
+        )
+        return tokenizer
+
+    def batches(self, inputs: list[Any]) -> list[tuple[list[int], dict[str, "np.ndarray"]]]:
+        """Tokenizes texts or pairs. Gives each batch's positions, and its padded arrays."""
+        import numpy as np
+
+        encoded = [self._tokenizer.encode(*([t] if isinstance(t, str) else t)) for t in inputs]
+        order = sorted(range(len(inputs)), key=lambda at: -len(encoded[at].ids))
+        batches = []
+        while order:
+            width = max(len(encoded[order[0]].ids), 1)
+            positions, order = order[: _TOKENS_PER_RUN // width], order[_TOKENS_PER_RUN // width :]
+            ids, types, mask = np.zeros((3, len(positions), width), np.int64)
+            ids += self.config.get("pad_token_id") or 0
+            for row, tokens in enumerate(encoded[at] for at in positions):
+                length = len(tokens.ids)
+                ids[row, :length], types[row, :length] = tokens.ids, tokens.type_ids
+                mask[row, :length] = 1
+            arrays = {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
+            batches.append((positions, arrays))
+        return batches
+
+
+class OnnxModel:
+    """A model's graph, ready to run. `threads` of None uses every core."""
+
+    def __init__(self, path: Path, threads: int | None) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or 0
+        # Idle threads would otherwise spin, and slow the recall that follows.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._inputs = [node.name for node in self._session.get_inputs()]
+
+    def __call__(self, arrays: dict[str, "np.ndarray"]) -> Any:
+        return self._session.run(None, {name: arrays[name] for name in self._inputs})[0]
+
+
+def onnx_model(path: Path, threads: int | None) -> OnnxModel:
+    """Loads a graph once in each process. A fork has lost the threads of its parent's."""
+    return _loaded(path, path.stat().st_mtime_ns, threads, os.getpid())
+
+
+@cache
+def _loaded(path: Path, _version: int, threads: int | None, _process: int) -> OnnxModel:
+    return OnnxModel(path, threads)

@@ -1,0 +1,28 @@
+"""Embeds a query for the recall pipeline."""
+
+import logging
+
+from ebbtide.exceptions import ProviderError
+from ebbtide.store.mirrors import Mirror
+from ebbtide.store.table import Args
+from ebbtide.store.vectors import Space
+
+_log = logging.getLogger(__name__)
+
+
+def probe(space: Space, mirror: Mirror, text: str, index: Args) -> Args | None:
+    """The query's vector, or None if recall must do with keywords. `index` names the text index.
+
+    A speaker's name is cut out first. It has a signal of its own, and in the vector it would
+    draw every turn that addresses them.
+    """
+    if not text.strip() or space.stored(mirror) is None:
+        return None
+    topic = mirror.ask("without_speakers", {**index, "text": text})
+    try:
+        with mirror.released():
+            vector, floor = space.embedder.embed([topic], "query")[0], space.embedder.floor()
+    except ProviderError as error:
+        _log.warning("recalling by keywords alone, because %s", error)
+        return None
+    return space.probe(mirror, vector, floor)

@@ -1,0 +1,94 @@
+"""What an embedding provider must offer, and the checks on what it returns."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, Protocol
+
+from ebbtide import _checks, _core
+from ebbtide.exceptions import EmbedderMismatch, InvalidType, InvalidValue, ProviderError
+
+InputType = Literal["document", "query"]
+
+MAX_DIMENSIONS = 16_384
+DEFAULT_BATCH = 32
+DEFAULT_FLOOR = 0.3
+
+
+class EmbeddingProvider(Protocol):
+    """Turns texts into vectors. Any object with `embed` will do, and it may also have:
+
+    - `dimensions`: the length that each vector must have.
+    - `max_batch_size`: the most texts in one call; by default 32.
+    - `name`: tells its vectors from another provider's; by default its class, `model` and
+      `dimensions`.
+    - `similarity_floor`: the least cosine at which texts are related; by default 0.3.
+    """
+
+    def embed(self, texts: list[str], input_type: InputType | None = None) -> Any:
+        """One vector for each text: lists of floats, or an array."""
+
+
+class Embedder:
+    """A provider whose failures are `ProviderError`s, and whose vectors are in stored form."""
+
+    def __init__(self, provider: EmbeddingProvider) -> None:
+        if isinstance(provider, type) or not callable(getattr(provider, "embed", None)):
+            raise InvalidType(
+                f"an embedder needs a method embed(texts, input_type), and {provider!r} has none"
+            )
+        self.provider = provider
+        size, batch = (getattr(provider, name, None) for name in ("dimensions", "max_batch_size"))
+        self._dimensions = None if size is None else _checks.whole(size, "dimensions", 1)
+        self._batch = DEFAULT_BATCH if batch is None else _checks.whole(batch, "max_batch_size", 1)
+        self.name = _checks.name(self._name(), "an embedder's name")
+
+    def _name(self) -> object:
+        if name := getattr(self.provider, "name", None):
+            return name
+        models = [getattr(self.provider, name, None) for name in ("model", "model_name", "_model")]
+        parts = [type(self.provider).__name__, *[m for m in models if isinstance(m, str)][:1]]
+        return ":".join([*parts, str(self._dimensions)] if self._dimensions else parts)
+
+    def floor(self) -> float:
+        with self._guarded():
+            floor = getattr(self.provider, "similarity_floor", None)
+        return DEFAULT_FLOOR if floor is None else _checks.finite(floor, "similarity_floor")
+
+    def embed(self, texts: Sequence[str], input_type: InputType) -> list[bytes]:
+        """The vectors, all of one length."""
+        batches = (list(texts[at : at + self._batch]) for at in range(0, len(texts), self._batch))
+        vectors = [vector for batch in batches for vector in self._embed_batch(batch, input_type)]
+        for size in {len(vector) // 2 for vector in vectors}:
+            if size != (expected := self._dimensions or len(vectors[0]) // 2):
+                raise EmbedderMismatch(
+                    f"the embedder {self.name} gave a vector of {size} dimensions, not {expected}"
+                )
+            if not 0 < size <= MAX_DIMENSIONS:
+                raise EmbedderMismatch(
+                    f"a vector needs 1 to {MAX_DIMENSIONS:,} dimensions, and has {size:,}"
+                )
+        return vectors
+
+    def _embed_batch(self, texts: list[str], input_type: InputType) -> list[bytes]:
+        with self._guarded():
+            answer = self.provider.embed(texts, input_type=input_type)
+            rows = answer.tolist() if hasattr(answer, "tolist") else list(answer)
+        try:
+            vectors = [_core.pack_vector(row) for row in rows]
+        except (TypeError, InvalidValue, OverflowError) as error:
+            raise self._failure(f"it did not return lists of finite numbers ({error})") from None
+        if len(vectors) != len(texts):
+            raise self._failure(f"it returned {len(vectors)} vectors for {len(texts)} texts")
+        return vectors
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except ProviderError:
+            raise
+        except Exception as error:  # A provider is the user's code, and may raise anything.
+            raise self._failure(f"{type(error).__name__}: {error}") from error
+
+    def _failure(self, cause: str) -> ProviderError:
+        return ProviderError(f"the embedder {self.name} failed: {cause}")

@@ -1,0 +1,68 @@
+//! How near each passage is to the query in meaning.
+
+use super::index::RecallIndex;
+use super::threads::NONE;
+use crate::mirror::{Cosines, View};
+
+/// The query's cosines, and the least that makes a match.
+pub struct Meaning<'a> {
+    pub cosines: Cosines<'a>,
+    pub floor: f32,
+    /// Whether the vectors are of the text that is indexed. If not, their chunks are not its own.
+    pub same_text: bool,
+}
+
+/// Cosines on a scale where the bank's mean is 0 and the best in scope is 1.
+pub struct Dense {
+    /// The cosine of each passage; NaN if it has no vector or is not valid.
+    pub cosines: Vec<f32>,
+    /// The best of each thread.
+    threads: Vec<f32>,
+    pub floor: f32,
+    mean: f64,
+    scale: f64,
+}
+
+impl Dense {
+    pub fn new(index: &RecallIndex, meaning: &Meaning<'_>, view: &View<'_, '_>) -> Self {
+        let mut cosines = vec![f32::NAN; index.passages.len()];
+        let mut threads = vec![f32::NAN; index.threads.all.len()];
+        // One vector of zeros more keeps the mean below the best, however few the passages.
+        let (mut sum, mut count, mut best) = (0.0, 1u32, meaning.floor);
+        for (id, passage) in index.passages.iter().enumerate() {
+            let slot = passage.slot as usize;
+            if passage.slot == NONE || !view.gate.passes(slot) {
+                continue;
+            }
+            let found = match meaning.same_text {
+                true => meaning.cosines.of(slot, passage.chunk),
+                false => meaning.cosines.best(slot),
+            };
+            let Some(cosine) = found else { continue };
+            cosines[id] = cosine;
+            threads[passage.thread as usize] = cosine.max(threads[passage.thread as usize]);
+            (sum, count) = (sum + f64::from(cosine), count + 1);
+            if cosine > best && view.matches(slot) {
+                best = cosine;
+            }
+        }
+        let mean = sum / f64::from(count);
+        let scale = if f64::from(best) > mean { 1.0 / (f64::from(best) - mean) } else { 0.0 };
+        Self { cosines, threads, floor: meaning.floor, mean, scale }
+    }
+
+    #[inline]
+    fn scaled(&self, cosine: f32) -> Option<f64> {
+        (!cosine.is_nan()).then(|| ((f64::from(cosine) - self.mean) * self.scale).clamp(-1.0, 1.0))
+    }
+
+    #[inline]
+    pub fn passage(&self, id: u32) -> Option<f64> {
+        self.scaled(self.cosines[id as usize])
+    }
+
+    #[inline]
+    pub fn thread(&self, id: u32) -> Option<f64> {
+        self.scaled(self.threads[id as usize])
+    }
+}
