@@ -2,7 +2,7 @@
 --
 -- KEYS: for each table (one model's records): rows, side, index, log, events. Then any
 -- segments of vectors.
--- ARGV: the time, or '' for the server's; then one msgpack [table number, name, args] each.
+-- ARGV: the time, or '' for the server's; then one msgpack [table number, name, args, stream] each.
 -- Reply: msgpack [now, results], or [now, false, refusal, table number, detail].
 local call = require("lib.call")
 
@@ -27,16 +27,27 @@ local function load_table(number, operation)
     call.refuse("newer_format", { tbl.head.format, FORMAT })
   end
   -- The client sweeps and asks again, so no other operation ever meets an expired record.
-  if tbl.head.due and tbl.head.due <= call.now and operation ~= "remove.sweep" then
+  -- Those on streams touch no record.
+  local is_due = tbl.head.due and tbl.head.due <= call.now
+  if is_due and operation ~= "remove.sweep" and not operation:find(".stream_", 1, true) then
     call.refuse("expired_rows")
   end
   return tbl
 end
 
--- The log cannot be taken back, so it is written last. `changes` alternates kinds and ids.
+local function write_events(tbl)
+  for _, event in ipairs(tbl.emitted) do
+    redis.call("XADD", tbl.events, "*", "#stream", event[1], "#n", event[2], "#cells", event[3])
+  end
+  local keep = tbl.emitted[#tbl.emitted][4]
+  if keep then redis.call("XTRIM", tbl.events, "MAXLEN", "~", keep) end
+end
+
+-- Streams cannot be taken back, so they are written last. `changes` alternates kinds and ids.
 local function commit(tbl)
   local changes = tbl.changes
   if not changes then return end
+  if tbl.emitted then write_events(tbl) end
   for i = 1, #changes, 2 do
     tbl.head.cursor =
       redis.call("XADD", tbl.log, "MAXLEN", "~", LOG_LENGTH, "*", changes[i], changes[i + 1])
@@ -57,12 +68,14 @@ return function(operations)
       local request = cmsgpack.unpack(ARGV[i])
       number = request[1]
       tables[number] = tables[number] or load_table(number, request[2])
+      tables[number].stream = request[4]
       results[i - 1] = operations[request[2]](tables[number], request[3]) or false
     end
     -- What an operation left until the end may refuse too.
     for at, tbl in pairs(tables) do
       number = at
       if tbl.finish then tbl.finish(tbl) end
+      if tbl.unlisted then call.refuse("unlisted_streams", tbl.unlisted) end
     end
   end)
 

@@ -33,7 +33,7 @@ end
 function tombstones.bury(tbl, key, cells, reason, score, keep)
   tombstones.purge(tbl, key)
   local stone = {
-    row = cmsgpack.pack(cells), edges = remove(tbl, key, cells),
+    row = cmsgpack.pack(cells), edges = remove(tbl, key, cells, reason),
     at = call.now, reason = reason, score = score, serial = put.next_serial(tbl),
   }
   vectors.archive(tbl, cells)

@@ -27,7 +27,7 @@ return function(tbl)
     local key = member:sub(10)
     local cells, stone = rows.get(tbl, key), tombstones.get(tbl, key)
     if is_due(stone and cmsgpack.unpack(stone.row)) then tombstones.purge(tbl, key) end
-    if is_due(cells) then remove(tbl, key, cells) end
+    if is_due(cells) then remove(tbl, key, cells, "expired") end
     put.remove_member(tbl, member)
   end
   local due = next_deadline(tbl)

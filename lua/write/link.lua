@@ -9,7 +9,9 @@
 -- args.max_edges: the most edges out of one node
 -- Returns the weight from source to target.
 local edges = require("lib.edges")
+local events = require("lib.events")
 local graph = require("lib.graph")
+local rows = require("lib.rows")
 
 local function link(tbl, args, source, target)
   local old = graph.outgoing(tbl, args.field, source)[target]
@@ -20,6 +22,10 @@ local function link(tbl, args, source, target)
 end
 
 return function(tbl, args)
+  if args.delta and tbl.stream then
+    events.about(tbl, args.source, rows.get(tbl, args.source) or {}, "strengthen",
+      { source_pk = "s" .. args.source, target_pk = "s" .. args.target, delta = args.delta })
+  end
   if args.symmetric then link(tbl, args, args.target, args.source) end
   return link(tbl, args, args.source, args.target)
 end

@@ -8,6 +8,7 @@
 -- args.signals: the arguments of write/signal.lua for each confidence that the error lowers
 -- Returns confidence field -> new value, or false if no such prediction was open.
 local call = require("lib.call")
+local events = require("lib.events")
 local rows = require("lib.rows")
 local signal = require("write.signal")
 
@@ -23,5 +24,7 @@ return function(tbl, args)
     rule.key = args.key
     confidences[rule.field] = signal(tbl, rule)
   end
+  events.about(tbl, args.key, rows.get(tbl, args.key), "prediction_resolved",
+    { prediction_error = args.error, resolution_mode = args.mode })
   return confidences
 end

@@ -4,6 +4,7 @@
 -- Returns the row, or false if there is no tombstone.
 local call = require("lib.call")
 local edges = require("lib.edges")
+local events = require("lib.events")
 local rows = require("lib.rows")
 local timeline = require("lib.timeline")
 local tombstones = require("lib.tombstones")
@@ -27,5 +28,6 @@ return function(tbl, args)
   timeline.file(tbl, args.key, cells)
   if not cells["#slot"] then validity.rejoin(tbl, args.key, cells) end
   restore_edges(tbl, args.key, stone.edges)
+  events.about(tbl, args.key, cells, "create", { cause = "srestored" })
   return redis.call("HGET", tbl.rows, args.key)
 end

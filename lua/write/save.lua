@@ -10,9 +10,11 @@
 -- args.stamp_once: cells to set to now if they are absent
 -- args.ttl: seconds to live from now, or false for no expiry; if absent, expiry stays
 -- args.most_bytes: the largest that the row may become
+-- args.event: if given, the details of an event that tells of the save
 -- args.echo: cells to return
 -- Returns cell -> value for those, or false if it did nothing.
 local call = require("lib.call")
+local events = require("lib.events")
 local rows = require("lib.rows")
 
 local NONE = {}
@@ -20,6 +22,7 @@ local NONE = {}
 return function(tbl, args)
   local cells = rows.require(tbl, args.key, args.optional or not args.exists)
   if cells and args.exists == false then call.refuse("row_exists", args.key) end
+  local op = cells and "update" or "create"
   if not cells then
     if args.optional then return false end
     cells = rows.new(tbl)
@@ -40,6 +43,7 @@ return function(tbl, args)
   for _, name in ipairs(args.stamp_once or NONE) do cells[name] = cells[name] or call.now end
   if args.ttl ~= nil then cells["#expires"] = args.ttl and call.now + args.ttl or nil end
   rows.put(tbl, args.key, cells)
+  if args.event then events.about(tbl, args.key, cells, op, args.event) end
 
   if args.most_bytes then
     local size = redis.call("HSTRLEN", tbl.rows, args.key)

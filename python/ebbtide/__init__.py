@@ -38,6 +38,7 @@ from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.cyclic_decay_field import CyclicDecayField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
+from ebbtide.fields.event_stream import EventStreamMixin
 from ebbtide.fields.existence_filter import ExistenceFilter, FrequencySketch
 from ebbtide.fields.observation import ObservationProtocol, RecallProposal
 from ebbtide.fields.prediction_ledger import PredictionLedgerMixin
@@ -74,6 +75,7 @@ from ebbtide.retrieval.embedders import EmbeddingProvider, LocalEmbedder, OpenAI
 from ebbtide.store.default import get_redis, set_default_store, use_store
 from ebbtide.store.pipeline import Pipeline, batch
 from ebbtide.store.store import Store
+from ebbtide.streams import StreamConsumer
 
 __all__ = [
     "AccessTrackerMixin",
@@ -102,6 +104,7 @@ __all__ = [
     "EmbedderMismatch",
     "EmbeddingProvider",
     "Entry",
+    "EventStreamMixin",
     "ExistenceFilter",
     "Field",
     "FloatField",
@@ -138,6 +141,7 @@ __all__ = [
     "StoreError",
     "StoreFull",
     "StoreUnavailable",
+    "StreamConsumer",
     "StringField",
     "SupersedeDeclinedError",
     "SupersedeResult",

@@ -42,7 +42,8 @@ class Options:
         self.base_names = {columns[1] for columns in self.rank_columns.values()}
         # The timestamp that breaks ties; without one, the creation time does.
         self.clock: str = self.decay_fields[0].name if self.decay_fields else ""
-        self.schema = Schema(self.name, tuple(self.rank_columns.values()))
+        stream = model._declare_stream(self) if hasattr(model, "_declare_stream") else None
+        self.schema = Schema(self.name, tuple(self.rank_columns.values()), stream=stream)
 
     def _marked(self, attribute: str) -> list[Any]:
         return [field for field in self.fields.values() if hasattr(field, attribute)]

@@ -40,3 +40,7 @@ def table_keys(namespace: str, partition: Partition, model: str) -> list[bytes]:
 
 def registry_key(namespace: str) -> bytes:
     return f"{namespace}:registry".encode()
+
+
+def stream_registry_key(namespace: str) -> bytes:
+    return f"{namespace}:streams".encode()

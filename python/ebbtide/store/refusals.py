@@ -21,6 +21,7 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
     b"row_exists": lambda key: errors.AppendOnlyViolation(
         f"{key.decode()} is append-only, and is stored already"
     ),
+    b"not_pending": lambda id: errors.NotFound(f"the event {id.decode()} is not pending"),
     b"key_taken": lambda key: errors.ModelException(f"another record has the key {key.decode()}"),
     b"close_before_start": lambda detail: errors.ValidityCloseBeforeStartError(
         f"{detail[0].decode()} starts at {detail[1]}, so it cannot end at {detail[2]}"

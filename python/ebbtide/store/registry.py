@@ -10,9 +10,9 @@ _PAGE = 1000
 class Registry:
     """One sorted set of `model partition` members, in byte order."""
 
-    def __init__(self, transport: Transport, namespace: str) -> None:
+    def __init__(self, transport: Transport, key: bytes) -> None:
         self._transport = transport
-        self._key = names.registry_key(namespace)
+        self._key = key
 
     def enter(self, model: str, partition: Partition) -> None:
         # Repeating these two does no harm, so they may be sent again like reads.

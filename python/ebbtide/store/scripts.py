@@ -12,7 +12,9 @@ from ebbtide.store.transport import Script
 _REQUIRE = re.compile(r'require\("([\w.]+)"\)')
 
 # Reading must go on working when the server is full, and these are part of reading.
-_BOOKKEEPING = frozenset({"write.stage_reads", "write.build_rank"})
+_BOOKKEEPING = frozenset(
+    {"write.stream_claim", "write.stream_list", "write.stage_reads", "write.build_rank"}
+)
 
 
 def _local(module: str) -> str:

@@ -7,7 +7,7 @@ from typing import Self
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide.store import names
+from ebbtide.store import names, stream_registry
 from ebbtide.store.mirrors import Mirrors
 from ebbtide.store.names import Partition
 from ebbtide.store.registry import Registry
@@ -67,7 +67,7 @@ class Store:
 
     def _connect(self, transport: Transport) -> None:
         self._transport = transport
-        self._registry = Registry(transport, self.namespace)
+        self._registry = Registry(transport, names.registry_key(self.namespace))
 
     def _time_argument(self) -> bytes:
         """The time for a script; empty for the server's own."""
@@ -90,12 +90,16 @@ class Store:
             return {}
         # The reads come first, since a refusal could not take an erasure back.
         steps = [Step(table, "read.count", {"all_keys": True}) for table in tables]
+        steps += [Step(table, "read.stream_names", {}) for table in tables]
         steps += [Step(table, "remove.erase", {}) for table in tables]
-        counts = run_together(steps)[len(tables) :]
+        results = run_together(steps)[len(tables) :]
+        streams, counts = results[: len(tables)], results[len(tables) :]
         self._mirrors.drop(partition)
         for table in tables:
             self._registry.leave(table.schema.name, partition)
             # A writer may have opened the table again, and found it still entered.
             if table.call("read.count", {})["open"]:
                 self._registry.enter(table.schema.name, partition)
+        for table, listed in zip(tables, streams, strict=True):
+            stream_registry.withdraw(table, listed)
         return dict(zip(models, counts, strict=True))

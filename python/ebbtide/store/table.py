@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_PIPELINE_BYTES
-from ebbtide.store import names, refusals
+from ebbtide.store import names, refusals, stream_registry
 from ebbtide.store.names import Partition
 from ebbtide.store.scripts import script_for
 from ebbtide.store.transport import KeySet
@@ -24,6 +24,8 @@ class Schema:
 
     name: str
     ranks: tuple[tuple[str, ...], ...] = ()
+    # Goes with every request, since even a read may sweep records out: see lua/lib/events.lua.
+    stream: Args | None = None
 
 
 class Table:
@@ -50,7 +52,7 @@ class Table:
 
     def timed_call(self, operation: str, args: Args) -> tuple[float, Any]:
         """The same, with the time at which it ran."""
-        request = _core.pack((1, operation, args))
+        request = _core.pack((1, operation, args, self.schema.stream))
         now, results = _run((self,), frozenset((operation,)), (request,))
         return now, results[0]
 
@@ -71,7 +73,8 @@ def run_together(steps: Sequence[Step]) -> list[Any]:
         if table.keys.keys not in numbers:
             tables.append(table)
             numbers[table.keys.keys] = len(tables)
-        requests.append(_core.pack((numbers[table.keys.keys], operation, args)))
+        request = (numbers[table.keys.keys], operation, args, table.schema.stream)
+        requests.append(_core.pack(request))
     _checks.within(sum(map(len, requests)), MAX_PIPELINE_BYTES, "one atomic write")
     return _run(tables, frozenset([step.operation for step in steps]), requests)[1]
 
@@ -104,6 +107,8 @@ def _run(
             time = repr(now).encode()
             while table.call("remove.sweep", {}):
                 pass
+        elif code == b"unlisted_streams":
+            stream_registry.announce(table, detail)
         elif code == b"unindexed":
             while table.call("write.build_rank", {"columns": detail}):
                 pass

@@ -1,0 +1,39 @@
+-- Queues events for a table's stream. lib/run.lua writes them when the call commits.
+--
+-- `tbl.stream` is what the model declares: model, name, keep, the field that it is split `by`,
+-- and metadata (field -> the cell of a row that lacks it). An event is a map of cells.
+-- The index holds "qn" name for each public stream that the registry knows the table by.
+local call = require("lib.call")
+local put = require("lib.put")
+
+local events = {}
+
+local NONE = {}
+
+function events.add(tbl, stream, keep, cells)
+  local head = put.head(tbl)
+  head.events = (head.events or 0) + 1
+  tbl.emitted = tbl.emitted or {}
+  tbl.emitted[#tbl.emitted + 1] = { stream, head.events, cmsgpack.pack(cells), keep }
+  if not redis.call("ZSCORE", tbl.index, "qn" .. stream) then
+    tbl.unlisted = tbl.unlisted or {}
+    tbl.unlisted[stream] = true
+  end
+end
+
+-- Tells of a record, if its model has a stream. `row` holds its cells, and `details` more cells.
+function events.about(tbl, key, row, op, details)
+  local declared = tbl.stream
+  if not declared then return end
+  local cells = {
+    model = "s" .. declared.model, pk = "s" .. key, op = "s" .. op, ts = call.now,
+    changed_fields = "s",
+  }
+  for name, default in pairs(declared.metadata) do cells[name] = row[name] or default end
+  for name, cell in pairs(details or NONE) do cells[name] = cell end
+  local part = row[declared.by]
+  part = type(part) == "string" and part:match("^[si](.*)")
+  events.add(tbl, part and declared.name .. ":" .. part or declared.name, declared.keep, cells)
+end
+
+return events

@@ -1,0 +1,8 @@
+-- Returns the public streams that this table has written to.
+local order = require("lib.order")
+
+return function(tbl)
+  local names = order.ascending(tbl, "qn", "-1")
+  for i, member in ipairs(names) do names[i] = member:sub(3) end
+  return names
+end

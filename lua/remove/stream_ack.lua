@@ -1,0 +1,14 @@
+-- Acknowledges events, which are then not delivered again.
+-- args.group: the digest of the stream and the group
+-- args.ids: the events
+-- args.required: whether to refuse one that is not pending
+local call = require("lib.call")
+local groups = require("lib.groups")
+
+return function(tbl, args)
+  for _, id in ipairs(args.ids) do
+    if not groups.release(tbl, args.group, id) and args.required then
+      call.refuse("not_pending", id)
+    end
+  end
+end

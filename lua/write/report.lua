@@ -1,0 +1,10 @@
+-- Adds an event about a stored record to its model's stream.
+-- args.key: the record
+-- args.op: what happened
+-- args.details: more cells for the event
+local events = require("lib.events")
+local rows = require("lib.rows")
+
+return function(tbl, args)
+  events.about(tbl, args.key, rows.require(tbl, args.key), args.op, args.details)
+end

@@ -1,0 +1,7 @@
+-- Notes that the registry lists this table under these public streams.
+-- args.streams: their names
+local put = require("lib.put")
+
+return function(tbl, args)
+  for _, stream in ipairs(args.streams) do put.add_member(tbl, "qn" .. stream) end
+end

@@ -1,0 +1,49 @@
+"""Lists the tables that write to each public stream."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from ebbtide.store import names
+from ebbtide.store.names import Partition
+from ebbtide.store.registry import Registry
+
+if TYPE_CHECKING:
+    from ebbtide.store.store import Store
+    from ebbtide.store.table import Table
+
+
+def _registry(store: "Store") -> Registry:
+    """Shaped like that of models: a stream stands for the model, which leads the partition."""
+    return Registry(store._transport, names.stream_registry_key(store.namespace))
+
+
+def _entry(table: "Table", stream: str) -> tuple[str, Partition]:
+    return quote(stream), (table.schema.name, *table.partition)
+
+
+def sources(store: "Store", stream: str) -> list[tuple[str, Partition]]:
+    """The model and the partition of each table."""
+    return [(str(found[0]), found[1:]) for found in _registry(store).partitions(quote(stream))]
+
+
+def announce(table: "Table", streams: Iterable[str]) -> None:
+    """Lists a table before its first event, so that no event is where consumers do not look."""
+    streams = list(streams)
+    _enter(table, streams)
+    table.call("write.stream_list", {"streams": streams})
+    # An erasure may have taken the entries out between those two.
+    _enter(table, streams)
+
+
+def withdraw(table: "Table", streams: list[bytes]) -> None:
+    """Takes an erased table out, unless a writer has announced it again."""
+    for stream in streams:
+        _registry(table.store).leave(*_entry(table, stream.decode()))
+    if streams:
+        _enter(table, [stream.decode() for stream in table.call("read.stream_names", {})])
+
+
+def _enter(table: "Table", streams: list[str]) -> None:
+    for stream in streams:
+        _registry(table.store).enter(*_entry(table, stream))
