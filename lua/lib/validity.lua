@@ -1,11 +1,24 @@
 -- Intervals, supersession links and identities. For a validity field `f` a row holds the cells
--- f (its start), f#until, f#next and f#previous. The side hash maps an identity to its holder,
--- and the holder lists its identities in the cell #identities.
+-- f (its start), f#until, f#next and f#previous. If it replaced several records, f#previous is the
+-- latest and f#merged lists the others. The side hash maps an identity to its holder, and the
+-- holder lists its identities in the cell #identities.
 local call = require("lib.call")
 local put = require("lib.put")
 local rows = require("lib.rows")
 
 local validity = {}
+
+local function set_in(cell)
+  return cell and cmsgpack.unpack(cell) or {}
+end
+
+-- Swaps one key for another in a row's f#merged. Either may be nil.
+local function swap_merged(cells, field, old, new)
+  local merged = set_in(cells[field .. "#merged"])
+  if old then merged[old] = nil end
+  if new then merged[new] = true end
+  cells[field .. "#merged"] = next(merged) and cmsgpack.pack(merged) or nil
+end
 
 function validity.member(tbl, key)
   return rows.get(tbl, key) or call.refuse("missing_member", key)
@@ -20,6 +33,7 @@ function validity.close(tbl, field, key, at, successor)
   cells[field .. "#until"], cells[field .. "#next"] = at, successor
   rows.put(tbl, key, cells)
   if heir then
+    swap_merged(heir, field, nil, heir[field .. "#previous"])
     heir[field .. "#previous"] = key
     rows.put(tbl, successor, heir)
   end
@@ -27,7 +41,7 @@ function validity.close(tbl, field, key, at, successor)
 end
 
 local function identities(cells)
-  return cells["#identities"] and cmsgpack.unpack(cells["#identities"]) or {}
+  return set_in(cells["#identities"])
 end
 
 -- Makes the record the holder of the identity. Returns the key that held it before, or false.
@@ -47,16 +61,35 @@ function validity.pass_identities(tbl, cells, key, heir)
   end
 end
 
-local OPPOSITE = { next = "#previous", previous = "#next" }
+local function repoint_earlier(tbl, field, key, old, new)
+  local earlier = rows.get(tbl, key)
+  if earlier and earlier[field .. "#next"] == old then
+    earlier[field .. "#next"] = new
+    rows.put(tbl, key, earlier)
+  end
+end
+
+local function repoint_later(tbl, field, key, old, new)
+  local later = rows.get(tbl, key)
+  if not later then return end
+  if later[field .. "#previous"] == old then
+    later[field .. "#previous"] = new
+  else
+    swap_merged(later, field, old, new)
+  end
+  rows.put(tbl, key, later)
+end
 
 -- Changes the links from the record's neighbours from `old` to `new`. Nil stands for no link.
 function validity.repoint(tbl, cells, old, new)
-  for name, neighbour_key in pairs(cells) do
-    local field, direction = name:match("^([%w_\128-\255]+)#(%a+)$")
-    local neighbour = OPPOSITE[direction] and rows.get(tbl, neighbour_key)
-    if neighbour and neighbour[field .. OPPOSITE[direction]] == old then
-      neighbour[field .. OPPOSITE[direction]] = new
-      rows.put(tbl, neighbour_key, neighbour)
+  for name, cell in pairs(cells) do
+    local field, link = name:match("^([%w_\128-\255]+)#(%a+)$")
+    if link == "next" then
+      repoint_later(tbl, field, cell, old, new)
+    elseif link == "previous" then
+      repoint_earlier(tbl, field, cell, old, new)
+    elseif link == "merged" then
+      for key in pairs(set_in(cell)) do repoint_earlier(tbl, field, key, old, new) end
     end
   end
 end

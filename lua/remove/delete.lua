@@ -2,6 +2,7 @@
 -- args.key: the record
 -- args.bar: whether to keep a hash of the key, which stops a replayed message from returning
 -- Returns "row" or "tombstone" for what it found, else false.
+local edges = require("lib.edges")
 local put = require("lib.put")
 local remove = require("lib.removal")
 local rows = require("lib.rows")
@@ -9,8 +10,9 @@ local tombstones = require("lib.tombstones")
 
 return function(tbl, args)
   local stone, cells = tombstones.purge(tbl, args.key), rows.get(tbl, args.key)
+  -- A key can be linked while no record has it.
+  if cells then remove(tbl, args.key, cells) else edges.detach(tbl, args.key) end
   if not (cells or stone) then return false end
-  if cells then remove(tbl, args.key, cells) end
   if args.bar then put.side(tbl, "f" .. redis.sha1hex(args.key), "") end
   return cells and "row" or "tombstone"
 end

@@ -4,6 +4,7 @@
 -- args.optional: do nothing, and refuse nothing, if it is not stored
 -- args.set: cell -> value, or false to drop the cell
 -- args.initial: cell -> value, for a new record only
+-- args.fill: cell -> value, where the cell is absent
 -- args.starts: validity field -> start, which a stored record must already have
 -- args.declared: cell -> value, set only if it is not the value that the last save declared
 -- args.stamp: cells to set to now
@@ -34,6 +35,7 @@ return function(tbl, args)
     end
     cells[name] = start
   end
+  for name, cell in pairs(args.fill or NONE) do cells[name] = cells[name] or cell end
   for name, cell in pairs(args.set or NONE) do cells[name] = cell or nil end
   for name, value in pairs(args.declared or NONE) do
     local last = name .. "#declared"

@@ -1,12 +1,13 @@
 """The base class of stored records."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any, ClassVar, Self
 
 from ebbtide import _checks, _core
 from ebbtide.exceptions import AppendOnlyViolation, InvalidType, ModelException
 from ebbtide.models import cells
+from ebbtide.models.conveniences import Conveniences
 from ebbtide.models.db_key import DB_key, split_key
 from ebbtide.models.field import Field
 from ebbtide.models.options import Options
@@ -23,7 +24,7 @@ _SCREENS = ("_screen_secrets", "_screen_score")
 _PLANNERS = ("_plan_append_only", "_plan_priority", "_plan_event", "_plan_cap")
 
 
-class Model:
+class Model(Conveniences):
     """A record. Declare fields as class attributes, and options in an inner `Meta` class."""
 
     query = QueryAttribute()
@@ -31,12 +32,15 @@ class Model:
     was_saved = False
 
     _meta: ClassVar[Options]
+    _auto_key: ClassVar[Any]
     _screens: ClassVar[list[Callable[["Model", SavePlan], bool]]]
     _planners: ClassVar[list[Callable[["Model", SavePlan], None]]]
     _ttl: int | None = None
     _stored: bytes | dict[str, Any] | None = None
     _stored_key: str | None = None
     _table: Table | None = None
+    # Makes the first save fail if the key is taken.
+    _only_if_new = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -47,13 +51,13 @@ class Model:
         if any(field._is_key for name, field in fields.items() if name != "_auto_key"):
             fields.pop("_auto_key", None)
         else:
-            fields["_auto_key"] = AutoKeyField()
+            fields["_auto_key"] = cls._auto_key = AutoKeyField()
             fields["_auto_key"].__set_name__(cls, "_auto_key")
         taken = [name for name in names if name in vars(Model) and _is_field(cls, name)]
         if taken:
             raise ModelException(f"{cls.__name__} cannot have a field named {taken[0]}")
         cls._meta = Options(cls, fields)
-        if cls._meta.ttl:
+        if cls._meta.declares_ttl:
             cls._ttl = cls._meta.ttl
         cls._screens = [getattr(cls, name) for name in _SCREENS if hasattr(cls, name)]
         cls._planners = [getattr(cls, name) for name in _PLANNERS if hasattr(cls, name)]
@@ -81,7 +85,7 @@ class Model:
     @property
     def pk(self) -> str:
         """The record's key."""
-        return self._meta.locate(vars(self))[0]
+        return self._meta.locate_instance(self)[0]
 
     @property
     def db_key(self) -> DB_key:
@@ -106,9 +110,17 @@ class Model:
             state["_stored"] = dict(self._stored)
         return state
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(
+        self, include: Container[str] | None = None, exclude: Container[str] | None = None
+    ) -> dict[str, Any]:
         """The value of each field, in the order of declaration."""
-        return {name: getattr(self, name) for name in self._meta.stored_fields}
+        return {
+            name: getattr(self, name)
+            for name in self._meta.stored_fields
+            if name != "_auto_key"
+            and (include is None or name in include)
+            and name not in (exclude or ())
+        }
 
     @classmethod
     def create(cls, pipeline: AnyPipeline | None = None, **fields: Any) -> Any:
@@ -173,9 +185,11 @@ class Model:
         field = self._meta.field(field_name, Field)
         if field.type not in (int, float) or field._is_key or not field._is_plain_number:
             raise InvalidType(f"{field_name} is not a plain int or float field")
+        if hasattr(self, "_plan_append_only"):
+            raise AppendOnlyViolation(f"{self.pk} is append-only, so {field_name} cannot change")
         whole = field.type is int
         amount = _checks.finite(_checks.whole(delta, "delta") if whole else delta, "delta")
-        args = {"field": field_name, "delta": amount, "whole": whole}
+        args = {"field": field_name, "delta": amount, "whole": whole, "absent": field._absent}
         return self._write(
             "write.increment", args, lambda got: note_stored(self, field_name, got[0]), pipeline
         )
@@ -216,10 +230,14 @@ class Model:
 
     def _locate(self) -> tuple[Table, str]:
         """Where the record is stored, or would be."""
-        if self._table is not None and self._stored_key is not None:
-            return self._table, self._stored_key
-        key, partition = self._meta.locate(vars(self))
-        return self._meta.table(partition), self._stored_key or key
+        meta, stored_key = self._meta, self._stored_key
+        if self._table is not None and stored_key is not None:
+            return self._table, stored_key
+        key, partition = meta.locate_instance(self)
+        if stored_key is not None:
+            # A copy or a pickle, whose key fields may have been edited since.
+            key, partition = stored_key, meta.partition_of(stored_key) or partition
+        return meta.table(partition), key
 
     def _step(self, operation: str, args: Args) -> Step:
         table, key = self._locate()

@@ -65,7 +65,12 @@ class DB_key(list[str | None]):
 
 def key_text(key: object) -> str:
     """A key given as text, as bytes, as a `DB_key` or as its record."""
-    return key.decode() if isinstance(key, bytes) else str(key)
+    if key.__class__ is str:
+        return key
+    if key is None:
+        raise InvalidType("a key cannot be None")
+    # A model may define a `__str__` of its own.
+    return key.decode() if isinstance(key, bytes) else str(getattr(key, "pk", key))
 
 
 def key_list(keys: object, what: str) -> list[str]:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
 from ebbtide.exceptions import InvalidValue, ModelException
@@ -98,6 +99,8 @@ class Field:
             raise ModelException(f"{self.__class__.__name__} has no option {', '.join(unknown)}")
         if type not in _CONVERTERS:
             raise ModelException(f"a field cannot have the type {type!r}")
+        if max_length is not None and (not isinstance(max_length, int) or max_length < 0):
+            raise ModelException(f"max_length must be a whole number, not {max_length!r}")
         self.name = ""
         self.type = type
         self.null = null
@@ -131,8 +134,11 @@ class Field:
             value = copy.deepcopy(value)
         return None if value is None else self._clean(value)
 
-    def _is_default(self, value: object) -> bool:
-        return not callable(self.default) and value == self.default
+    @cached_property
+    def _absent(self) -> Cell | None:
+        """What queries see in a row that is older than the field: its default, if that is fixed."""
+        is_fixed = not callable(self.default) or self.default in (list, dict, set, tuple)
+        return self._encode(self._default()) if is_fixed and self.default is not None else None
 
     def _convert(self, value: Any) -> Any:
         """The value as this field's type. Messages leave the value out: it may be a secret."""
@@ -165,6 +171,9 @@ class Field:
 
     def _operand(self, value: Any) -> Cell:
         """A value in a query, as a cell."""
+        if self.type is int and isinstance(value, float | Decimal):
+            # 2.5 must not become 2.
+            return cells.encode(value, self.name)
         return cells.NULL if value is None else self._encode(self._convert(value))
 
     def _check(self, meta: "Options") -> None:

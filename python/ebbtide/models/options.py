@@ -27,7 +27,10 @@ class Options:
         self.key_names = sorted(name for name, field in fields.items() if field._is_key)
         declared = _declared_options(model)
         self.ttl = checked_ttl(declared.get("ttl"), "Meta.ttl")
+        self.declares_ttl = "ttl" in declared
         self.order_by: str | None = declared.get("order_by")
+        if self.order_by and str(self.order_by).removeprefix("-") not in self.stored_fields:
+            raise ModelException(f"Meta.order_by is {self.order_by!r}, no field of {self.name}")
         for name, field in fields.items():
             if name in _QUERY_WORDS or "__" in name or not name.isidentifier():
                 raise ModelException(f"{self.name} cannot have a field named {name}")
@@ -81,6 +84,10 @@ class Options:
         """The key and the partition of a record with these values."""
         parts = [self.part(name, values.get(name)) for name in self.key_names]
         return join_key(self.name, parts), tuple([parts[at - 1] for at in self._partition_places])
+
+    def locate_instance(self, instance: object) -> tuple[str, Partition]:
+        """The same for an instance, whose row may be older than one of the key fields."""
+        return self.locate({name: getattr(instance, name) for name in self.key_names})
 
     def partition_of(self, key: str) -> Partition | None:
         """The partition of a record key; None if it is not a key of this model."""

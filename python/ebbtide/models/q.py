@@ -5,12 +5,17 @@ from typing import Any
 from ebbtide.exceptions import QueryException
 
 
+def term_list(terms: dict[str, Any]) -> list[Any]:
+    """Pairs of a term and its value. A filter may be read again, so iterators become lists."""
+    return [(term, list(v) if hasattr(v, "__next__") else v) for term, v in terms.items()]
+
+
 class Q:
     """Filter terms that all must hold: `Q(a=1) | ~Q(b__gt=2)`."""
 
     def __init__(self, **terms: Any) -> None:
         self._connector = "all"
-        self._parts: list[Q | tuple[str, Any]] = list(terms.items())
+        self._parts: list[Q | tuple[str, Any]] = term_list(terms)
 
     def _joined(self, connector: str, *parts: object) -> "Q":
         joined = Q()

@@ -9,8 +9,8 @@ from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.exceptions import QueryException
 from ebbtide.models import ranking, reading
-from ebbtide.models.db_key import key_text
-from ebbtide.models.q import Q
+from ebbtide.models.db_key import key_list, key_text
+from ebbtide.models.q import Q, term_list
 from ebbtide.models.ranking import PostFilter
 from ebbtide.models.reading import Located
 from ebbtide.models.selection import Selection
@@ -139,7 +139,7 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
         """Adds terms that must all hold. `order_by`, `limit` and `values` may be among them."""
         order, limit, names = (terms.pop(word, None) for word in ("order_by", "limit", "values"))
         nested = Q()._joined("all", *conditions)._parts if conditions else ()
-        parts = (*self._parts, *nested, *terms.items())
+        parts = (*self._parts, *nested, *term_list(terms))
         builder = self._with(_parts=parts, _compiled=Selection(self.model_class._meta, parts))
         builder = builder if order is None else builder.order_by(order)
         builder = builder if limit is None else builder.limit(limit)
@@ -236,6 +236,14 @@ class Query(_Rankings[M]):
             raise QueryException(f"several {self.model_class._meta.name} records match: use filter")
         return next(iter(self._loaded(located)), None)
 
+    def get_many(self, redis_keys: Iterable[object], skip_none: bool = False) -> list[M | None]:
+        """The records with these keys, in that order. A missing one is None, or is skipped."""
+        keys = key_list(redis_keys, "redis_keys")
+        tables = reading.keys_by_table(self.model_class._meta, dict.fromkeys(keys))
+        located = [found for table, own in tables.items() for found in reading.fetch(table, own)]
+        records = {record._stored_key: record for record in self._loaded(located)}
+        return [records.get(key) for key in keys if key in records or not skip_none]
+
     def all(self, **options: Any) -> list[Any]:
         """Every record. It stages no reads."""
         return self.filter(**options).no_track().all()
@@ -246,6 +254,10 @@ class Query(_Rankings[M]):
     async def async_get(self, *args: Any, **kwargs: Any) -> M | None:
         """`get`, in a worker thread."""
         return await asyncio.to_thread(self.get, *args, **kwargs)
+
+    async def async_get_many(self, *args: Any, **kwargs: Any) -> list[M | None]:
+        """`get_many`, in a worker thread."""
+        return await asyncio.to_thread(self.get_many, *args, **kwargs)
 
     async def async_filter(self, *conditions: Q, **terms: Any) -> list[Any]:
         """The list that `filter` stands for, read in a worker thread."""

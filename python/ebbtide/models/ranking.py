@@ -6,6 +6,7 @@ from typing import Any
 from ebbtide import _checks, _core
 from ebbtide.exceptions import InvalidType, QueryException
 from ebbtide.models import reading
+from ebbtide.models.db_key import key_text
 from ebbtide.models.options import Options
 from ebbtide.models.reading import Located
 from ebbtide.models.selection import Condition, Selection, all_of
@@ -100,7 +101,10 @@ def _index(model: Any, name: str) -> dict[str, Any]:
 def boost(scores: Mapping[str, float] | None) -> list[WeightedIndex]:
     if not scores:
         return []
-    return [(1.0, {"boost": {str(k): _checks.finite(v, "a boost") for k, v in scores.items()}})]
+    if not isinstance(scores, Mapping):
+        raise InvalidType(f"a boost must be a dict of keys and scores, not {type(scores).__name__}")
+    by_key = {key_text(key): _checks.finite(score, "a boost") for key, score in scores.items()}
+    return [(1.0, {"boost": by_key})]
 
 
 def composite(
@@ -138,7 +142,7 @@ def fused_scores(
     for name, ranking in lists.items():
         weight = _checks.not_negative((weights or {}).get(name, 1.0), f"the weight of {name}")
         try:
-            weighted.append((weight, [str(key) for key, _ in ranking]))
+            weighted.append((weight, [key_text(key) for key, _ in ranking]))
         except (TypeError, ValueError):
             raise InvalidType(f"{name} must be a list of (key, score) pairs") from None
     return _core.reciprocal_rank(weighted, _checks.not_negative(k, "k"))

@@ -17,6 +17,8 @@ M = TypeVar("M", bound="Model")
 
 Located = tuple[Table, Found]
 
+_KEYS_PER_CALL = 1000
+
 
 def load(model: type[M], located: Iterable[Located]) -> list[M]:
     return [model._load(table, found[0], found[3]) for table, found in located]
@@ -24,8 +26,10 @@ def load(model: type[M], located: Iterable[Located]) -> list[M]:
 
 def fetch(table: Table, keys: list[str]) -> list[Located]:
     """The stored ones among these records, straight from the server."""
-    rows = zip(keys, table.call("read.get", {"keys": keys}), strict=True)
-    return [(table, (key, 0.0, 0.0, row)) for key, row in rows if row]
+    rows: list[bytes] = []
+    for at in range(0, len(keys), _KEYS_PER_CALL):
+        rows += table.call("read.get", {"keys": keys[at : at + _KEYS_PER_CALL]})
+    return [(table, (key, 0.0, 0.0, row)) for key, row in zip(keys, rows, strict=True) if row]
 
 
 def keys_by_table(meta: Options, keys: Iterable[str]) -> dict[Table, list[str]]:
@@ -64,12 +68,14 @@ def select(selection: Selection, order_by: str | None, limit: int | None) -> lis
     if key is not None and selection.is_only_key:
         return [found for table in tables for found in fetch(table, [key])][:limit]
     name, descending = (order_by or "").removeprefix("-"), (order_by or "").startswith("-")
-    query = _plain_query(selection) | {"order_by": name, "descending": descending, "limit": limit}
+    absent = selection.meta.fields[name]._absent if name else None
+    query = _plain_query(selection)
+    query.update(order_by=name, absent=absent, descending=descending, limit=limit)
     located = [(t, found) for t in tables for found in engines.ask_mirror(t, "select", query)]
     if len(tables) > 1:
         located.sort(key=lambda item: item[1][2])
         if name:
-            order = _core.sort_order([found[3] for _, found in located], name, descending)
+            order = _core.sort_order([found[3] for _, found in located], name, descending, absent)
             located = [located[at] for at in order]
     return located[:limit]
 

@@ -61,8 +61,8 @@ class SavePlan:
         self.skip_write_filter = skip_write_filter
         self.stored = stored_cells(instance)
         self.selected = None if update_fields is None else self._known(update_fields)
-        self.key, partition = meta.locate(self.values)
-        self.table = instance._table or meta.table(partition)
+        self.key, partition = meta.locate_instance(instance)
+        self.table = instance._locate()[0] if instance._stored_key else meta.table(partition)
         self.before: list[Step] = []
         self.after: list[Step] = []
         self.changed: dict[str, Any] = {}
@@ -102,16 +102,15 @@ class SavePlan:
         if not self.writes(name):
             if cell is not None:
                 self.initial[name] = cell
-        elif self.selected is not None or self._is_edited(name, cell):
+        elif self.stored is None or self.selected is not None:
             self.changed[name] = False if cell is None else cell
-
-    def _is_edited(self, name: str, cell: Cell | None) -> bool:
-        if self.stored is None:
-            return True
-        if name in self.stored:
-            return bool(self.stored[name] != cell)
-        # A default that only fills in for an absent cell is no edit.
-        return not self.meta.fields[name]._is_default(self.values[name])
+        elif self.stored.get(name) == cell:
+            return
+        elif name not in self.stored and self.values[name] == self.meta.fields[name]._default():
+            # The row is older than the field. A default must not undo another copy's edit.
+            self.args.setdefault("fill", {})[name] = cell
+        else:
+            self.changed[name] = False if cell is None else cell
 
     def check(self) -> InvalidValue | ModelException | None:
         """Cleans and encodes each value. Returns what is wrong, for the caller to raise later.
@@ -126,6 +125,8 @@ class SavePlan:
             for name in self.meta.base_names:
                 if self.writes(name) and isinstance(base := self.values.get(name), float):
                     _checks.finite(base, name)
+            if self.values.get("_expire_at") is not None:
+                raise ModelException("_expire_at is not offered: set _ttl, in seconds")
             if "_ttl" in self.values or instance._ttl:
                 self.args["ttl"] = checked_ttl(instance._ttl, "_ttl") or False
         except LimitExceeded:
@@ -141,6 +142,8 @@ class SavePlan:
             self.args.setdefault("exists", True)
             # Until the reply comes, a second queued save cannot know what is stored.
             self.stored.update(dict.fromkeys(self.changed, _UNKNOWN))
+        elif self.instance._only_if_new:
+            self.args["exists"] = False
         self.args.update(
             set=self.changed,
             initial=self.initial,
@@ -153,13 +156,21 @@ class SavePlan:
     def finish(self, results: list[Any]) -> bool:
         """Takes the results of `steps`, and brings the instance up to date."""
         instance, own = self.instance, len(self.before)
-        stored = stored_cells(instance) or self.initial
+        stored = stored_cells(instance)
+        if stored is None:
+            # If the record existed, the fields outside `update_fields` kept their stored values.
+            unknown = () if self.selected is None else self.meta.stored_fields
+            stored = dict.fromkeys(unknown, _UNKNOWN)
         stored.update({name: cell for name, cell in self.changed.items() if cell is not False})
         for name in [name for name, cell in self.changed.items() if cell is False]:
             stored.pop(name, None)
         instance._stored, instance._stored_key, instance._table = stored, self.key, self.table
         instance.was_saved = True
-        for name, cell in dict(results[own]).items():
-            note_stored(instance, name, cell)
+        echoed = results[own]
+        for name in self.echo:
+            if name in echoed:
+                note_stored(instance, name, echoed[name])
+            elif name in self.meta.stored_fields:
+                self.values[name] = self.meta.fields[name].default
         instance._after_save(self.after, results[own + 1 :])
         return True

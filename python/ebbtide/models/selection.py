@@ -51,6 +51,8 @@ def _condition(field: Any, lookup: str, value: Any) -> Condition:
         values = _several(value, term) if lookup else [value]
         return {"in": (name, [field._operand(item) for item in values])}
     if lookup == "isnull":
+        if not isinstance(value, bool):
+            raise QueryException(f"{term} needs True or False, not {value!r}")
         return {"null": name} if value else {"not": {"null": name}}
     if lookup in ("as_of", "current"):
         return _validity(field, lookup, value)
@@ -62,9 +64,11 @@ def _condition(field: Any, lookup: str, value: Any) -> Condition:
         return _bound(field, lookup, value)
     if "any" in field._lookups:
         tags = [value] if lookup == "contains" else _several(value, term)
-        return {"all_tags" if lookup == "all" else "any_tag": (name, list(map(field._tag, tags)))}
-    if field.type is not str:
-        raise QueryException(f"{term} needs a field of text")
+        # An empty list matches nothing, so that a missing scope never widens a query.
+        kind = "all_tags" if lookup == "all" and tags else "any_tag"
+        return {kind: (name, list(map(field._tag, tags)))}
+    if field.type is not str or value is None:
+        raise QueryException(f"{term} compares text with a field of text")
     return {lookup: (name, _checks.query(str(value)))}
 
 
@@ -81,8 +85,6 @@ class Selection:
         for part in parts:
             if isinstance(part, Q) or not self._narrows_partitions(*part):
                 self._conditions.append(self._compile(part))
-        for field in self._compared:
-            self.require_partition(field)
 
     def _narrows_partitions(self, term: str, value: Any) -> bool:
         """Notes a term that holds for all results. True if choosing tables is all it takes."""
@@ -106,7 +108,8 @@ class Selection:
         if field is None or lookup not in field._lookups:
             raise QueryException(f"{self.meta.name} cannot be filtered by {part[0]}")
         self._compared.append(field)
-        return _condition(field, lookup, part[1])
+        condition = _condition(field, lookup, part[1])
+        return condition if field._absent is None else {"defaulted": (field._absent, condition)}
 
     def require_partition(self, field: Field) -> None:
         """Refuses a query on a partitioned field that does not say which partition."""
@@ -135,6 +138,9 @@ class Selection:
         return len(self._conditions) == unpartitioned and self.key is not None
 
     def tables(self) -> list[Table]:
+        # Not sooner, as a later `filter()` in a chain may name the partition.
+        for field in self._compared:
+            self.require_partition(field)
         names, values = self.meta.partition_by, self._partition_values
         if len(values) == len(names):
             return [self.meta.table(parts) for parts in product(*map(values.__getitem__, names))]

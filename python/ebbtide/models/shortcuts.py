@@ -188,7 +188,7 @@ class SortedField(_AutoNow):
         return value
 
     def _operand(self, value: Any) -> Cell:
-        # A bound of 2.5 must not become 2 on an int field.
+        # Dates and times also compare with epoch seconds.
         return cells.encode(value, self.name) if type(value) is float else super()._operand(value)
 
 
@@ -197,6 +197,12 @@ class TagField(_FixedType):
 
     _type = list
     _lookups = frozenset({"contains", "any", "all"})
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"default": list, **options})
+
+    def _plan(self, plan: "SavePlan", value: Any) -> None:
+        super()._plan(plan, [] if value is None and self.null else value)
 
     def _clean(self, value: Any) -> list[str]:
         return sorted({self._tag(tag) for tag in super()._clean(value)})

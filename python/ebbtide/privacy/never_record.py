@@ -8,7 +8,6 @@ from ebbtide import _checks
 from ebbtide.constants import Defaults
 from ebbtide.models.mixin import ModelMixin
 from ebbtide.models.saving import SavePlan
-from ebbtide.models.shortcuts import AutoKeyField
 from ebbtide.privacy.scanner import NeverRecordVerdict, scan_key, scan_never_record, scan_value
 from ebbtide.store.pipeline import AnyPipeline, nothing, submit
 from ebbtide.store.table import Step, Table
@@ -56,7 +55,7 @@ class NeverRecordMixin(ModelMixin):
         if not Defaults.NEVER_RECORD_ENABLED:
             return None
         for name, field in self._meta.stored_fields.items():
-            if isinstance(field, AutoKeyField) or not (plan.stored is None or plan.writes(name)):
+            if plan.stored is not None and not plan.writes(name):
                 continue
             value = plan.values.get(name)
             if isinstance(value, bytes):

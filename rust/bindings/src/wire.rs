@@ -131,12 +131,19 @@ fn row_values<'py>(
     Ok(values)
 }
 
-/// The positions of the rows, in the order of one cell. Equal ones keep their order.
+/// The positions of the rows, in the order of one cell, which is `absent` where a row lacks it.
 #[pyfunction]
-fn sort_order(rows: Vec<Bound<'_, PyBytes>>, name: &str, descending: bool) -> PyResult<Vec<usize>> {
+fn sort_order(
+    rows: Vec<Bound<'_, PyBytes>>,
+    name: &str,
+    descending: bool,
+    absent: Option<Bound<'_, PyAny>>,
+) -> PyResult<Vec<usize>> {
+    let packed = absent.as_ref().map(packed).transpose()?;
+    let absent = packed.as_ref().map(|cell| Cell::read(&mut Reader(cell))).transpose();
     let rows = rows.iter().map(|row| Row::parse(row.as_bytes()));
     let rows: Vec<_> = rows.collect::<Result<_, _>>().map_err(corrupt)?;
-    Ok(row::sort_order(&rows, name, descending))
+    Ok(row::sort_order(&rows, name, descending, absent.map_err(corrupt)?))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

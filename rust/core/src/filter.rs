@@ -18,7 +18,8 @@ pub enum Operand {
 }
 
 impl Operand {
-    fn cell(&self) -> Cell<'_> {
+    /// The value as a row would hold it.
+    pub fn cell(&self) -> Cell<'_> {
         match self {
             Self::Number(number) => Cell::Number(*number),
             Self::Tagged(bytes) => Cell::Tagged(bytes),
@@ -56,6 +57,8 @@ pub enum Filter {
     All(Vec<Filter>),
     Any(Vec<Filter>),
     Not(Box<Filter>),
+    /// What an absent cell stands for, and a condition on that cell.
+    Defaulted(Operand, Box<Filter>),
     Keys(HashSet<String>),
     In(String, Vec<Operand>),
     Null(String),
@@ -75,22 +78,28 @@ pub enum Filter {
 impl Filter {
     /// Whether the record meets the condition.
     pub fn matches(&self, key: &str, row: Row<'_>, now: f64) -> bool {
-        let present = |name: &str| row.get(name).filter(|cell| !cell.is_null());
+        self.holds(key, row, now, None)
+    }
+
+    fn holds(&self, key: &str, row: Row<'_>, now: f64, absent: Option<Cell<'_>>) -> bool {
+        let get = |name: &str| row.get(name).or(absent);
+        let present = |name: &str| get(name).filter(|cell| !cell.is_null());
         let order = |name: &str, operand: &Operand| {
             let cell = present(name)?;
             Some(SortKey::of(Some(cell)).compare(&SortKey::of(Some(operand.cell()))))
         };
-        let string = |name: &str| row.get(name).and_then(Cell::string);
+        let string = |name: &str| get(name).and_then(Cell::string);
         let has_tag = |name: &str, tag: &String| {
-            row.get(name).is_some_and(|cell| cell.tags().any(|held| held == tag.as_bytes()))
+            get(name).is_some_and(|cell| cell.tags().any(|held| held == tag.as_bytes()))
         };
         match self {
             Self::All(parts) => parts.iter().all(|part| part.matches(key, row, now)),
             Self::Any(parts) => parts.iter().any(|part| part.matches(key, row, now)),
             Self::Not(part) => !part.matches(key, row, now),
+            Self::Defaulted(default, part) => part.holds(key, row, now, Some(default.cell())),
             Self::Keys(keys) => keys.contains(key),
             Self::In(name, operands) => {
-                let cell = row.get(name).unwrap_or(Cell::Tagged(b"n"));
+                let cell = get(name).unwrap_or(Cell::Tagged(b"n"));
                 operands.iter().any(|operand| cell.equals(operand.cell()))
             }
             Self::Null(name) => present(name).is_none(),

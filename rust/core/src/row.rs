@@ -101,7 +101,8 @@ impl<'a> SortKey<'a> {
     /// The place of a cell, or of its absence.
     pub fn of(cell: Option<Cell<'a>>) -> Self {
         match (cell.and_then(Cell::magnitude), cell.filter(|cell| !cell.is_null())) {
-            (Some(magnitude), _) => Self(1, magnitude, &[]),
+            // Adding zero makes -0.0 sort as 0.0.
+            (Some(magnitude), _) => Self(1, magnitude + 0.0, &[]),
             (None, Some(Cell::Tagged(bytes))) => Self(2, 0.0, bytes),
             (None, _) => Self(0, 0.0, &[]),
         }
@@ -113,9 +114,15 @@ impl<'a> SortKey<'a> {
     }
 }
 
-/// The positions of the rows, in the order of one cell. Equal ones keep their order.
-pub fn sort_order(rows: &[Row<'_>], name: &str, descending: bool) -> Vec<usize> {
-    let keys: Vec<_> = rows.iter().map(|row| SortKey::of(row.get(name))).collect();
+/// The positions of the rows, in the order of one cell, which is `absent` where a row lacks it.
+/// Equal ones keep their order.
+pub fn sort_order(
+    rows: &[Row<'_>],
+    name: &str,
+    descending: bool,
+    absent: Option<Cell<'_>>,
+) -> Vec<usize> {
+    let keys: Vec<_> = rows.iter().map(|row| SortKey::of(row.get(name).or(absent))).collect();
     let mut order: Vec<_> = (0..rows.len()).collect();
     order.sort_by(
         |&a, &b| {

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{Mirror, Scope, View};
+use crate::filter::Operand;
 use crate::row::{SERIAL, SortKey};
 use crate::topk::Scored;
 
@@ -16,6 +17,8 @@ pub struct Select {
     pub keys: Option<Vec<String>>,
     /// The cell to sort by. The order of arrival breaks ties, and is the default.
     pub order_by: String,
+    /// What that cell stands for in a row that lacks it.
+    pub absent: Option<Operand>,
     /// Whether the largest comes first.
     pub descending: bool,
     /// Only the records that sort after this one.
@@ -56,7 +59,8 @@ impl Mirror {
 fn sorted(view: &View<'_, '_>, query: &Select, slots: Vec<usize>) -> Vec<usize> {
     let place = |slot: usize| {
         let row = view.records.get(slot).map(|record| record.row());
-        ([&query.order_by, SERIAL].map(|name| SortKey::of(row.and_then(|row| row.get(name)))), slot)
+        let [cell, serial] = [&query.order_by, SERIAL].map(|name| row?.get(name));
+        ([cell.or(query.absent.as_ref().map(Operand::cell)), serial].map(SortKey::of), slot)
     };
     let compare = |(a, _): &([SortKey; 2], usize), (b, _): &([SortKey; 2], usize)| {
         let by_cell = a[0].compare(&b[0]);

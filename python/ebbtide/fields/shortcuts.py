@@ -1,0 +1,43 @@
+"""The plain fields, at the path where Popoto has them."""
+
+from ebbtide.models.shortcuts import (
+    AutoKeyField,
+    BooleanField,
+    BytesField,
+    DateField,
+    DatetimeField,
+    DecimalField,
+    DictField,
+    FloatField,
+    IndexedField,
+    IntField,
+    KeyField,
+    ListField,
+    SetField,
+    SortedField,
+    StringField,
+    TagField,
+    TimeField,
+    TupleField,
+)
+
+__all__ = [
+    "AutoKeyField",
+    "BooleanField",
+    "BytesField",
+    "DateField",
+    "DatetimeField",
+    "DecimalField",
+    "DictField",
+    "FloatField",
+    "IndexedField",
+    "IntField",
+    "KeyField",
+    "ListField",
+    "SetField",
+    "SortedField",
+    "StringField",
+    "TagField",
+    "TimeField",
+    "TupleField",
+]
