@@ -40,6 +40,11 @@ function rows.slot_member(key, cells)
     or nil
 end
 
+-- "g" group key: the policies for one state and action.
+local function group_member(key, cells)
+  return cells and cells["#group"] and "g" .. cells["#group"] .. key or nil
+end
+
 -- Stores `cells` under the key, or drops the row if `cells` is nil.
 function rows.put(tbl, key, cells)
   if tbl.head.spaces then vectors.follow(tbl, key, rows.get(tbl, key), cells) end
@@ -50,6 +55,7 @@ function rows.put(tbl, key, cells)
   for _, rank in ipairs(tbl.head.ranks) do update_rank(tbl, rank, key, before, cells) end
   put.replace_member(tbl, rows.expiry_member(key, before), rows.expiry_member(key, cells))
   put.replace_member(tbl, rows.slot_member(key, before), rows.slot_member(key, cells))
+  put.replace_member(tbl, group_member(key, before), group_member(key, cells))
   proposals.reindex(tbl, key, before, cells)
   local deadline = cells and cells["#expires"]
   if deadline then tbl.head.due = math.min(tbl.head.due or deadline, deadline) end

@@ -43,6 +43,7 @@ from ebbtide.fields.existence_filter import ExistenceFilter, FrequencySketch
 from ebbtide.fields.observation import ObservationProtocol, RecallProposal
 from ebbtide.fields.prediction_ledger import PredictionLedgerMixin
 from ebbtide.fields.supersession import SupersedeResult, SupersessionProtocol
+from ebbtide.fields.td_value_field import TDValueField
 from ebbtide.fields.validity_field import ValidityField
 from ebbtide.fields.write_filter import WriteFilterMixin
 from ebbtide.memory import AsyncMemory, Context, Entry, Hit, Memory, Receipt, Why
@@ -146,6 +147,7 @@ __all__ = [
     "SupersedeDeclinedError",
     "SupersedeResult",
     "SupersessionProtocol",
+    "TDValueField",
     "TagField",
     "TemporalPeriod",
     "TimeField",

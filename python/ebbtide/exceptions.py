@@ -16,6 +16,7 @@ EbbtideError
 ├── ModelException
 │   ├── KeyMutationError
 │   ├── AppendOnlyViolation
+│   ├── RecordChanged
 │   └── RecordDeleted (InvalidType, NotFound)
 ├── QueryException
 ├── ProviderError (RuntimeError)
@@ -95,6 +96,10 @@ class KeyMutationError(ModelException):
 
 class AppendOnlyViolation(ModelException):
     """An append-only record cannot be changed or deleted."""
+
+
+class RecordChanged(ModelException):
+    """Another client changed a record between its read and its write. Recipes then read again."""
 
 
 class RecordDeleted(ModelException, InvalidType, NotFound):

@@ -41,6 +41,12 @@ def note_stored(instance: "Model", name: str, cell: Cell) -> Any:
     return value
 
 
+def note_unknown(instance: "Model", name: str) -> None:
+    """Makes the next save write a field, whatever its value."""
+    if (stored := stored_cells(instance)) is not None:
+        stored[name] = _UNKNOWN
+
+
 class SavePlan:
     """One save. Fields and mixins add to `args`, which lua/write/save.lua describes."""
 

@@ -2,6 +2,17 @@
 
 from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
 from ebbtide.recipes.default_memory import DefaultMemory
+from ebbtide.recipes.policy_cache import PolicyEntry, compute_fingerprint, update_q_value
 from ebbtide.recipes.tombstones import Tombstone
+from ebbtide.recipes.trajectory_memory import TrajectoryMemory
 
-__all__ = ["AssemblyResult", "ContextAssembler", "DefaultMemory", "Tombstone"]
+__all__ = [
+    "AssemblyResult",
+    "ContextAssembler",
+    "DefaultMemory",
+    "PolicyEntry",
+    "Tombstone",
+    "TrajectoryMemory",
+    "compute_fingerprint",
+    "update_q_value",
+]

@@ -22,6 +22,8 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
         f"{key.decode()} is append-only, and is stored already"
     ),
     b"not_pending": lambda id: errors.NotFound(f"the event {id.decode()} is not pending"),
+    b"unsaved": lambda key: errors.InvalidValue(f"{key.decode()} is not stored: save it first"),
+    b"changed_meanwhile": lambda key: errors.RecordChanged(f"{key.decode()} has changed"),
     b"key_taken": lambda key: errors.ModelException(f"another record has the key {key.decode()}"),
     b"close_before_start": lambda detail: errors.ValidityCloseBeforeStartError(
         f"{detail[0].decode()} starts at {detail[1]}, so it cannot end at {detail[2]}"

@@ -1,0 +1,58 @@
+"""A value that is learnt from rewards."""
+
+from decimal import Decimal
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.constants import Defaults
+from ebbtide.models.base import Model, checked_instance
+from ebbtide.models.saving import note_stored, note_unknown
+from ebbtide.models.shortcuts import DecimalField
+from ebbtide.store.pipeline import AnyPipeline, submit
+
+
+class TDValueField(DecimalField):
+    """A Decimal that `td_update` changes on the server. A save writes it only once assigned."""
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        vars(instance)[self.name] = value
+        # Even the value that was loaded must be written: an update may have moved it since.
+        note_unknown(instance, self.name)
+
+    def _clean(self, value: Any) -> Any:
+        number = super()._clean(value)
+        _checks.finite(number, self.name)
+        return number
+
+    @staticmethod
+    def td_update(
+        model_instance: Model,
+        field_name: str,
+        *,
+        reward: float,
+        max_future_q: float | Decimal = 0.0,
+        alpha: float | None = None,
+        gamma: float | None = None,
+        pipeline: AnyPipeline | None = None,
+    ) -> float | None:
+        """Adds `alpha * (reward + gamma * max_future_q - value)`, atomically.
+
+        Returns the error, which is the part in brackets; None if queued.
+        """
+        field = checked_instance(model_instance)._meta.field(field_name, TDValueField)
+        discount = _checks.fraction(Defaults.TD_GAMMA if gamma is None else gamma, "gamma")
+        future = _checks.finite(max_future_q, "max_future_q")
+        args = {
+            "field": field_name,
+            "initial": float(field._default() or 0),
+            "target": _checks.finite(reward, "reward") + discount * future,
+            "alpha": _checks.fraction(Defaults.TD_ALPHA if alpha is None else alpha, "alpha"),
+        }
+
+        def finish(results: list[Any]) -> float:
+            note_stored(model_instance, field_name, results[0]["cell"])
+            return float(results[0]["error"])
+
+        step = model_instance._step("write.td_update", args)
+        error: float | None = submit([step], finish, pipeline)
+        return error

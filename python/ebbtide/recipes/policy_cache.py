@@ -1,0 +1,181 @@
+"""Learns which action works in which state, from a stream of outcomes."""
+
+import asyncio
+import hashlib
+import json
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from numbers import Real
+from typing import TYPE_CHECKING, Any, cast, overload
+
+from ebbtide import _checks, _core
+from ebbtide.constants import Defaults, TemporalPeriod, module_aliases
+from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.fields.td_value_field import TDValueField
+from ebbtide.models.base import Model, checked_instance
+from ebbtide.models.field import field_names
+from ebbtide.recipes.policy_counting import Entry, Z, checked_entries, counting_steps
+from ebbtide.recipes.policy_entry import PolicyEntry
+from ebbtide.store.default import default_store
+from ebbtide.store.pipeline import Pipeline, enqueue, nothing
+
+if TYPE_CHECKING:
+    import numpy
+    from numpy.typing import ArrayLike, NDArray
+
+__all__ = [
+    "PolicyEntry",
+    "chi_squared_uniform",
+    "compute_fingerprint",
+    "crystallization_handler",
+    "initialize_q_value",
+    "temporal_discovery_handler",
+    "update_q_value",
+    "wilson_ci_lower",
+]
+
+__getattr__ = module_aliases(
+    __name__,
+    "MIN_EVENTS_FOR_CRYSTALLIZATION",
+    "WILSON_CI_THRESHOLD",
+    "TD_ALPHA",
+    "TD_GAMMA",
+    "CHI_SQUARED_P_THRESHOLD",
+    "INITIAL_CYCLE_AMPLITUDE",
+)
+
+_HOUR, _DAYS_PER_WEEK = 3600, 7
+# The epoch began on a Thursday, and Monday is 0.
+_EPOCH_WEEKDAY = 3
+
+
+def compute_fingerprint(
+    features: Mapping[str, object],
+    include_fields: Iterable[str] | None = None,
+    include_timestamp: bool = False,
+) -> str:
+    """16 hex digits that stand for a state. With `include_timestamp`, for this hour only."""
+    if not isinstance(features, Mapping):
+        raise InvalidType(f"features must be a dict, not {type(features).__name__}")
+    names = features if include_fields is None else field_names(include_fields, "include_fields")
+    if missing := [name for name in names if name not in features]:
+        raise InvalidValue(f"include_fields names {missing[0]!r}, which the features lack")
+    chosen = {name: features[name] for name in names}
+    if include_timestamp:
+        now = float(default_store()._time_argument() or time.time())
+        chosen["__hour_bucket__"] = int(now // _HOUR)
+    try:
+        text = json.dumps(chosen, sort_keys=True, default=str)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidType(f"features cannot be written as JSON: {error}") from None
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+@overload
+def wilson_ci_lower(successes: float, total: float, z: float = Z) -> float: ...
+@overload
+def wilson_ci_lower(
+    successes: "ArrayLike", total: "ArrayLike", z: float = Z
+) -> "NDArray[numpy.float64]": ...
+def wilson_ci_lower(successes: Any, total: Any, z: float = Z) -> Any:
+    """The lower end of Wilson's interval for a rate of success; 0 with no trials.
+
+    Two numbers give a float. Arrays or lists are broadcast together, and give an array.
+    """
+    z = _checks.not_negative(z, "z")
+    _checks.finite(z * z, "the square of z")
+    if isinstance(successes, Real | Decimal) and isinstance(total, Real | Decimal):
+        counts = _checks.finite(successes, "successes"), _checks.finite(total, "total")
+        return _core.wilson_lower(*counts, z)
+    import numpy as np
+
+    try:
+        won, tried = np.broadcast_arrays(successes, total)
+        flat = [
+            part.astype(float, casting="same_kind", copy=False).ravel() for part in (won, tried)
+        ]
+    except (TypeError, ValueError) as error:
+        raise InvalidValue(f"successes and total must be numbers of one shape: {error}") from None
+    return _core.wilson_lower_each(flat[0], flat[1], z).reshape(won.shape)
+
+
+def chi_squared_uniform(observed: Iterable[float], expected_per_bucket: float) -> float:
+    """Pearson's statistic against equal buckets; 0 if none is expected."""
+    expected = _checks.finite(expected_per_bucket, "expected_per_bucket")
+    gaps = [_checks.finite(count, "an observed count") - expected for count in observed]
+    return sum(gap * gap / expected for gap in gaps) if expected > 0 else 0.0
+
+
+def initialize_q_value(instance: Model, initial_q: float = 0.0) -> None:
+    """Sets a policy's `q_value`, and saves it."""
+    field = checked_instance(instance)._meta.field("q_value", TDValueField)
+    field.__set__(instance, field._clean(initial_q))
+    instance.save()
+
+
+def update_q_value(
+    instance: Model,
+    reward: float,
+    max_future_q: float | Decimal = 0.0,
+    alpha: float | None = None,
+    gamma: float | None = None,
+) -> float:
+    """One atomic TD step on a saved policy's `q_value`. Returns the TD error."""
+    error = TDValueField.td_update(
+        instance, "q_value", reward=reward, max_future_q=max_future_q, alpha=alpha, gamma=gamma
+    )
+    return cast(float, error)
+
+
+async def crystallization_handler(entries: Iterable[Entry]) -> None:
+    """Counts a batch of outcomes, and creates a PolicyEntry for each action that has proved itself.
+
+    Counts last from batch to batch. An id that comes again is not counted again.
+    """
+    await asyncio.to_thread(_crystallize, entries)
+
+
+def _crystallize(entries: Iterable[Entry]) -> None:
+    pipeline = Pipeline()
+    for step in counting_steps(entries):
+        enqueue([step], nothing, pipeline)
+    pipeline.execute()
+
+
+async def temporal_discovery_handler(entries: Iterable[Entry]) -> list[tuple[int, float, int]]:
+    """A weekly `(period, amplitude, phase)` if the batch's `ts` values favour one UTC weekday."""
+    days = [day for _, fields in checked_entries(entries) if (day := _day(fields)) is not None]
+    if len(days) < _DAYS_PER_WEEK:
+        return []
+    by_weekday = Counter(map(_weekday, days))
+    counts = [by_weekday[weekday] for weekday in range(_DAYS_PER_WEEK)]
+    peak = counts.index(max(counts))
+    statistic = chi_squared_uniform(counts, len(days) / _DAYS_PER_WEEK)
+    # One busy day is a burst, and no cycle.
+    recurs = len({day for day in days if _weekday(day) == peak}) > 1
+    if not (recurs and _chance_of_exceeding(statistic) < Defaults.CHI_SQUARED_P_THRESHOLD):
+        return []
+    day = TemporalPeriod.DAILY
+    noon = (peak - _EPOCH_WEEKDAY) % _DAYS_PER_WEEK * day + day // 2
+    return [(TemporalPeriod.WEEKLY, Defaults.INITIAL_CYCLE_AMPLITUDE, noon)]
+
+
+def _day(fields: Mapping[str, Any]) -> int | None:
+    """The days from the epoch to an event; None if it has no valid time."""
+    try:
+        return int(_checks.epoch(float(fields["ts"]), "ts") // TemporalPeriod.DAILY)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
+
+
+def _weekday(day: int) -> int:
+    return (day + _EPOCH_WEEKDAY) % _DAYS_PER_WEEK
+
+
+def _chance_of_exceeding(statistic: float) -> float:
+    """The upper tail of chi-squared with 6 degrees of freedom, which has a closed form."""
+    half = statistic / 2
+    return math.exp(-half) * (1 + half + half * half / 2)
