@@ -38,6 +38,7 @@ from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.cyclic_decay_field import CyclicDecayField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
+from ebbtide.fields.embedding_field import EmbeddingField
 from ebbtide.fields.event_stream import EventStreamMixin
 from ebbtide.fields.existence_filter import ExistenceFilter, FrequencySketch
 from ebbtide.fields.observation import ObservationProtocol, RecallProposal
@@ -72,7 +73,8 @@ from ebbtide.models.shortcuts import (
 )
 from ebbtide.privacy.never_record import NeverRecordMixin, NeverRecordVerdict, scan_never_record
 from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
-from ebbtide.retrieval.embedders import EmbeddingProvider, LocalEmbedder, OpenAIEmbedder
+from ebbtide.retrieval.embedders import EmbeddingProvider, LocalEmbedder, OpenAIEmbedder, configure
+from ebbtide.retrieval.reranker import LocalReranker, Reranker
 from ebbtide.store.default import get_redis, set_default_store, use_store
 from ebbtide.store.pipeline import Pipeline, batch
 from ebbtide.store.store import Store
@@ -103,6 +105,7 @@ __all__ = [
     "DictField",
     "EbbtideError",
     "EmbedderMismatch",
+    "EmbeddingField",
     "EmbeddingProvider",
     "Entry",
     "EventStreamMixin",
@@ -120,6 +123,7 @@ __all__ = [
     "LimitExceeded",
     "ListField",
     "LocalEmbedder",
+    "LocalReranker",
     "Memory",
     "Model",
     "ModelException",
@@ -136,6 +140,7 @@ __all__ = [
     "RecallProposal",
     "Receipt",
     "RecordDeleted",
+    "Reranker",
     "SetField",
     "SortedField",
     "Store",
@@ -165,6 +170,7 @@ __all__ = [
     "WriteUncertain",
     "__version__",
     "batch",
+    "configure",
     "get_redis",
     "redis_db",
     "scan_never_record",

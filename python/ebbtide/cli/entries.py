@@ -37,6 +37,7 @@ def remember(memory: Memory, as_json: bool, text: str, **options: Any) -> None:
 @click.argument("query")
 @click.option("-n", type=int, default=10, show_default=True, help="The most hits.")
 @click.option("--explain", is_flag=True, help="Show each signal's share of the score.")
+@click.option("--reranker", help="Reorder the best hits with a cross-encoder: local[:MODEL].")
 @scope_options
 @on_bank
 def recall(memory: Memory, as_json: bool, query: str, n: int, explain: bool, **scope: Any) -> None:

@@ -15,6 +15,11 @@ from ebbtide.memory import Memory
 from ebbtide.store.store import Store
 
 url_option = click.option("--url", help="The server. [default: EBBTIDE_URL, REDIS_URL, or private]")
+embedder_option = click.option(
+    "--embedder",
+    envvar="EBBTIDE_EMBEDDER",
+    help="Match by meaning too: local or openai, then any :MODEL. [default: EBBTIDE_EMBEDDER]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -25,17 +30,19 @@ def time(value: str) -> float:
 
 
 def on_bank(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --bank, --url and --json, and passes the command its `Memory`."""
+    """Adds --bank, --url, --embedder and --json, and passes the command its `Memory`."""
 
     @click.option("--bank", help="The bank. [default: EBBTIDE_BANK, the git project's, or default]")
     @url_option
+    @embedder_option
     @json_option
     @functools.wraps(command)
-    def run(bank: str | None, url: str | None, **arguments: Any) -> None:
+    def run(bank: str | None, url: str | None, embedder: str | None, **arguments: Any) -> None:
         if bank is None:
             bank = os.environ.get("EBBTIDE_BANK") or project_bank(Path.cwd()) or "default"
         with Store(url) as store:
-            command(Memory(bank, store=store), **arguments)
+            models = {"embedder": embedder, "reranker": arguments.pop("reranker", None)}
+            command(Memory(bank, store=store, **models), **arguments)
 
     return run
 

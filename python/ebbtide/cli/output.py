@@ -72,4 +72,5 @@ def summary(receipt: Receipt) -> str:
     parts += [f"{receipt.duplicates:,} already known"] if receipt.duplicates else []
     parts += [f"secrets redacted: {receipt.redacted:,}"] if receipt.redacted else []
     parts += [f"{count:,} dropped ({why})" for why, count in Counter(receipt.dropped).items()]
+    parts += ["vectors are left for later"] if receipt.embedding_error else []
     return ", ".join(parts)

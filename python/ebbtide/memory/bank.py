@@ -1,7 +1,6 @@
 """`Memory`: one bank of entries."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from typing import Any, Literal, Unpack
 
 from ebbtide import _checks, _core
@@ -14,6 +13,7 @@ from ebbtide.memory.context import render
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.embedding import BankVectors
 from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry, to_hit
+from ebbtide.memory.reranking import reranked
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
 from ebbtide.memory.scope import Ids, Scope, checked_id, engine_scope, equals, id_list
 from ebbtide.memory.writing import Progress
@@ -21,10 +21,12 @@ from ebbtide.recipes import tombstones
 from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.retrieval.embedders import EmbeddingProvider, checked_embedder
 from ebbtide.retrieval.pipeline import Recall
+from ebbtide.retrieval.reranker import Reranker, Reranking
 from ebbtide.store import engines
 from ebbtide.store.default import checked_store, default_store
 from ebbtide.store.store import BANK_MODEL, Store
 from ebbtide.store.table import Step, run_together
+from ebbtide.store.vectors_backlog import Progress as BacklogProgress
 
 _FORGET_BATCH = 200
 # A context looks at one hit for each of this many tokens, within these bounds.
@@ -35,7 +37,7 @@ class Memory:
     """A bank of memories. Its name is any non-empty string. Banks never see each other.
 
     With an `embedder`, recall also matches by meaning. It is a provider, or `"local"` for a small
-    model from the `embed` extra.
+    model from the `embed` extra. A `reranker`, which may be `"local"` too, reorders the best hits.
     With `max_records`, the lowest decayed scores past that many become restorable tombstones.
     `secrets="redact"` replaces each secret with a marker, and `"drop"` refuses the whole text.
     `language` picks the stems and the stop words. Threads and forks may share a Memory.
@@ -47,6 +49,7 @@ class Memory:
         *,
         store: Store | None = None,
         embedder: EmbeddingProvider | str | None = None,
+        reranker: Reranker | str | None = None,
         max_records: int | None = None,
         secrets: Literal["redact", "drop"] = "redact",
         language: str = "english",
@@ -63,6 +66,7 @@ class Memory:
         self._vectors = (
             None if embedder is None else BankVectors(self._table, checked_embedder(embedder))
         )
+        self._reranking = None if reranker is None else Reranking(reranker)
         space = self._vectors.space if self._vectors else None
         self._recall = Recall(META, TEXT_CELLS, language, space)
 
@@ -108,9 +112,11 @@ class Memory:
         """The `n` entries that match best, each with its score and the reasons for it."""
         limit, narrowed = _checks.whole(n, "n", minimum=0), engine_scope(scope)
         _checks.query(query)
+        depth = max(limit, self._reranking.depth) if self._reranking and limit else limit
         with self.store._mirrors.of(self._table) as mirror:
-            matches = self._recall.run(mirror, query, narrowed, limit)
-        return [to_hit(match) for match in matches]
+            matches = self._recall.run(mirror, query, narrowed, depth)
+        hits = [to_hit(match) for match in matches]
+        return reranked(self._reranking, query, hits)[:limit] if self._reranking else hits
 
     def context(
         self,
@@ -242,9 +248,7 @@ class Memory:
 
         `replace` first deletes all the bank's vectors, which a change of embedder needs.
         """
-        if self._vectors is None:
-            raise InvalidValue("embed() needs a Memory with an embedder")
-        return self._vectors.embed_all(replace)
+        return self._embed(replace)
 
     def stats(self) -> dict[str, Any]:
         """Counts of the current, past and evicted entries, and of dropped texts by reason."""
@@ -260,8 +264,14 @@ class Memory:
         return drafts.turns(self._secrets, self.bank, messages, thread)
 
     def _store(self, ready: list[Draft], progress: Progress | None = None) -> Receipt:
-        write = partial(writing.store, self._table, cap=self._cap, progress=progress)
-        return self._vectors.store(ready, write) if self._vectors else write(ready)
+        if self._vectors is None:
+            return writing.store(self._table, ready, self._cap, progress)
+        return self._vectors.store(ready, self._cap, progress)
+
+    def _embed(self, replace: bool, progress: BacklogProgress | None = None) -> int:
+        if self._vectors is None:
+            raise InvalidValue("there is no embedder to embed with: give one, such as local")
+        return self._vectors.embed_all(replace, progress)
 
     def _step(self, operation: str, id: str, args: Mapping[str, object]) -> Step:
         return Step(self._table, operation, {**args, "key": id})

@@ -83,24 +83,68 @@ class _Rankings(Generic[M]):
         Boosts map keys to scores. `post_filter(key, score / temperature)` runs after
         `min_score`, which is inclusive, and before `limit`.
         """
-        selection, meta = self._selection(), self.model_class._meta
+        weighted = self._weighted(indexes)
+        weighted += ranking.boost(co_occurrence_boost) + ranking.boost(similarity_boost)
+        query, keep = self._composite(
+            weighted, aggregate, min_score, post_filter, temperature, as_of
+        )
+        return self._loaded(ranking.composite(self._selection(), query, limit, keep))
+
+    def semantic_search(
+        self,
+        query_text: str,
+        indexes: Mapping[str, float] | None = None,
+        limit: int = 10,
+        aggregate: str = "SUM",
+        min_score: float | None = None,
+        post_filter: PostFilter | None = None,
+        co_occurrence_boost: Mapping[str, float] | None = None,
+        temperature: float = 1.0,
+        *,
+        field: str | None = None,
+    ) -> list[M]:
+        """`composite_score`, with each positive cosine to the query as the similarity boost.
+
+        Without a working provider it finds nothing, and logs why.
+        """
+        meta = self.model_class._meta
+        embedded = ranking.the_field(meta, field, meta._marked("_similarity"), "EmbeddingField")
+        weighted = (self._weighted(indexes) if indexes else []) + ranking.boost(co_occurrence_boost)
+        query, keep = self._composite(weighted, aggregate, min_score, post_filter, temperature)
+        if (similarity := embedded._similarity(query_text)) is None:
+            return []
+        located = ranking.composite(self._selection(), query, limit, keep, similarity.ranked)
+        return self._loaded(located)
+
+    def _weighted(self, indexes: Mapping[str, float]) -> list[ranking.WeightedIndex]:
         weighted = ranking.weighted_indexes(self.model_class, indexes)
-        for name in indexes.keys() & meta.fields.keys():
-            selection.require_partition(meta.fields[name])
+        fields = self.model_class._meta.fields
+        for name in indexes.keys() & fields.keys():
+            self._selection().require_partition(fields[name])
+        return weighted
+
+    def _composite(
+        self,
+        weighted: list[ranking.WeightedIndex],
+        aggregate: str,
+        min_score: float | None,
+        post_filter: PostFilter | None,
+        temperature: float,
+        as_of: Time | None = None,
+    ) -> tuple[dict[str, Any], PostFilter | None]:
+        """A mirror's `rank` query, and what decides which of its results stay."""
+        selection, meta = self._selection(), self.model_class._meta
         if str(aggregate).upper() not in ("SUM", "MIN", "MAX"):
             raise QueryException(f"aggregate must be SUM, MIN or MAX, not {aggregate!r}")
         if _checks.finite(temperature, "temperature") <= 0:
             raise QueryException(f"temperature must be above 0, not {temperature}")
         query = {
             "scope": meta.scope(selection.condition, ranking.checked_as_of(as_of)),
-            "indexes": weighted
-            + ranking.boost(co_occurrence_boost)
-            + ranking.boost(similarity_boost),
+            "indexes": weighted,
             "aggregate": aggregate.upper(),
             "min_score": None if min_score is None else _checks.finite(min_score, "min_score"),
         }
-        keep = post_filter and (lambda key, score: post_filter(key, score / temperature))
-        return self._loaded(ranking.composite(selection, query, limit, keep))
+        return query, post_filter and (lambda key, score: post_filter(key, score / temperature))
 
     def fuse(
         self,

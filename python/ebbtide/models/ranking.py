@@ -12,8 +12,10 @@ from ebbtide.models.reading import Located
 from ebbtide.models.selection import Condition, Selection, all_of
 from ebbtide.models.shortcuts import SortedField
 from ebbtide.store import engines
+from ebbtide.store.table import Table
 
 PostFilter = Callable[[str, float], object]
+Ranker = Callable[[list[Table], dict[str, Any], int], list[Located]]
 # A weight, and an index as rust/core/src/mirror/rank.rs reads it.
 WeightedIndex = tuple[float, dict[str, Any]]
 
@@ -107,19 +109,27 @@ def boost(scores: Mapping[str, float] | None) -> list[WeightedIndex]:
     return [(1.0, {"boost": by_key})]
 
 
+def _ranked(tables: list[Table], query: dict[str, Any], limit: int) -> list[Located]:
+    return reading.ranked(tables, "rank", query, limit)
+
+
 def composite(
-    selection: Selection, query: dict[str, Any], limit: int, keep: PostFilter | None
+    selection: Selection,
+    query: dict[str, Any],
+    limit: int,
+    keep: PostFilter | None,
+    rank: Ranker = _ranked,
 ) -> list[Located]:
     """The best by a mirror's `rank` query. `keep` runs before the limit, once for each record."""
     if _checks.whole(limit, "limit") <= 0:
         return []
     tables = selection.tables()
     if keep is None:
-        return reading.ranked(tables, "rank", query, limit)
+        return rank(tables, query, limit)
     verdicts: dict[str, bool] = {}
     pool = limit
     while True:
-        located, kept = reading.ranked(tables, "rank", query, pool), []
+        located, kept = rank(tables, query, pool), []
         for table, found in located:
             if found[0] not in verdicts:
                 verdicts[found[0]] = bool(keep(found[0], found[1]))

@@ -74,6 +74,8 @@ class ContextAssembler:
         depth = _checks.whole(propagation_depth, "propagation_depth", minimum=0)
         self._paths = Paths(model_class, self.score_weights, self.max_items, depth)
         self.retrieval_mode = self._resolved_mode(retrieval_mode)
+        if self.retrieval_mode != "hybrid":
+            self._paths.meanings = None
         if preset not in (None, "popoto"):
             raise InvalidValue(f'preset must be None or "popoto", not {preset!r}')
         self._text_path = self._paths.fused if preset else self._paths.recalled
@@ -99,12 +101,14 @@ class ContextAssembler:
             raise QueryException(
                 f"retrieval_mode is auto, composite, lexical or hybrid, not {mode!r}"
             )
-        if mode == "hybrid" or (mode == "lexical" and not has_keywords):
+        has_both = has_keywords and self._paths.meanings is not None
+        if (mode == "hybrid" and not has_both) or (mode == "lexical" and not has_keywords):
             needs = "a BM25Field" + (" and an EmbeddingField" if mode == "hybrid" else "")
             raise QueryException(f"retrieval_mode={mode!r} needs {needs} on {name}")
         if mode == "auto" and not has_keywords:
             warnings.warn(f"{name} has no BM25Field, so the text of cues is ignored", stacklevel=3)
-        return mode if mode != "auto" else "lexical" if has_keywords else "composite"
+        best = "hybrid" if has_both else "lexical" if has_keywords else "composite"
+        return best if mode == "auto" else mode
 
     def assemble(
         self,

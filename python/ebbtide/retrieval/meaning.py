@@ -6,6 +6,7 @@ from ebbtide.exceptions import ProviderError
 from ebbtide.store.mirrors import Mirror
 from ebbtide.store.table import Args
 from ebbtide.store.vectors import Space
+from ebbtide.store.vectors_embedder import Embedder
 
 _log = logging.getLogger(__name__)
 
@@ -19,10 +20,14 @@ def probe(space: Space, mirror: Mirror, text: str, index: Args) -> Args | None:
     if not text.strip() or space.stored(mirror) is None:
         return None
     topic = mirror.ask("without_speakers", {**index, "text": text})
+    with mirror.released():
+        embedded = _embedded(space.embedder, topic)
+    return None if embedded is None else space.probe(mirror, *embedded)
+
+
+def _embedded(embedder: Embedder, text: str) -> tuple[bytes, float] | None:
     try:
-        with mirror.released():
-            vector, floor = space.embedder.embed([topic], "query")[0], space.embedder.floor()
+        return embedder.embed([text], "query")[0], embedder.floor()
     except ProviderError as error:
         _log.warning("recalling by keywords alone, because %s", error)
         return None
-    return space.probe(mirror, vector, floor)

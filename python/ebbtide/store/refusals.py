@@ -6,6 +6,8 @@ from typing import Any
 from ebbtide import exceptions as errors
 from ebbtide.constants import MAX_RECORD_BYTES
 
+_REPLACE = "replace them with embed(replace=True) or `ebbtide embed --replace`"
+
 _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
     b"newer_format": lambda formats: errors.UnsupportedFormat(
         f"the data is stored in format {formats[0]}, and this version of ebbtide reads up to "
@@ -39,11 +41,11 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
     ),
     b"other_embedder": lambda names: errors.EmbedderMismatch(
         f"the stored vectors are from the embedder {names[0].decode()!r}, and cannot be mixed "
-        f"with those of {names[1].decode()!r}: use the first, or call embed(replace=True)"
+        f"with those of {names[1].decode()!r}: use the first, or {_REPLACE}"
     ),
     b"other_dimensions": lambda sizes: errors.EmbedderMismatch(
         f"the stored vectors have {sizes[0]} dimensions, and the embedder now gives {sizes[1]}: "
-        "call embed(replace=True)"
+        f"{_REPLACE}"
     ),
     b"too_many_indexes": lambda most: errors.LimitExceeded(
         f"a model has reached the limit of {most} rank indexes in one partition"

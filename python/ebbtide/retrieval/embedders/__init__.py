@@ -1,11 +1,14 @@
 """The embedding providers that come with ebbtide. Each loads its packages on first use."""
 
+from functools import cache
+
 from ebbtide.exceptions import InvalidValue
+from ebbtide.fields.embedding_field import EmbeddingField
 from ebbtide.retrieval.embedders.local import LocalEmbedder
 from ebbtide.retrieval.embedders.openai_compatible import OpenAIEmbedder
 from ebbtide.store.vectors_embedder import Embedder, EmbeddingProvider
 
-__all__ = ["EmbeddingProvider", "LocalEmbedder", "OpenAIEmbedder"]
+__all__ = ["EmbeddingProvider", "LocalEmbedder", "OpenAIEmbedder", "configure"]
 
 
 def checked_embedder(embedder: EmbeddingProvider | str) -> Embedder:
@@ -14,9 +17,21 @@ def checked_embedder(embedder: EmbeddingProvider | str) -> Embedder:
         return Embedder(embedder)
     kind, _, model = embedder.partition(":")
     if kind == "local":
-        return Embedder(LocalEmbedder(model) if model else LocalEmbedder())
+        return Embedder(LocalEmbedder(model) if model else _shared_local())
     if kind == "openai":
         return Embedder(OpenAIEmbedder(model) if model else OpenAIEmbedder())
     raise InvalidValue(
         f"embedder is local, local:MODEL, openai, openai:MODEL or a provider, not {embedder!r}"
     )
+
+
+@cache
+def _shared_local() -> LocalEmbedder:
+    """A service may open a bank for each request, so they share one tokenizer and floor."""
+    return LocalEmbedder()
+
+
+def configure(embedding_provider: EmbeddingProvider | str | None = None) -> None:
+    """Sets the provider of each EmbeddingField that has none of its own. None takes it away."""
+    given = embedding_provider
+    EmbeddingField._configured = None if given is None else checked_embedder(given)

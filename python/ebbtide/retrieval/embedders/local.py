@@ -6,7 +6,7 @@ from typing import Literal
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue
 from ebbtide.retrieval.embedders.floor import MeasuredFloor
-from ebbtide.retrieval.embedders.model_files import ONNX_FILES, ModelFiles, onnx_model
+from ebbtide.retrieval.embedders.model_files import ModelFiles
 from ebbtide.store.vectors_embedder import InputType
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -15,9 +15,9 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 class LocalEmbedder(MeasuredFloor):
     """A sentence model from the `embed` extra. It loads on first use, once in each process.
 
-    `model` is a hub name or a folder, with tokenizer.json, config.json, and model.onnx or
-    onnx/model.onnx. `pooling` and the prefixes are what the model's card asks for. By default
-    `threads` is one for each core, and `similarity_floor` is measured from the model.
+    `model` is a hub name or a folder, with tokenizer.json, config.json, and model.onnx,
+    onnx/model.onnx or a BERT's model.safetensors. `pooling` and the prefixes are what the model's
+    card asks for. By default ONNX has a thread for each core, and `similarity_floor` is measured.
     """
 
     max_batch_size = 256
@@ -34,23 +34,20 @@ class LocalEmbedder(MeasuredFloor):
     ) -> None:
         if pooling not in ("mean", "cls"):
             raise InvalidValue(f'pooling must be "mean" or "cls", not {pooling!r}')
-        self._files, self._pooling = ModelFiles(model), pooling
+        self._files, self._pooling = ModelFiles(model, threads), pooling
         self._prefixes = [_checks.query(prefix) for prefix in (document_prefix, query_prefix)]
-        self._threads = None if threads is None else _checks.whole(threads, "threads", 1)
         super().__init__(similarity_floor)
         settings = [pooling, document_prefix] if pooling != "mean" or document_prefix else []
-        self.name = ":".join(["local", self._files.identity(*ONNX_FILES), *settings])
+        self.name = ":".join(["local", self._files.identity, *settings])
 
     def __repr__(self) -> str:
         return f"LocalEmbedder({self._files.model!r})"
 
     def embed(self, texts: list[str], input_type: InputType | None = None) -> list[list[float]]:
         """A unit vector for each text. A text is cut at the model's limit, 512 tokens at most."""
-        model = onnx_model(self._files.find(*ONNX_FILES), self._threads)
         prefix = self._prefixes[input_type == "query"]
         vectors: list[list[float]] = [[]] * len(texts)
-        for positions, arrays in self._files.batches([prefix + text for text in texts]):
-            states = model(arrays)
+        for positions, arrays, states in self._files.run([prefix + text for text in texts]):
             if states.ndim == 3:
                 mask = arrays["attention_mask"][:, :, None]
                 states = states[:, 0] if self._pooling == "cls" else (states * mask).sum(axis=1)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,8 +16,10 @@ from ebbtide.exceptions import InvalidValue, ProviderError
 if TYPE_CHECKING:
     import numpy as np
 
-ONNX_FILES = ("onnx/model.onnx", "model.onnx")
+# Padded token ids, types and masks, by the names that models give them.
+Arrays = dict[str, "np.ndarray"]
 
+_WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")
 _MOST_TOKENS = 512
 # Texts of like length run together, so that little of a batch is padding.
 _TOKENS_PER_RUN = 2048
@@ -33,7 +36,8 @@ def require(extra: str, *packages: str) -> None:
 class ModelFiles:
     """A folder, or a name on the hub. What the hub's cache has is used without the network."""
 
-    def __init__(self, model: str | os.PathLike[str]) -> None:
+    def __init__(self, model: str | os.PathLike[str], threads: int | None) -> None:
+        self._threads = None if threads is None else _checks.whole(threads, "threads", 1)
         self.model = _checks.text(
             os.fspath(model) if isinstance(model, os.PathLike) else model, "a model", 4096
         )
@@ -43,7 +47,10 @@ class ModelFiles:
         if not (self.folder or is_hub_name):
             raise InvalidValue(f"{self.model!r} is neither a folder nor a hub name (owner/model)")
         self._found: dict[tuple[str, ...], Path] = {}
-        require("embed", "onnxruntime", "tokenizers", "huggingface_hub")
+        require("embed", "onnxruntime", "tokenizers", "huggingface_hub", "safetensors")
+        if self.folder:
+            for names in (_WEIGHTS, ["tokenizer.json"], ["config.json"]):
+                self.find(*names)
 
     def find(self, *names: str) -> Path:
         """The first of these files that the model has."""
@@ -70,11 +77,12 @@ class ModelFiles:
             f"cannot get {' or '.join(names)} of {self.model} from the hub or its cache: {cause}"
         ) from cause
 
-    def identity(self, *weights: str) -> str:
+    @cached_property
+    def identity(self) -> str:
         """A hub name, or a digest of a folder's weights, which stays the same if it is moved."""
         if not self.folder:
             return self.model
-        with self.find(*weights).open("rb") as file:
+        with self.find(*_WEIGHTS).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
     @cached_property
@@ -93,13 +101,19 @@ class ModelFiles:
         )
         return tokenizer
 
-    def batches(self, inputs: list[Any]) -> list[tuple[list[int], dict[str, "np.ndarray"]]]:
-        """Tokenizes texts or pairs. Gives each batch's positions, and its padded arrays."""
+    def run(self, inputs: list[Any]) -> Iterator[tuple[list[int], Arrays, Any]]:
+        """Runs the model on texts or pairs. Yields each batch's positions, input and output."""
+        path = self.find(*_WEIGHTS)
+        # A fork has lost the threads of its parent's model.
+        model = _loaded(path, self.find("config.json"), self._threads, os.getpid(), self.identity)
+        for positions, arrays in self._batches(inputs):
+            yield positions, arrays, model(arrays)
+
+    def _batches(self, inputs: list[Any]) -> Iterator[tuple[list[int], Arrays]]:
         import numpy as np
 
         encoded = [self._tokenizer.encode(*([t] if isinstance(t, str) else t)) for t in inputs]
         order = sorted(range(len(inputs)), key=lambda at: -len(encoded[at].ids))
-        batches = []
         while order:
             width = max(len(encoded[order[0]].ids), 1)
             positions, order = order[: _TOKENS_PER_RUN // width], order[_TOKENS_PER_RUN // width :]
@@ -109,9 +123,7 @@ class ModelFiles:
                 length = len(tokens.ids)
                 ids[row, :length], types[row, :length] = tokens.ids, tokens.type_ids
                 mask[row, :length] = 1
-            arrays = {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
-            batches.append((positions, arrays))
-        return batches
+            yield positions, {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
 
 
 class OnnxModel:
@@ -127,15 +139,17 @@ class OnnxModel:
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
 
-    def __call__(self, arrays: dict[str, "np.ndarray"]) -> Any:
+    def __call__(self, arrays: Arrays) -> Any:
         return self._session.run(None, {name: arrays[name] for name in self._inputs})[0]
 
 
-def onnx_model(path: Path, threads: int | None) -> OnnxModel:
-    """Loads a graph once in each process. A fork has lost the threads of its parent's."""
-    return _loaded(path, path.stat().st_mtime_ns, threads, os.getpid())
-
-
 @cache
-def _loaded(path: Path, _version: int, threads: int | None, _process: int) -> OnnxModel:
-    return OnnxModel(path, threads)
+def _loaded(
+    path: Path, config: Path, threads: int | None, *_version: object
+) -> Callable[[Arrays], Any]:
+    """Loads a model once, however many embedders use it."""
+    if path.suffix == ".onnx":
+        return OnnxModel(path, threads)
+    from ebbtide.retrieval.embedders.bert import Bert
+
+    return Bert(path, json.loads(config.read_bytes()))

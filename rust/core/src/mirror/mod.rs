@@ -4,7 +4,7 @@
 //! when a query first needs it.
 
 mod columns;
-mod nearest;
+mod probe;
 mod rank;
 mod recall;
 mod records;
@@ -15,7 +15,6 @@ mod space;
 
 use foldhash::HashMap;
 
-pub use self::nearest::Nearest;
 pub use self::rank::Rank;
 pub use self::recall::{Recall, Topic};
 pub use self::scope::Scope;

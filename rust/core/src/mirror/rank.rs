@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::columns::{ColumnId, Columns, Reading};
+use super::probe::Probe;
 use super::{Mirror, Scope, View};
 use crate::composite::{Aggregate, Composite, Decay, Source, Wave};
 use crate::decay::{self, Curve};
@@ -41,6 +42,8 @@ enum Index {
     Cell(String, Option<f64>),
     /// Scores by key.
     Boost(HashMap<String, f64>),
+    /// Cosines with an embedded query.
+    Similar(Probe),
 }
 
 /// A ranking by weighted indexes.
@@ -102,6 +105,9 @@ impl Mirror {
                 columns.require(records, name, Reading::Magnitude),
                 absent.unwrap_or(f64::NAN),
             ),
+            Index::Similar(probe) => {
+                Loaded::Boost(probe.similarities(&self.spaces, records.slot_count()))
+            }
             Index::Boost(by_key) => {
                 let mut scores = vec![f64::NAN; records.slot_count()];
                 for (key, &score) in by_key {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::nearest::Probe;
+use super::probe::Probe;
 use super::rank::DecayField;
 use super::{Mirror, Scope, View};
 use crate::recall::{Hit, Meaning, Prior, RecallIndex, TextCells, Weights};

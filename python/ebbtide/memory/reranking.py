@@ -1,0 +1,34 @@
+"""Applies a reranker to a bank's hits."""
+
+import logging
+from dataclasses import replace
+
+from ebbtide import _core
+from ebbtide.exceptions import ProviderError
+from ebbtide.memory.results import Hit
+from ebbtide.retrieval.pipeline import Why
+from ebbtide.retrieval.reranker import Reranking
+
+_log = logging.getLogger(__name__)
+
+
+def reranked(reranking: Reranking, query: str, hits: list[Hit]) -> list[Hit]:
+    """The hits in their new order. The change to each score is one more share in its `why`."""
+    if len(hits) < 2:
+        return hits
+    try:
+        changes = reranking.changes(query, [_said(hit) for hit in hits], [h.score for h in hits])
+    except ProviderError as error:
+        _log.warning("the hits keep recall's own order, because %s", error)
+        return hits
+    moved = [_moved(hit, change) for hit, change in zip(hits, changes, strict=True)]
+    return sorted(moved, key=lambda hit: -hit.score)
+
+
+def _said(hit: Hit) -> str:
+    return f"{hit.speaker}: {hit.text}" if _core.is_named(hit.speaker or "") else hit.text
+
+
+def _moved(hit: Hit, change: float) -> Hit:
+    why = Why({**hit.why, "reranker": change}, hit.why.terms)
+    return replace(hit, score=hit.score + change, why=why)
