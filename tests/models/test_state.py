@@ -63,9 +63,9 @@ def test_migrate_key_moves_all_state(any_store, clock, subject):
     subject.save(migrate_key=True)
     assert not holds(any_store, "subject", logs=False)
 
-    first, second, friend, fact = map(
-        lambda name: Fact.query.filter(name=name).no_track().first(),
-        ("first", "second", "friend", "moved"),
+    first, second, friend, fact = (
+        Fact.query.filter(name=name).no_track().first()
+        for name in ("first", "second", "friend", "moved")
     )
     assert (fact.trust, fact.access_count, fact.confirm_access()) == (pytest.approx(0.7), 1, 1)
     assert fact.strengthen_cycle("fresh", 1.0)[0][1] == pytest.approx(2.4)
