@@ -67,6 +67,8 @@ function vectors.follow(tbl, key, before, cells)
   for _, space in pairs(tbl.head.spaces) do
     loosen(tbl, space, before)
     if cells then take_up(tbl, space, cells) end
+    if vectors.is_whole(vectors.pointer(space, before)) then space.whole = space.whole - 1 end
+    if vectors.is_whole(vectors.pointer(space, cells)) then space.whole = space.whole + 1 end
     put.replace_member(tbl, vectors.waiting_member(space, key, before),
       vectors.waiting_member(space, key, cells))
   end

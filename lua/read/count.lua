@@ -1,7 +1,7 @@
 -- Counts a table's records.
 -- args.columns: if given, also count those that this rank index shows as closed by now
 -- args.all_keys: whether to refuse a call that has not declared every key of the table
--- Returns {open = whether the table exists, stored, closed, tombstones}.
+-- Returns {open = whether the table exists, stored, closed, tombstones, spaces}.
 local call = require("lib.call")
 local census = require("lib.census")
 local order = require("lib.order")
@@ -10,6 +10,7 @@ local segments = require("lib.segments")
 return function(tbl, args)
   for _, space in pairs(args.all_keys and tbl.head.spaces or {}) do segments.keys(tbl, space) end
   return {
+    spaces = tbl.head.spaces,
     open = not tbl.absent,
     stored = census.stored(tbl),
     closed = args.columns and census.closed(tbl, args.columns, call.now) or 0,

@@ -27,11 +27,11 @@ local function settle_dimensions(space, dimensions)
 end
 
 return function(tbl, args)
-  local space, cells = tbl.head.spaces[args.field], rows.get(tbl, args.key)
+  local cells = rows.get(tbl, args.key)
+  if not cells then return false end
+  local space = tbl.head.spaces[args.field]
   local old = vectors.pointer(space, cells)
-  if not cells or vectors.is_whole(old) or digest_of(space, cells) ~= args.digest then
-    return false
-  end
+  if vectors.is_whole(old) or digest_of(space, cells) ~= args.digest then return false end
   local parts = { old and old:sub(1, -2) or space.id }
   if #parts[1] ~= vectors.ID + args.first * vectors.ADDRESS then return false end
 

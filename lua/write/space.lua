@@ -5,6 +5,7 @@
 -- args.id: random; names the space if it is new
 -- args.replace: whether to delete the vectors that are there. That cannot be taken back, so it
 --   has a call of its own
+-- args.opens: whether to create the table if it is absent. Otherwise that does nothing
 -- Returns {listing = whether older rows are still being looked through, waiting = how many rows
 -- are known to lack vectors}.
 local call = require("lib.call")
@@ -23,7 +24,7 @@ local function start(tbl, args, old)
   local head = put.head(tbl)
   local space = {
     field = args.field, id = args.id, embedder = args.embedder, sources = args.sources,
-    segments = {}, pieces = 0, serial = 0, scan = "0",
+    segments = {}, pieces = 0, whole = 0, serial = 0, scan = "0",
   }
   for number, key in ipairs(old and segments.keys(tbl, old) or {}) do
     if old.pieces > 0 then
@@ -50,6 +51,7 @@ local function list_waiting(tbl, space)
 end
 
 return function(tbl, args)
+  if tbl.absent and not args.opens then return { listing = false, waiting = 0 } end
   local space = tbl.head.spaces and tbl.head.spaces[args.field]
   if args.replace or not (space and is_same(space, args)) then
     if space and space.pieces > 0 and not args.replace then

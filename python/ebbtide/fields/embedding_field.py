@@ -11,6 +11,7 @@ from ebbtide.models.field import Field
 from ebbtide.models.options import Options
 from ebbtide.models.reading import Located
 from ebbtide.models.saving import SavePlan
+from ebbtide.privacy.outbound import outbound_query
 from ebbtide.store import vectors_backlog
 from ebbtide.store.engines import Found
 from ebbtide.store.mirrors import Mirror
@@ -83,7 +84,7 @@ class EmbeddingField(Field):
         """The embedded query, or None if it is blank or there is no working provider."""
         if (space := self._space()) is None:
             _log.warning("%s has no provider: give it one, or call configure()", self.name)
-        elif _checks.query(text).strip():
+        elif (text := outbound_query(_checks.query(text))).strip():
             try:
                 return Similarity(space, space.embedder.embed([text], "query")[0])
             except ProviderError as error:

@@ -251,13 +251,17 @@ class Memory:
         return self._embed(replace)
 
     def stats(self) -> dict[str, Any]:
-        """Counts of the current, past and evicted entries, and of dropped texts by reason."""
+        """Counts of the current, past and evicted entries, and of dropped texts by reason.
+
+        With an embedder, `unembedded` counts the entries that lack vectors, past ones included.
+        """
         counts = self._counts()
         return {
             "entries": counts["stored"] - counts["closed"],
             "history": counts["closed"],
             "evicted": counts["tombstones"],
             "dropped": dict(self._table.call("read.drops", {"limit": 0})["counts"]),
+            **({"unembedded": self._vectors.unembedded(counts)} if self._vectors else {}),
         }
 
     def _turns(self, messages: list[Message], thread: str | None) -> list[Draft]:

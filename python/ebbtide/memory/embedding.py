@@ -1,7 +1,8 @@
 """Gives a bank's entries their vectors, after their text is safely stored."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ebbtide.exceptions import EmbedderMismatch, ProviderError
 from ebbtide.memory import writing
@@ -33,7 +34,7 @@ class BankVectors:
         """Writes the drafts, and then embeds what is new. Another embedder's bank refuses first."""
         if all(draft.refusal for draft in drafts):
             return writing.store(self._table, drafts, cap, progress)
-        state = run_together([self.space.claim(self._table)])[0]
+        state = run_together([self.space.claim(self._table, opens=True)])[0]
         receipt = writing.store(self._table, drafts, cap, None)
         receipt.embedding_error = self.embed_new(receipt.ids, progress)
         if progress:
@@ -54,6 +55,12 @@ class BankVectors:
 
     def embed_all(self, replace: bool, progress: backlog.Progress | None = None) -> int:
         return backlog.fill_all(self.space, self._table, replace, progress)
+
+    def unembedded(self, counts: Mapping[str, Any]) -> int:
+        """How many entries lack vectors, by what lua/read/count.lua returned."""
+        space = counts.get("spaces", {}).get(self.space.field)
+        is_ours = space and space["embedder"] == self.space.embedder.name.encode()
+        return int(counts["stored"] - (space["whole"] if is_ours else 0))
 
     def _embed(self, keys: list[str]) -> str | None:
         try:

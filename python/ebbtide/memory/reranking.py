@@ -6,6 +6,7 @@ from dataclasses import replace
 from ebbtide import _core
 from ebbtide.exceptions import ProviderError
 from ebbtide.memory.results import Hit
+from ebbtide.privacy.outbound import outbound_query
 from ebbtide.retrieval.pipeline import Why
 from ebbtide.retrieval.reranker import Reranking
 
@@ -14,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 def reranked(reranking: Reranking, query: str, hits: list[Hit]) -> list[Hit]:
     """The hits in their new order. The change to each score is one more share in its `why`."""
-    if len(hits) < 2:
+    if len(hits) < 2 or not (query := outbound_query(query)):
         return hits
     try:
         changes = reranking.changes(query, [_said(hit) for hit in hits], [h.score for h in hits])

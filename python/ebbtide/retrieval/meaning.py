@@ -1,8 +1,10 @@
 """Embeds a query for the recall pipeline."""
 
 import logging
+from functools import lru_cache
 
 from ebbtide.exceptions import ProviderError
+from ebbtide.privacy.outbound import outbound_query
 from ebbtide.store.mirrors import Mirror
 from ebbtide.store.table import Args
 from ebbtide.store.vectors import Space
@@ -17,12 +19,21 @@ def probe(space: Space, mirror: Mirror, text: str, index: Args) -> Args | None:
     A speaker's name is cut out first. It has a signal of its own, and in the vector it would
     draw every turn that addresses them.
     """
-    if not text.strip() or space.stored(mirror) is None:
+    if not (text := outbound_query(text)).strip():
+        return None
+    if space.stored(mirror) is None:
+        if mirror.ask("count", {"scope": {}}):
+            _warn_of_no_vectors((mirror.table.store.namespace, mirror.name))
         return None
     topic = mirror.ask("without_speakers", {**index, "text": text})
     with mirror.released():
         embedded = _embedded(space.embedder, topic)
     return None if embedded is None else space.probe(mirror, *embedded)
+
+
+@lru_cache(256)
+def _warn_of_no_vectors(_table: object) -> None:
+    _log.warning("recalling by keywords alone, because nothing here has a vector yet: call embed()")
 
 
 def _embedded(embedder: Embedder, text: str) -> tuple[bytes, float] | None:

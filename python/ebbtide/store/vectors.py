@@ -62,10 +62,11 @@ class Space:
     def __init__(self, field: str, sources: Sequence[str], embedder: Embedder) -> None:
         self.field, self.sources, self.embedder = field, sources, embedder
 
-    def claim(self, table: Table, *, replace: bool = False) -> Step:
+    def claim(self, table: Table, *, replace: bool = False, opens: bool = False) -> Step:
         """The step that refuses if the table's vectors are another embedder's."""
         args = {"field": self.field, "embedder": self.embedder.name, "sources": self.sources}
-        return Step(table, "write.space", {**args, "id": os.urandom(8), "replace": replace})
+        options = {"id": os.urandom(8), "replace": replace, "opens": opens}
+        return Step(table, "write.space", {**args, **options})
 
     def open(self, table: Table, *, replace: bool = False) -> int:
         """Finds every record that lacks vectors, and returns how many there are."""

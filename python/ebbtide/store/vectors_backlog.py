@@ -14,8 +14,6 @@ Progress = Callable[[int, int], object]
 
 def fill_all(space: Space, table: Table, replace: bool, progress: Progress | None = None) -> int:
     """Returns how many records it embedded. It raises at the end if some texts were rejected."""
-    if not table.call("read.count", {})["open"]:
-        return 0
     if replace:
         # The old vectors go only once the new embedder is seen to work.
         _try_embedder(space)
