@@ -25,6 +25,8 @@ return function(tbl, args)
   if rows.get(tbl, args.key) then call.refuse("key_taken", args.key) end
   local cells = cmsgpack.unpack(stone.row)
   for _, name in ipairs(args.stamp) do cells[name] = call.now end
+  -- Or the lifecycle would find it as idle as before, and bury it again at once.
+  cells["#restored"] = call.now
   timeline.file(tbl, args.key, cells)
   if not cells["#slot"] then validity.rejoin(tbl, args.key, cells) end
   restore_edges(tbl, args.key, stone.edges)

@@ -45,13 +45,18 @@ class Message:
     time: float | None = None
 
 
-def read_messages(messages: Iterable[object]) -> list[Message]:
-    """One `Message` for each item, in order. An error names the position of the bad item."""
+def listed(messages: Iterable[_Shape]) -> list[_Shape]:
+    """A new list of the messages. One message alone is refused."""
     is_one_message = isinstance(messages, str | bytes | Mapping) or hasattr(messages, "role")
     if is_one_message or not isinstance(messages, Iterable):
         raise InvalidType(f"messages must be a list of messages, not {type(messages).__name__}")
+    return list(messages)
+
+
+def read_messages(messages: Iterable[object]) -> list[Message]:
+    """One `Message` for each item, in order. An error names the position of the bad item."""
     read = []
-    for position, message in enumerate(messages):
+    for position, message in enumerate(listed(messages)):
         try:
             read.append(read_message(message))
         except (InvalidType, InvalidValue) as error:
@@ -106,13 +111,50 @@ def with_appended_text(message: _Shape, text: str) -> _Shape:
     else:
         parts = _parts(content)
         extended = [*parts, _text_part(parts, text)] if text else parts
-    field = "text" if get("content") is None and get("text") is not None else "content"
-    if isinstance(message, Mapping):
-        return cast(_Shape, {**message, field: extended})
-    if hasattr(message, "model_copy"):
-        return cast(_Shape, message.model_copy(update={field: extended}))
-    duplicate = copy.copy(message)
-    object.__setattr__(duplicate, field, extended)
+    return _with_field(message, _content_field(get), extended)
+
+
+def with_edited_text(message: _Shape, edit: Callable[[str], str]) -> _Shape | None:
+    """The message after `edit` has run on each of its texts, as a copy if one changed.
+
+    A part that this empties is dropped. None if that leaves nothing of the message.
+    """
+    get = _getter(message)
+    content = _role_and_content(message, get)[1]
+    if not content:
+        return message
+    parts = [content] if isinstance(content, str) else _parts(content)
+    edited = [_edited_part(part, edit) for part in parts]
+    if all(new is old for new, old in zip(edited, parts, strict=True)):
+        return message
+    kept = [part for part in edited if part is not None]
+    if not kept and not get("tool_calls"):
+        return None
+    rest = "".join(map(str, kept)) if isinstance(content, str) else kept
+    return _with_field(message, _content_field(get), rest)
+
+
+def _edited_part(part: object, edit: Callable[[str], str]) -> object:
+    text = _part_text(part)
+    if not text or (edited := edit(text)) == text:
+        return part
+    return _with_field(part, "text", edited) if edited else None
+
+
+def _content_field(get: _Getter) -> str:
+    return "text" if get("content") is None and get("text") is not None else "content"
+
+
+def _with_field(value: _Shape, field: str, content: object) -> _Shape:
+    """A copy of a message or a part. A string is its own text."""
+    if isinstance(value, str):
+        return cast(_Shape, content)
+    if isinstance(value, Mapping):
+        return cast(_Shape, {**value, field: content})
+    if hasattr(value, "model_copy"):
+        return cast(_Shape, value.model_copy(update={field: content}))
+    duplicate = copy.copy(value)
+    object.__setattr__(duplicate, field, content)
     return duplicate
 
 

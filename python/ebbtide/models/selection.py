@@ -9,6 +9,7 @@ from ebbtide.exceptions import InvalidValue, QueryException
 from ebbtide.models.field import Field
 from ebbtide.models.options import Options
 from ebbtide.models.q import Q
+from ebbtide.store.names import Partition
 from ebbtide.store.table import Table
 
 # As rust/core/src/filter.rs reads it.
@@ -137,6 +138,13 @@ class Selection:
         unpartitioned = len(self.meta.key_names) - len(self.meta.partition_by)
         return len(self._conditions) == unpartitioned and self.key is not None
 
+    def covers(self, partition: Partition) -> bool:
+        """Whether the selection reaches into a partition."""
+        names, values = self.meta.partition_by, self._partition_values
+        return len(partition) == len(names) and all(
+            partition[names.index(name)] in values[name] for name in values
+        )
+
     def tables(self) -> list[Table]:
         # Not sooner, as a later `filter()` in a chain may name the partition.
         for field in self._compared:
@@ -144,9 +152,4 @@ class Selection:
         names, values = self.meta.partition_by, self._partition_values
         if len(values) == len(names):
             return [self.meta.table(parts) for parts in product(*map(values.__getitem__, names))]
-        return [
-            table
-            for table in self.meta.tables()
-            if len(table.partition) == len(names)
-            and all(table.partition[names.index(name)] in values[name] for name in values)
-        ]
+        return [table for table in self.meta.tables() if self.covers(table.partition)]

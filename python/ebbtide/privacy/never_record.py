@@ -7,6 +7,7 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import Defaults
 from ebbtide.models.mixin import ModelMixin
+from ebbtide.models.options import Options
 from ebbtide.models.saving import SavePlan
 from ebbtide.privacy.scanner import NeverRecordVerdict, scan_key, scan_never_record, scan_value
 from ebbtide.store.pipeline import AnyPipeline, nothing, submit
@@ -21,6 +22,15 @@ def drop_step(table: Table, reason: str | None, detector: str | None) -> Step:
     return Step(table, "write.log_drop", {**entry, "keep": Defaults.NR_TOMBSTONE_LOG_MAX})
 
 
+def log_drop(
+    meta: Options, table: Table, verdict: NeverRecordVerdict, pipeline: AnyPipeline | None
+) -> None:
+    # A partition's name is part of its keys, so a secret one cannot hold the log.
+    if any(scan_key(part) for part in table.partition):
+        table = meta.table(())
+    submit([drop_step(table, verdict.reason, verdict.detector)], nothing, pipeline)
+
+
 class NeverRecordMixin(ModelMixin):
     """Scans every string of a record before it leaves the process. A hit declines the save."""
 
@@ -31,7 +41,7 @@ class NeverRecordMixin(ModelMixin):
         self._never_record_verdict = verdict = self._first_secret(plan)
         if verdict is None:
             return False
-        self._log_drop(plan.table, verdict, plan.pipeline)
+        log_drop(self._meta, plan.table, verdict, plan.pipeline)
         return True
 
     def _drops(self, value: object, pipeline: AnyPipeline | None) -> bool:
@@ -39,17 +49,8 @@ class NeverRecordMixin(ModelMixin):
         verdict = scan_value(value) if Defaults.NEVER_RECORD_ENABLED else None
         self._never_record_verdict = verdict or None
         if verdict:
-            self._log_drop(self._locate()[0], verdict, pipeline)
+            log_drop(self._meta, self._locate()[0], verdict, pipeline)
         return bool(verdict)
-
-    @classmethod
-    def _log_drop(
-        cls, table: Table, verdict: NeverRecordVerdict, pipeline: AnyPipeline | None
-    ) -> None:
-        # A partition's name is part of its keys, so a secret one cannot hold the log.
-        if any(scan_key(part) for part in table.partition):
-            table = cls._meta.table(())
-        submit([drop_step(table, verdict.reason, verdict.detector)], nothing, pipeline)
 
     def _first_secret(self, plan: SavePlan) -> NeverRecordVerdict | None:
         if not Defaults.NEVER_RECORD_ENABLED:

@@ -3,8 +3,9 @@
 import logging
 
 from ebbtide import _checks
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.models.base import Model
+from ebbtide.models.shortcuts import AutoKeyField
 from ebbtide.retrieval import budget
 from ebbtide.retrieval.budget import TokenCounter
 from ebbtide.retrieval.formats import FORMATS
@@ -23,7 +24,9 @@ class Presenter:
         max_tokens: int | None,
         counter: TokenCounter | None,
     ) -> None:
-        if output_format not in FORMATS:
+        if counter is not None and not callable(counter):
+            raise InvalidType("token_counter must be a function from text to a count")
+        if not isinstance(output_format, str) or output_format not in FORMATS:
             raise InvalidValue(
                 f"output_format is one of {', '.join(FORMATS)}, not {output_format!r}"
             )
@@ -40,7 +43,7 @@ class Presenter:
         kept, total = {}, 0
         for position, (record, match) in enumerate(records):
             values = {name: value for name, value in record.to_dict().items() if value is not None}
-            name = self._content_name(values)
+            name = self._content_name(record, values)
             text: str | None = self.format.record(values, str(values.get(name, "")).strip())
             cost = self._cost(text or "")
             if self._most is not None and total + cost > self._most:
@@ -50,11 +53,14 @@ class Presenter:
                 kept[position], total = text, total + cost
         return kept, total
 
-    def _content_name(self, values: dict[str, object]) -> str:
+    def _content_name(self, record: Model, values: dict[str, object]) -> str:
         for name in (self._content_field, "content"):
             if name in values:
                 return str(name)
         texts = {name: value for name, value in values.items() if isinstance(value, str)}
+        # A random key would often be the longest string, and it says nothing.
+        for field in record._meta.fields_of(AutoKeyField):
+            texts.pop(field.name, None)
         return max(texts, key=lambda name: len(texts[name]), default="content")
 
     def _excerpt(

@@ -1,20 +1,27 @@
 """The ways in which `ContextAssembler` finds candidates in one table's mirror."""
 
+import logging
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ebbtide import _core
+from ebbtide import _checks, _core
 from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
+from ebbtide.fields.cyclic_decay_field import CyclicDecayField
 from ebbtide.fields.embedding_field import EmbeddingField
+from ebbtide.fields.existence_filter import ExistenceFilter
 from ebbtide.models import ranking
 from ebbtide.models.base import Model
+from ebbtide.models.shortcuts import SortedField
 from ebbtide.recipes.keyword_like import is_keyword_like
 from ebbtide.retrieval.pipeline import Match, Recall
 from ebbtide.store import engines
 from ebbtide.store.engines import Found
 from ebbtide.store.mirrors import Mirror
 from ebbtide.store.table import Table
+
+_log = logging.getLogger(__name__)
 
 Scope = Mapping[str, object]
 
@@ -31,22 +38,83 @@ class Candidate(NamedTuple):
     source: str = "pull"
     match: Match | None = None
 
+    @property
+    def key(self) -> str:
+        return self.found[0]
+
+
+@dataclass
+class Findings:
+    """What the paths found. `traced` overrides the scores that a trace shows."""
+
+    pulled: list[Candidate] = field(default_factory=list)
+    pushed: list[Candidate] = field(default_factory=list)
+    traced: dict[str, float] = field(default_factory=dict)
+    is_fallback: bool = False
+
 
 class Paths:
-    """Each path returns its candidates best first. `spare` widens every fetch."""
+    """Each path returns its candidates best first. `spare` widens every fetch.
+
+    `mode` is the retrieval mode, and `fuses` puts rank fusion in place of the recall pipeline.
+    `floor` is the score at which a record is pushed; at 0 or less, any is.
+    """
 
     def __init__(
-        self, model: type[Model], weights: Mapping[str, float], max_items: int, depth: int
+        self,
+        model: type[Model],
+        weights: Mapping[str, float],
+        mode: str,
+        fuses: bool,
+        max_items: int,
+        depth: int,
+        floor: float,
     ) -> None:
         meta = model._meta
-        self._model, self._weights, self._max_items, self._depth = model, weights, max_items, depth
+        self._model, self._weights, self._mode, self._fuses = model, weights, mode, fuses
+        self._max_items, self._depth, self._floor = max_items, depth, floor
         self._graph = next(iter(meta.fields_of(CoOccurrenceField)), None)
-        self.keywords = next(iter(meta.fields_of(BM25Field)), None)
-        # The assembler drops this outside hybrid mode.
-        self.meanings = next(iter(meta.fields_of(EmbeddingField)), None)
+        self._rhythm = next(iter(meta.fields_of(CyclicDecayField)), None)
+        self._seen = next(iter(meta.fields_of(ExistenceFilter)), None)
+        self._keywords = next(iter(meta.fields_of(BM25Field)), None)
+        self._meanings = meta.fields_of(EmbeddingField)[0] if mode == "hybrid" else None
+
+    def find(
+        self, table: Table, scope: Scope, cues: list[str], spare: int, traces: bool
+    ) -> Findings:
+        """Pulls and pushes on one state of the records."""
+        found, pulls = Findings(), any(self._may_be_known(table, cue) for cue in cues)
+        if not pulls and self._rhythm is None:
+            return found
+        with table.store._mirrors.of(table) as mirror:
+            if pulls:
+                found = self._pull(mirror, scope, cues, spare)
+            found.pushed = self.pushed(mirror, scope, spare)
+            if traces and self._mode == "composite":
+                keys = [one.key for one in found.pulled + found.pushed]
+                found.traced = self._sorted_field_scores(mirror, keys)
+        return found
+
+    def _may_be_known(self, table: Table, cue: str) -> bool:
+        """False if the model's ExistenceFilter rules the cue out."""
+        if self._seen is None:
+            return True
+        return any(table.call("read.estimate", self._seen._terms(cue)) or ())
+
+    def _pull(self, mirror: Mirror, scope: Scope, cues: list[str], spare: int) -> Findings:
+        if self._mode == "composite":
+            return Findings(self.composite(mirror, scope, spare))
+        by_text = self.fused if self._fuses else self.recalled
+        if matches := by_text(mirror, scope, _checks.query(" ".join(cues)), spare):
+            return Findings(matches)
+        if unrelated := self.composite(mirror, scope, spare):
+            _log.warning("no record matches the cues, so records are ranked by score_weights")
+        return Findings(unrelated, is_fallback=True)
 
     def composite(self, mirror: Mirror, scope: Scope, spare: int) -> list[Candidate]:
         """By the weighted indexes, then again with what the leaders are associated with."""
+        if not self._weights:
+            return []
         indexes = ranking.weighted_indexes(self._model, self._weights)
         query = {"scope": scope, "indexes": indexes, "limit": 2 * self._max_items + spare}
         found = mirror.ask("rank", query)
@@ -71,9 +139,9 @@ class Paths:
 
     def fused(self, mirror: Mirror, scope: Scope, text: str, spare: int) -> list[Candidate]:
         """By the ranks of BM25, of vectors and of associations, as Popoto does."""
-        assert self.keywords is not None
+        assert self._keywords is not None
         pool = 5 * self._max_items + spare
-        hits = mirror.ask("search", {**self.keywords._search(dict(scope), text), "limit": pool})
+        hits = mirror.ask("search", {**self._keywords._search(dict(scope), text), "limit": pool})
         linked = self._scored(mirror, scope, self._spread(mirror, hits[:_SEEDS]), None)
         near = self._nearest(mirror, scope, text, pool)
         records = {record[0]: record for record in (*hits, *near, *linked)}
@@ -84,17 +152,40 @@ class Paths:
 
     def _recall(self) -> Recall:
         """Made for each call, since `configure` may set the provider at any time."""
-        assert self.keywords is not None
-        space = self.meanings._space() if self.meanings else None
-        cells = {"text": self.keywords.source}
-        return Recall(self._model._meta, cells, self.keywords.language, space)
+        assert self._keywords is not None
+        space = self._meanings._space() if self._meanings else None
+        cells = {"text": self._keywords.source}
+        return Recall(self._model._meta, cells, self._keywords.language, space)
 
     def _nearest(self, mirror: Mirror, scope: Scope, text: str, limit: int) -> list[Found]:
-        if self.meanings is None:
+        if self._meanings is None:
             return []
         with mirror.released():
-            similarity = self.meanings._similarity(text)
+            similarity = self._meanings._similarity(text)
         return similarity.rank(mirror, {"scope": scope}, limit) if similarity else []
+
+    def pushed(self, mirror: Mirror, scope: Scope, spare: int) -> list[Candidate]:
+        """By the cyclic field alone, whatever the cues."""
+        if self._rhythm is None:
+            return []
+        query = {
+            "scope": {**scope, "clock": self._rhythm.name},
+            "indexes": [(1.0, self._rhythm._index(self._model._meta))],
+            "min_score": self._floor if self._floor > 0 else None,
+            "limit": self._max_items + spare,
+        }
+        return [Candidate(mirror.table, record, "push") for record in mirror.ask("rank", query)]
+
+    def _sorted_field_scores(self, mirror: Mirror, keys: list[str]) -> dict[str, float]:
+        """The weighted sum of each record's sorted fields, without confidence or associations."""
+        names = {one.name for one in self._model._meta.fields_of(SortedField)}
+        weights = {name: weight for name, weight in self._weights.items() if name in names}
+        scores = dict.fromkeys(keys, 0.0)
+        if weights:
+            indexes = ranking.weighted_indexes(self._model, weights)
+            query = {"scope": {}, "indexes": indexes, "keys": list(scores), "limit": len(scores)}
+            scores.update(record[:2] for record in mirror.ask("rank", query))
+        return scores
 
     def _spread(self, mirror: Mirror, leaders: list[Found]) -> dict[str, float]:
         if self._graph is None or not leaders or self._depth == 0:

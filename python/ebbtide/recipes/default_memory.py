@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from ebbtide import _checks
-from ebbtide.constants import Defaults, record_cap_setting
+from ebbtide.constants import FromDefaults, record_cap_setting
 from ebbtide.fields.access_tracker import AccessTrackerMixin
 from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
@@ -23,13 +23,6 @@ from ebbtide.store.names import Partition
 from ebbtide.store.table import Step
 
 _log = logging.getLogger(__name__)
-
-
-class _DefaultCap:
-    """Reads the constant when it is used, unless a subclass sets a number in its place."""
-
-    def __get__(self, instance: object, owner: type) -> int:
-        return Defaults.DEFAULT_MEMORY_MAX_RECORDS_PER_AGENT
 
 
 class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
@@ -50,7 +43,7 @@ class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
     content_bm25 = BM25Field(source="content")
     associations = CoOccurrenceField()
 
-    _max_records_per_agent: ClassVar[Any] = _DefaultCap()
+    _max_records_per_agent: ClassVar[Any] = FromDefaults("DEFAULT_MEMORY_MAX_RECORDS_PER_AGENT")
 
     def _plan_cap(self, plan: SavePlan) -> None:
         declared = self._max_records_per_agent
@@ -68,7 +61,7 @@ class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
     def list_tombstones(cls, agent_id: str | None, limit: int | None = None) -> list[Tombstone]:
         """An agent's evicted records, newest first."""
         table = cls._meta.table(cls._meta.named_partition(agent_id))
-        return tombstones.read_tombstones(cls._meta, [table], limit)
+        return tombstones.read_tombstones(cls, [table], limit)
 
     @classmethod
     def restore(cls, redis_key: str | Tombstone) -> Self | None:

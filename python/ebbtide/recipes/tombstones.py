@@ -1,18 +1,23 @@
 """Records that were archived rather than deleted, and the cap that archives them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ebbtide import _checks, _core
 from ebbtide.constants import Defaults
 from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.fields.write_filter import fingerprint_of
 from ebbtide.models.base import Model
 from ebbtide.models.db_key import key_text
 from ebbtide.models.options import Options
+from ebbtide.models.selection import Condition
 from ebbtide.store.table import Step, Table
 
 M = TypeVar("M", bound=Model)
+
+# As lua/read/tombstones.lua gives it.
+Stone = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,8 @@ class Tombstone:
 
 def eviction(table: Table, meta: Options, cap: int, spare: str, **rules: object) -> Step:
     """The step that holds a table to its cap. lua/write/evict.lua lists the other rules."""
-    args = {"cap": cap, "spare": spare, "keep": Defaults.LIFECYCLE_TOMBSTONE_RETENTION_LIMIT}
+    keep = _checks.whole(Defaults.LIFECYCLE_TOMBSTONE_RETENTION_LIMIT, "the retention limit", 0)
+    args = {"cap": cap, "spare": spare, "keep": keep}
     return Step(table, "write.evict", {**meta.decay_fields[0]._ranking(meta), **args, **rules})
 
 
@@ -46,24 +52,47 @@ def finish_eviction(step: Step, result: dict[str, Any]) -> int:
 
 
 def read_tombstones(
-    meta: Options, tables: Iterable[Table], limit: int | None = None, key: str | None = None
+    model: type[Model],
+    tables: Iterable[Table],
+    limit: int | None = None,
+    *,
+    key: str | None = None,
+    condition: Condition | None = None,
+    tier_of: Callable[[Model], str] | None = None,
 ) -> list[Tombstone]:
-    """Newest first."""
-    most = -1 if limit is None else _checks.whole(limit, "limit", minimum=0)
-    args = {"key": key, "limit": most}
-    stones = [
-        _tombstone(meta, got) for table in tables for got in table.call("read.tombstones", args)
-    ]
-    return sorted(stones, key=lambda stone: -stone.tombstoned_at)[:limit]
+    """Those whose record meets the condition, newest first."""
+    most = None if limit is None else _checks.whole(limit, "limit", minimum=0)
+    found = [(table, stone) for table in tables for stone in stones_in(table, condition, most, key)]
+    found.sort(key=lambda item: -item[1]["at"])
+    return [tombstone_of(model, table, stone, tier_of) for table, stone in found[:most]]
 
 
-def _tombstone(meta: Options, stone: dict[str, Any]) -> Tombstone:
-    trust = next(iter(meta.fields_of(ConfidenceField)), None)
+def stones_in(
+    table: Table, condition: Condition | None, limit: int | None = None, key: str | None = None
+) -> list[Stone]:
+    """A table's tombstones as the server holds them, newest first."""
+    args = {"key": key, "limit": -1 if limit is None or condition else min(limit, 1 << 53)}
+    now, stones = table.timed_call("read.tombstones", args)
+    if condition is None:
+        return list(stones)
+    # Conditions are tested in Rust, which takes rows by way of a mirror.
+    rows = _core.Mirror()
+    rows.apply(_core.pack([part for one in stones for part in (b"r", one["key"], one["row"])]))
+    kept = {found[0] for found in rows.select({"scope": {"filter": condition}}, now)}
+    return [stone for stone in stones if stone["key"].decode() in kept][:limit]
+
+
+def tombstone_of(
+    model: type[Model], table: Table, stone: Stone, tier_of: Callable[[Model], str] | None
+) -> Tombstone:
+    key = stone["key"].decode()
+    record = model._load(table, key, stone["row"])
+    trust = next(iter(model._meta.fields_of(ConfidenceField)), None)
     data = trust._data(_core.unpack(stone["row"])) if trust else {}
     return Tombstone(
-        redis_key=stone["key"].decode(),
-        fingerprint=stone["key"].decode(),
-        tier=None,
+        redis_key=key,
+        fingerprint=fingerprint_of(record) or key,
+        tier=tier_of(record) if tier_of else None,
         importance_at_death=float(stone["score"]),
         confidence_at_death=data.get("confidence"),
         evidence_count=data.get("evidence_count", 0),

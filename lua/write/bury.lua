@@ -1,0 +1,31 @@
+-- Turns records into tombstones.
+-- args.records: for each its key; the digest that counts its burials, if any; and, if it must
+--   not have changed since it was read, the row that was read
+-- args.rules: see lib/lifecycle.lua
+-- args.recheck: whether each must still meet the rules of forgetting
+-- args.reason: why they go
+-- args.keep: the most tombstones
+-- args.keep_burials: the most digests
+-- args.echo: whether to return the tombstones
+-- Returns the tombstone or true for each that was buried, else false.
+local burials = require("lib.burials")
+local lifecycle = require("lib.lifecycle")
+local tombstones = require("lib.tombstones")
+
+local function bury(tbl, args, record)
+  local key, packed = record.key, redis.call("HGET", tbl.rows, record.key)
+  if not packed or packed ~= (record.row or packed) then return false end
+  local cells = cmsgpack.unpack(packed)
+  if args.recheck and not lifecycle.may_forget(cells, args.rules) then return false end
+  local importance = lifecycle.importance(cells, args.rules)
+  local stone = tombstones.bury(tbl, key, cells, args.reason, importance, args.keep)
+  if record.digest then burials.add(tbl, record.digest, args.keep_burials) end
+  stone.key, stone.edges = key, nil
+  return not args.echo or stone
+end
+
+return function(tbl, args)
+  local results = {}
+  for i, record in ipairs(args.records) do results[i] = bury(tbl, args, record) end
+  return results
+end

@@ -1,0 +1,258 @@
+"""Memory around a model call: recall before it, and remember and learn after it."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.constants import MAX_QUERY_BYTES, MAX_TEXT_BYTES, Defaults
+from ebbtide.conversation import messages as shapes
+from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
+from ebbtide.extraction.providers import (
+    DEFAULT_EXTRACTION_MIN_LENGTH,
+    AbstractExtractionProvider,
+    ExtractedFact,
+    HeuristicExtractionProvider,
+)
+from ebbtide.fields.co_occurrence_field import CoOccurrenceField
+from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.fields.observation import ObservationProtocol, checked_outcome
+from ebbtide.models import reading
+from ebbtide.models.base import Model, checked_model
+from ebbtide.models.db_key import key_list
+from ebbtide.models.field import Field
+from ebbtide.models.selection import Selection, all_of
+from ebbtide.privacy.never_record import log_drop
+from ebbtide.privacy.scanner import scan_key, scan_never_record
+from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
+from ebbtide.recipes.default_memory import DefaultMemory
+from ebbtide.recipes.injected_blocks import HEADING, Blocks, block_of
+from ebbtide.retrieval import fence
+from ebbtide.store import engines
+from ebbtide.store.pipeline import Pipeline
+
+__all__ = ["DEFAULT_EXTRACTION_MIN_LENGTH", "SubconsciousMemory"]
+
+_MOST_ENTITIES = 12
+# At or below this importance, a new memory is outranked by almost any other.
+_HIDING_IMPORTANCE = 0.1
+# A longer message is searched by its start and its end. Any characters then fit a query.
+_CUE_END = MAX_QUERY_BYTES // 8 - 1
+_SYSTEM_ROLES = ("system", "developer")
+
+
+class SubconsciousMemory:
+    """One agent's memory, for the messages of OpenAI Chat, OpenAI Responses and Anthropic.
+
+    Call `inject_context` before the model, `extract_memories` on its reply, and `report_outcomes`
+    when it is known what came of the memories.
+    """
+
+    def __init__(
+        self,
+        model_class: type[Model] | None = None,
+        agent_id: object = None,
+        score_weights: Mapping[str, float] | None = None,
+        max_items: int = 10,
+        max_tokens: int | None = 4000,
+        extraction_min_length: int = DEFAULT_EXTRACTION_MIN_LENGTH,
+        system_preamble: str = "You are a helpful assistant.",
+        content_field: str = "content",
+        importance_field: str | None = "importance",
+        agent_id_field: str = "agent_id",
+        extraction_provider: AbstractExtractionProvider | None = None,
+        confidence_field: str | None = None,
+        co_occurrence_field: str | None = None,
+        output_format: str = "content",
+    ) -> None:
+        if agent_id is None or agent_id == "":
+            raise InvalidValue("SubconsciousMemory needs an agent_id, which keeps agents apart")
+        if model_class is None:
+            model_class = DefaultMemory
+            confidence_field = confidence_field or "confidence"
+            co_occurrence_field = co_occurrence_field or "associations"
+        self.model_class, self.agent_id = checked_model(model_class), agent_id
+        # A model need not have an importance, unless one is named.
+        if importance_field == "importance" and importance_field not in model_class._meta.fields:
+            importance_field = None
+        self.content_field, self.agent_id_field = content_field, agent_id_field
+        self.importance_field, self.confidence_field = importance_field, confidence_field
+        self.co_occurrence_field = co_occurrence_field
+        self._check_fields()
+        self.system_preamble = _checks.text(system_preamble, "system_preamble", MAX_TEXT_BYTES)
+        self._provider = extraction_provider or HeuristicExtractionProvider(extraction_min_length)
+        if not hasattr(self._provider, "extract"):
+            raise InvalidType("extraction_provider needs a method extract(text)")
+        self._assembler = ContextAssembler(
+            model_class,
+            {"relevance": 1.0} if score_weights is None else score_weights,
+            max_items,
+            max_tokens,
+            output_format=output_format,
+            content_field=content_field,
+        )
+        self._assembler._agent_field = agent_id_field
+        self._blocks = Blocks(model_class._meta.stored_fields, self._stored_texts)
+        # Whether the never-record firewall is why the last extraction saved nothing.
+        self.last_extraction_privacy_dropped = False
+
+    @property
+    def assembler(self) -> ContextAssembler:
+        """What picks the memories. Its attributes may be changed."""
+        return self._assembler
+
+    def inject_context(
+        self,
+        messages: Iterable[Any],
+        *,
+        exclude_keys: Iterable[str] | None = None,
+        position: str = "tail",
+    ) -> tuple[list[Any], AssemblyResult]:
+        """A copy of the messages with the memories for the last user message, and those memories.
+
+        The block replaces earlier ones. With `exclude_keys`, those in the history stay, so a
+        caller can keep them cached and pass their keys.
+        """
+        if position not in ("tail", "system"):
+            raise InvalidValue(f'position must be "tail" or "system", not {position!r}')
+        given = shapes.listed(messages)
+        read = shapes.read_messages(given)
+        bare = [
+            shapes.with_edited_text(message, self._blocks.without_blocks)
+            if one.role in ("user", *_SYSTEM_ROLES) and HEADING in one.text
+            else message
+            for message, one in zip(given, read, strict=True)
+        ]
+        cue = _last_user_text(bare)
+        result = self._assembler.assemble(
+            {"topic": cue} if cue else None, self.agent_id, exclude_keys=exclude_keys
+        )
+        if not result.records:
+            return given, result
+        if exclude_keys is not None and given:
+            at = -1 if position == "tail" else 0
+            bare, bare[at] = list(given), bare[at]
+        self._blocks.note(result.formatted)
+        kept = [message for message in bare if message is not None]
+        return self._with_block(kept, block_of(result.formatted), position), result
+
+    def extract_memories(
+        self,
+        response_text: object,
+        importance: float = 0.5,
+        turn_id: str | None = None,
+        context: object = None,
+    ) -> list[Any]:
+        """Saves each fact in a text or a message, all or none. Returns the saved records.
+
+        Injected memories are not saved again. A secret anywhere in the text drops all of it.
+        `turn_id` and `context` are not stored.
+        """
+        self.last_extraction_privacy_dropped = False
+        if _checks.finite(importance, "importance") <= _HIDING_IMPORTANCE:
+            warnings.warn(
+                f"an importance of {importance} hides new memories: use 0.3 or more", stacklevel=2
+            )
+        text = "" if response_text is None else shapes.read_message(response_text).text
+        text = self._blocks.without_memories(fence.without_blocks(text))
+        if not text.strip() or self._is_private(text):
+            return []
+        pipeline = Pipeline()
+        records = [self._queue(fact, importance, pipeline) for fact in self._facts(text)]
+        pipeline.execute()
+        saved = [record for record in records if record.was_saved]
+        if not saved and any(getattr(one, "_never_record_verdict", None) for one in records):
+            self.last_extraction_privacy_dropped = True
+        return saved
+
+    def report_outcomes(self, assembly_result: AssemblyResult, outcome: str = "acted") -> None:
+        """Gives one outcome to all the memories of an injection."""
+        if not isinstance(assembly_result, AssemblyResult):
+            raise InvalidType("report_outcomes takes the AssemblyResult from inject_context")
+        records = assembly_result.records
+        outcomes = dict.fromkeys((record.pk for record in records), checked_outcome(outcome))
+        ObservationProtocol.on_context_used(records, outcomes)
+
+    def _check_fields(self) -> None:
+        meta = self.model_class._meta
+        for name, kind in (
+            (self.content_field, Field),
+            (self.agent_id_field, Field),
+            (self.importance_field, Field),
+            (self.confidence_field, ConfidenceField),
+            (self.co_occurrence_field, CoOccurrenceField),
+        ):
+            if name is not None and not isinstance(meta.fields.get(name), kind):
+                raise ModelException(f"{meta.name} has no {kind.__name__} named {name!r}")
+
+    def _with_block(self, messages: list[Any], block: str, position: str) -> list[Any]:
+        if position == "system":
+            if messages and shapes.role_of(messages[0]) in _SYSTEM_ROLES:
+                return [shapes.with_appended_text(messages[0], block), *messages[1:]]
+            return [{"role": "system", "content": self.system_preamble + block}, *messages]
+        if messages and shapes.role_of(messages[-1]) == "user":
+            return [*messages[:-1], shapes.with_appended_text(messages[-1], block)]
+        return [*messages, {"role": "user", "content": block.lstrip()}]
+
+    def _stored_texts(self, lines: list[str]) -> list[str]:
+        """The contents of the agent's records that hold any of the lines."""
+        selection = Selection(self.model_class._meta, [(self.agent_id_field, self.agent_id)])
+        holds = {"any": [{"contains": (self.content_field, line)} for line in lines]}
+        query = {"scope": {"filter": all_of(list(filter(None, (selection.condition, holds))))}}
+        found = [(t, r) for t in selection.tables() for r in engines.ask_mirror(t, "select", query)]
+        return [getattr(one, self.content_field) for one in reading.load(self.model_class, found)]
+
+    def _is_private(self, text: str) -> bool:
+        if not (Defaults.NEVER_RECORD_ENABLED and (verdict := scan_never_record(text))):
+            return False
+        meta = self.model_class._meta
+        table = meta.table(meta.locate({self.agent_id_field: self.agent_id})[1])
+        log_drop(meta, table, verdict, None)
+        self.last_extraction_privacy_dropped = True
+        return True
+
+    def _facts(self, text: str) -> list[ExtractedFact]:
+        found = self._provider.extract(text)
+        facts = list(found) if isinstance(found, Iterable) else [found]
+        if not all(isinstance(one, ExtractedFact) and isinstance(one.text, str) for one in facts):
+            raise InvalidType("a provider's extract() must return a list of ExtractedFact")
+        return [fact for fact in facts if fact.text.strip()]
+
+    def _queue(self, fact: ExtractedFact, importance: float, pipeline: Pipeline) -> Model:
+        values = {self.agent_id_field: self.agent_id, self.content_field: fact.text}
+        if self.importance_field is not None:
+            values[self.importance_field] = (
+                importance if fact.importance is None else fact.importance
+            )
+        record = self.model_class(**values)
+        record.save(pipeline=pipeline)
+        # A queued save leaves `was_saved` unset, and a declined one sets it at once.
+        if "was_saved" not in vars(record):
+            if self.confidence_field is not None and fact.confidence is not None:
+                name = self.confidence_field
+                ConfidenceField.update_confidence(record, name, fact.confidence, pipeline)
+            self._link(record, fact.entities, pipeline)
+        return record
+
+    def _link(self, record: Model, entities: Iterable[str], pipeline: Pipeline) -> None:
+        if self.co_occurrence_field is None or not entities:
+            return
+        meta, partition = record._meta, record._locate()[0].partition or None
+        graph = meta.field(self.co_occurrence_field, CoOccurrenceField)
+        names = [
+            name
+            for name in dict.fromkeys(one.strip() for one in key_list(entities, "entities"))
+            # A provider's word must not bring in a secret, or tie a record that it names.
+            if name and meta.partition_of(name) is None and not scan_key(name)
+        ]
+        for source, target in combinations(names[:_MOST_ENTITIES], 2):
+            graph.link(type(record), source, target, pipeline=pipeline, partition=partition)
+
+
+def _last_user_text(messages: list[Any]) -> str:
+    for message in reversed(messages):
+        is_user = message is not None and shapes.role_of(message) == "user"
+        if is_user and (text := fence.without_blocks(shapes.text_of(message)).strip()):
+            return text if len(text) <= 2 * _CUE_END else f"{text[:_CUE_END]} {text[-_CUE_END:]}"
+    return ""
