@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ebbtide
-from ebbtide import EventStreamMixin, KeyField, Model, StreamConsumer, streams
+from ebbtide import EventStreamMixin, KeyField, Model, StreamConsumer, _core, streams
 from tests import servers
 from tests.inspection import holds, keys_of
 
@@ -122,6 +122,7 @@ def test_a_bad_event_is_retried_alone_and_then_becomes_a_dead_letter(any_store, 
         "n": "poison",
         "ts": str(sent),
         "original_stream": JOBS,
+        "original_group": "g",
         "original_id": streams.read(JOBS)[1][0],
         "failure_count": "3",
         "last_error": "not acknowledged after 2 retries",
@@ -163,6 +164,25 @@ def test_acknowledging_after_an_erasure_brings_nothing_back(store):
     assert not holds(store, "alice")
     publish(2, partition="alice")
     assert drain(consumer(Handler())) == 1
+
+
+def test_a_partition_that_fails_holds_up_no_other(store, caplog):
+    broken, _ = (Build.create(agent=agent, name="x") for agent in "ab")
+    ebbtide.get_redis().hset(broken._table.keys.keys[1], "head", _core.pack({"format": 99}))
+    reader = consumer(Handler())
+    assert reader.process_batch_sync() == 1
+    assert "cannot be read" in caplog.text
+    with pytest.raises(ebbtide.UnsupportedFormat):
+        reader.process_batch_sync()
+
+
+def test_a_stop_before_run_is_not_missed(store):
+    handler = Handler()
+    publish(1)
+    reader = consumer(handler)
+    reader.stop()
+    reader.run_sync()
+    assert handler.batches == []
 
 
 def test_racing_members_share_the_events_of_racing_writers(any_store):

@@ -91,6 +91,7 @@ class Group:
         source, id = lease.table, lease.event["id"]
         history = {
             "original_stream": self._stream,
+            "original_group": self._name,
             "original_id": id,
             "failure_count": lease.deliveries - 1,
             "last_error": reason,
