@@ -34,6 +34,9 @@ _SETTINGS = {
     "aof-load-truncated": "no",
     # Snapshots differ between Redis and Valkey and their versions. Plain commands load in all.
     "aof-use-rdb-preamble": "no",
+    # Both quote requests, where no erasure would reach their text.
+    "crash-log-enabled": "no",
+    "slowlog-log-slower-than": "-1",
 }
 # The shell exits at once, so the server is no child of ours: nothing to reap, or to kill with us.
 _DETACH = f'umask 077; exec 3<>{files.ALIVE}; "$@" >{files.LOG} 2>&1 & echo $! >{files.PID}'
@@ -119,6 +122,7 @@ class PrivateServer:
     def _start(self, appendfsync: str) -> None:
         binary = server_binary.find(self.folder)
         server_journal.cut_torn_tail(self.folder)
+        server_journal.remove_unfinished_rewrites(self.folder)
         for stale in (files.SOCKET, files.PID):
             (self.folder / stale).unlink(missing_ok=True)
         with suppress(FileNotFoundError):

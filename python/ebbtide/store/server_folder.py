@@ -54,6 +54,12 @@ def socket_path(folder: Path) -> Path:
     return Path(f"/tmp/ebbtide-{os.geteuid()}", name, SOCKET)
 
 
+def behind(socket: str | None) -> Path | None:
+    """The folder of the private server that listens on this socket. None for any other server."""
+    folder = Path(os.path.realpath(socket)).parent if socket else None
+    return folder if folder and (folder / ALIVE).exists() else None
+
+
 def link_socket(folder: Path) -> None:
     """Makes the link that `socket_path` names. It holds no state, so a cleaner may remove it."""
     link = socket_path(folder).parent

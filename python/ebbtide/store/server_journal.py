@@ -18,13 +18,24 @@ _FOLDER = "appendonlydir"
 _CHUNK_BYTES = 1 << 16
 
 
+def increments(folder: Path) -> dict[int, Path]:
+    """The files of writes since the last rewrite, by their numbers."""
+    manifest = server_folder.read(folder, f"{_FOLDER}/appendonly.aof.manifest")
+    listed = re.findall(r"^file (\S+) seq (\d+) type i", manifest, re.MULTILINE)
+    return {int(number): folder / _FOLDER / name for name, number in listed}
+
+
+def remove_unfinished_rewrites(folder: Path) -> None:
+    """A crash leaves these copies of the data behind, and no later rewrite would remove them."""
+    for abandoned in folder.glob("temp-rewriteaof-*.aof"):
+        abandoned.unlink()
+
+
 def cut_torn_tail(folder: Path) -> None:
     """Leaves whole writes only. Any other damage is left for the server to report."""
-    manifest = server_folder.read(folder, f"{_FOLDER}/appendonly.aof.manifest")
-    names = re.findall(r"^file (\S+) seq \d+ type i", manifest, re.MULTILINE)
-    if not names:
+    if not (files := increments(folder)):
         return
-    with (folder / _FOLDER / names[-1]).open("r+b") as file:
+    with files[max(files)].open("r+b") as file:
         size = file.seek(0, 2)
         whole = _whole_writes(file, _before_zeros(file, size))
         if whole is not None and whole < size:

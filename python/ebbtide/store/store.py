@@ -7,6 +7,7 @@ from typing import Self
 
 from ebbtide import _checks
 from ebbtide._checks import Time
+from ebbtide.exceptions import StoreError
 from ebbtide.store import names, stream_registry
 from ebbtide.store.mirrors import Mirrors
 from ebbtide.store.names import Partition
@@ -84,10 +85,9 @@ class Store:
 
     def _erase(self, partition: Partition) -> dict[str, int]:
         """Deletes every model's keys in a partition. Returns how many records each held."""
-        models = self._registry.models_in(partition)
+        # A bank is erased even if a failover has lost its entry in the registry.
+        models = sorted({BANK_MODEL, *self._registry.models_in(partition)})
         tables = [Table(self, Schema(model), partition) for model in models]
-        if not tables:
-            return {}
         # The reads come first, since a refusal could not take an erasure back.
         steps = [Step(table, "read.count", {"all_keys": True}) for table in tables]
         steps += [Step(table, "read.stream_names", {}) for table in tables]
@@ -102,4 +102,10 @@ class Store:
                 self._registry.enter(table.schema.name, partition)
         for table, listed in zip(tables, streams, strict=True):
             stream_registry.withdraw(table, listed)
+        # Also when nothing was there: an earlier erasure may have been cut short before this.
+        try:
+            self._transport.purge_files()
+        except StoreError as error:
+            error.add_note("The keys are deleted, but files may still hold the text: erase again.")
+            raise
         return dict(zip(models, counts, strict=True))

@@ -7,6 +7,7 @@ cannot have run it.
 import hashlib
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 from redis import ConnectionPool, Redis, RedisCluster, RedisError
@@ -18,7 +19,7 @@ from redis.retry import Retry
 
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue, StoreUnavailable, WriteUncertain
-from ebbtide.store import private_server
+from ebbtide.store import private_server, server_folder, server_purge
 from ebbtide.store.transport_endpoint import Endpoint
 from ebbtide.store.transport_errors import Lost, Refused, Setback, Unreached
 from ebbtide.store.transport_pool import Node, pack_command
@@ -119,6 +120,11 @@ class Transport:
         if not args:
             raise InvalidValue("a command needs a name")
         return self._deliver(key_slot(key), pack_command(args), writes, None)
+
+    def purge_files(self) -> None:
+        """Takes what has been deleted out of the server's files, if it is a private server."""
+        if folder := server_folder.behind(self._endpoint.options.get("path")):
+            server_purge.purge(folder, partial(self.command, b"", writes=False))
 
     @property
     def client(self) -> Redis | RedisCluster:

@@ -1,0 +1,153 @@
+"""After `erase`, no key holds a bank's text, and on the private server no file does."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import ebbtide
+from ebbtide import Memory, Store
+from ebbtide.recipes import DefaultMemory
+from ebbtide.store import private_server
+from tests import servers
+from tests.inspection import holds, keys_of
+from tests.servers import wait_until
+
+# In the bank's name and in everything that it is given.
+MARK = "zanzibar"
+BANK = f"{MARK}-bank"
+
+
+def fill(store):
+    """Leaves text in every kind of state: current, past, evicted, edited, forgotten, linked."""
+    memory = Memory(BANK, store=store, max_records=4)
+    for number in range(8):
+        memory.remember(f"{MARK} fact {number}", tags=[MARK], metadata={MARK: MARK})
+    for day in ("monday", "friday"):
+        (keyed,) = memory.remember(f"{MARK} on {day}", key=f"{MARK}-day").ids
+    memory.update(keyed, text=f"{MARK} on sunday")
+    memory.report(keyed, "acted")
+    memory.ingest([{"role": "user", "name": MARK, "content": f"{MARK} said"}], thread=MARK)
+    memory.forget(memory.remember(f"{MARK} regretted").ids[0])
+    with ebbtide.use_store(store):
+        record = DefaultMemory.create(agent_id=BANK, content=f"{MARK} in a model")
+        DefaultMemory.associations.link(DefaultMemory, record.pk, MARK)
+    assert memory.evicted() and memory.recall(MARK)
+    return memory
+
+
+def files_with(home, text):
+    found = []
+    for path in filter(Path.is_file, home.rglob("*")):
+        # A rewrite may rename or remove a file meanwhile.
+        with suppress(FileNotFoundError):
+            found += [path.name] * (text.encode() in path.read_bytes())
+    return found
+
+
+@pytest.fixture(params=[servers.redis_binary, servers.valkey_binary], ids=["redis", "valkey"])
+def private(request, private_home, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_SERVER_BINARY", str(request.param()))
+    with Store() as store:
+        Memory("bystander", store=store).remember("unrelated and kept")
+        yield store
+
+
+def start_slow_rewrite(store):
+    """Forks a rewrite, which so holds the text, and takes about half a second."""
+    client = store._transport.client
+    client.config_set("rdb-key-save-delay", 500_000 // client.dbsize())
+    client.bgrewriteaof()
+    client.config_set("rdb-key-save-delay", 0)
+    return client
+
+
+def assert_only_the_bystander_is_left(home, store):
+    assert files_with(home, MARK) == []
+    private_server.stop()
+    assert files_with(home, MARK) == []
+    assert [entry.text for entry in Memory("bystander", store=store)] == ["unrelated and kept"]
+    assert store.banks() == ["bystander"]
+
+
+def test_no_key_holds_the_text(any_store):
+    memory = fill(any_store)
+    assert holds(any_store, MARK)
+    memory.erase()
+    assert keys_of(any_store) == []
+
+
+def test_a_bank_that_the_registry_has_lost_is_erased(store):
+    memory = Memory(BANK, store=store)
+    memory.remember(MARK)
+    store._transport.client.delete(f"{store.namespace}:registry")
+    assert memory.erase() == 1
+    assert keys_of(store) == []
+
+
+def test_no_file_holds_the_text(private, private_home):
+    memory = fill(private)
+    assert files_with(private_home, MARK)
+    memory.erase()
+    assert_only_the_bystander_is_left(private_home, private)
+
+
+def test_nor_when_the_private_server_is_reached_by_its_url(private, private_home):
+    fill(Store(f"unix://{private_server.status().socket}")).erase()
+    assert_only_the_bystander_is_left(private_home, private)
+
+
+def test_a_rewrite_that_began_before_the_erasure_does_not_count(private, private_home):
+    memory = fill(private)
+    client = start_slow_rewrite(private)
+    assert client.info("persistence")["aof_rewrite_in_progress"]
+    memory.erase()
+    assert client.info("persistence")["aof_rewrites"] == 2
+    assert_only_the_bystander_is_left(private_home, private)
+
+
+def test_erasures_may_race_each_other(private, private_home):
+    def write_and_erase(number):
+        memory = Memory(f"{BANK}{number}", store=private)
+        memory.remember(f"{MARK} number {number}.")
+        memory.erase()
+        return files_with(private_home, f"{MARK} number {number}.")
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(write_and_erase, range(12))) == [[]] * 12
+    assert_only_the_bystander_is_left(private_home, private)
+
+
+def test_a_rewrite_that_a_crash_cut_short_leaves_no_copy(private, private_home):
+    memory = fill(private)
+    start_slow_rewrite(private)
+    os.kill(private_server.status().pid, signal.SIGKILL)
+    wait_until(lambda: not private_server.status().running, "the rewriting child to end")
+    assert any(name.startswith("temp-") for name in files_with(private_home, MARK))
+    memory.erase()
+    assert_only_the_bystander_is_left(private_home, private)
+
+
+def test_a_failed_rewrite_is_an_error_and_erasing_again_finishes(private, private_home):
+    memory = fill(private)
+    # The server cannot rename a finished rewrite onto a folder.
+    obstacle = private_home / "server/appendonlydir/appendonly.aof.2.base.aof"
+    obstacle.mkdir()
+    with pytest.raises(ebbtide.StoreError, match=r"(?s)could not rewrite.*erase again"):
+        memory.erase()
+    assert files_with(private_home, MARK)
+    obstacle.rmdir()
+    assert memory.erase() == 0
+    assert_only_the_bystander_is_left(private_home, private)
+
+
+def test_forgotten_text_stays_in_the_files_until_the_next_rewrite(private, private_home):
+    memory = Memory("bystander", store=private)
+    memory.forget(memory.remember(MARK).ids[0])
+    assert not holds(private, MARK)
+    assert files_with(private_home, MARK)
+    Memory("unused", store=private).erase()
+    assert_only_the_bystander_is_left(private_home, private)
