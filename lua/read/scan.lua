@@ -1,6 +1,6 @@
 -- Scores one chunk of records, for rankings that no index bounds.
 -- args.keys: the records to score; if absent, the next chunk of the whole table
--- args.position: the HSCAN cursor of that chunk
+-- args.position: where that chunk begins (see lib/next_page.lua)
 -- args.columns: the cells that rank a row (see lib/decay.lua)
 -- args.curve: rate, strength and initial
 -- args.cycles: cell, amplitude, period and phase of each cycle
@@ -16,6 +16,7 @@ local call = require("lib.call")
 local census = require("lib.census")
 local decay = require("lib.decay")
 local leaders = require("lib.leaders")
+local next_page = require("lib.next_page")
 
 local CHUNK = "1000"
 
@@ -45,7 +46,7 @@ return function(tbl, args)
     and census.closed(tbl, args.indexed, as_of) <= args.pretrim_ratio * #keys
   if pretrim then keys = without_closed(tbl, keys, args.indexed, as_of) end
   local chunk = keys and { "0", fetch(tbl, keys) }
-    or redis.call("HSCAN", tbl.rows, args.position, "COUNT", CHUNK)
+    or { next_page(tbl.rows, args.position, "COUNT", CHUNK) }
 
   local found, board = chunk[2], leaders.new(args.limit, 1)
   local factor = decay.factor(args.curve, now)

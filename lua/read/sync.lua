@@ -1,10 +1,11 @@
 -- Brings a mirror up to date, one bounded step a call.
 -- args.epoch: the table's epoch when the mirror last read it
 -- args.cursor: the last log entry that the mirror has applied
--- args.scan: while the mirror loads, [hash number, HSCAN cursor]
+-- args.scan: while the mirror loads, [hash number, position in it]
 -- args.vectors: whether the mirror follows vectors too
 -- Returns false if nothing changed. Else {epoch, cursor, scan, reset, more, changes, spaces}, where
 -- `changes` is a msgpack list of kind, id and value (false if gone), repeated.
+local next_page = require("lib.next_page")
 local segments = require("lib.segments")
 
 local LOG_PAGE, SCAN_PAGE = 1024, "64"
@@ -33,6 +34,8 @@ end
 
 -- Returns the last entry read, or nil if the mirror's entry is no longer in the log.
 local function follow_log(tbl, step, cursor)
+  -- The log may have been emptied, and a load would then start again for ever.
+  if cursor == tbl.head.cursor then return cursor end
   local entries = redis.call("XRANGE", tbl.log, cursor, "+", "COUNT", LOG_PAGE)
   if not entries[1] or entries[1][1] ~= cursor then return nil end
   local seen = { r = {}, e = {}, v = {} }
@@ -55,13 +58,15 @@ end
 -- Scans the rows, then the edges. Returns where to go on, or nil at the end.
 local function scan_records(tbl, step, hash, position)
   for _ = 1, MOST_VALUES / SCAN_PAGE do
-    local reply = hash == ROWS and redis.call("HSCAN", tbl.rows, position, "COUNT", SCAN_PAGE)
-      or redis.call("HSCAN", tbl.side, position, "MATCH", "e*", "COUNT", SCAN_PAGE)
-    local found = reply[2]
+    local found
+    if hash == ROWS then
+      position, found = next_page(tbl.rows, position, "COUNT", SCAN_PAGE)
+    else
+      position, found = next_page(tbl.side, position, "MATCH", "e*", "COUNT", SCAN_PAGE)
+    end
     for i = 1, #found, 2 do
       if found[i] ~= "" then add(step, hash == ROWS and "r" or "e", found[i], found[i + 1]) end
     end
-    position = reply[1]
     if position == "0" then
       if hash == SIDE or not next(tbl.head.graphs) then return nil end
       hash = SIDE
@@ -81,7 +86,7 @@ local function scan_segments(tbl, step, number, positions)
       if is_full(step) then return { SIDE + number, positions } end
       local key, position = segments.key(tbl, space, number), positions[field] or "0"
       local found
-      position, found = unpack(redis.call("HSCAN", key, position, "COUNT", PIECE_PAGE))
+      position, found = next_page(key, position, "COUNT", PIECE_PAGE)
       for i = 1, #found, 2 do
         if found[i] ~= "" then add(step, "v", space.id .. found[i], found[i + 1]) end
       end

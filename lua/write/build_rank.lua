@@ -2,6 +2,7 @@
 -- args.columns: the cells that rank a row (see lib/decay.lua)
 -- Returns whether there is more to do.
 local call = require("lib.call")
+local next_page = require("lib.next_page")
 local put = require("lib.put")
 local ranks = require("lib.ranks")
 local update_rank = require("lib.rank_upkeep")
@@ -17,7 +18,7 @@ return function(tbl, args)
     all[#all + 1] = rank
   end
   if not rank.scan then return false end
-  local position, found = unpack(redis.call("HSCAN", tbl.rows, rank.scan, "COUNT", CHUNK))
+  local position, found = next_page(tbl.rows, rank.scan, "COUNT", CHUNK)
   for i = 1, #found, 2 do
     if found[i] ~= "" then update_rank(tbl, rank, found[i], nil, cmsgpack.unpack(found[i + 1])) end
   end

@@ -9,6 +9,7 @@
 -- Returns {listing = whether older rows are still being looked through, waiting = how many rows
 -- are known to lack vectors}.
 local call = require("lib.call")
+local next_page = require("lib.next_page")
 local order = require("lib.order")
 local put = require("lib.put")
 local segments = require("lib.segments")
@@ -41,7 +42,7 @@ end
 
 -- Lists one page of the rows that were there before the space.
 local function list_waiting(tbl, space)
-  local position, found = unpack(redis.call("HSCAN", tbl.rows, space.scan, "COUNT", SCAN_PAGE))
+  local position, found = next_page(tbl.rows, space.scan, "COUNT", SCAN_PAGE)
   for i = 1, #found, 2 do
     local cells = found[i] ~= "" and cmsgpack.unpack(found[i + 1])
     put.replace_member(tbl, nil, vectors.waiting_member(space, found[i], cells))
