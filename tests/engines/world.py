@@ -11,7 +11,7 @@ from ebbtide import ConfidenceField, SupersessionProtocol
 from tests.inspection import second_client
 from tests.reference.ranking import DAY, Record
 
-WORDS = [
+WORDS = ["redis", "cache", "cluster", "deploy", "billing", "queue", "python", "the", "port"]
     "redis",
     "cache",
     "cluster",
