@@ -10,7 +10,7 @@ local function class_of(base, confidence, to)
   local step = 0
   if base ~= 0 then
     local mantissa, exponent = math.frexp(math.abs(base))
-    step = (exponent + 1100) * 16 + math.floor((mantissa - 0.5) * 32)
+    step = (exponent + 1100) * 8 + math.floor((mantissa - 0.5) * 16)
   end
   local quarter = confidence < 0 and 4 or min(math.floor(confidence * 4), 3)
   return struct.pack(">I3B", 0x800000 + (base < 0 and step or -step),

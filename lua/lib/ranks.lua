@@ -4,7 +4,7 @@
 --   "d" id class ceilings              the directory: what bounds the scores in a class
 --   "c" id until key                   a record whose validity ends
 --
--- A class is a sixteenth of an octave of base score (highest first), a quarter of confidence,
+-- A class is an eighth of an octave of base score (highest first), a quarter of confidence,
 -- and whether validity ends. Records without evidence have classes of their own, since their
 -- ceiling is exact. Closed ones do too, so that a walk can pass them all at once.
 local call = require("lib.call")
@@ -15,7 +15,7 @@ local ranks = {
   INPUTS = ">ddddd", -- as decay.inputs returns them
   INPUTS_BYTES = 40,
   CEILINGS = ">ddddddd", -- least and most of time, base and confidence; the latest end
-  BASE_SPREAD = 1 + 1 / 16, -- the most that two bases in one class differ by
+  BASE_SPREAD = 1 + 1 / 8, -- the most that two bases in one class differ by
 }
 
 function ranks.find(tbl, columns)

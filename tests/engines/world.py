@@ -12,18 +12,6 @@ from tests.inspection import second_client
 from tests.reference.ranking import DAY, Record
 
 WORDS = ["redis", "cache", "cluster", "deploy", "billing", "queue", "python", "the", "port"]
-    "redis",
-    "cache",
-    "cluster",
-    "deploy",
-    "billing",
-    "queue",
-    "python",
-    "guide",
-    "the",
-    "port",
-    "schema",
-]
 
 
 class Note(ebbtide.Model):

@@ -16,7 +16,7 @@ fn parse<T: DeserializeOwned>(query: &Bound<'_, PyAny>) -> PyResult<T> {
 }
 
 fn found<'py>(py: Python<'py>, records: Vec<Scored<'_>>) -> PyResult<Bound<'py, PyList>> {
-    PyList::new(py, records.iter().map(|r| (r.key, r.score, r.time, r.row)))
+    PyList::new(py, records.iter().map(|r| (r.key, r.score, r.time, r.row.to_bytes())))
 }
 
 /// One thread at a time may use it; the store holds a lock for each.
@@ -75,7 +75,7 @@ impl Mirror {
         for hit in py.detach(|| self.0.recall(&query, now)) {
             let Scored { key, score, time, row } = hit.record;
             let (span, shares) = ((hit.span.start, hit.span.end), hit.shares.into_py_dict(py)?);
-            hits.append(((key, score, time, row), span, shares, hit.terms))?;
+            hits.append(((key, score, time, row.to_bytes()), span, shares, hit.terms))?;
         }
         Ok(hits)
     }

@@ -137,12 +137,15 @@ pub struct KeywordIndex {
     postings: Postings,
     lengths: Vec<u32>,
     corpus: Corpus,
+    /// Scratch space by document, all zero between searches.
+    sums: Vec<f64>,
 }
 
 impl KeywordIndex {
     /// An empty index.
     pub fn new(language: Language) -> Self {
-        Self { postings: Postings::new(language), lengths: Vec::new(), corpus: Corpus::default() }
+        let (postings, corpus) = (Postings::new(language), Corpus::default());
+        Self { postings, lengths: Vec::new(), corpus, sums: Vec::new() }
     }
 
     /// Replaces a document's text. An absent document has an empty one.
@@ -156,22 +159,33 @@ impl KeywordIndex {
         self.corpus.resize(std::mem::replace(&mut self.lengths[document], length), length);
     }
 
-    /// Each document's score. It is above zero for those that hold a term of the query.
-    pub fn scores(&mut self, query: &str) -> Vec<f64> {
-        let mut scores = vec![0.0; self.lengths.len()];
-        for term in self.postings.terms(query) {
-            let holders = self.postings.holders(&term);
-            let score = self.corpus.term_scorer(holders.len());
-            for &Posting { document, count } in holders {
-                scores[document as usize] += score(count.into(), self.lengths[document as usize]);
+    /// Offers each document that holds a term of the query and may reach the floor, with its
+    /// score. `offer` returns the new floor.
+    pub fn search(&mut self, query: &str, mut offer: impl FnMut(usize, f64) -> f64) {
+        let terms = self.postings.terms(query);
+        let mut lists: Vec<_> = terms.iter().map(|term| self.postings.holders(term)).collect();
+        // Rare terms come first, since their documents raise the floor most.
+        lists.sort_by_key(|list| list.len());
+        self.sums.resize(self.lengths.len(), 0.0);
+        for list in &lists {
+            let score = self.corpus.term_scorer(list.len());
+            for &Posting { document, count } in *list {
+                let document = document as usize;
+                self.sums[document] += score(count.into(), self.lengths[document]);
             }
         }
-        scores
+        let mut floor = f64::MIN_POSITIVE;
+        for posting in lists.into_iter().flatten() {
+            let score = std::mem::take(&mut self.sums[posting.document as usize]);
+            if score >= floor {
+                floor = floor.max(offer(posting.document as usize, score));
+            }
+        }
     }
 
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
-        self.postings.bytes() + self.lengths.capacity() * 4
+        self.postings.bytes() + self.lengths.capacity() * 4 + self.sums.capacity() * 8
     }
 }
 
@@ -188,7 +202,9 @@ mod tests {
         index.replace(0, "", "redis cache redis");
         index.replace(1, "redis tutorial", "redis cluster setup guide");
         index.replace(3, "redis redis", "the");
-        for (score, expected) in index.scores("redis").iter().zip([0.646255, 0.413603, 0.0, 0.0]) {
+        let mut scores = [0.0; 4];
+        index.search("redis", |document, score| std::mem::replace(&mut scores[document], score));
+        for (score, expected) in scores.iter().zip([0.646255, 0.413603, 0.0, 0.0]) {
             assert!((score - expected).abs() < 1e-6, "{score} is not {expected}");
         }
     }

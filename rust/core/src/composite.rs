@@ -1,6 +1,8 @@
 //! Ranks records by a weighted combination of scores, with a vectorised filter before the
 //! exact arithmetic.
 
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use multiversion::multiversion;
@@ -8,7 +10,7 @@ use serde::Deserialize;
 
 use crate::decay::{self, Curve};
 
-const BLOCK: usize = 256;
+const BLOCK: usize = 128;
 
 /// How the weighted scores of the sources that hold a record combine.
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
@@ -54,6 +56,8 @@ pub struct Wave<'a> {
 pub struct Decay<'a> {
     /// Timestamps, base scores and confidences.
     pub columns: [&'a [f64]; 3],
+    /// Ceilings on the decayed scores, if they are at hand.
+    pub forecast: Option<&'a [f32]>,
     /// How the scores fade.
     pub curve: Curve,
     /// The time of the query.
@@ -106,8 +110,14 @@ impl Source<'_> {
                 }
             }
             Self::Decay(field) => {
-                let columns = field.columns.map(|column| &column[slots.clone()]);
-                decay::ceilings(field.curve, field.now, weight, columns, out);
+                if let Some(forecast) = field.forecast.filter(|_| weight > 0.0) {
+                    for (out, &ceiling) in out.iter_mut().zip(&forecast[slots.clone()]) {
+                        *out = weight * f64::from(ceiling);
+                    }
+                } else {
+                    let columns = field.columns.map(|column| &column[slots.clone()]);
+                    decay::ceilings(field.curve, (field.now, field.now), weight, columns, out);
+                }
                 if field.has_rhythm() {
                     for (out, slot) in out.iter_mut().zip(slots) {
                         // The exact score rounds in another order.
@@ -136,36 +146,76 @@ impl Composite<'_> {
         })
     }
 
-    /// Calls `consider` for each of `count` slots whose score may reach the floor. It returns
-    /// the new floor. High slots come first: they are mostly newer, and raise the floor early.
+    /// Calls `consider` once for each of `count` slots whose score may reach the floor. It returns
+    /// the new floor.
     pub fn scan(&self, count: usize, mut floor: f64, mut consider: impl FnMut(usize) -> f64) {
         let mut ceilings = [0.0; BLOCK];
-        for start in (0..count).step_by(BLOCK).rev() {
-            let ceilings = &mut ceilings[..BLOCK.min(count - start)];
-            if !block_reaches(self, start, floor, ceilings) {
-                continue;
+        let block = |start: usize| start..count.min(start + BLOCK);
+        let peak = |start| Peak(fill_block(self, block(start), &mut ceilings), start);
+        let mut peaks: BinaryHeap<_> = (0..count).step_by(BLOCK).map(peak).collect();
+
+        // The best slot of each of the best blocks comes first, which leaves little else above
+        // the floor.
+        let mut opened = Vec::new();
+        while let Some(Peak(peak, start)) = peaks.pop().filter(|best| best.0 >= floor) {
+            fill_block(self, block(start), &mut ceilings);
+            let best = block(start).find(|slot| ceilings[slot - start] == peak);
+            floor = best.map_or(floor, &mut consider);
+            opened.push((peak, start, best));
+        }
+        for (peak, start, best) in opened {
+            if peak < floor {
+                break;
             }
-            for (offset, &ceiling) in ceilings.iter().enumerate().rev() {
-                if ceiling >= floor {
-                    floor = consider(start + offset);
+            fill_block(self, block(start), &mut ceilings);
+            for slot in block(start).rev() {
+                if ceilings[slot - start] >= floor && Some(slot) != best {
+                    floor = consider(slot);
                 }
             }
         }
     }
 }
 
-/// Fills in the ceilings of a block of slots. Returns whether any reaches the floor.
+/// The highest ceiling in a block, and the block's first slot.
+#[derive(PartialEq)]
+struct Peak(f64, usize);
+
+impl Ord for Peak {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.total_cmp(&other.0).then(self.1.cmp(&other.1))
+    }
+}
+
+impl PartialOrd for Peak {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Eq for Peak {}
+
+/// Fills in the ceilings of a block of slots, and returns the highest.
 #[multiversion(targets("x86_64+avx512f+avx512dq", "x86_64+avx2"))]
-fn block_reaches(composite: &Composite<'_>, start: usize, floor: f64, out: &mut [f64]) -> bool {
-    let Some(((weight, first), others)) = composite.sources.split_first() else { return false };
-    let slots = start..start + out.len();
-    first.ceilings(*weight, slots.clone(), out);
-    for (weight, source) in others {
-        let mut part = [0.0; BLOCK];
-        source.ceilings(*weight, slots.clone(), &mut part[..out.len()]);
+fn fill_block(composite: &Composite<'_>, slots: Range<usize>, out: &mut [f64; BLOCK]) -> f64 {
+    let used = if composite.sources.is_empty() { 0 } else { slots.len() };
+    out[used..].fill(f64::NAN);
+    for (at, (weight, source)) in composite.sources.iter().enumerate() {
+        if at == 0 {
+            source.ceilings(*weight, slots.clone(), &mut out[..used]);
+            continue;
+        }
+        let mut part = [f64::NAN; BLOCK];
+        source.ceilings(*weight, slots.clone(), &mut part[..used]);
         for (out, part) in out.iter_mut().zip(part) {
             *out = composite.aggregate.combine(*out, part);
         }
     }
-    out.iter().fold(false, |any, &ceiling| any | (ceiling >= floor))
+    // Separate lanes let the compiler vectorise a maximum. The comparison passes over NaN.
+    let higher = |best: f64, next: f64| if next > best { next } else { best };
+    let mut lanes = [f64::NEG_INFINITY; 8];
+    for next in out.as_chunks::<8>().0 {
+        lanes = std::array::from_fn(|lane| higher(lanes[lane], next[lane]));
+    }
+    lanes.into_iter().fold(f64::NEG_INFINITY, higher)
 }

@@ -11,7 +11,7 @@ const DAY: f64 = 86_400.0;
 const MIN_AGE: f64 = 0.01;
 
 /// How scores fade.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 pub struct Curve {
     /// The exponent on the age in days.
     pub rate: f64,
@@ -56,11 +56,12 @@ pub fn days_pending(now: f64, resolved: f64) -> f64 {
     ((now - resolved) / DAY).max(0.0)
 }
 
-/// Fills `out` with numbers no less than `weight` times each record's exact decayed score.
+/// Fills `out` with numbers no less than `weight` times each record's exact decayed score, at
+/// any time from `from` to `to`.
 #[multiversion(targets("x86_64+avx512f+avx512dq", "x86_64+avx2"))]
 pub fn ceilings(
     curve: Curve,
-    now: f64,
+    (from, to): (f64, f64),
     weight: f64,
     [timestamps, bases, confidences]: [&[f64]; 3],
     out: &mut [f64],
@@ -68,13 +69,15 @@ pub fn ceilings(
     for (((out, &timestamp), &base), &confidence) in
         out.iter_mut().zip(timestamps).zip(bases).zip(confidences)
     {
+        // Age shrinks a score towards zero, which helps a negative one.
+        let scaled = weight * base;
+        let now = if scaled < 0.0 { to } else { from };
         let log_age = approx::log2(((now - timestamp) * (1.0 / DAY)).max(MIN_AGE));
         let bend = approx::exp2(2.0 * curve.strength * (curve.initial - confidence));
         let bent = curve.rate * if confidence.is_nan() { 1.0 } else { bend };
         let rate = if log_age > 0.0 { bent } else { curve.rate };
         // Covers the error of each approximation, and a wrong side of the first day.
         let slack = 2.0 * approx::ERROR * (1.0 + (curve.rate + bent) * (1.0 + log_age.abs()));
-        let scaled = weight * base;
         let factor = approx::exp2(slack.copysign(scaled) - rate * log_age);
         *out = scaled * factor + scaled.abs() * 1e-290;
     }
@@ -109,7 +112,13 @@ mod tests {
             let (now, base, weight) = (DAY * spread(14.0), spread(30.0) - 1.0, spread(2.0) - 1.0);
             let confidence = if random.bool() { random.f64() } else { f64::NAN };
             let mut out = [0.0];
-            ceilings(curve, now, weight, [&[0.0], &[base], &[confidence]], &mut out);
+            ceilings(
+                curve,
+                (now - random.f64(), now + random.f64()),
+                weight,
+                [&[0.0], &[base], &[confidence]],
+                &mut out,
+            );
             let exact = weight * (base * curve.factor(now, 0.0, confidence));
             assert!(out[0] >= exact, "{curve:?} {now} {base} {confidence}");
         }

@@ -1,10 +1,15 @@
 //! Weighted edges, and activation that spreads over them. Its twin is lua/read/spread.lua.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::row::Cell;
 use crate::wire::{Malformed, Reader};
+
+/// The allocations behind a node's name and edges, less their contents.
+const NODE_OVERHEAD: usize = 48;
 
 /// How far activation travels.
 #[derive(Debug, Deserialize)]
@@ -21,63 +26,106 @@ pub struct Spread {
     pub threshold: f64,
 }
 
-/// The outgoing edges of each node, in their stored form: a map from target to weight.
+#[derive(Debug, Default)]
+struct Node {
+    name: Arc<str>,
+    outgoing: Box<[(u32, f64)]>,
+    /// The edges that start or end here. With none, the node is vacant.
+    degree: usize,
+}
+
+/// Nodes by number, each with its outgoing edges.
 #[derive(Debug, Default)]
 pub struct Graph {
-    outgoing: HashMap<Box<str>, Box<[u8]>>,
+    nodes: Vec<Node>,
+    ids: HashMap<Arc<str>, u32>,
+    vacant: Vec<u32>,
     heap_bytes: usize,
 }
 
-fn edges(packed: &[u8]) -> Result<impl Iterator<Item = Result<(&str, f64), Malformed>>, Malformed> {
+fn read_edges(packed: &[u8]) -> Result<Vec<(&str, f64)>, Malformed> {
     let mut reader = Reader(packed);
-    Ok((0..reader.map()?)
-        .map(move |_| Ok((reader.text()?, Cell::read(&mut reader)?.float().ok_or(Malformed)?))))
+    (0..reader.map()?)
+        .map(|_| Ok((reader.text()?, Cell::read(&mut reader)?.float().ok_or(Malformed)?)))
+        .collect()
 }
 
 impl Graph {
-    /// Replaces a node's edges.
-    pub fn set(&mut self, node: &str, packed: Option<&[u8]>) -> Result<(), Malformed> {
-        let old = match packed {
-            Some(packed) => {
-                edges(packed)?.try_for_each(|edge| edge.map(drop))?;
-                self.heap_bytes += node.len() + packed.len();
-                self.outgoing.insert(node.into(), packed.into())
-            }
-            None => self.outgoing.remove(node),
-        };
-        self.heap_bytes -= old.map_or(0, |old| node.len() + old.len());
+    /// Replaces a node's edges with those of a stored map from target to weight.
+    pub fn set(&mut self, name: &str, packed: Option<&[u8]>) -> Result<(), Malformed> {
+        let edges = packed.map(read_edges).transpose()?.unwrap_or_default();
+        let source = self.hold(name, edges.len() + 1);
+        let new: Box<[_]> = edges.iter().map(|&(to, weight)| (self.hold(to, 1), weight)).collect();
+        self.heap_bytes += size_of_val(&*new);
+        let old = std::mem::replace(&mut self.nodes[source as usize].outgoing, new);
+        self.heap_bytes -= size_of_val(&*old);
+        old.iter().for_each(|&(target, _)| self.release(target, 1));
+        self.release(source, old.len() + 1);
         Ok(())
     }
 
+    fn hold(&mut self, name: &str, edges: usize) -> u32 {
+        let id = self.ids.get(name).copied().unwrap_or_else(|| {
+            let id = self.vacant.pop().unwrap_or_else(|| {
+                self.nodes.push(Node::default());
+                self.nodes.len() as u32 - 1
+            });
+            self.nodes[id as usize].name = name.into();
+            self.ids.insert(Arc::clone(&self.nodes[id as usize].name), id);
+            self.heap_bytes += name.len() + NODE_OVERHEAD;
+            id
+        });
+        self.nodes[id as usize].degree += edges;
+        id
+    }
+
+    fn release(&mut self, id: u32, edges: usize) {
+        let node = &mut self.nodes[id as usize];
+        node.degree -= edges;
+        if node.degree == 0 {
+            self.heap_bytes -= node.name.len() + NODE_OVERHEAD;
+            self.ids.remove(&std::mem::take(&mut node.name));
+            self.vacant.push(id);
+        }
+    }
+
     /// The best activation that reaches each node, the seeds left out.
-    pub fn spread<'a>(&'a self, spread: &'a Spread) -> HashMap<&'a str, f64> {
-        let mut best: HashMap<&str, f64> = spread.seeds.iter().map(|s| (s.as_str(), 1.0)).collect();
-        let mut frontier = best.clone();
+    pub fn spread(&self, spread: &Spread) -> Vec<(&str, f64)> {
+        let seeds: Vec<_> = spread.seeds.iter().filter_map(|seed| self.ids.get(&**seed)).collect();
+        let mut frontier: Vec<_> = seeds.iter().map(|&&id| (id, 1.0)).collect();
+        let mut best: HashMap<u32, f64> = frontier.iter().copied().collect();
         for _ in 0..spread.depth {
-            let mut improved = HashMap::default();
-            for (node, activation) in frontier {
-                let outgoing = self.outgoing.get(node).and_then(|packed| edges(packed).ok());
-                for (target, weight) in outgoing.into_iter().flatten().flatten() {
+            let outgoing = |&(id, _): &(u32, f64)| self.nodes[id as usize].outgoing.len();
+            let most = frontier.iter().map(outgoing).sum::<usize>().min(self.nodes.len());
+            let mut improved = Vec::with_capacity(most);
+            best.reserve(most);
+            for (id, activation) in frontier {
+                for &(target, weight) in &self.nodes[id as usize].outgoing {
                     let passed = activation * spread.decay * weight;
-                    if passed >= spread.threshold && best.get(target).is_none_or(|&b| passed > b) {
-                        best.insert(target, passed);
-                        improved.insert(target, passed);
+                    if passed >= spread.threshold {
+                        let known = best.entry(target).or_insert(-1.0);
+                        if passed > *known {
+                            *known = passed;
+                            improved.push((target, passed));
+                        }
                     }
                 }
             }
+            // A node that improved twice goes on from its best.
+            improved.retain(|(id, activation)| best[id] == *activation);
             if improved.is_empty() {
                 break;
             }
             frontier = improved;
         }
-        for seed in &spread.seeds {
-            best.remove(seed.as_str());
+        for id in seeds {
+            best.remove(id);
         }
-        best
+        best.into_iter().map(|(id, value)| (&*self.nodes[id as usize].name, value)).collect()
     }
 
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
-        self.heap_bytes + self.outgoing.capacity() * 33 + self.outgoing.len() * 32
+        self.heap_bytes + self.nodes.capacity() * size_of::<Node>() + self.ids.capacity() * 25
     }
 }

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use rmp::Marker;
+
 use crate::wire::{Item, Malformed, Reader};
 
 /// When the record was first saved.
@@ -132,32 +134,68 @@ pub fn sort_order(
     order
 }
 
-/// The bytes of a row that is known to be well formed.
+/// A row that is known to be well formed. A mirror keeps the names apart from the cells, since
+/// most of its rows have the same ones.
 #[derive(Debug, Clone, Copy)]
-pub struct Row<'a>(pub(crate) &'a [u8]);
+pub struct Row<'a> {
+    /// The names, if they are apart. Else each stands before its cell.
+    names: Option<&'a [u8]>,
+    cells: &'a [u8],
+}
 
 impl<'a> Row<'a> {
     /// Checks that the bytes are a map from names to cells.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
         let mut reader = Reader(bytes);
-        for _ in 0..reader.map()? {
+        let count = reader.map()?;
+        let row = Self { names: None, cells: reader.0 };
+        for _ in 0..count {
             reader.bytes()?;
             Cell::read(&mut reader)?;
         }
-        Ok(Self(bytes))
+        if reader.0.is_empty() { Ok(row) } else { Err(Malformed) }
+    }
+
+    /// A row from what `split` made.
+    pub(crate) fn joined(names: &'a [u8], cells: &'a [u8]) -> Self {
+        Self { names: Some(names), cells }
+    }
+
+    /// Each name and cell in its stored form.
+    fn packed_pairs(self) -> impl Iterator<Item = [&'a [u8]; 2]> {
+        let (mut names, mut cells) = (self.names.map(Reader), Reader(self.cells));
+        std::iter::from_fn(move || {
+            Some([names.as_mut().unwrap_or(&mut cells).packed_item()?, cells.packed_item()?])
+        })
+    }
+
+    /// Appends the names to one buffer and the cells to another.
+    pub(crate) fn split(self, names: &mut Vec<u8>, cells: &mut Vec<u8>) {
+        for [name, cell] in self.packed_pairs() {
+            names.extend_from_slice(name);
+            cells.extend_from_slice(cell);
+        }
     }
 
     /// The stored form.
-    pub fn bytes(self) -> &'a [u8] {
-        self.0
+    pub fn to_bytes(self) -> Vec<u8> {
+        let mut bytes =
+            Vec::with_capacity(5 + self.names.map_or(0, <[u8]>::len) + self.cells.len());
+        bytes.extend_from_slice(&[Marker::Map32.to_u8(), 0, 0, 0, 0]);
+        let append = |pair: [&[u8]; 2]| pair.iter().for_each(|part| bytes.extend_from_slice(part));
+        let count = self.packed_pairs().map(append).count() as u32;
+        bytes[1..5].copy_from_slice(&count.to_be_bytes());
+        bytes
     }
 
     /// Each cell with its name.
     #[inline]
     pub fn cells(self) -> impl Iterator<Item = (&'a [u8], Cell<'a>)> {
-        let mut reader = Reader(self.0);
-        (0..reader.map().unwrap_or(0))
-            .map_while(move |_| Some((reader.bytes().ok()?, Cell::read(&mut reader).ok()?)))
+        let (mut names, mut cells) = (self.names.map(Reader), Reader(self.cells));
+        std::iter::from_fn(move || {
+            let name = names.as_mut().unwrap_or(&mut cells).bytes().ok()?;
+            Some((name, Cell::read(&mut cells).ok()?))
+        })
     }
 
     /// The cell of that name.

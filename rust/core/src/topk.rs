@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use crate::row::Row;
+
 /// A record with its score. Better ones sort first.
 #[derive(Debug, Clone, Copy)]
 pub struct Scored<'a> {
@@ -12,8 +14,8 @@ pub struct Scored<'a> {
     pub time: f64,
     /// The record's key.
     pub key: &'a str,
-    /// The record's stored form.
-    pub row: &'a [u8],
+    /// The record's cells.
+    pub row: Row<'a>,
 }
 
 impl Ord for Scored<'_> {

@@ -84,6 +84,13 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// The bytes of the next item, which must not be a container.
+    #[inline]
+    pub fn packed_item(&mut self) -> Option<&'a [u8]> {
+        let start = self.0;
+        self.item().ok().map(|_| &start[..start.len() - self.0.len()])
+    }
+
     /// The next item, which must be a string.
     #[inline]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {

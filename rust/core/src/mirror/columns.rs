@@ -1,6 +1,8 @@
 //! Numbers of the rows, laid out by slot. A column is built when a query first needs it.
 
+use super::forecast::Forecast;
 use super::records::Records;
+use crate::decay::Curve;
 use crate::row::{CREATED, Cell, Row};
 
 /// How a cell becomes a number. A column holds NaN where there is none, and in vacant slots.
@@ -50,22 +52,25 @@ impl Column {
 }
 
 /// Names a column of one `Columns`.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ColumnId(usize);
 
 #[derive(Default)]
-pub struct Columns(Vec<Column>);
+pub struct Columns {
+    all: Vec<Column>,
+    forecasts: Vec<Forecast>,
+}
 
 impl Columns {
     /// Finds the column, or builds it.
     pub fn require(&mut self, records: &Records, name: &str, reading: Reading) -> ColumnId {
-        let known = self.0.iter().position(|c| c.reading == reading && c.name == name);
+        let known = self.all.iter().position(|c| c.reading == reading && c.name == name);
         ColumnId(known.unwrap_or_else(|| {
             let values = vec![f64::NAN; records.slot_count()];
             let mut column = Column { name: name.into(), reading, values, held: 0 };
             records.iter().for_each(|(slot, record)| column.set(slot, Some(record.row())));
-            self.0.push(column);
-            self.0.len() - 1
+            self.all.push(column);
+            self.all.len() - 1
         }))
     }
 
@@ -76,20 +81,42 @@ impl Columns {
         })
     }
 
+    /// Makes sure that there are ceilings for these inputs which hold now.
+    pub fn require_forecast(&mut self, inputs: [ColumnId; 3], curve: Curve, now: f64) {
+        if self.forecast(inputs, curve, now).is_none() {
+            self.forecasts.retain(|forecast| forecast.inputs != inputs);
+            self.forecasts.push(Forecast::new(
+                inputs,
+                inputs.map(|id| self.values(id)),
+                curve,
+                now,
+            ));
+        }
+    }
+
+    pub fn forecast(&self, inputs: [ColumnId; 3], curve: Curve, now: f64) -> Option<&[f32]> {
+        let fits = |forecast: &&Forecast| forecast.inputs == inputs && forecast.holds(curve, now);
+        self.forecasts.iter().find(fits).map(|forecast| forecast.ceilings.as_slice())
+    }
+
     pub fn values(&self, id: ColumnId) -> &[f64] {
-        &self.0[id.0].values
+        &self.all[id.0].values
     }
 
     /// How many records have a value in the column.
     pub fn held(&self, id: ColumnId) -> usize {
-        self.0[id.0].held
+        self.all[id.0].held
     }
 
     pub fn update(&mut self, slot: usize, row: Option<Row<'_>>) {
-        self.0.iter_mut().for_each(|column| column.set(slot, row));
+        self.all.iter_mut().for_each(|column| column.set(slot, row));
+        for forecast in &mut self.forecasts {
+            forecast.update(forecast.inputs.map(|id| self.all[id.0].values.as_slice()), slot);
+        }
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.iter().map(|column| column.values.capacity() * size_of::<f64>()).sum()
+        let columns = self.all.iter().map(|column| column.values.capacity() * size_of::<f64>());
+        columns.chain(self.forecasts.iter().map(|forecast| forecast.ceilings.capacity() * 4)).sum()
     }
 }

@@ -4,6 +4,7 @@
 //! when a query first needs it.
 
 mod columns;
+mod forecast;
 mod probe;
 mod rank;
 mod recall;
@@ -105,7 +106,7 @@ impl Mirror {
     }
 
     /// The best activation that reaches each node from the seeds.
-    pub fn spread<'a>(&'a self, spread: &'a Spread) -> HashMap<&'a str, f64> {
+    pub fn spread(&self, spread: &Spread) -> Vec<(&str, f64)> {
         self.graphs.get(&spread.field).map(|graph| graph.spread(spread)).unwrap_or_default()
     }
 

@@ -80,6 +80,7 @@ impl Loaded<'_> {
                 let pressure = field.pressure.as_ref().zip(*resolved);
                 Source::Decay(Decay {
                     columns: ids.map(|id| columns.values(id)),
+                    forecast: columns.forecast(*ids, field.curve, now),
                     curve: field.curve,
                     now,
                     waves: field.cycles.iter().zip(amplitudes).map(wave).collect(),
@@ -124,6 +125,11 @@ impl Mirror {
     pub fn rank(&mut self, query: &Rank, now: f64) -> Vec<Scored<'_>> {
         let loaded: Vec<_> =
             query.indexes.iter().map(|(w, index)| (*w, self.load(index))).collect();
+        for (_, index) in &loaded {
+            if let (Loaded::Decay(field, ids, ..), None) = (index, &query.keys) {
+                self.columns.require_forecast(*ids, field.curve, now);
+            }
+        }
         let ids = query.scope.require(&mut self.columns, &self.records);
         let mut view = View::new(&query.scope, &ids, (&self.columns, &self.records), now);
         let sources = loaded.iter().map(|(w, index)| (*w, index.source(&self.columns, now)));
@@ -131,7 +137,8 @@ impl Mirror {
 
         let mut best = TopK::new(query.limit, query.min_score.unwrap_or(f64::NEG_INFINITY));
         let floor = best.floor();
-        view.plan_scan(query.keys.as_ref().map_or(self.records.len(), Vec::len));
+        // The ceilings leave about as many records to score as the limit.
+        view.plan_scan(query.keys.as_ref().map_or(query.limit.min(self.records.len()), Vec::len));
         let consider = |slot: usize| {
             view.offer(&mut best, slot, || composite.exact(slot));
             best.floor()

@@ -1,7 +1,9 @@
 //! The rows of a mirror. Each has a slot, the number by which columns and indexes know it.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
@@ -9,24 +11,28 @@ use crate::row::Row;
 
 /// What an allocator spends on each block, roughly.
 const BLOCK_OVERHEAD: usize = 16;
+const NAMES_OVERHEAD: usize = 80;
 
 /// A key and a row.
 pub struct Record {
-    key: Box<str>,
-    row: Box<[u8]>,
+    /// Shared by the rows that have the same names in the same order.
+    names: Arc<Vec<u8>>,
+    /// The key, then the cells.
+    data: Box<[u8]>,
+    key_length: usize,
 }
 
 impl Record {
     pub fn key(&self) -> &str {
-        &self.key
+        str::from_utf8(&self.data[..self.key_length]).unwrap_or_default()
     }
 
     pub fn row(&self) -> Row<'_> {
-        Row(&self.row)
+        Row::joined(&self.names, &self.data[self.key_length..])
     }
 
     fn heap_bytes(&self) -> usize {
-        self.key.len() + self.row.len() + 2 * BLOCK_OVERHEAD
+        self.data.len() + BLOCK_OVERHEAD
     }
 }
 
@@ -36,6 +42,7 @@ pub struct Records {
     vacant: Vec<u32>,
     by_key: HashTable<u32>,
     hasher: RandomState,
+    names: HashSet<Arc<Vec<u8>>>,
     heap_bytes: usize,
 }
 
@@ -70,13 +77,15 @@ impl Records {
     pub fn insert(&mut self, key: &str, row: Row<'_>) -> (usize, Option<Record>) {
         let known = self.slot_of(key);
         let slot = known.or_else(|| Some(self.vacant.pop()? as usize)).unwrap_or_else(|| {
+            if self.slots.len() == self.slots.capacity() {
+                self.slots.reserve_exact(self.slots.len() / 8 + 16);
+            }
             self.slots.push(None);
             self.slots.len() - 1
         });
-        let record = Record { key: key.into(), row: row.bytes().into() };
-        self.heap_bytes += record.heap_bytes();
+        let record = self.admit(key, row);
         let old = self.slots[slot].replace(record);
-        self.heap_bytes -= old.as_ref().map_or(0, Record::heap_bytes);
+        old.iter().for_each(|old| self.release(old));
         if known.is_none() {
             let rehash = |&slot: &u32| self.hasher.hash_one(key_in(&self.slots, slot));
             self.by_key.insert_unique(self.hasher.hash_one(key), slot as u32, rehash);
@@ -90,8 +99,31 @@ impl Records {
         let (slot, _) = self.by_key.find_entry(self.hasher.hash_one(key), holds_key).ok()?.remove();
         let old = self.slots[slot as usize].take()?;
         self.vacant.push(slot);
-        self.heap_bytes -= old.heap_bytes();
+        self.release(&old);
         Some((slot as usize, old))
+    }
+
+    fn admit(&mut self, key: &str, row: Row<'_>) -> Record {
+        let (mut names, mut data) = (Vec::with_capacity(256), Vec::with_capacity(512));
+        data.extend_from_slice(key.as_bytes());
+        row.split(&mut names, &mut data);
+        let names = self.names.get(&names).cloned().unwrap_or_else(|| {
+            self.heap_bytes += names.len() + NAMES_OVERHEAD;
+            let shared = Arc::new(names.clone());
+            self.names.insert(Arc::clone(&shared));
+            shared
+        });
+        let record = Record { names, data: data.as_slice().into(), key_length: key.len() };
+        self.heap_bytes += record.heap_bytes();
+        record
+    }
+
+    fn release(&mut self, record: &Record) {
+        self.heap_bytes -= record.heap_bytes();
+        // The set and this record are then the last to hold the names.
+        if Arc::strong_count(&record.names) == 2 && self.names.remove(&record.names) {
+            self.heap_bytes -= record.names.len() + NAMES_OVERHEAD;
+        }
     }
 
     pub fn bytes(&self) -> usize {

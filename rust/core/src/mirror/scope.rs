@@ -86,7 +86,7 @@ impl<'a, 'q> View<'a, 'q> {
 
     pub(crate) fn scored(&self, slot: usize, score: f64) -> Option<Scored<'a>> {
         let record = self.records.get(slot)?;
-        Some(Scored { score, time: self.times[slot], key: record.key(), row: record.row().bytes() })
+        Some(Scored { score, time: self.times[slot], key: record.key(), row: record.row() })
     }
 
     /// Offers a record that is in scope. Filters are tested last, as they read the whole row.

@@ -33,16 +33,15 @@ impl Mirror {
             index
         };
         let name = (query.source.clone(), query.language);
-        let scores = self.keyword_indexes.entry(name).or_insert_with(build).scores(&query.text);
+        let index = self.keyword_indexes.entry(name).or_insert_with(build);
 
         let ids = query.scope.require(&mut self.columns, &self.records);
         let view = View::new(&query.scope, &ids, (&self.columns, &self.records), now);
         let mut best = TopK::new(query.limit, f64::MIN_POSITIVE);
-        for (slot, &score) in scores.iter().enumerate().rev() {
-            if score >= best.floor() {
-                view.offer(&mut best, slot, || score);
-            }
-        }
+        index.search(&query.text, |slot, score| {
+            view.offer(&mut best, slot, || score);
+            best.floor()
+        });
         best.into_ranked()
     }
 }
