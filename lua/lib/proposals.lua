@@ -25,7 +25,6 @@ end
 
 -- Keeps the index in step with a row. `before` and `after` are nil where it does not exist.
 function proposals.reindex(tbl, key, before, after)
-  if (before and before["#proposals"]) == (after and after["#proposals"]) then return end
   for label, time in pairs(proposals.of(before)) do
     put.remove_member(tbl, proposals.prefix(label) .. order.number(time) .. key)
   end

@@ -8,12 +8,23 @@ local function require_open(tbl)
   if tbl.absent then call.refuse("absent_table") end
 end
 
+-- A hash field, or false. A write mostly follows a read of its field, so the last one is kept.
+local last_hash, last_name, last_value
+
+function put.read(hash, name)
+  if name ~= last_name or hash ~= last_hash then
+    last_hash, last_name, last_value = hash, name, redis.call("HGET", hash, name)
+  end
+  return last_value
+end
+
 -- Sets a hash field, or deletes it if `value` is nil. Returns the old value, or false.
 function put.field(tbl, hash, name, value)
-  local old = redis.call("HGET", hash, name)
+  local old = put.read(hash, name)
   if old == (value or false) then return old end
   require_open(tbl)
   if value then redis.call("HSET", hash, name, value) else redis.call("HDEL", hash, name) end
+  last_value = value or false
   undo[#undo + 1] = old and { "HSET", hash, name, old } or { "HDEL", hash, name }
   return old
 end

@@ -35,6 +35,10 @@ local function widen(tbl, class, member)
   local t0, t1, b0, b1, c0, c1, last = time, time, base, base, confidence, confidence, to
   if old then
     t0, t1, b0, b1, c0, c1, last = struct.unpack(ranks.CEILINGS, old, ranks.CLASS_END + 1)
+    if t0 <= time and time <= t1 and b0 <= base and base <= b1
+      and c0 <= confidence and confidence <= c1 and to <= last then
+      return
+    end
   end
   put.replace_member(tbl, old, "d" .. class .. struct.pack(ranks.CEILINGS,
     min(t0, time), max(t1, time), min(b0, base), max(b1, base),

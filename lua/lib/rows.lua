@@ -4,15 +4,13 @@
 -- are state that the server keeps; the others are the model's fields.
 local call = require("lib.call")
 local order = require("lib.order")
-local proposals = require("lib.proposals")
 local put = require("lib.put")
 local update_rank = require("lib.rank_upkeep")
-local vectors = require("lib.vectors")
 
 local rows = {}
 
 function rows.get(tbl, key)
-  local packed = redis.call("HGET", tbl.rows, key)
+  local packed = put.read(tbl.rows, key)
   return packed and cmsgpack.unpack(packed) or nil
 end
 
@@ -47,7 +45,7 @@ end
 
 -- Stores `cells` under the key, or drops the row if `cells` is nil.
 function rows.put(tbl, key, cells)
-  if tbl.head.spaces then vectors.follow(tbl, key, rows.get(tbl, key), cells) end
+  if tbl.head.spaces then require("lib.vectors").follow(tbl, key, rows.get(tbl, key), cells) end
   local packed = cells and cmsgpack.pack(cells)
   local old = put.field(tbl, tbl.rows, key, packed)
   if old == (packed or false) then return end
@@ -56,7 +54,9 @@ function rows.put(tbl, key, cells)
   put.replace_member(tbl, rows.expiry_member(key, before), rows.expiry_member(key, cells))
   put.replace_member(tbl, rows.slot_member(key, before), rows.slot_member(key, cells))
   put.replace_member(tbl, group_member(key, before), group_member(key, cells))
-  proposals.reindex(tbl, key, before, cells)
+  if (before and before["#proposals"]) ~= (cells and cells["#proposals"]) then
+    require("lib.proposals").reindex(tbl, key, before, cells)
+  end
   local deadline = cells and cells["#expires"]
   if deadline then tbl.head.due = math.min(tbl.head.due or deadline, deadline) end
   put.log(tbl, "r", key)

@@ -8,7 +8,8 @@ local call = require("lib.call")
 
 local FORMAT = 1
 local KEYS_PER_TABLE = 5
-local LOG_LENGTH = 4096
+-- Numbers that go to commands are text, which spares the server from printing them.
+local LOG_LENGTH = "4096"
 
 local function load_table(number, operation)
   local at = (number - 1) * KEYS_PER_TABLE

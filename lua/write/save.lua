@@ -15,7 +15,7 @@
 -- args.echo: cells to return
 -- Returns cell -> value for those, or false if it did nothing.
 local call = require("lib.call")
-local events = require("lib.events")
+local put = require("lib.put")
 local rows = require("lib.rows")
 
 local NONE = {}
@@ -45,10 +45,10 @@ return function(tbl, args)
   for _, name in ipairs(args.stamp_once or NONE) do cells[name] = cells[name] or call.now end
   if args.ttl ~= nil then cells["#expires"] = args.ttl and call.now + args.ttl or nil end
   rows.put(tbl, args.key, cells)
-  if args.event then events.about(tbl, args.key, cells, op, args.event) end
+  if args.event then require("lib.events").about(tbl, args.key, cells, op, args.event) end
 
   if args.most_bytes then
-    local size = redis.call("HSTRLEN", tbl.rows, args.key)
+    local size = #put.read(tbl.rows, args.key)
     if size > args.most_bytes then call.refuse("row_too_large", size) end
   end
   local echoed = {}

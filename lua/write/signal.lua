@@ -6,7 +6,6 @@
 -- args.initial: the confidence before any evidence
 -- args.cap: the evidence count past which each signal weighs the same
 -- Returns the new confidence.
-local events = require("lib.events")
 local rows = require("lib.rows")
 
 return function(tbl, args)
@@ -20,7 +19,9 @@ return function(tbl, args)
   local counter = signal >= 0.5 and pro or contra
   cells[counter] = (cells[counter] or 0) + 1
   rows.put(tbl, args.key, cells)
-  events.about(tbl, args.key, cells, "confidence_update",
-    { field = "s" .. field, signal = signal, new_confidence = cells[field] })
+  if tbl.stream then
+    require("lib.events").about(tbl, args.key, cells, "confidence_update",
+      { field = "s" .. field, signal = signal, new_confidence = cells[field] })
+  end
   return cells[field]
 end

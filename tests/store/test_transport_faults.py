@@ -108,7 +108,7 @@ def test_a_loss_before_the_write_is_sent_leaves_no_doubt(server, proxy, step):
 def test_a_late_reply_never_answers_the_next_call(proxy):
     transport = warm(proxy.url, timeout=0.5)
     proxy.delay = 1.0
-    with pytest.raises(WriteUncertain, match="Timeout"):
+    with pytest.raises(WriteUncertain, match="timed out"):
         transport.run(ADD, KEYS)
     with pytest.raises(StoreUnavailable) as raised:
         transport.run(GET, KEYS)

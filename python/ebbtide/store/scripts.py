@@ -1,6 +1,7 @@
 """Builds a script from the Lua operations that a call needs, and their libraries.
 
-A server has no `require`, so each module becomes a local that is defined before its users.
+A server has no `require`, so each module becomes a function that runs it once. A script starts
+afresh on every call; a `require` inside a branch therefore costs nothing until it is taken.
 """
 
 import re
@@ -29,8 +30,12 @@ def _define(module: str, definitions: dict[str, str]) -> None:
         raise LookupError(f"there is no Lua module {module}")
     for required in _REQUIRE.findall(source):
         _define(required, definitions)
-    body = _REQUIRE.sub(lambda found: _local(found[1]), source)
-    definitions[module] = f"local {_local(module)} = (function()\n{body}end)()\n"
+    body = _REQUIRE.sub(lambda found: f"{_local(found[1])}()", source)
+    cached = f"loaded[{len(definitions) + 1}]"
+    definitions[module] = (
+        f"local function {_local(module)}()\n"
+        f"if not {cached} then {cached} = (function()\n{body}end)() end\nreturn {cached} end\n"
+    )
 
 
 @cache
@@ -43,6 +48,8 @@ def script_for(operations: frozenset[str]) -> Script:
     writes = not all(name.startswith("read.") for name in names)
     grows = any(name.startswith("write.") for name in operations - _BOOKKEEPING)
     flags = "" if grows else " flags=allow-oom" if writes else " flags=no-writes"
-    table = ", ".join(f'["{name}"] = {_local(name)}' for name in names)
-    source = f"#!lua{flags}\n{''.join(definitions.values())}return lib_run({{ {table} }})\n"
+    table = ", ".join(f'["{name}"] = {_local(name)}()' for name in names)
+    # A table that has its size from the start need not grow.
+    opening = f"#!lua{flags}\nlocal loaded = {{ {'false, ' * len(definitions)}}}\n"
+    source = f"{opening}{''.join(definitions.values())}return lib_run()({{ {table} }})\n"
     return Script("+".join(names), source.encode(), writes)

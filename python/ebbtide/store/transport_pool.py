@@ -5,13 +5,13 @@ A connection belongs to one call at a time, and returns only once its whole repl
 """
 
 from collections.abc import Callable
-from os import getpid
 from time import monotonic
 from typing import Any
 
 import hiredis
 from redis import RedisError, ResponseError
 
+from ebbtide.store.transport_channel import Channel, ErrorReply
 from ebbtide.store.transport_endpoint import Endpoint
 from ebbtide.store.transport_errors import Lost, Refused, Setback, Unreached
 
@@ -33,32 +33,29 @@ class Node:
         self.address = endpoint.address
         self.failed_at = 0.0
         self._prepare = prepare
-        # redis-py's connections, whose methods have no annotations.
-        self._idle: list[Any] = []
+        self._idle: list[Channel] = []
 
     def exchange(self, request: bytes, writes: bool, asking: bool = False) -> Any:
         """Sends one request once and returns its reply, or raises a Setback."""
-        connection = self._take(writes)
+        channel = self._take(writes)
         try:
             if asking:
-                connection.send_packed_command((_ASKING,), False)
-                connection.read_response()
-            connection.send_packed_command((request,), False)
-            reply = connection.read_response()
-        except ResponseError as error:
-            self._idle.append(connection)
+                channel.exchange(_ASKING)
+            reply = channel.exchange(request)
+        except ErrorReply as error:
+            self._idle.append(channel)
             raise Refused(self.address, str(error)) from None
-        except RedisError as error:
-            connection.disconnect()
+        except OSError as error:
+            channel.close()
             self._fail()
             raise Lost(self.address, str(error)) from None
         except BaseException:
-            connection.disconnect()
+            channel.close()
             raise
         if len(self._idle) < MAX_IDLE:
-            self._idle.append(connection)
+            self._idle.append(channel)
         else:
-            connection.disconnect()
+            channel.close()
         return reply
 
     def close(self) -> None:
@@ -66,26 +63,21 @@ class Node:
         idle = self._idle
         while True:
             try:
-                connection = idle.pop()
+                channel = idle.pop()
             except IndexError:
                 return
-            connection.disconnect()
+            channel.close()
 
-    def _take(self, writes: bool) -> Any:
+    def _take(self, writes: bool) -> Channel:
         while True:
             try:
-                connection = self._idle.pop()
+                channel = self._idle.pop()
             except IndexError:
                 break
-            # A read finds a closed connection by failing, and is resent. A write must look first.
-            try:
-                if connection.pid == getpid() and not (writes and connection.can_read()):
-                    return connection
-            except RedisError:
-                pass
-            # In a forked child this closes only the child's copy of the socket.
-            connection.disconnect()
-        return self._connect()
+            if channel.is_usable(writes):
+                return channel
+            channel.close()
+        return Channel(self._connect())
 
     def _connect(self) -> Any:
         if self._prepare:

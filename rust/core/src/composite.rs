@@ -29,10 +29,16 @@ impl Aggregate {
     #[inline(always)]
     fn combine(self, so_far: f64, next: f64) -> f64 {
         match self {
-            Self::Sum if so_far.is_nan() => next,
-            Self::Sum => so_far + or(next, 0.0),
+            Self::Sum => or(so_far + or(next, 0.0), next),
             Self::Min => so_far.min(next),
             Self::Max => so_far.max(next),
+        }
+    }
+
+    #[inline(always)]
+    fn combine_all(self, so_far: &mut [f64; BLOCK], next: &[f64; BLOCK]) {
+        for at in 0..BLOCK {
+            so_far[at] = self.combine(so_far[at], next[at]);
         }
     }
 }
@@ -207,15 +213,30 @@ fn fill_block(composite: &Composite<'_>, slots: Range<usize>, out: &mut [f64; BL
         }
         let mut part = [f64::NAN; BLOCK];
         source.ceilings(*weight, slots.clone(), &mut part[..used]);
-        for (out, part) in out.iter_mut().zip(part) {
-            *out = composite.aggregate.combine(*out, part);
+        // With the choice outside the loop, each loop vectorises.
+        match composite.aggregate {
+            Aggregate::Sum => Aggregate::Sum.combine_all(out, &part),
+            Aggregate::Min => Aggregate::Min.combine_all(out, &part),
+            Aggregate::Max => Aggregate::Max.combine_all(out, &part),
         }
     }
-    // Separate lanes let the compiler vectorise a maximum. The comparison passes over NaN.
-    let higher = |best: f64, next: f64| if next > best { next } else { best };
-    let mut lanes = [f64::NEG_INFINITY; 8];
-    for next in out.as_chunks::<8>().0 {
-        lanes = std::array::from_fn(|lane| higher(lanes[lane], next[lane]));
+    // Separate lanes let the compiler vectorise a maximum.
+    let mut lanes = [f64::NEG_INFINITY; 16];
+    for chunk in out.as_chunks::<16>().0 {
+        for lane in 0..16 {
+            lanes[lane] = higher(lanes[lane], chunk[lane]);
+        }
     }
-    lanes.into_iter().fold(f64::NEG_INFINITY, higher)
+    for width in [8, 4, 2, 1] {
+        for lane in 0..width {
+            lanes[lane] = higher(lanes[lane], lanes[lane + width]);
+        }
+    }
+    lanes[0]
+}
+
+/// Passes over a NaN in `next`, in one instruction.
+#[inline(always)]
+fn higher(best: f64, next: f64) -> f64 {
+    if next > best { next } else { best }
 }

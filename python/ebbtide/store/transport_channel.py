@@ -1,0 +1,58 @@
+"""An open connection. redis-py sets it up; requests then go straight over its socket.
+
+Its own send and read methods would cost a third of a round trip.
+"""
+
+import select
+from os import getpid
+from typing import Any
+
+import hiredis
+
+_READ_BYTES = 1 << 16
+
+
+class ErrorReply(Exception):
+    """The server's answer was an error. The text starts with its code."""
+
+
+class Channel:
+    """Any failure of the socket or the protocol raises OSError."""
+
+    __slots__ = ("_buffer", "_connection", "_pid", "_poll", "_reader", "_socket")
+
+    def __init__(self, connection: Any) -> None:
+        self._connection, self._socket, self._pid = connection, connection._get_socket(), getpid()
+        self._reader = hiredis.Reader(protocolError=OSError, replyError=ErrorReply)
+        self._buffer = bytearray(_READ_BYTES)
+        # Windows has no `poll`, and elsewhere `select` fails on high descriptors.
+        self._poll = select.poll() if hasattr(select, "poll") else None
+        if self._poll:
+            self._poll.register(self._socket, select.POLLIN)
+
+    def exchange(self, request: bytes) -> Any:
+        self._socket.sendall(request)
+        reply = False
+        while reply is False:
+            size = self._socket.recv_into(self._buffer)
+            if not size:
+                raise OSError("the server closed the connection")
+            self._reader.feed(self._buffer, 0, size)  # type: ignore[arg-type]
+            reply = self._reader.gets()
+        if isinstance(reply, ErrorReply):
+            raise reply
+        return reply
+
+    def is_usable(self, writes: bool) -> bool:
+        """A read finds a closed connection by failing, and is resent. A write must look first."""
+        if self._pid != getpid():
+            return False
+        if not writes:
+            return True
+        return not (
+            self._poll.poll(0) if self._poll else select.select([self._socket], [], [], 0)[0]
+        )
+
+    def close(self) -> None:
+        """In a forked child this closes only the child's copy of the socket."""
+        self._connection.disconnect()
