@@ -64,14 +64,13 @@ def main(store):
     flat.add(lookup.embed(entries))
 
     class Note(ebbtide.Model):
+        owner = ebbtide.KeyField(default="bench")
+        id = ebbtide.AutoKeyField()
         text = ebbtide.StringField()
         meaning = ebbtide.EmbeddingField("text", lookup)
 
         class Meta:
             partition_by = "owner"
-
-        owner = ebbtide.KeyField(default="bench")
-        id = ebbtide.AutoKeyField()
 
     for start in range(0, ENTRIES, 200):
         pipeline = ebbtide.batch()

@@ -83,10 +83,11 @@ def test_speakers_are_cut_from_the_query(bank, words):
     assert words.seen("query") == ["puppy, is it well?", "does have a puppy", "Ann"]
 
 
-def test_a_long_text_has_a_vector_for_each_chunk(store):
+@pytest.mark.parametrize("length", [9000, 120_000])
+def test_a_long_text_has_a_vector_for_each_chunk(store, length):
     words = Words(dimensions=64)
     bank = Memory("alice", store=store, embedder=words)
-    text = "alpha beta " * 9000 + "dog " * 70 + "gamma " * 200
+    text = "alpha beta " * length + "dog " * 70 + "gamma " * 200
     bank.remember(text)
     assert len(words.seen()) > 256
     assert stored_vectors(store, words) == vectors_of([text], words)
@@ -253,8 +254,9 @@ class TestEdits:
 
 def test_the_bank_is_free_while_a_query_is_embedded(bank, memory, words):
     bank.remember("our dog")
-    words.meanwhile = lambda: memory.forget(memory.recall("dog")[0].id)
-    assert bank.recall("puppy") == []
+    meanwhile = []
+    words.meanwhile = lambda: meanwhile.extend(memory.recall("dog"))
+    assert texts(bank.recall("puppy")) == texts(meanwhile) == ["our dog"]
 
 
 def test_reading_creates_no_key(bank, store):

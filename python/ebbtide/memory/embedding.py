@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ebbtide.exceptions import EmbedderMismatch, ProviderError
+from ebbtide.exceptions import EmbedderMismatch, ProviderError, StoreFull
 from ebbtide.memory import writing
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.results import Receipt
@@ -18,7 +18,8 @@ _log = logging.getLogger(__name__)
 
 # How many older entries that lack vectors each write takes on.
 _CATCH_UP = 32
-_FAILURES = (ProviderError, EmbedderMismatch)
+# The text is stored by then, so the caller must still get its receipt.
+_FAILURES = (ProviderError, EmbedderMismatch, StoreFull)
 
 
 class BankVectors:

@@ -71,7 +71,9 @@ class Mirror:
             yield
         finally:
             self.lock.acquire()
-        self._sync()
+        # Another thread may have begun a reload, and failed.
+        if not self.loaded:
+            self._sync()
 
     def _sync(self) -> None:
         while True:

@@ -13,6 +13,8 @@ from ebbtide.store.vectors_embedder import Embedder
 
 # The most chunks that are embedded before their vectors are written.
 _BATCH_CHUNKS = 8 * _core.PIECE_CHUNKS
+# Each write of vectors stores the whole row again, so a very long text takes larger steps.
+_LONG_TEXT_CHUNKS, _LONG_BATCH_CHUNKS = 16 * _BATCH_CHUNKS, 4 * _BATCH_CHUNKS
 
 
 class Text(NamedTuple):
@@ -36,18 +38,19 @@ def _parts(record: Text) -> Iterator[_Part]:
     prefix = "".join(f"{speaker}: " for speaker in speakers if _core.is_named(speaker))
     digest = hashlib.sha1(b"\0".join(record.cells), usedforsecurity=False).hexdigest()
     spans, start = _core.chunk_spans(text), record.pieces * _core.PIECE_CHUNKS
+    step = _LONG_BATCH_CHUNKS if len(spans) > _LONG_TEXT_CHUNKS else _BATCH_CHUNKS
     # A blank text has no chunks, and one empty part to say so.
-    for at in range(start, max(len(spans), start + 1), _BATCH_CHUNKS):
+    for at in range(start, max(len(spans), start + 1), step):
         args = {"key": record.key, "digest": digest, "first": at // _core.PIECE_CHUNKS}
-        chunks = [prefix + text[first:last] for first, last in spans[at : at + _BATCH_CHUNKS]]
-        yield _Part(chunks, {**args, "more": at + _BATCH_CHUNKS < len(spans)})
+        chunks = [prefix + text[first:last] for first, last in spans[at : at + step]]
+        yield _Part(chunks, {**args, "more": at + step < len(spans)})
 
 
 def _batches(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
     batch: list[_Part] = []
     size = 0
     for part in parts:
-        if size + len(part.chunks) > _BATCH_CHUNKS:
+        if batch and size + len(part.chunks) > _BATCH_CHUNKS:
             yield batch
             batch, size = [], 0
         batch.append(part)

@@ -9,6 +9,9 @@ use multiversion::multiversion;
 const ONE: f64 = i16::MAX as f64;
 const COSINE_PER_UNIT: f32 = (1.0 / (ONE * ONE)) as f32;
 
+/// A scan waits on memory, and reading from several places in turn keeps more loads in flight.
+const STREAMS: usize = 8;
+
 /// The stored form of a vector's direction, or `None` if a component is not finite.
 /// A vector of zeros stays so, and is similar to nothing.
 pub fn quantize(vector: &[f64]) -> Option<Vec<i16>> {
@@ -31,15 +34,23 @@ pub fn components(bytes: &[u8]) -> impl Iterator<Item = i16> {
 #[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
 pub fn cosines(matrix: &[i16], query: &[i16]) -> Vec<f32> {
     let mut found = vec![0.0; matrix.len() / query.len()];
-    for (cosine, row) in found.iter_mut().zip(matrix.chunks_exact(query.len())) {
-        // No sum over two unit vectors passes 2^30 by much, so only corrupt data can wrap.
-        let mut dot = 0i32;
-        for (&a, &b) in row.iter().zip(query) {
-            dot = dot.wrapping_add(i32::from(a) * i32::from(b));
+    let stride = found.len().div_ceil(STREAMS);
+    for start in 0..stride {
+        for row in (start..found.len()).step_by(stride) {
+            found[row] = cosine(&matrix[row * query.len()..], query);
         }
-        *cosine = (dot as f32 * COSINE_PER_UNIT).clamp(-1.0, 1.0);
     }
     found
+}
+
+#[inline(always)]
+fn cosine(row: &[i16], query: &[i16]) -> f32 {
+    // No sum over two unit vectors passes 2^30 by much, so only corrupt data can wrap.
+    let mut dot = 0i32;
+    for (&a, &b) in row.iter().zip(query) {
+        dot = dot.wrapping_add(i32::from(a) * i32::from(b));
+    }
+    (dot as f32 * COSINE_PER_UNIT).clamp(-1.0, 1.0)
 }
 
 #[cfg(test)]

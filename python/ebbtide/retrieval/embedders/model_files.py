@@ -132,6 +132,7 @@ class OnnxModel:
     def __init__(self, path: Path, threads: int | None) -> None:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0
         # Idle threads would otherwise spin, and slow the recall that follows.
