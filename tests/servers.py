@@ -131,6 +131,8 @@ def start_server(binary=None, *, unix=False, **settings):
     for last_try in (False, False, True):
         if settings.get("cluster_enabled"):
             settings["cluster_port"] = free_port()
+        if settings.get("tls_cluster"):
+            settings["tls_port"] = free_port()
         server = Server(binary or redis_binary(), unix, settings)
         try:
             server.start()
@@ -170,10 +172,26 @@ class Cluster(_Closing):
         self._join(replica)
         wait_until(self._agreed, "the replica to join")
         _cluster(replica, "REPLICATE", _id(primary))
+        self.await_replica(replica, primary)
+        return replica
+
+    def await_replica(self, replica, primary):
         wait_until(lambda: replica.admin.info().get("master_link_status") == "up", "the sync")
         for node in self.nodes:
             wait_until(lambda n=node: _cluster(n, "REPLICAS", _id(primary)), "the replica's role")
-        return replica
+
+    def primaries(self):
+        return [node for node in self.nodes if node.admin.info("replication")["role"] == "master"]
+
+    def fail_over(self, primary):
+        """Kills a primary, waits for its replica to take over, and restarts it as a replica."""
+        port = primary.admin.info("replication")["slave0"]["port"]
+        heir = next(node for node in self.nodes if node.port == port)
+        primary.kill()
+        wait_until(lambda: heir.admin.info("replication")["role"] == "master", "the promotion", 60)
+        primary.start()
+        self.await_replica(primary, heir)
+        wait_until(self._agreed, "the cluster to recover")
 
     def owner(self, key):
         """The node that holds a key, as the first running node sees it."""
@@ -184,8 +202,8 @@ class Cluster(_Closing):
 
     def begin_migration(self, key):
         """Starts to move the slot of `key` to the next primary."""
-        source = self.owner(key)
-        target = self.nodes[(self.nodes.index(source) + 1) % 3]
+        source, primaries = self.owner(key), self.primaries()
+        target = primaries[(primaries.index(source) + 1) % 3]
         return Migration(self, key_slot(key), source, target)
 
     def close(self):
@@ -225,7 +243,7 @@ class Migration:
     def finish(self):
         while self.move():
             pass
-        others = [node for node in self.cluster.nodes[:3] if node not in (self.source, self.target)]
+        others = set(self.cluster.primaries()) - {self.source, self.target}
         for node in (self.target, self.source, *others):
             _cluster(node, "SETSLOT", self.slot, "NODE", _id(self.target))
 
@@ -269,6 +287,10 @@ class Proxy(_Closing):
         """Lets the next request that contains `to` run, then hangs up instead of replying."""
         self._doomed.append(to)
 
+    def calm(self):
+        """Ends the delay, and spares the replies that are still to be dropped."""
+        self.delay, self._doomed = 0.0, []
+
     def close(self):
         _hang_up(self._listener, *self._sockets)
 
@@ -290,9 +312,11 @@ class Proxy(_Closing):
     def _requests(self, client, upstream, drop):
         with suppress(OSError):
             while data := client.recv(65536):
-                if self._doomed and self._doomed[0] in data:
-                    self._doomed.pop(0)
-                    drop.set()
+                # Another connection may take the last one first.
+                with suppress(IndexError):
+                    if self._doomed[0] in data:
+                        self._doomed.pop(0)
+                        drop.set()
                 upstream.sendall(data)
         _hang_up(client, upstream)
 
@@ -309,6 +333,16 @@ def _hang_up(*sockets):
         with suppress(OSError):
             end.shutdown(socket.SHUT_RDWR)
         end.close()
+
+
+def tls_settings(folder):
+    """A server's settings for TLS, with a new self-signed certificate for the loopback address."""
+    openssl = valkey_binary().with_name("openssl")
+    certificate, secret = folder / "cert.pem", folder / "key.pem"
+    request = f"req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /CN={HOST}".split()
+    files = ["-addext", f"subjectAltName=IP:{HOST}", "-out", certificate, "-keyout", secret]
+    subprocess.run([openssl, *request, *files], check=True, capture_output=True)
+    return {"tls_cert_file": certificate, "tls_key_file": secret, "tls_auth_clients": "no"}
 
 
 def refusals(server, code):

@@ -1,12 +1,10 @@
 """URLs, settings, passwords and TLS."""
 
-import subprocess
 from urllib.parse import quote
 
 import pytest
 
 from ebbtide.exceptions import InvalidType, InvalidValue, StoreError, StoreUnavailable
-from ebbtide.store import server_binary
 from ebbtide.store.transport import Transport
 from tests import servers
 from tests.servers import HOST, free_port, start_server
@@ -140,12 +138,8 @@ def test_a_missing_socket_is_unavailable(tmp_path):
 
 
 def test_tls_checks_the_certificate_and_notices_a_restart(tmp_path):
-    openssl = server_binary.install("valkey-server", servers.TOOLS / "valkey-server") / "openssl"
-    certificate, secret, port = tmp_path / "cert.pem", tmp_path / "key.pem", free_port()
-    request = f"req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /CN={HOST}".split()
-    files = ["-addext", f"subjectAltName=IP:{HOST}", "-out", certificate, "-keyout", secret]
-    subprocess.run([openssl, *request, *files], check=True, capture_output=True)
-    tls = {"tls_cert_file": certificate, "tls_key_file": secret, "tls_auth_clients": "no"}
+    tls, port = servers.tls_settings(tmp_path), free_port()
+    certificate = tls["tls_cert_file"]
     with start_server(servers.valkey_binary(), tls_port=port, appendonly="yes", **tls) as server:
         with pytest.raises(StoreUnavailable, match="certificate"):
             Transport(f"rediss://{HOST}:{port}").run(ADD, KEYS)

@@ -2,9 +2,15 @@
 
 from ebbtide.store import names
 from ebbtide.store.names import Partition
-from ebbtide.store.transport import Transport
+from ebbtide.store.transport import KeySet, Script, Transport
 
 _PAGE = 1000
+
+# Repeating these does no harm. As scripts, they wait for replicas where other writes do.
+_ENTER = Script("enter", b'#!lua\nreturn redis.call("ZADD", KEYS[1], "0", ARGV[1])', writes=False)
+_LEAVE = Script(
+    "leave", b'#!lua flags=allow-oom\nreturn redis.call("ZREM", KEYS[1], ARGV[1])', writes=False
+)
 
 
 class Registry:
@@ -15,13 +21,10 @@ class Registry:
         self._key = key
 
     def enter(self, model: str, partition: Partition) -> None:
-        # Repeating these two does no harm, so they may be sent again like reads.
-        member = _member(model, partition)
-        self._transport.command(self._key, b"ZADD", self._key, b"0", member, writes=False)
+        self._transport.run(_ENTER, KeySet(self._key), _member(model, partition))
 
     def leave(self, model: str, partition: Partition) -> None:
-        member = _member(model, partition)
-        self._transport.command(self._key, b"ZREM", self._key, member, writes=False)
+        self._transport.run(_LEAVE, KeySet(self._key), _member(model, partition))
 
     def partitions(self, model: str) -> list[Partition]:
         prefix, end = f"{model} ".encode(), f"({model}!".encode()

@@ -14,6 +14,7 @@ from ebbtide.store.names import Partition
 from ebbtide.store.registry import Registry
 from ebbtide.store.table import Schema, Step, Table, run_together
 from ebbtide.store.transport import Transport
+from ebbtide.store.transport_replicas import WaitingTransport, replicas_wanted
 
 # The model behind `Memory`. No class can have this name.
 BANK_MODEL = "ebbtide.Entry"
@@ -27,7 +28,8 @@ class Store:
     `url` is a redis, rediss or unix URL. It defaults to EBBTIDE_URL, then REDIS_URL, then the
     private server. `namespace` defaults to EBBTIDE_NAMESPACE, then "ebbtide"; no key outside it is
     touched. `clock` is a fixed time, or a function that gives the time. By default it is the
-    server's, so that clients with skewed clocks agree.
+    server's, so that clients with skewed clocks agree. With `wait_for_replicas`, which defaults to
+    EBBTIDE_WAIT_FOR_REPLICAS, a write returns only once that many replicas have received it.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Store:
         *,
         namespace: str | None = None,
         clock: Callable[[], Time] | Time | None = None,
+        wait_for_replicas: int | None = None,
     ) -> None:
         if url is None:
             url = os.environ.get("EBBTIDE_URL") or os.environ.get("REDIS_URL") or None
@@ -46,6 +49,7 @@ class Store:
         self._mirrors = Mirrors()
         self._table: Callable[[Schema, Partition], Table]
         self._table = lru_cache(_CACHED_TABLES)(partial(Table, self))
+        self._replicas = replicas_wanted(wait_for_replicas)
         self._connect(Transport(url))
 
     def banks(self) -> list[str]:
@@ -67,6 +71,8 @@ class Store:
         return f"Store({self._transport.address!r}, namespace={self.namespace!r})"
 
     def _connect(self, transport: Transport) -> None:
+        if self._replicas:
+            transport = WaitingTransport(transport, self._replicas)
         self._transport = transport
         self._registry = Registry(transport, names.registry_key(self.namespace))
 

@@ -58,6 +58,10 @@ class Node:
             channel.close()
         return reply
 
+    def peer(self, endpoint: Endpoint) -> "Node":
+        """Another node of the same cluster."""
+        return Node(endpoint)
+
     def close(self) -> None:
         """Closes the idle connections."""
         idle = self._idle

@@ -90,4 +90,4 @@ class Router:
 
     def _node(self, sender: Node, host: str, port: int) -> Node:
         endpoint = sender.endpoint.at(host, port)
-        return self._nodes.setdefault(endpoint.address, Node(endpoint))
+        return self._nodes.setdefault(endpoint.address, sender.peer(endpoint))
