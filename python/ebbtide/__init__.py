@@ -1,84 +1,143 @@
 """Long-term memory for AI agents. Start with `Memory`."""
 
-from ebbtide import redis_db
-from ebbtide._core import __version__
-from ebbtide.constants import Defaults, TemporalPeriod
-from ebbtide.exceptions import (
-    AppendOnlyViolation,
-    CorruptData,
-    CrossPartitionError,
-    EbbtideError,
-    EmbedderMismatch,
-    InvalidType,
-    InvalidValue,
-    KeyMutationError,
-    LimitExceeded,
-    ModelException,
-    NotFound,
-    ProviderError,
-    QueryException,
-    RecordDeleted,
-    StoreError,
-    StoreFull,
-    StoreUnavailable,
-    SupersedeDeclinedError,
-    UnknownField,
-    UnreadableFile,
-    UnsupportedFormat,
-    ValidityCloseBeforeStartError,
-    ValidityError,
-    ValidityMemberAbsentError,
-    ValidityValidFromConflictError,
-    WriteUncertain,
-)
-from ebbtide.fields.access_tracker import AccessTrackerMixin
-from ebbtide.fields.append_only import AppendOnlyMixin
-from ebbtide.fields.bm25_field import BM25Field
-from ebbtide.fields.co_occurrence_field import CoOccurrenceField
-from ebbtide.fields.confidence_field import ConfidenceField
-from ebbtide.fields.cyclic_decay_field import CyclicDecayField
-from ebbtide.fields.decaying_sorted_field import DecayingSortedField
-from ebbtide.fields.embedding_field import EmbeddingField
-from ebbtide.fields.event_stream import EventStreamMixin
-from ebbtide.fields.existence_filter import ExistenceFilter, FrequencySketch
-from ebbtide.fields.observation import ObservationProtocol, RecallProposal
-from ebbtide.fields.prediction_ledger import PredictionLedgerMixin
-from ebbtide.fields.supersession import SupersedeResult, SupersessionProtocol
-from ebbtide.fields.td_value_field import TDValueField
-from ebbtide.fields.validity_field import ValidityField
-from ebbtide.fields.write_filter import WriteFilterMixin
-from ebbtide.memory import AsyncMemory, Context, Entry, Hit, Memory, Receipt, Why
-from ebbtide.models.base import Model
-from ebbtide.models.field import Field
-from ebbtide.models.q import Q
-from ebbtide.models.shortcuts import (
-    AutoKeyField,
-    BooleanField,
-    BytesField,
-    DateField,
-    DatetimeField,
-    DecimalField,
-    DictField,
-    FloatField,
-    IndexedField,
-    IntField,
-    KeyField,
-    ListField,
-    SetField,
-    SortedField,
-    StringField,
-    TagField,
-    TimeField,
-    TupleField,
-)
-from ebbtide.privacy.never_record import NeverRecordMixin, NeverRecordVerdict, scan_never_record
-from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
-from ebbtide.retrieval.embedders import EmbeddingProvider, LocalEmbedder, OpenAIEmbedder, configure
-from ebbtide.retrieval.reranker import LocalReranker, Reranker
-from ebbtide.store.default import get_redis, set_default_store, use_store
-from ebbtide.store.pipeline import Pipeline, batch
-from ebbtide.store.store import Store
-from ebbtide.streams import StreamConsumer
+from typing import TYPE_CHECKING
+
+from ebbtide import _lazy
+
+# A name's module is imported on first use. A new name goes here, in the imports and in `__all__`.
+_HOMES = {
+    "_core": "__version__",
+    "constants": "Defaults TemporalPeriod",
+    "exceptions": """
+        AppendOnlyViolation CorruptData CrossPartitionError EbbtideError EmbedderMismatch
+        InvalidType InvalidValue KeyMutationError LimitExceeded ModelException NotFound
+        ProviderError QueryException RecordDeleted StoreError StoreFull StoreUnavailable
+        SupersedeDeclinedError UnknownField UnreadableFile UnsupportedFormat
+        ValidityCloseBeforeStartError ValidityError ValidityMemberAbsentError
+        ValidityValidFromConflictError WriteUncertain
+    """,
+    "fields.access_tracker": "AccessTrackerMixin",
+    "fields.append_only": "AppendOnlyMixin",
+    "fields.bm25_field": "BM25Field",
+    "fields.co_occurrence_field": "CoOccurrenceField",
+    "fields.confidence_field": "ConfidenceField",
+    "fields.cyclic_decay_field": "CyclicDecayField",
+    "fields.decaying_sorted_field": "DecayingSortedField",
+    "fields.embedding_field": "EmbeddingField",
+    "fields.event_stream": "EventStreamMixin",
+    "fields.existence_filter": "ExistenceFilter FrequencySketch",
+    "fields.observation": "ObservationProtocol RecallProposal",
+    "fields.prediction_ledger": "PredictionLedgerMixin",
+    "fields.supersession": "SupersedeResult SupersessionProtocol",
+    "fields.td_value_field": "TDValueField",
+    "fields.validity_field": "ValidityField",
+    "fields.write_filter": "WriteFilterMixin",
+    "memory": "AsyncMemory Context Entry Hit Memory Receipt Why",
+    "models.base": "Model",
+    "models.field": "Field",
+    "models.q": "Q",
+    "models.shortcuts": """
+        AutoKeyField BooleanField BytesField DateField DatetimeField DecimalField DictField
+        FloatField IndexedField IntField KeyField ListField SetField SortedField StringField
+        TagField TimeField TupleField
+    """,
+    "privacy.never_record": "NeverRecordMixin NeverRecordVerdict scan_never_record",
+    "recipes.context_assembler": "AssemblyResult ContextAssembler",
+    "retrieval.embedders": "EmbeddingProvider LocalEmbedder OpenAIEmbedder configure",
+    "retrieval.reranker": "LocalReranker Reranker",
+    "store.default": "get_redis set_default_store use_store",
+    "store.pipeline": "Pipeline batch",
+    "store.store": "Store",
+    "streams": "StreamConsumer",
+}
+
+if TYPE_CHECKING:
+    from ebbtide import redis_db
+    from ebbtide._core import __version__
+    from ebbtide.constants import Defaults, TemporalPeriod
+    from ebbtide.exceptions import (
+        AppendOnlyViolation,
+        CorruptData,
+        CrossPartitionError,
+        EbbtideError,
+        EmbedderMismatch,
+        InvalidType,
+        InvalidValue,
+        KeyMutationError,
+        LimitExceeded,
+        ModelException,
+        NotFound,
+        ProviderError,
+        QueryException,
+        RecordDeleted,
+        StoreError,
+        StoreFull,
+        StoreUnavailable,
+        SupersedeDeclinedError,
+        UnknownField,
+        UnreadableFile,
+        UnsupportedFormat,
+        ValidityCloseBeforeStartError,
+        ValidityError,
+        ValidityMemberAbsentError,
+        ValidityValidFromConflictError,
+        WriteUncertain,
+    )
+    from ebbtide.fields.access_tracker import AccessTrackerMixin
+    from ebbtide.fields.append_only import AppendOnlyMixin
+    from ebbtide.fields.bm25_field import BM25Field
+    from ebbtide.fields.co_occurrence_field import CoOccurrenceField
+    from ebbtide.fields.confidence_field import ConfidenceField
+    from ebbtide.fields.cyclic_decay_field import CyclicDecayField
+    from ebbtide.fields.decaying_sorted_field import DecayingSortedField
+    from ebbtide.fields.embedding_field import EmbeddingField
+    from ebbtide.fields.event_stream import EventStreamMixin
+    from ebbtide.fields.existence_filter import ExistenceFilter, FrequencySketch
+    from ebbtide.fields.observation import ObservationProtocol, RecallProposal
+    from ebbtide.fields.prediction_ledger import PredictionLedgerMixin
+    from ebbtide.fields.supersession import SupersedeResult, SupersessionProtocol
+    from ebbtide.fields.td_value_field import TDValueField
+    from ebbtide.fields.validity_field import ValidityField
+    from ebbtide.fields.write_filter import WriteFilterMixin
+    from ebbtide.memory import AsyncMemory, Context, Entry, Hit, Memory, Receipt, Why
+    from ebbtide.models.base import Model
+    from ebbtide.models.field import Field
+    from ebbtide.models.q import Q
+    from ebbtide.models.shortcuts import (
+        AutoKeyField,
+        BooleanField,
+        BytesField,
+        DateField,
+        DatetimeField,
+        DecimalField,
+        DictField,
+        FloatField,
+        IndexedField,
+        IntField,
+        KeyField,
+        ListField,
+        SetField,
+        SortedField,
+        StringField,
+        TagField,
+        TimeField,
+        TupleField,
+    )
+    from ebbtide.privacy.never_record import NeverRecordMixin, NeverRecordVerdict, scan_never_record
+    from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
+    from ebbtide.retrieval.embedders import (
+        EmbeddingProvider,
+        LocalEmbedder,
+        OpenAIEmbedder,
+        configure,
+    )
+    from ebbtide.retrieval.reranker import LocalReranker, Reranker
+    from ebbtide.store.default import get_redis, set_default_store, use_store
+    from ebbtide.store.pipeline import Pipeline, batch
+    from ebbtide.store.store import Store
+    from ebbtide.streams import StreamConsumer
+else:
+    __getattr__, __dir__ = _lazy.exports(__name__, _HOMES)
 
 __all__ = [
     "AccessTrackerMixin",
