@@ -39,7 +39,7 @@ function rows.slot_member(key, cells)
 end
 
 -- "g" group key: the policies for one state and action.
-local function group_member(key, cells)
+function rows.group_member(key, cells)
   return cells and cells["#group"] and "g" .. cells["#group"] .. key or nil
 end
 
@@ -53,7 +53,7 @@ function rows.put(tbl, key, cells)
   for _, rank in ipairs(tbl.head.ranks) do update_rank(tbl, rank, key, before, cells) end
   put.replace_member(tbl, rows.expiry_member(key, before), rows.expiry_member(key, cells))
   put.replace_member(tbl, rows.slot_member(key, before), rows.slot_member(key, cells))
-  put.replace_member(tbl, group_member(key, before), group_member(key, cells))
+  put.replace_member(tbl, rows.group_member(key, before), rows.group_member(key, cells))
   if (before and before["#proposals"]) ~= (cells and cells["#proposals"]) then
     require("lib.proposals").reindex(tbl, key, before, cells)
   end

@@ -10,6 +10,8 @@ local FORMAT = 1
 local KEYS_PER_TABLE = 5
 -- Numbers that go to commands are text, which spares the server from printing them.
 local LOG_LENGTH = "4096"
+-- The doctor must reach a table whose sweep would fail.
+local UNSWEPT = { ["remove.sweep"] = true, ["read.audit"] = true, ["write.repair"] = true }
 
 local function load_table(number, operation)
   local at = (number - 1) * KEYS_PER_TABLE
@@ -30,7 +32,7 @@ local function load_table(number, operation)
   -- The client sweeps and asks again, so no other operation ever meets an expired record.
   -- Those on streams touch no record.
   local is_due = tbl.head.due and tbl.head.due <= call.now
-  if is_due and operation ~= "remove.sweep" and not operation:find(".stream_", 1, true) then
+  if is_due and not UNSWEPT[operation] and not operation:find(".stream_", 1, true) then
     call.refuse("expired_rows")
   end
   return tbl

@@ -37,10 +37,18 @@ function vectors.waiting_member(space, key, cells)
   return vectors.waiting_prefix(space) .. key
 end
 
+function vectors.addresses(pointer)
+  local addresses = {}
+  for at = vectors.ID + 1, #(pointer or "") - vectors.ADDRESS + 1, vectors.ADDRESS do
+    addresses[#addresses + 1] = pointer:sub(at, at + vectors.ADDRESS - 1)
+  end
+  return addresses
+end
+
 local function free_loose(tbl)
   for pointer, owner in pairs(tbl.loose) do
-    for at = vectors.ID + 1, #pointer - vectors.ADDRESS + 1, vectors.ADDRESS do
-      segments.remove(tbl, owner.space, pointer:sub(at, at + vectors.ADDRESS - 1))
+    for _, address in ipairs(vectors.addresses(pointer)) do
+      segments.remove(tbl, owner.space, address)
     end
   end
 end

@@ -8,7 +8,10 @@ return function(tbl, args)
   if not tbl.absent then return false end
   redis.call("HSET", tbl.rows, "", "")
   redis.call("ZADD", tbl.index, "0", "")
-  redis.call("XADD", tbl.events, "MAXLEN", "0", "*", "", "")
+  -- The lowest id, so that imported events can keep theirs.
+  if redis.call("EXISTS", tbl.events) == 0 then
+    redis.call("XADD", tbl.events, "MAXLEN", "0", "0-1", "", "")
+  end
   for i, columns in ipairs(args.ranks) do
     tbl.head.ranks[i] = { id = string.char(i), columns = columns }
   end

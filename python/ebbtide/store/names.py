@@ -38,6 +38,18 @@ def table_keys(namespace: str, partition: Partition, model: str) -> list[bytes]:
     return [f"{prefix}:{kind}".encode() for kind in _TABLE_KEYS]
 
 
+def table_pattern(namespace: str) -> bytes:
+    """A glob for the keys of every table."""
+    return f"{namespace}:{{{namespace}[:}}]*".encode()
+
+
+def parse_table_key(namespace: str, key: bytes) -> tuple[str, Partition] | None:
+    """The model and the partition of a key that fits `table_pattern`, if it is a table's."""
+    rest = key.decode(errors="replace").removeprefix(f"{namespace}:{{{namespace}")
+    found = re.fullmatch(r"([^}]*)\}:([^:]+):.+", rest)
+    return (found[2], parse_partition_label(found[1])) if found else None
+
+
 def registry_key(namespace: str) -> bytes:
     return f"{namespace}:registry".encode()
 

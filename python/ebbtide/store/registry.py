@@ -1,5 +1,7 @@
 """Lists which models have records in which partitions, for reads that span them."""
 
+from collections.abc import Iterator
+
 from ebbtide.store import names
 from ebbtide.store.names import Partition
 from ebbtide.store.transport import KeySet, Script, Transport
@@ -39,11 +41,22 @@ class Registry:
         models, start = [], b"-"
         while page := self._range(start, b"+", 1):
             model = page[0].partition(b" ")[0].decode()
-            member = b"[" + _member(model, partition)
-            if self._range(member, member, 1):
+            if self.has(model, partition):
                 models.append(model)
             start = f"[{model}!".encode()
         return models
+
+    def has(self, model: str, partition: Partition) -> bool:
+        member = b"[" + _member(model, partition)
+        return bool(self._range(member, member, 1))
+
+    def __iter__(self) -> Iterator[tuple[str, Partition]]:
+        start = b"-"
+        while page := self._range(start, b"+", _PAGE):
+            for member in page:
+                model, _, label = member.decode().partition(" ")
+                yield model, names.parse_partition_label(label)
+            start = b"(" + page[-1]
 
     def _range(self, start: bytes, end: bytes, count: int) -> list[bytes]:
         words = (b"ZRANGEBYLEX", self._key, start, end, b"LIMIT", 0, count)

@@ -36,6 +36,12 @@ def announce(table: "Table", streams: Iterable[str]) -> None:
     _enter(table, streams)
 
 
+def unannounced(table: "Table") -> list[str]:
+    """The streams that a table has written to, and that the registry does not list it under."""
+    streams = [stream.decode() for stream in table.call("read.stream_names", {})]
+    return [name for name in streams if not _registry(table.store).has(*_entry(table, name))]
+
+
 def withdraw(table: "Table", streams: list[bytes]) -> None:
     """Takes an erased table out, unless a writer has announced it again."""
     for stream in streams:

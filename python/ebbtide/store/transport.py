@@ -13,7 +13,7 @@ from typing import Any, Self
 from redis import ConnectionPool, Redis, RedisCluster, RedisError
 from redis.backoff import NoBackoff
 from redis.connection import SSLConnection
-from redis.crc import key_slot
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
@@ -125,6 +125,19 @@ class Transport:
         """Takes what has been deleted out of the server's files, if it is a private server."""
         if folder := server_folder.behind(self._endpoint.options.get("path")):
             server_purge.purge(folder, partial(self.command, b"", writes=False))
+
+    def primaries(self) -> dict[str, int]:
+        """The address of each server that holds keys, with one of its slots."""
+        self._deliver(0, pack_command((b"PING",)), False, None)
+        try:
+            owners = {self._router.owner(slot): slot for slot in range(REDIS_CLUSTER_HASH_SLOTS)}
+        except Setback as setback:
+            raise setback.error() from None
+        return {node.address: slot for node, slot in owners.items()}
+
+    def ask(self, slot: int, *args: bytes | int) -> Any:
+        """Runs a command that reads and names no key, on the server that holds a slot."""
+        return self._deliver(slot, pack_command(args), False, None)
 
     @property
     def client(self) -> Redis | RedisCluster:

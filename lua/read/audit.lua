@@ -1,0 +1,9 @@
+-- Checks one chunk of a table's indexes against its records.
+-- args.stage: from the call before
+-- args.position: from the call before
+-- Returns what lib/audit.lua does.
+local audit = require("lib.audit")
+
+return function(tbl, args)
+  return audit(tbl, args.stage, args.position, false)
+end

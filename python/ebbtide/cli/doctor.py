@@ -1,0 +1,54 @@
+"""`ebbtide doctor`."""
+
+import dataclasses
+import functools
+
+import click
+
+from ebbtide.cli import output
+from ebbtide.cli.options import json_option, url_option
+from ebbtide.health import Diagnosis, Problem, diagnosis
+from ebbtide.store.store import BANK_MODEL, Store
+
+
+@click.command()
+@click.option("--repair", is_flag=True, help="Rebuild what is derived. No record changes.")
+@click.option("--bank", help="Check only this bank. [default: the whole namespace]")
+@url_option
+@json_option
+def doctor(repair: bool, bank: str | None, url: str | None, as_json: bool) -> None:
+    """Check the servers' settings, and every index against the records."""
+    # Slow to import, and few commands need it.
+    from tqdm import tqdm
+
+    progress = functools.partial(tqdm, desc="Checking", unit=" tables", delay=1, leave=False)
+    with Store(url) as store:
+        found = diagnosis.run(store, repair, bank, progress)
+    if as_json:
+        output.print_json({"ok": found.ok, **dataclasses.asdict(found)})
+    else:
+        click.echo(output.printable("\n".join(_lines(found))))
+    if not found.ok:
+        advice = "" if repair else ": --repair rebuilds what is derived"
+        raise click.ClickException(f"the store has problems{advice}")
+
+
+def _lines(found: Diagnosis) -> list[str]:
+    lines = [
+        f"server {server.address}: {server.version or 'version unknown'}; "
+        f"persistence: {server.persistence or 'unknown'}; "
+        f"eviction: {server.eviction_policy or 'unknown'}"
+        for server in found.servers
+    ]
+    lines += [f"warning: {warning}" for warning in found.warnings]
+    lines += map(_problem_line, found.problems)
+    checked = f"Checked {found.records:,} records in {found.tables:,} tables"
+    return [*lines, f"{checked}." if found.problems else f"{checked}: every index is right."]
+
+
+def _problem_line(problem: Problem) -> str:
+    owner = "bank" if problem.model == BANK_MODEL else problem.model
+    place = " ".join([owner, *map(repr, problem.partition)])
+    examples = f" ({', '.join(problem.examples)})" if problem.examples else ""
+    state = "repaired" if problem.repaired else "problem"
+    return f"{state}: {place}: {problem.count:,} {problem.kind}{examples}"

@@ -1,0 +1,44 @@
+"""Runs every check."""
+
+from collections.abc import Callable, Iterable
+
+from ebbtide import _checks
+from ebbtide.health import servers
+from ebbtide.health.report import Diagnosis
+from ebbtide.health.tables import TableCheck
+from ebbtide.store.default import checked_store, default_store
+from ebbtide.store.store import Store
+from ebbtide.store.table import Schema, Table
+
+
+def diagnose(
+    store: Store | None = None, *, repair: bool = False, bank: str | None = None
+) -> Diagnosis:
+    """Checks the servers' settings, and every index of the namespace against its records.
+
+    `repair` rebuilds what is derived, and never changes a record. `bank` keeps to one partition.
+    It is safe beside live writers. An unreachable server raises `StoreUnavailable`.
+    """
+    return run(default_store() if store is None else checked_store(store), repair, bank)
+
+
+def run(
+    store: Store,
+    repair: bool,
+    bank: str | None,
+    progress: Callable[[list[Table]], Iterable[Table]] = iter,
+) -> Diagnosis:
+    only = None if bank is None else (_checks.name(bank, "a bank name"),)
+    diagnosis, primaries = Diagnosis(), store._transport.primaries()
+    found = set(store._registry)
+    for address, slot in sorted(primaries.items()):
+        servers.check(store, address, slot, diagnosis)
+        if (listed := servers.tables_on(store, slot)) is None:
+            diagnosis.warnings.append(
+                f"the server at {address} refuses SCAN, so only registered tables were checked"
+            )
+        found |= listed or set()
+    wanted = sorted((name for name in found if only in (None, name[1])), key=repr)
+    for table in progress([Table(store, Schema(model), part) for model, part in wanted]):
+        TableCheck(table, repair, diagnosis).run()
+    return diagnosis

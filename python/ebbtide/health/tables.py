@@ -1,0 +1,93 @@
+"""Checks one table, without its model: the head says which indexes it has."""
+
+import os
+
+from ebbtide.exceptions import StoreError, StoreFull, StoreUnavailable, UnsupportedFormat
+from ebbtide.health.report import Diagnosis, Problem
+from ebbtide.store import stream_registry
+from ebbtide.store.table import Table
+
+_EXAMPLES = 3
+
+
+class TableCheck:
+    def __init__(self, table: Table, repair: bool, diagnosis: Diagnosis) -> None:
+        self._table, self._repair, self._diagnosis = table, repair, diagnosis
+        self._name = table.schema.name, table.partition
+        self._problems: dict[tuple[str, bool], Problem] = {}
+
+    def run(self) -> None:
+        try:
+            if self._has_head():
+                self._diagnosis.tables += 1
+                self._check_entry()
+                self._check_indexes()
+        except (StoreUnavailable, StoreFull):
+            raise
+        except UnsupportedFormat as error:
+            self._note("newer_format", str(error), False)
+        except StoreError as error:
+            self._note("unreadable_table", str(error), False)
+
+    def _note(self, kind: str, subject: str, repaired: bool, count: int = 1) -> None:
+        if (problem := self._problems.get((kind, repaired))) is None:
+            problem = self._problems[kind, repaired] = Problem(kind, *self._name, 0, repaired)
+            self._diagnosis.problems.append(problem)
+        problem.count += count
+        if subject and subject not in problem.examples and len(problem.examples) < _EXAMPLES:
+            problem.examples.append(subject)
+
+    def _is_open(self) -> bool:
+        return "absent" not in self._table.call("read.audit", {})
+
+    def _has_head(self) -> bool:
+        state = self._table.call("read.audit", {})
+        if "absent" not in state:
+            return True
+        if not state["remains"]:
+            self._check_vacant_entry()
+            return False
+        self._note("missing_key", "side", self._repair)
+        if self._repair:
+            # Each rank index is built again when a query next needs it.
+            self._table.call("write.open", {"epoch": os.urandom(8), "ranks": ()})
+        return self._repair
+
+    def _check_vacant_entry(self) -> None:
+        """A client that stops as it opens or erases a table leaves one. It does no harm."""
+        registry = self._table.store._registry
+        if self._repair:
+            registry.leave(*self._name)
+            if self._is_open():
+                registry.enter(*self._name)
+        elif registry.has(*self._name):
+            model, partition = self._name
+            self._diagnosis.warnings.append(f"the registry lists {model} {partition} with no data")
+
+    def _check_entry(self) -> None:
+        registry = self._table.store._registry
+        # An erasure takes the keys first, and a writer makes the entry first.
+        if not registry.has(*self._name) and self._is_open() and not registry.has(*self._name):
+            self._note("unregistered", "", self._repair)
+            if self._repair:
+                registry.enter(*self._name)
+        if stream_registry.unannounced(self._table):
+            for stream in stream_registry.unannounced(self._table):
+                self._note("unregistered", stream, self._repair)
+                if self._repair:
+                    stream_registry.announce(self._table, [stream])
+
+    def _check_indexes(self) -> None:
+        operation = "write.repair" if self._repair else "read.audit"
+        place, cursors, unclaimed = {"stage": 1}, set(), 0
+        while place["stage"]:
+            step = self._table.call(operation, place)
+            place = {name: step.get(name) for name in ("stage", "position")}
+            self._diagnosis.records += step.get("records", 0)
+            unclaimed += step.get("unclaimed", 0)
+            cursors.add(step.get("cursor"))
+            for kind, subject, repaired in step.get("faults", ()):
+                self._note(kind.decode(), subject.decode(errors="replace"), repaired)
+        # A piece does not name its record, so only the totals of a table at rest can tell.
+        if unclaimed > 0 and len(cursors) == 1:
+            self._note("stray_vectors", "", False, unclaimed)

@@ -1,0 +1,134 @@
+"""A bank and a model that hold every kind of stored state."""
+
+import asyncio
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import ebbtide
+from ebbtide import Memory, ObservationProtocol, SupersessionProtocol
+from ebbtide.recipes import MemoryLifecycle, tombstones
+from ebbtide.recipes.policy_cache import crystallization_handler
+from ebbtide.store.table import run_together
+from ebbtide.streams.group import Group
+
+DAY = 86_400
+ODD_VALUES = {
+    "int": 2**70,
+    "float": 1.0,
+    "none": None,
+    "flag": False,
+    "bytes": b"\x00\xff",
+    "decimal": Decimal("9.50"),
+    "moment": datetime(2024, 3, 1, 9, 30, tzinfo=UTC),
+    "day": date(2024, 3, 1),
+    "hour": time(9, 30),
+    "nested": {"$a": [1, (2.5, "é")], 3: {4}},
+    "#odd.name": "two\nlines \u2028 数据库",
+}
+CHAT = [
+    {"name": "Ada", "content": "I joined the choir.", "id": "m1", "time": "2024-05-01T10:00"},
+    {"name": "Bo", "content": "Which part do you sing?", "id": "m2", "time": "2024-05-01T10:01"},
+    {"name": "Ada", "content": "Please forget this one.", "id": "m3", "time": "2024-05-01T10:02"},
+]
+
+
+class Letters:
+    """An embedder that counts a few letters."""
+
+    name = "letters"
+
+    def embed(self, texts, input_type=None):
+        return [[text.count(letter) + 0.5 for letter in "aeot"] for text in texts]
+
+
+class Note(
+    ebbtide.NeverRecordMixin,
+    ebbtide.WriteFilterMixin,
+    ebbtide.AccessTrackerMixin,
+    ebbtide.PredictionLedgerMixin,
+    ebbtide.EventStreamMixin,
+    ebbtide.Model,
+):
+    agent = ebbtide.KeyField()
+    name = ebbtide.KeyField()
+    text = ebbtide.StringField(default="")
+    importance = ebbtide.FloatField(default=0.5)
+    tags = ebbtide.TagField()
+    extra = ebbtide.DictField()
+    price = ebbtide.DecimalField()
+    relevance = ebbtide.CyclicDecayField(
+        base_score_field="importance", partition_by="agent", cycles=[(DAY, 0.5)], pressure_rate=0.1
+    )
+    confidence = ebbtide.ConfidenceField()
+    validity = ebbtide.ValidityField()
+    links = ebbtide.CoOccurrenceField()
+    seen = ebbtide.ExistenceFilter(capacity=100, fingerprint_fn=lambda note: note.text)
+    counted = ebbtide.FrequencySketch(width=32, fingerprint_fn=lambda note: note.text)
+
+    _stream_name = "notes"
+
+    def compute_filter_score(self):
+        return self.importance
+
+
+def fill(store, clock):
+    """`store` must be the default store, and `clock` its clock."""
+    fill_bank(store, clock)
+    fill_model(clock)
+    outcome = {"agent_id": "alice", "state_fingerprint": "f", "action_type": "retry"}
+    events = [(f"{number}-0", outcome | {"outcome": "success"}) for number in range(6)]
+    asyncio.run(crystallization_handler(events))
+
+
+def fill_bank(store, clock):
+    memory = Memory("alice", store=store, embedder=Letters())
+    memory.remember("A note of no weight.", importance=0.01, ttl=400 * DAY)
+    for day in ("Tuesday", "Thursday", "Thursday"):
+        clock.advance(days=1)
+        current = memory.remember(f"Deploys go out on {day}.", key="deploy-day").ids[0]
+    memory.report(current, "acted")
+    odd = memory.remember("Odd values.", tags=["b", "a"], pinned=True, metadata=ODD_VALUES).ids[0]
+    memory.report(odd, "contradicted")
+    memory.remember("The door code changes soon.", ttl=300 * DAY)
+    memory.retract(memory.remember("The office is in Leeds.").ids[0])
+    memory.forget(memory.ingest(CHAT, thread="choir").ids[2])
+    memory.ingest([{"role": "user", "content": "A turn without a thread."}])
+    memory.remember("Off the record: the launch slips.")
+    clock.advance(60)
+    Memory("alice", store=store, max_records=len(memory)).remember("A text without vectors.")
+
+
+def _note(name, text, **values):
+    return Note.create(agent="ada", name=name, text=text, **values)
+
+
+def fill_model(clock):
+    Note.create(agent="bo:b", name="tea", text="Bo drinks green tea.")
+    tea = _note("tea", "Ada drinks tea.", importance=0.9, tags=["drink"], price=Decimal("2.50"))
+    cake = _note("cake", "Ada bakes cake.", extra=ODD_VALUES)
+    weak = Note(agent="ada", name="weak", text="Hardly worth it.", importance=0.2)
+    weak._ttl = 400 * DAY
+    weak.save()
+    for other in (cake, weak):
+        Note.links.link(Note, tea.pk, other.pk, 0.4)
+
+    for city in ("York", "Bath"):
+        clock.advance(days=1)
+        home = Note(agent="ada", name=city, text=f"Ada lives in {city}.")
+        SupersessionProtocol.save_and_supersede(home, identity_key=("ada", "lives in"))
+    SupersessionProtocol.invalidate(_note("Hull", "Ada lives in Hull."), superseded_by=home)
+
+    tea.on_read()
+    Note.record_prediction(tea, {"cups": 2})
+    ObservationProtocol.on_context_used([tea], {tea.pk: "acted"})
+    ObservationProtocol.on_context_used([home], {home.pk: "contradicted"})
+    Note.record_prediction(cake, {"slices": 8})
+    cake.on_read()
+    ObservationProtocol.on_surfaced([cake], partition="morning")
+    _note("secret", "Off the record: a surprise party.")
+
+    table = Note._meta.table(("ada",))
+    run_together([tombstones.eviction(table, Note._meta, 5, tea.pk)])
+    MemoryLifecycle(Note, "relevance", None).tombstone(_note("stale", "Ada had a cold."))
+    group = Group("stream:notes", "readers")
+    group.acknowledge(group.take(3, 60)[:2])
