@@ -2,6 +2,8 @@
 -- args.key: the new entry's id. For a message it is a hash, so that a replay finds it
 -- args.cells: the entry. With #slot and #digest it is a fact, which a repeat merges into
 -- args.ttl: seconds to live, if it expires
+-- args.alias: the id that a message has if it was stored before it had a source id
+-- args.grows: whether a stored entry with this id takes the lines of the text that it lacks
 -- Returns [the id that holds the text, whether it is new]; the id is false if it was forgotten.
 local call = require("lib.call")
 local order = require("lib.order")
@@ -71,8 +73,36 @@ local function is_known(tbl, key)
     or redis.call("HEXISTS", tbl.side, "t" .. key) == 1
 end
 
+local function is_forgotten(tbl, key)
+  return redis.call("HEXISTS", tbl.side, "f" .. redis.sha1hex(key)) == 1
+end
+
+-- Whether the message is the one under its alias, which then takes its source id.
+local function adopts(tbl, alias, cells)
+  local early = rows.get(tbl, alias)
+  if not early then return is_known(tbl, alias) or is_forgotten(tbl, alias) end
+  early.source_id = early.source_id or cells.source_id
+  rows.put(tbl, alias, early)
+  return early.source_id == cells.source_id
+end
+
+local function add_lines(tbl, key, text)
+  local cells, held = rows.get(tbl, key), {}
+  if not cells then return end
+  local lines = { cells.text }
+  for line in cells.text:sub(2):gmatch("[^\n]+") do held[line] = true end
+  for line in text:sub(2):gmatch("[^\n]+") do
+    if not held[line] then lines[#lines + 1] = line end
+  end
+  cells.text = table.concat(lines, "\n")
+  rows.put(tbl, key, cells)
+end
+
 return function(tbl, args)
   local key, cells = args.key, args.cells
+  if args.alias and not is_known(tbl, key) and adopts(tbl, args.alias, cells) then
+    key = args.alias
+  end
   local dated = cells.at ~= nil
   cells.at = cells.at or call.now
   cells["#expires"] = args.ttl and call.now + args.ttl
@@ -83,8 +113,9 @@ return function(tbl, args)
       return { original_key, false }
     end
   elseif is_known(tbl, key) then
+    if args.grows then add_lines(tbl, key, cells.text) end
     return { key, false }
-  elseif redis.call("HEXISTS", tbl.side, "f" .. redis.sha1hex(key)) == 1 then
+  elseif is_forgotten(tbl, key) then
     return { false, false }
   end
   for name, cell in pairs(rows.new(tbl)) do cells[name] = cell end

@@ -36,6 +36,11 @@ def project_bank(directory: str | os.PathLike[str]) -> str | None:
     return None
 
 
+def directory_bank(directory: str | os.PathLike[str]) -> str:
+    """The bank of the git project around `directory`, else of the directory itself."""
+    return project_bank(directory) or _bank_name(Path(directory).resolve().as_posix())
+
+
 def _bank_name(identity: str) -> str:
     label = re.sub(r"[^\w.-]+", "-", identity.rpartition("/")[2])[:40].strip("-") or "project"
     return f"{label}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}"

@@ -31,6 +31,12 @@ def session_thread(session_id: str) -> str:
     return f"session:claude-code:{session_id}"
 
 
+def is_dialogue(line: Mapping[str, Any]) -> bool:
+    """Whether the line is a message of the main conversation."""
+    is_message = line.get("type") in ("user", "assistant") and is_transcript_line(line)
+    return is_message and not any(map(line.get, _NOT_DIALOGUE))
+
+
 def read_transcript_line(line: Mapping[str, Any]) -> Message | None:
     """What the user or the assistant said on this line, if anything."""
     role = line.get("type")

@@ -14,7 +14,7 @@ from ebbtide.memory.drafts import Draft
 from ebbtide.memory.embedding import BankVectors
 from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry, to_hit
 from ebbtide.memory.reranking import reranked
-from ebbtide.memory.results import Context, Entry, Hit, Receipt
+from ebbtide.memory.results import Context, Entry, Hit, MentalModel, Receipt
 from ebbtide.memory.scope import Ids, Scope, checked_id, engine_scope, equals, id_list
 from ebbtide.memory.writing import Progress
 from ebbtide.recipes import tombstones
@@ -107,6 +107,19 @@ class Memory:
         System prompts, thinking, tool calls and their results are left out.
         """
         return self._store(self._turns(read_messages(messages), thread))
+
+    def retain(
+        self, messages: Iterable[object], *, thread: str, compact_tool_calls: bool = True
+    ) -> Receipt:
+        """Stores an agent's session so far: what was said, tool lines and tool errors.
+
+        Give the whole session each time. A cursor skips what is stored, and the receipt covers the
+        rest. A tool line has the tool's name and one target, or else all its arguments.
+        """
+        # Imported here, as in the calls on mental models, to spare other processes the time.
+        from ebbtide.memory import retaining
+
+        return retaining.retain(self, messages, thread, compact_tool_calls)
 
     def recall(self, query: str, n: int = 10, **scope: Unpack[Scope]) -> list[Hit]:
         """The `n` entries that match best, each with its score and the reasons for it."""
@@ -203,6 +216,26 @@ class Memory:
         """Ends an entry's validity. It stays in history, and `as_of` still finds it."""
         args = {"field": "validity", "at": None if at is None else _checks.epoch(at, "at")}
         self._change([self._step("write.close", checked_id(id), args)])
+
+    def set_up_models(self, *names: str, max_tokens: int | None = None) -> list[MentalModel]:
+        """Creates or resizes mental models, by default the three of a project. Returns them all."""
+        from ebbtide.memory import mental_models
+
+        return mental_models.set_up(self._table, names, max_tokens)
+
+    def mental_models(self, *, rebuild: bool = False) -> list[MentalModel]:
+        """The bank's standing digests, up to date. `rebuild` reads every entry again."""
+        from ebbtide.memory import mental_models
+
+        return mental_models.read(
+            self._table, mental_models.current_state(self._table, rebuild=rebuild)
+        )
+
+    def drop_models(self, *names: str) -> None:
+        """Deletes mental models, by default all. Their entries stay."""
+        from ebbtide.memory import mental_models
+
+        mental_models.drop(self._table, names)
 
     def evicted(self) -> list[Entry]:
         """The entries that `max_records` pushed out and `restore` can bring back, newest first."""

@@ -12,14 +12,14 @@ def _item(hit: Hit, text: str) -> str:
     return fence.item(f"[{hit.at.date().isoformat()}] {speaker}{text}")
 
 
-def render(hits: list[Hit], max_tokens: int, count: TokenCounter) -> Context:
+def render(hits: list[Hit], max_tokens: int, count: TokenCounter, *heading: str) -> Context:
     """A hit that does not fit is passed over, but the best one is cut to an excerpt."""
     items: list[str] = []
     shown: list[Hit] = []
 
     def fits(hit: Hit, text: str) -> bool:
         # Counts need not add up across lines, so the whole block is counted.
-        return count(fence.enclose([*items, _item(hit, text)])) <= max_tokens
+        return count(fence.enclose([*heading, *items, _item(hit, text)])) <= max_tokens
 
     for hit in hits:
         text: str | None = budget.marked(hit.text, hit.span[0] > 0, True) if hit.span else hit.text
@@ -29,4 +29,4 @@ def render(hits: list[Hit], max_tokens: int, count: TokenCounter) -> Context:
         if text is not None:
             items.append(_item(hit, text))
             shown.append(hit)
-    return Context(fence.enclose(items) if items else "", shown)
+    return Context(fence.enclose([*heading, *items]) if items else "", shown)

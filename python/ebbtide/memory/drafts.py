@@ -18,6 +18,7 @@ from ebbtide.memory.firewall import Firewall, Refusal
 from ebbtide.memory.record import METADATA, UNNAMED_THREAD
 from ebbtide.models import cells
 from ebbtide.models.cells import Cell
+from ebbtide.store.table import Step
 
 DEFAULT_IMPORTANCE = 0.5
 
@@ -36,6 +37,12 @@ class Draft:
     ttl: float | None = None
     redacted: int = 0
     refusal: Refusal | None = None
+    # Another id that may hold it already.
+    alias: str | None = None
+    # Whether its lines join those of the stored entry with its id.
+    grows: bool = False
+    # A step that commits with it.
+    then: Step | None = None
 
 
 def _digest(*parts: object, size: int = 16) -> bytes:
@@ -203,38 +210,65 @@ def edit(secrets: str, changes: Mapping[str, object]) -> dict[str, Any]:
         raise InvalidValue(f"the change cannot be stored: {refusal.reason}") from None
 
 
-def turns(secrets: str, bank: str, messages: list[Message], thread: str | None) -> list[Draft]:
-    """What `Memory.ingest` stores. A message's id is a hash, so that a replay finds it."""
+def entry_id(*identity: object) -> str:
+    return _digest(*identity, size=_ID_BYTES).hex()
+
+
+def plain_cells(strings: Mapping[str, str], at: float | None) -> dict[str, Cell]:
+    """The cells of a message whose text and labels have been screened."""
+    row: dict[str, Cell] = {name: _string(value) for name, value in strings.items()}
+    row["importance"] = DEFAULT_IMPORTANCE
+    if at is not None:
+        row["at"] = at
+    return row
+
+
+def is_spoken(message: Message) -> bool:
+    return message.role not in _UNSPOKEN_ROLES and bool(message.text.strip())
+
+
+def _numbered(seen: Counter[bytes], *identity: object) -> str:
+    """Without an id of its own, a repeat of "yes" is told from the first by its number."""
+    digest = _digest(*identity, size=_ID_BYTES)
+    seen[digest] += 1
+    return entry_id(digest, seen[digest]) if seen[digest] > 1 else digest.hex()
+
+
+def turns(
+    secrets: str,
+    bank: str,
+    messages: list[Message],
+    thread: str | None,
+    *,
+    is_session: bool = False,
+) -> list[Draft]:
+    """What `Memory.ingest` stores. A message's id is a hash, so that a replay finds it.
+
+    A session's message may first be seen before the transcript gives it an id and a time. So one
+    that has an id also gets an alias: what it would have been stored as without.
+    """
     made, seen = [], Counter[bytes]()
     named = None if thread is None else _checks.name(thread, "a thread")
+    has_aliases = is_session or bool(named and named.startswith("session:"))
     unnamed_thread = b""
-    for message in messages:
-        if message.role in _UNSPOKEN_ROLES or not message.text.strip():
-            continue
+    for message in filter(is_spoken, messages):
         firewall = Firewall(secrets)
-        labels = {
-            "thread": named,
-            "speaker": message.speaker or message.role,
-            "source_id": message.id,
-        }
+        given = {"thread": named, "speaker": message.speaker or message.role}
         try:
-            labels = {name: firewall.label(label) for name, label in labels.items() if label}
+            labels = {name: firewall.label(label) for name, label in given.items() if label}
+            source = {"source_id": firewall.label(message.id)} if message.id else {}
             text = firewall.text(message.text)
         except Refusal as refusal:
             made.append(Draft(refusal=refusal))
             continue
-        # Without an id of its own, a repeat of "yes" is told from the first by its number.
-        when = None if message.id else message.time
-        identity = _digest(bank, labels, when, text, size=_ID_BYTES)
-        seen[identity] += message.id is None
-        id = (
-            _digest(identity, seen[identity], size=_ID_BYTES) if seen[identity] > 1 else identity
-        ).hex()
-        row: dict[str, Cell] = {name: _string(str(label)) for name, label in labels.items()}
-        row |= {"text": _string(text), "importance": DEFAULT_IMPORTANCE}
-        if message.time is not None:
-            row["at"] = message.time
+        if source:
+            id = entry_id(bank, labels | source, None, text)
+            alias = _numbered(seen, bank, labels, None, text) if has_aliases else None
+        else:
+            when = None if is_session else message.time
+            id, alias = _numbered(seen, bank, labels, when, text), None
+        row = plain_cells({**labels, **source, "text": text}, message.time)
         if named is None:
             row[UNNAMED_THREAD] = unnamed_thread = unnamed_thread or _string(id)
-        made.append(Draft(id, row, None, firewall.redacted))
+        made.append(Draft(id, row, None, firewall.redacted, alias=alias))
     return made

@@ -72,3 +72,14 @@ class Context:
 
     def __bool__(self) -> bool:
         return bool(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class MentalModel:
+    """A standing digest: dated sentences, one a line. `sources` has the ids of their entries."""
+
+    name: str
+    text: str
+    sources: list[str] = field(hash=False)
+    version: int
+    max_tokens: int

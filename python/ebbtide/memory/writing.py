@@ -36,6 +36,8 @@ def store(table: Table, drafts: list[Draft], cap: int | None, progress: Progress
     receipt = Receipt()
     for batch in _batches(drafts):
         steps = [step for draft in batch for step in _steps(table, draft, cap)]
+        # An eviction must stay last.
+        steps[:0] = [draft.then for draft in batch if draft.then]
         outcomes = iter(
             result
             for step, result in zip(steps, run_capped(steps) if steps else [], strict=True)
@@ -57,7 +59,9 @@ def store(table: Table, drafts: list[Draft], cap: int | None, progress: Progress
 
 def _steps(table: Table, draft: Draft, cap: int | None) -> list[Step]:
     if draft.refusal is None:
-        args = {"key": draft.id, "cells": draft.cells, "ttl": draft.ttl}
+        args: dict[str, object] = {"key": draft.id, "cells": draft.cells, "ttl": draft.ttl}
+        if draft.alias or draft.grows:
+            args |= {"alias": draft.alias, "grows": draft.grows}
         return [Step(table, "write.remember", args), *eviction(table, cap, draft.id)]
     reason, detector = draft.refusal.reason, draft.refusal.detector
     return [drop_step(table, reason, detector)] if detector else []

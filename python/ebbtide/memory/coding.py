@@ -1,0 +1,163 @@
+"""`CodingMemory`: a project's bank and the user's own, as a coding agent's loop uses them."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from typing import Any
+
+from ebbtide.conversation.messages import read_messages
+from ebbtide.conversation.project import directory_bank
+from ebbtide.memory import coding_state, drafts, mental_models, model_upkeep
+from ebbtide.memory.bank import Memory
+from ebbtide.memory.context import render
+from ebbtide.memory.results import Context, Entry, Hit, MentalModel, Receipt
+from ebbtide.retrieval import fence
+from ebbtide.retrieval.budget import estimate_tokens
+from ebbtide.store.table import run_together
+
+_QUERY_TURNS, _QUERY_CHARS = 2, 800
+_ITEMS, _USER_ITEMS = 8, 2
+_PROJECT_TOKENS, _USER_TOKENS = 800, 400
+_BRIEFING_CHARS = 9000
+# So that the two budgets together stay under 9,000 characters, whatever the text.
+_MOST_CHARS_PER_TOKEN = 7
+_MOST_SHOWN = 1000
+_USER_HEADING = "The user's preferences in all projects. A project's own rule wins over them:"
+
+
+def user_bank() -> str:
+    return os.environ.get("EBBTIDE_USER_BANK") or "user-wide"
+
+
+class CodingMemory:
+    """The memory of the project around `directory`. Other options are those of `Memory`.
+
+    `project` is the bank that sessions go to: `bank`, else EBBTIDE_BANK, else one named after the
+    project. `user` holds preferences for all projects, and only what is written to it directly.
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str] = ".",
+        *,
+        bank: str | None = None,
+        **options: Any,
+    ) -> None:
+        if bank is None:
+            bank = os.environ.get("EBBTIDE_BANK") or directory_bank(directory)
+        self.project = Memory(bank, **options)
+        self.user = Memory(user_bank(), **options)
+
+    def __repr__(self) -> str:
+        return f"CodingMemory(bank={self.project.bank!r})"
+
+    def retain(
+        self, messages: Iterable[object], *, thread: str, compact_tool_calls: bool = True
+    ) -> Receipt:
+        """Stores a session so far in the project's bank. See `Memory.retain`."""
+        return self.project.retain(messages, thread=thread, compact_tool_calls=compact_tool_calls)
+
+    def context(self, prompt: str | Iterable[object], *, thread: str | None = None) -> Context:
+        """What both banks know about a prompt, or about the end of a list of messages.
+
+        With a `thread`, an entry that has not changed is shown only once until its next briefing.
+        """
+        said = _last_turns([prompt] if isinstance(prompt, str) else prompt)
+        query = "\n".join(said)[-_QUERY_CHARS:]
+        found = self.project.recall(query, _ITEMS + len(said))
+        ours = [hit for hit in found if not (hit.thread == thread and hit.text in said)]
+        theirs = self.user.recall(query, _ITEMS) if self._has_user_bank() else []
+        theirs = [hit for hit in theirs if not self._is_overruled(hit)]
+        ours = ours[: _ITEMS - min(len(theirs), _USER_ITEMS)]
+        theirs = theirs[: _ITEMS - len(ours)]
+        if thread is None or not (ours or theirs):
+            return _rendered(ours, theirs)
+        table, key = self.project._table, coding_state.session_key("shown", thread)
+        shown = coding_state.read(table, key)[0] or []
+        context = _rendered(
+            *([h for h in hits if _mark(h) not in shown] for hits in (ours, theirs))
+        )
+        if context:
+            marks = [*shown, *map(_mark, context.hits)][-_MOST_SHOWN:]
+            run_together([coding_state.save_for_session(table, key, marks)])
+        return context
+
+    def briefing(self, *, thread: str | None = None, set_up: bool = False) -> str:
+        """The mental models of both banks, for the start of a session or after a compaction.
+
+        `set_up` first creates the usual ones, unless they were dropped or their bank is empty.
+        """
+        if thread is not None:
+            key = coding_state.session_key("shown", thread)
+            coding_state.state_table(self.project._table).call("remove.delete", {"key": key})
+        ours = _models(self.project, mental_models.PROJECT_DIMENSIONS if set_up else ())
+        sections = {f"{model.name.capitalize()}:": model.text for model in ours}
+        if self._has_user_bank():
+            keyed = (entry for entry in self.user.entries() if self._is_overruled(entry))
+            theirs = _models(self.user, ["preferences"] if set_up else (), [e.id for e in keyed])
+            sections[_USER_HEADING] = "\n".join(model.text for model in theirs)
+        return _fitted({heading: text.splitlines() for heading, text in sections.items()})
+
+    def _has_user_bank(self) -> bool:
+        return self.user.bank != self.project.bank
+
+    def _is_overruled(self, preference: Entry) -> bool:
+        return preference.key is not None and self.project.current(preference.key) is not None
+
+
+def _last_turns(messages: Iterable[object]) -> list[str]:
+    """The texts of the last two turns, oldest first."""
+    texts: list[str] = []
+    turns = 0
+    for message in reversed(read_messages(messages)):
+        if drafts.is_spoken(message) and turns < _QUERY_TURNS:
+            texts.append(fence.without_blocks(message.text))
+            turns += message.role == "user"
+    return texts[::-1]
+
+
+def _mark(hit: Hit) -> int:
+    return zlib.crc32(f"{hit.id}{hit.amended_by}{hit.text}".encode())
+
+
+def _cost(text: str) -> int:
+    return max(estimate_tokens(text), len(text) // _MOST_CHARS_PER_TOKEN)
+
+
+def _rendered(ours: list[Hit], theirs: list[Hit]) -> Context:
+    parts = (
+        render(ours, _PROJECT_TOKENS, _cost),
+        render(theirs, _USER_TOKENS, _cost, _USER_HEADING),
+    )
+    return Context("\n".join(part.text for part in parts if part), parts[0].hits + parts[1].hits)
+
+
+def _models(
+    memory: Memory, wanted: Iterable[str], overruled: Iterable[str] = ()
+) -> list[MentalModel]:
+    state = mental_models.current_state(memory._table)
+    missing = [name for name in wanted if not (state and name in state["models"])]
+    if missing and len(memory):
+        caps = mental_models.checked_caps(missing, None)
+        state = model_upkeep.set_caps(memory._table, caps, only_new=True)
+    return mental_models.read(memory._table, state, overruled)
+
+
+def _fitted(sections: dict[str, list[str]]) -> str:
+    """The sections take turns to add a line, so that each keeps its best ones."""
+    kept: dict[str, list[str]] = {heading: [] for heading in sections}
+    room, seen = _BRIEFING_CHARS - len(fence.enclose(sections)), set()
+    for heading, line in _in_turns(sections):
+        if line not in seen:
+            if (room := room - len(line) - 1) < 0:
+                break
+            seen.add(line)
+            kept[heading].append(line)
+    lines = [line for heading, held in kept.items() if held for line in (heading, *held)]
+    return fence.enclose(lines) if lines else ""
+
+
+def _in_turns(sections: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
+    for lines in zip_longest(*sections.values()):
+        yield from ((heading, line) for heading, line in zip(sections, lines, strict=True) if line)

@@ -1,0 +1,110 @@
+"""Mental models: short standing digests of a bank, made of verbatim dated sentences.
+
+A model stores where its sentences are. Their text is fetched from the entries when it is read, so
+it cannot outlive them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from ebbtide import _checks
+from ebbtide.conversation.dimensions import DIMENSIONS
+from ebbtide.conversation.statements import statements
+from ebbtide.exceptions import InvalidValue
+from ebbtide.memory import coding_state, model_upkeep
+from ebbtide.memory.model_lines import Line, fingerprint, plain
+from ebbtide.memory.model_upkeep import State
+from ebbtide.memory.record import to_entry
+from ebbtide.memory.results import Entry, MentalModel
+from ebbtide.retrieval import fence
+from ebbtide.retrieval.budget import estimate_tokens
+from ebbtide.store.table import Table
+
+PROJECT_DIMENSIONS = ("architecture", "conventions", "decisions")
+
+_AMENDMENT_SENTENCES = 4
+
+
+def checked_caps(names: Iterable[str], max_tokens: int | None) -> dict[str, int]:
+    caps = {}
+    for name in names:
+        if name not in DIMENSIONS:
+            raise InvalidValue(f"a mental model is one of {', '.join(DIMENSIONS)}, not {name!r}")
+        cap = DIMENSIONS[name] if max_tokens is None else max_tokens
+        caps[name] = _checks.whole(cap, "max_tokens", minimum=1)
+    return caps
+
+
+def set_up(bank: Table, names: tuple[str, ...], max_tokens: int | None) -> list[MentalModel]:
+    caps = checked_caps(names or PROJECT_DIMENSIONS, max_tokens)
+    return read(bank, model_upkeep.set_caps(bank, caps))
+
+
+def drop(bank: Table, names: tuple[str, ...]) -> None:
+    model_upkeep.set_caps(bank, dict.fromkeys(checked_caps(names or DIMENSIONS, None)))
+
+
+def current_state(bank: Table, *, rebuild: bool = False) -> State | None:
+    return model_upkeep.refresh(bank, coding_state.read(bank, model_upkeep.KEY)[0], rebuild=rebuild)
+
+
+def read(bank: Table, state: State | None, overruled: Iterable[str] = ()) -> list[MentalModel]:
+    """The models as text, less the lines of the `overruled` entries."""
+    models = {name: model for name, model in (state["models"] if state else {}).items() if model}
+    lines = {name: [Line(*line) for line in model["lines"]] for name, model in models.items()}
+    entries = _sources(bank, {line.id for held in lines.values() for line in held} - {*overruled})
+    return [
+        _written(name, models[name], _sentences(lines[name], entries))
+        for name in DIMENSIONS
+        if name in models
+    ]
+
+
+def _sources(bank: Table, ids: set[str]) -> dict[str, Entry]:
+    """Those of the entries that are current, with what amends them."""
+    found: dict[str, Entry] = {}
+    asked: set[str] = set()
+    while keys := sorted(ids - asked):
+        asked |= ids
+        now, rows = bank.timed_call("read.get", {"keys": keys})
+        entries = [to_entry(id, row) for id, row in zip(keys, rows, strict=True) if row]
+        found |= {e.id: e for e in entries if not e.valid_until or e.valid_until.timestamp() > now}
+        ids = {entry.amended_by for entry in entries if entry.amended_by}
+    return found
+
+
+def _sentences(
+    lines: list[Line], entries: Mapping[str, Entry]
+) -> Iterator[tuple[Entry, str, bool]]:
+    """Each sentence with its entry, and whether that is amended. What amends it comes first."""
+    for line in lines:
+        entry = entries.get(line.id)
+        if (
+            not entry
+            or fingerprint(sentence := entry.text[line.start : line.end]) != line.fingerprint
+        ):
+            continue
+        chain = [entry]
+        while (later := entries.get(chain[-1].amended_by or "")) and later not in chain:
+            chain.append(later)
+        for amender in chain[:0:-1]:
+            for said in statements(amender.text)[:_AMENDMENT_SENTENCES]:
+                yield amender, said, amender is not chain[-1]
+        yield entry, sentence, len(chain) > 1
+
+
+def _written(name: str, model: State, sentences: Iterable[tuple[Entry, str, bool]]) -> MentalModel:
+    items: dict[str, str] = {}
+    sources: dict[str, None] = {}
+    spent = 0
+    for entry, sentence, is_amended in sentences:
+        if (text := plain(sentence)) in items:
+            continue
+        label = ", amended later" if is_amended else ""
+        item = fence.item(f"[{entry.at.date().isoformat()}{label}] {text}")
+        spent += estimate_tokens(item + "\n")
+        if spent > model["max_tokens"]:
+            break
+        items[text], sources[entry.id] = item, None
+    return MentalModel(
+        name, "\n".join(items.values()), list(sources), model["version"], model["max_tokens"]
+    )
