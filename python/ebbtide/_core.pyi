@@ -52,6 +52,9 @@ def row_values(
 def sort_order(
     rows: list[bytes], name: str, descending: bool, absent: float | bytes | None
 ) -> list[int]: ...
+def max_normalised(
+    lists: list[tuple[float, float, list[tuple[str, float]]]],
+) -> list[tuple[str, float]]: ...
 def reciprocal_rank(lists: list[tuple[float, list[str]]], k: float) -> list[tuple[str, float]]: ...
 
 @final

@@ -86,7 +86,13 @@ fn reciprocal_rank(py: Python<'_>, lists: Vec<(f64, Vec<String>)>, k: f64) -> Py
     Ok(fusion::reciprocal_rank(&lists, k).into_pyobject(py)?.unbind())
 }
 
+#[pyfunction]
+fn max_normalised(py: Python<'_>, lists: Vec<fusion::ScoredList>) -> PyResult<Py<PyAny>> {
+    Ok(fusion::max_normalised(&lists).into_pyobject(py)?.unbind())
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Mirror>()?;
+    module.add_function(wrap_pyfunction!(max_normalised, module)?)?;
     module.add_function(wrap_pyfunction!(reciprocal_rank, module)?)
 }

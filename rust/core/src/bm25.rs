@@ -21,12 +21,17 @@ impl Corpus {
         self.terms = self.terms + u64::from(new) - u64::from(old);
     }
 
+    /// The inverse document frequency of a term that `holders` documents hold.
+    pub fn rarity(self, holders: usize) -> f64 {
+        let (all, holders) = (self.documents as f64, holders.min(self.documents) as f64);
+        ((all - holders + 0.5) / (holders + 0.5)).ln_1p()
+    }
+
     /// Returns f(count, length): the score of a term that `holders` documents hold, in a
     /// document of that length that holds it that often.
     pub fn term_scorer(self, holders: usize) -> impl Fn(u32, u32) -> f64 {
-        let (all, holders) = (self.documents as f64, holders as f64);
-        let top = (K1 + 1.0) * ((all - holders + 0.5) / (holders + 0.5)).ln_1p();
-        let per_term = K1 * B * all / self.terms as f64;
+        let top = (K1 + 1.0) * self.rarity(holders);
+        let per_term = K1 * B * self.documents as f64 / self.terms as f64;
         move |count, length| {
             let count = f64::from(count);
             top * count / (count + K1 * (1.0 - B) + per_term * f64::from(length))
@@ -68,6 +73,16 @@ impl Postings {
 
     /// Adds a text's terms to a document. Returns how many there were.
     pub fn add(&mut self, document: u32, text: &str) -> u32 {
+        self.add_each(document, text, |_, _| ())
+    }
+
+    /// The same, and tells `visit` each term and whether it is new to the index.
+    pub fn add_each(
+        &mut self,
+        document: u32,
+        text: &str,
+        mut visit: impl FnMut(&str, bool),
+    ) -> u32 {
         let mut length = 0;
         self.tokenizer.for_each_term(text, |term| {
             length += 1;
@@ -75,8 +90,9 @@ impl Postings {
             let Some(list) = self.lists.get_mut(term) else {
                 self.heap_bytes += term.len() + 48 + size_of::<Posting>();
                 self.lists.insert(term.into(), vec![first]);
-                return;
+                return visit(term, true);
             };
+            visit(term, false);
             match position(list, document) {
                 Ok(at) => list[at].count = list[at].count.saturating_add(1),
                 Err(at) => {
@@ -93,8 +109,8 @@ impl Postings {
         length
     }
 
-    /// Takes a document out of the lists of a text's terms.
-    pub fn remove(&mut self, document: u32, text: &str) {
+    /// Takes a document out of the lists of a text's terms. `gone` is told of each last use.
+    pub fn remove(&mut self, document: u32, text: &str, mut gone: impl FnMut(&str)) {
         self.tokenizer.for_each_term(text, |term| {
             let Some(list) = self.lists.get_mut(term) else { return };
             if let Ok(at) = position(list, document) {
@@ -103,6 +119,7 @@ impl Postings {
             if list.is_empty() {
                 self.heap_bytes -= term.len() + 48 + list.capacity() * size_of::<Posting>();
                 self.lists.remove(term);
+                gone(term);
             }
         });
     }
@@ -121,9 +138,9 @@ impl Postings {
         self.lists.get(term).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether the document holds the term.
-    pub fn holds(&self, document: u32, term: &str) -> bool {
-        position(self.holders(term), document).is_ok()
+    /// The tokenizer, whose cache has seen the documents.
+    pub fn tokenizer(&mut self) -> &mut Tokenizer {
+        &mut self.tokenizer
     }
 
     /// Roughly the memory that it holds.
@@ -153,7 +170,7 @@ impl KeywordIndex {
         if old == new {
             return;
         }
-        self.postings.remove(document as u32, old);
+        self.postings.remove(document as u32, old, |_| ());
         let length = self.postings.add(document as u32, new);
         self.lengths.resize(self.lengths.len().max(document + 1), 0);
         self.corpus.resize(std::mem::replace(&mut self.lengths[document], length), length);

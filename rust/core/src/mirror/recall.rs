@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::probe::Probe;
 use super::rank::DecayField;
 use super::{Mirror, Scope, View};
-use crate::recall::{Hit, Meaning, Prior, RecallIndex, TextCells, Weights};
+use crate::recall::{Hit, Meaning, Prior, RecallIndex, Request, TextCells, Weights};
 use crate::text::Language;
 
 /// A question to a bank.
@@ -71,6 +71,7 @@ impl Mirror {
             initial_confidence: initial,
             now,
         };
-        index.recall(&query.text, meaning.as_ref(), &view, &prior, &query.weights, query.limit)
+        let Recall { text, cells, weights, limit, .. } = query;
+        index.recall(&Request { text, cells, meaning, view: &view, prior, weights, limit: *limit })
     }
 }

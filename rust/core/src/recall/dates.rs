@@ -1,4 +1,4 @@
-//! The days, months and years that a query names, as spans of time in UTC.
+//! The days, months and years that a query names or a turn refers to, as spans of time in UTC.
 
 use std::ops::Range;
 
@@ -112,6 +112,46 @@ impl Period {
     /// Whether `time` is in the week after it, when people tell what happened.
     pub fn just_precedes(&self, time: f64) -> bool {
         (self.seconds.end..self.seconds.end + 7.0 * DAY).contains(&time)
+    }
+
+    /// 1 within it, and a quarter at four weeks from it.
+    pub fn nearness(&self, time: f64) -> f32 {
+        let apart = (self.seconds.start - time).max(time - self.seconds.end).max(0.0);
+        (1.0 + apart / (28.0 * DAY)).powi(-2) as f32
+    }
+}
+
+/// The times that a text refers to from the day on which it was said, one bit each.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Mentions(u8);
+
+/// What each bit of `Mentions` spans, in days from the start of that day.
+const MENTIONED_DAYS: [Range<f64>; 8] =
+    [-1.0..0.0, 0.0..1.0, 1.0..2.0, -10.0..0.0, -28.0..-6.0, -45.0..-15.0, 1.0..14.0, 15.0..45.0];
+
+impl Mentions {
+    pub const YESTERDAY: Self = Self(1);
+    pub const TODAY: Self = Self(1 << 1);
+    pub const TOMORROW: Self = Self(1 << 2);
+    pub const LAST_WEEK: Self = Self(1 << 3);
+    pub const WEEKS_AGO: Self = Self(1 << 4);
+    pub const LAST_MONTH: Self = Self(1 << 5);
+    pub const NEXT_WEEK: Self = Self(1 << 6);
+    pub const NEXT_MONTH: Self = Self(1 << 7);
+
+    pub fn add(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+
+    /// Whether any of them overlaps the period, in a text that was said at `said`.
+    #[inline]
+    pub fn meet(self, period: &Period, said: f64) -> bool {
+        self.0 != 0 && {
+            let day = (said / DAY).floor();
+            let (from, to) = (period.seconds.start / DAY - day, period.seconds.end / DAY - day);
+            let mut spans = MENTIONED_DAYS.iter().enumerate();
+            spans.any(|(bit, days)| self.0 >> bit & 1 == 1 && days.start < to && from < days.end)
+        }
     }
 }
 

@@ -15,12 +15,12 @@ pub struct Meaning<'a> {
 /// Cosines on a scale where the bank's mean is 0 and the best in scope is 1.
 pub struct Dense {
     /// The cosine of each passage; NaN if it has no vector or is not valid.
-    pub cosines: Vec<f32>,
+    cosines: Vec<f32>,
     /// The best of each thread.
     threads: Vec<f32>,
-    pub floor: f32,
-    mean: f64,
-    scale: f64,
+    floor: f32,
+    mean: f32,
+    scale: f32,
 }
 
 impl Dense {
@@ -40,29 +40,47 @@ impl Dense {
             };
             let Some(cosine) = found else { continue };
             cosines[id] = cosine;
-            threads[passage.thread as usize] = cosine.max(threads[passage.thread as usize]);
+            if let Some(thread) = threads.get_mut(passage.thread as usize) {
+                *thread = cosine.max(*thread);
+            }
             (sum, count) = (sum + f64::from(cosine), count + 1);
             if cosine > best && view.matches(slot) {
                 best = cosine;
             }
         }
-        let mean = sum / f64::from(count);
-        let scale = if f64::from(best) > mean { 1.0 / (f64::from(best) - mean) } else { 0.0 };
+        let mean = (sum / f64::from(count)) as f32;
+        let scale = if best > mean { 1.0 / (best - mean) } else { 0.0 };
         Self { cosines, threads, floor: meaning.floor, mean, scale }
     }
 
+    /// The passages that are near enough to be hits by meaning alone.
+    pub fn matches(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.cosines).filter(|&(_, &cosine)| cosine >= self.floor).map(|(id, _)| id)
+    }
+
+    /// NaN for `NONE`, too.
     #[inline]
-    fn scaled(&self, cosine: f32) -> Option<f64> {
-        (!cosine.is_nan()).then(|| ((f64::from(cosine) - self.mean) * self.scale).clamp(-1.0, 1.0))
+    pub fn cosine(&self, id: u32) -> f32 {
+        self.cosines.get(id as usize).copied().unwrap_or(f32::NAN)
     }
 
     #[inline]
-    pub fn passage(&self, id: u32) -> Option<f64> {
-        self.scaled(self.cosines[id as usize])
+    fn scaled(&self, cosine: f32) -> Option<f32> {
+        (!cosine.is_nan()).then(|| ((cosine - self.mean) * self.scale).clamp(-1.0, 1.0))
     }
 
     #[inline]
-    pub fn thread(&self, id: u32) -> Option<f64> {
-        self.scaled(self.threads[id as usize])
+    pub fn passage(&self, id: u32) -> Option<f32> {
+        self.scaled(self.cosine(id))
+    }
+
+    #[inline]
+    pub fn best_of(&self, ids: [u32; 5]) -> Option<f32> {
+        self.scaled(ids.into_iter().map(|id| self.cosine(id)).fold(f32::NAN, f32::max))
+    }
+
+    #[inline]
+    pub fn thread(&self, id: u32) -> Option<f32> {
+        self.scaled(*self.threads.get(id as usize)?)
     }
 }

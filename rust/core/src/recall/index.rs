@@ -1,14 +1,17 @@
-//! The passages of a bank: each entry cut into chunks, and linked in the order of its thread.
+//! The passages of a bank: each entry cut into chunks, with their terms.
 
 use std::hash::BuildHasher;
+use std::iter::successors;
 use std::ops::Range;
 
 use foldhash::quality::FixedState;
 use serde::Deserialize;
 
 use super::cues::Cues;
-use super::speakers::{self, Speakers};
+use super::forms::Vocabulary;
+use super::speakers::{self, NOBODY, Speakers};
 use super::threads::{NONE, Threads};
+use super::wording::Token;
 use crate::bm25::{Corpus, Postings};
 use crate::row::{CREATED, Row, SERIAL};
 use crate::text::{Language, OVERLAP, WINDOW, chunk_spans};
@@ -35,10 +38,14 @@ pub struct Turn<'a> {
 }
 
 impl TextCells {
+    pub(super) fn text<'a>(&self, row: Row<'a>) -> Option<&'a str> {
+        row.text(&self.text)
+    }
+
     pub(crate) fn read<'a>(&self, row: Row<'a>) -> Option<Turn<'a>> {
         let at = row.float(&self.at).or_else(|| row.float(CREATED))?;
         Some(Turn {
-            text: row.text(&self.text).filter(|text| !text.trim().is_empty())?,
+            text: self.text(row).filter(|text| !text.trim().is_empty())?,
             speaker: speakers::searchable(row.text(&self.speaker).unwrap_or("")),
             thread: self.threads.iter().find_map(|name| row.text(name)),
             said: (at, row.float(SERIAL)?),
@@ -47,14 +54,18 @@ impl TextCells {
 }
 
 /// What all the passages of one entry share.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct Entry {
     /// The time, then the order of arrival.
     pub said: (f64, f64),
     pub text_hash: u64,
     pub speaker: u32,
-    first_passage: u32,
+    /// `NONE` while the slot has no entry.
+    pub first_passage: u32,
 }
+
+const VACANT: Entry =
+    Entry { said: (0.0, 0.0), text_hash: 0, speaker: NOBODY, first_passage: NONE };
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Passage {
@@ -62,22 +73,43 @@ pub(super) struct Passage {
     pub slot: u32,
     /// Its number among the entry's chunks.
     pub chunk: u32,
-    pub start: u32,
-    pub end: u32,
+    start: u32,
+    /// `NONE` for a fact of one chunk, which has no surroundings.
     pub thread: u32,
     pub previous: u32,
     pub next: u32,
-    pub length: u32,
+    first_token: u32,
+    /// A chunk has at most 2,000 characters, so its sizes fit 16 bits.
+    bytes: u16,
+    pub tokens: u16,
+    /// Its terms, with those of its speaker's name.
+    pub length: u16,
     /// Terms in the passage and its two neighbours on each side.
-    pub window_length: u32,
+    pub window_length: u16,
     pub cues: Cues,
     /// Whether the entry is a fact outside any conversation.
     pub stands_alone: bool,
 }
 
+impl Passage {
+    /// Its bytes in the entry's text.
+    pub fn span(&self) -> Range<usize> {
+        self.start as usize..self.start as usize + usize::from(self.bytes)
+    }
+
+    fn token_range(&self) -> Range<usize> {
+        self.first_token as usize..self.first_token as usize + usize::from(self.tokens)
+    }
+}
+
+fn narrow(count: usize) -> u16 {
+    count.try_into().unwrap_or(u16::MAX)
+}
+
 /// The index behind recall.
 pub struct RecallIndex {
     pub(super) postings: Postings,
+    pub(super) vocabulary: Vocabulary,
     pub(super) passages: Vec<Passage>,
     /// By slot.
     pub(super) entries: Vec<Entry>,
@@ -87,9 +119,9 @@ pub struct RecallIndex {
     pub(super) window_corpus: Corpus,
     /// Covers every time at which something was said.
     pub(super) times: Range<f64>,
-    /// The count of passages, and the sum of their `log_words`. The sum is exact: it adds
-    /// small 32-bit floats in 64 bits.
-    wordiness: (usize, f64),
+    /// The terms of all passages, end to end, and how many of them no passage uses any more.
+    tokens: Vec<Token>,
+    stale_tokens: usize,
     vacant: Vec<u32>,
 }
 
@@ -104,7 +136,9 @@ impl RecallIndex {
             passage_corpus: Corpus::default(),
             window_corpus: Corpus::default(),
             times: f64::INFINITY..f64::NEG_INFINITY,
-            wordiness: (0, 0.0),
+            vocabulary: Vocabulary::default(),
+            tokens: Vec::new(),
+            stale_tokens: 0,
             vacant: Vec::new(),
         };
         // In this order, each passage goes at the end of its thread.
@@ -113,6 +147,7 @@ impl RecallIndex {
         });
         turns.into_iter().for_each(|(slot, turn)| index.add(slot, turn));
         index.passages.shrink_to_fit();
+        index.tokens.shrink_to_fit();
         index
     }
 
@@ -126,132 +161,117 @@ impl RecallIndex {
     fn add(&mut self, slot: usize, turn: Turn<'_>) {
         let speaker = self.speakers.add(turn.speaker, || self.postings.terms(turn.speaker));
         let text_hash = FixedState::default().hash_one(turn.text.trim());
-        self.entries.resize(self.entries.len().max(slot + 1), Entry::default());
+        make_room(&mut self.entries, 1);
+        self.entries.resize(self.entries.len().max(slot + 1), VACANT);
         self.entries[slot] = Entry { said: turn.said, text_hash, speaker, first_passage: NONE };
         self.times = self.times.start.min(turn.said.0)..self.times.end.max(turn.said.0);
 
-        let thread = self.threads.open(turn.thread);
-        for (chunk, span) in (0..).zip(chunk_spans(turn.text, WINDOW, OVERLAP)) {
-            let id = self.vacant.pop().unwrap_or(self.passages.len() as u32);
-            let text = &turn.text[span.clone()];
+        let spans = chunk_spans(turn.text, WINDOW, OVERLAP);
+        let has_thread = turn.thread.is_some() || spans.len() > 1;
+        let thread = if has_thread { self.threads.open(turn.thread) } else { NONE };
+        for (chunk, span) in (0..).zip(spans) {
+            let (id, first_token) = (self.vacant.pop(), self.tokens.len());
+            let id = id.unwrap_or(self.passages.len() as u32);
+            let name_length = self.postings.add_each(id, turn.speaker, |term, is_new| {
+                is_new.then(|| self.vocabulary.add(term));
+            });
+            let cues = self.add_text(id, &turn.text[span.clone()]);
+            let tokens = self.tokens.len() - first_token;
             let passage = Passage {
                 slot: slot as u32,
                 chunk,
                 start: span.start as u32,
-                end: span.end as u32,
                 thread,
                 previous: NONE,
                 next: NONE,
-                length: self.postings.add(id, turn.speaker) + self.postings.add(id, text),
+                first_token: first_token as u32,
+                bytes: narrow(span.len()),
+                tokens: narrow(tokens),
+                length: narrow(tokens + name_length as usize),
                 window_length: 0,
-                cues: Cues::of(text),
+                cues,
                 stands_alone: turn.thread.is_none(),
             };
+            make_room(&mut self.passages, 1);
             match self.passages.get_mut(id as usize) {
                 Some(vacant) => *vacant = passage,
                 None => self.passages.push(passage),
             }
-            if self.entries[slot].first_passage == NONE {
+            if chunk == 0 {
                 self.entries[slot].first_passage = id;
             }
+            self.passage_corpus.resize(0, passage.length.into());
             self.link(id);
         }
         self.threads.close_if_empty(thread, turn.thread);
     }
 
+    fn add_text(&mut self, id: u32, text: &str) -> Cues {
+        make_room(&mut self.tokens, text.len());
+        Cues::read(text, |sentence| {
+            self.postings.add_each(id, &text[sentence.span.clone()], |term, is_new| {
+                self.tokens.push(Token::new(term, &sentence));
+                is_new.then(|| self.vocabulary.add(term));
+            });
+        })
+    }
+
     fn remove(&mut self, slot: usize, turn: Turn<'_>) {
         self.speakers.remove(self.entries[slot].speaker);
-        let mut id = self.entries[slot].first_passage;
-        while let Some(&passage) = self.passages.get(id as usize).filter(|p| p.slot == slot as u32)
-        {
-            self.postings.remove(id, turn.speaker);
-            self.postings.remove(id, &turn.text[passage.start as usize..passage.end as usize]);
+        for id in self.passages_of(slot).collect::<Vec<_>>() {
+            let passage = self.passages[id as usize];
+            for text in [turn.speaker, &turn.text[passage.span()]] {
+                self.postings.remove(id, text, |term| self.vocabulary.remove(term));
+            }
             self.unlink(id);
             self.threads.close_if_empty(passage.thread, turn.thread);
-            id = passage.next;
+            self.passage_corpus.resize(passage.length.into(), 0);
+            self.stale_tokens += usize::from(passage.tokens);
+            self.passages[id as usize].slot = NONE;
+            self.vacant.push(id);
+        }
+        self.entries[slot] = VACANT;
+        if self.stale_tokens > self.tokens.len() / 4 + self.passages.len() {
+            self.drop_stale_tokens();
         }
     }
 
-    fn comes_before(&self, a: u32, b: u32) -> bool {
-        let place = |id: u32| {
-            let passage = &self.passages[id as usize];
-            (self.entries[passage.slot as usize].said, passage.slot, passage.start)
-        };
-        place(a) < place(b)
-    }
-
-    fn join(&mut self, previous: u32, next: u32) {
-        if let Some(passage) = self.passages.get_mut(previous as usize) {
-            passage.next = next;
+    fn drop_stale_tokens(&mut self) {
+        let mut kept = Vec::with_capacity(self.tokens.len() - self.stale_tokens);
+        for passage in self.passages.iter_mut().filter(|passage| passage.slot != NONE) {
+            let range = passage.token_range();
+            passage.first_token = kept.len() as u32;
+            kept.extend_from_slice(&self.tokens[range]);
         }
-        if let Some(passage) = self.passages.get_mut(next as usize) {
-            passage.previous = previous;
-        }
+        (self.tokens, self.stale_tokens) = (kept, 0);
     }
 
-    /// Puts a new passage in its place in its thread.
-    fn link(&mut self, id: u32) {
-        let Passage { thread, length, cues, .. } = self.passages[id as usize];
-        let mut previous = self.threads.all[thread as usize].anchor;
-        let mut next = self.passages.get(previous as usize).map_or(NONE, |anchor| anchor.next);
-        while previous != NONE && self.comes_before(id, previous) {
-            (previous, next) = (self.passages[previous as usize].previous, previous);
-        }
-        while next != NONE && self.comes_before(next, id) {
-            (previous, next) = (next, self.passages[next as usize].next);
-        }
-        self.join(previous, id);
-        self.join(id, next);
-        self.threads.resize(thread, length, 0, id);
-        self.passage_corpus.resize(0, length);
-        self.wordiness = (self.wordiness.0 + 1, self.wordiness.1 + f64::from(cues.log_words));
-        self.measure_windows(self.window(id));
+    pub(super) fn tokens_of(&self, passage: &Passage) -> &[Token] {
+        &self.tokens[passage.token_range()]
     }
 
-    fn unlink(&mut self, id: u32) {
-        let (passage, mut window) = (self.passages[id as usize], self.window(id));
-        self.join(passage.previous, passage.next);
-        let anchor = if passage.next == NONE { passage.previous } else { passage.next };
-        self.threads.resize(passage.thread, 0, passage.length, anchor);
-        self.passage_corpus.resize(passage.length, 0);
-        self.window_corpus.resize(passage.window_length, 0);
-        let log_words = f64::from(passage.cues.log_words);
-        self.wordiness = (self.wordiness.0 - 1, self.wordiness.1 - log_words);
-        self.passages[id as usize].slot = NONE;
-        self.vacant.push(id);
-        window[2] = NONE;
-        self.measure_windows(window);
-    }
-
-    /// A passage between its two neighbours on each side, with `NONE` past the thread's ends.
-    #[inline]
-    pub(super) fn window(&self, id: u32) -> [u32; 5] {
-        let Passage { previous, next, .. } = self.passages[id as usize];
-        let before = self.passages.get(previous as usize).map_or(NONE, |p| p.previous);
-        let after = self.passages.get(next as usize).map_or(NONE, |p| p.next);
-        [before, previous, id, next, after]
-    }
-
-    fn measure_windows(&mut self, centres: [u32; 5]) {
-        for id in centres.into_iter().filter(|&id| id != NONE) {
-            let members = self.window(id).map(|member| self.passages.get(member as usize));
-            let length = members.into_iter().flatten().map(|member| member.length).sum();
-            let old = std::mem::replace(&mut self.passages[id as usize].window_length, length);
-            self.window_corpus.resize(old, length);
-        }
-    }
-
-    /// The mean of ln(1 + words) over the passages.
-    pub(super) fn typical_log_words(&self) -> f64 {
-        self.wordiness.1 / self.wordiness.0.max(1) as f64
+    /// The chunks of an entry. Nothing comes between them in their thread.
+    pub(super) fn passages_of(&self, slot: usize) -> impl Iterator<Item = u32> {
+        let passage = |id: u32| self.passages.get(id as usize);
+        successors(Some(self.entries[slot].first_passage), move |&id| Some(passage(id)?.next))
+            .take_while(move |&id| passage(id).is_some_and(|passage| passage.slot == slot as u32))
     }
 
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
         self.postings.bytes()
+            + self.vocabulary.bytes()
             + self.passages.capacity() * size_of::<Passage>()
             + self.entries.capacity() * size_of::<Entry>()
+            + self.tokens.capacity() * size_of::<Token>()
             + self.threads.bytes()
             + self.speakers.bytes()
+    }
+}
+
+/// Grows by an eighth, where doubling would leave much of a large index empty.
+fn make_room<T>(items: &mut Vec<T>, more: usize) {
+    if items.capacity() - items.len() < more {
+        items.reserve_exact(more + items.len() / 8);
     }
 }

@@ -4,77 +4,154 @@
 //! postings, so a new turn changes no posting but its own.
 
 use super::index::RecallIndex;
+use super::query::{Query, TRACKED_TERMS, Term, TermBits};
 use super::threads::NONE;
-use crate::bm25::{Corpus, Posting};
+use crate::bm25::Posting;
 use crate::validity::Gate;
 
-/// BM25 over one kind of document, summed term by term.
-pub struct Scores {
-    corpus: Corpus,
-    /// By document.
-    pub values: Vec<f64>,
-    /// The documents whose value is above zero.
-    pub matched: Vec<u32>,
-    counts: Vec<u32>,
-    holders: Vec<u32>,
+/// A valid passage that may be a hit.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Candidate {
+    pub passage: u32,
+    pub text: f32,
+    pub window: f32,
+    /// The rarity of the terms that it holds only in a longer or shorter form.
+    pub related: f32,
+    pub terms: TermBits,
+    /// Working space for one term at a time.
+    tally: u32,
 }
 
-impl Scores {
-    fn new(corpus: Corpus, documents: usize) -> Self {
-        let (values, counts) = (vec![0.0; documents], vec![0; documents]);
-        Self { corpus, values, matched: Vec::new(), counts, holders: Vec::new() }
-    }
-
-    /// Notes that the document holds the current term `count` more times.
-    #[inline]
-    fn count(&mut self, document: u32, count: u16) {
-        let total = &mut self.counts[document as usize];
-        if *total == 0 {
-            self.holders.push(document);
-        }
-        *total += u32::from(count);
-    }
-
-    fn finish_term(&mut self, length: impl Fn(usize) -> u32) {
-        let score = self.corpus.term_scorer(self.holders.len());
-        for document in self.holders.drain(..) {
-            let at = document as usize;
-            if self.values[at] == 0.0 {
-                self.matched.push(document);
-            }
-            self.values[at] += score(std::mem::take(&mut self.counts[at]), length(at));
-        }
-    }
+pub struct Lexical<'a> {
+    index: &'a RecallIndex,
+    gate: &'a Gate<'a>,
+    /// The first is blank, and stands for every passage that is no candidate.
+    candidates: Vec<Candidate>,
+    /// By passage, its place among the candidates.
+    places: Vec<u32>,
+    /// The BM25 of each thread.
+    pub threads: Vec<f32>,
+    thread_tallies: Vec<u32>,
 }
 
-pub struct Lexical {
-    pub passages: Scores,
-    pub windows: Scores,
-    pub threads: Scores,
-}
-
-impl Lexical {
+impl<'a> Lexical<'a> {
     /// Entries that are not valid lend no match, not even to their neighbours.
-    pub fn new(index: &RecallIndex, terms: &[String], gate: &Gate<'_>) -> Self {
-        let mut passages = Scores::new(index.passage_corpus, index.passages.len());
-        let mut windows = Scores::new(index.window_corpus, index.passages.len());
-        let mut threads = Scores::new(index.threads.corpus, index.threads.all.len());
-        for term in terms {
-            for &Posting { document, count } in index.postings.holders(term) {
-                let passage = &index.passages[document as usize];
-                if !gate.passes(passage.slot as usize) {
-                    continue;
-                }
-                passages.count(document, count);
-                threads.count(passage.thread, count);
-                for centre in index.window(document).into_iter().filter(|&id| id != NONE) {
-                    windows.count(centre, count);
+    pub fn new(index: &'a RecallIndex, query: &Query<'_>, gate: &'a Gate<'a>) -> Self {
+        let postings: usize = query.terms.iter().map(|term| term.holders.len()).sum();
+        let mut candidates = Vec::with_capacity(index.passages.len().min(3 * postings) + 1);
+        candidates.push(Candidate::default());
+        let mut lexical = Self {
+            index,
+            gate,
+            candidates,
+            places: vec![0; index.passages.len()],
+            threads: vec![0.0; index.threads.all.len()],
+            thread_tallies: vec![0; index.threads.all.len()],
+        };
+        for (at, term) in query.terms.iter().enumerate() {
+            let in_threads =
+                lexical.score_passages(term, if at < TRACKED_TERMS { 1 << at } else { 0 });
+            lexical.score_windows(&in_threads);
+            lexical.score_threads(&in_threads);
+        }
+        lexical
+    }
+
+    pub fn candidates(&self) -> &[Candidate] {
+        &self.candidates[1..]
+    }
+
+    /// What a passage matched. It is blank for `NONE` and for a passage that is no candidate.
+    #[inline]
+    pub fn of(&self, passage: u32) -> &Candidate {
+        &self.candidates[self.places.get(passage as usize).map_or(0, |&place| place as usize)]
+    }
+
+    /// Makes a valid passage a candidate.
+    #[inline]
+    pub fn enter(&mut self, passage: u32) -> &mut Candidate {
+        let place = &mut self.places[passage as usize];
+        if *place == 0 {
+            *place = self.candidates.len() as u32;
+            self.candidates.push(Candidate { passage, ..Candidate::default() });
+        }
+        &mut self.candidates[*place as usize]
+    }
+
+    /// Returns the postings that lend a match to their surroundings. A speaker's name does not:
+    /// it is all over their conversations.
+    fn score_passages(&mut self, term: &Term<'_>, bit: TermBits) -> Vec<Posting> {
+        let score = self.index.passage_corpus.term_scorer(term.holders.len());
+        let mut in_threads = Vec::new();
+        for &posting in term.holders.iter() {
+            let passage = &self.index.passages[posting.document as usize];
+            if self.gate.passes(passage.slot as usize) {
+                let candidate = self.enter(posting.document);
+                candidate.text += score(posting.count.into(), passage.length.into()) as f32;
+                candidate.terms |= bit;
+                if passage.thread != NONE && !term.is_name {
+                    in_threads.push(posting);
                 }
             }
-            passages.finish_term(|id| index.passages[id].length);
-            windows.finish_term(|id| index.passages[id].window_length);
-            threads.finish_term(|id| index.threads.all[id].length);
         }
-        Self { passages, windows, threads }
+        in_threads
+    }
+
+    fn score_windows(&mut self, postings: &[Posting]) {
+        let (index, mut holders) = (self.index, Vec::with_capacity(5 * postings.len()));
+        for &Posting { document, count } in postings {
+            for centre in index.window(document).into_iter().filter(|&id| id != NONE) {
+                let is_known = self.places[centre as usize] != 0;
+                if is_known || self.gate.passes(index.passages[centre as usize].slot as usize) {
+                    let candidate = self.enter(centre);
+                    if candidate.tally == 0 {
+                        holders.push(centre);
+                    }
+                    candidate.tally += u32::from(count);
+                }
+            }
+        }
+        let score = index.window_corpus.term_scorer(holders.len());
+        for id in holders {
+            let (length, candidate) = (index.passages[id as usize].window_length, self.enter(id));
+            candidate.window += score(std::mem::take(&mut candidate.tally), length.into()) as f32;
+        }
+    }
+
+    fn score_threads(&mut self, postings: &[Posting]) {
+        let mut holders = Vec::new();
+        for &Posting { document, count } in postings {
+            let thread = self.index.passages[document as usize].thread as usize;
+            if self.thread_tallies[thread] == 0 {
+                holders.push(thread);
+            }
+            self.thread_tallies[thread] += u32::from(count);
+        }
+        let score = self.index.threads.corpus.term_scorer(holders.len());
+        for thread in holders {
+            let count = std::mem::take(&mut self.thread_tallies[thread]);
+            self.threads[thread] += score(count, self.index.threads.all[thread].length) as f32;
+        }
+    }
+
+    /// Credits candidates for related forms. These add no candidate, as "port" begins "portrait".
+    pub fn score_relatives(&mut self, query: &Query<'_>) {
+        let index = self.index;
+        for (at, term) in query.terms.iter().enumerate().take(TRACKED_TERMS) {
+            let relatives = index.vocabulary.relatives(&term.word.forms[0]).into_iter();
+            let lists =
+                relatives.filter(|_| !term.is_name).map(|form| index.postings.holders(form));
+            let lists: Vec<_> = lists.collect();
+            let holders = term.holders.len() + lists.iter().map(|list| list.len()).sum::<usize>();
+            let (bit, rarity) = (1 << at, index.passage_corpus.rarity(holders) as f32);
+            for posting in lists.into_iter().flatten() {
+                let place = self.places[posting.document as usize] as usize;
+                let candidate = &mut self.candidates[place];
+                if place != 0 && (candidate.terms | candidate.tally) & bit == 0 {
+                    candidate.tally |= bit;
+                    candidate.related += rarity;
+                }
+            }
+        }
     }
 }

@@ -1,15 +1,24 @@
 //! The recall pipeline: scope, match, prior, page. docs/recall.md explains each signal.
+//!
+//! Matching has two passes. `survey` gives every candidate the cheap signals, and `leaders` gives
+//! the best of them the costly ones.
 
 mod cues;
 mod dates;
 mod dense;
+mod forms;
 mod index;
+mod leaders;
 mod lexical;
+mod order;
 mod page;
 mod prior;
+mod query;
 mod signals;
 mod speakers;
+mod survey;
 mod threads;
+mod wording;
 
 use std::ops::Range;
 
@@ -17,19 +26,34 @@ use serde::Deserialize;
 
 pub(crate) use self::dense::Meaning;
 pub use self::index::{RecallIndex, TextCells};
-use self::page::Page;
+use self::leaders::{Leader, Seed};
+use self::page::{Page, Place};
 pub(crate) use self::prior::Prior;
-use self::prior::PriorWeights;
-use self::signals::{SignalWeights, Signals};
+use self::prior::{PriorWeights, WeightedPrior};
+use self::query::Query;
+use self::signals::{COUNT, PerSignal};
 pub use self::speakers::searchable;
+use self::survey::Survey;
+use crate::fusion;
 use crate::mirror::View;
+use crate::row::Row;
+use crate::text::Tokenizer;
 use crate::topk::Scored;
 
-/// How much each signal and each part of the prior counts.
+/// The second pass examines this many candidates, or as many as are asked for.
+const LEADERS: usize = 64;
+/// Rank fusion ranks this many candidates for each hit that is asked for.
+const RANKED_PER_HIT: usize = 10;
+/// Rare terms are followed from this many of the best candidates.
+const SEEDS: usize = 5;
+
+/// How much each signal and each part of the prior counts, and how the signals are fused.
 #[derive(Debug, Deserialize)]
 pub struct Weights {
-    signals: SignalWeights,
+    signals: PerSignal,
     prior: PriorWeights,
+    /// With a k, signals count by their ranks and not by their values.
+    rrf_k: Option<f64>,
 }
 
 /// An entry that was recalled.
@@ -45,77 +69,120 @@ pub struct Hit<'a> {
     pub terms: Vec<String>,
 }
 
-impl RecallIndex {
-    pub(crate) fn recall<'a>(
-        &mut self,
-        query: &str,
-        meaning: Option<&Meaning<'_>>,
-        view: &View<'a, '_>,
-        prior: &Prior<'_>,
-        weights: &Weights,
-        limit: usize,
-    ) -> Vec<Hit<'a>> {
-        let terms = self.postings.terms(query);
-        let words = self.words_of_terms(query);
-        let signals = Signals::new(self, query, &terms, meaning, view);
-        let (prior, signal_weights) = (prior.weighted(&weights.prior), weights.signals.in_order());
-        let shares = |id: u32| {
-            let values = signals.values(id);
-            std::array::from_fn::<_, { signals::COUNT }, _>(|i| values[i] * signal_weights[i])
-        };
+/// One call's arguments.
+pub(crate) struct Request<'a, 'r> {
+    pub text: &'r str,
+    pub cells: &'r TextCells,
+    pub meaning: Option<Meaning<'r>>,
+    pub view: &'r View<'a, 'r>,
+    pub prior: Prior<'r>,
+    pub weights: &'r Weights,
+    pub limit: usize,
+}
 
-        let mut page = Page::new(limit);
-        for &id in signals.candidates() {
-            let slot = self.passages[id as usize].slot as usize;
-            let matched: f64 = shares(id).iter().sum();
-            if prior.ceiling(slot, matched) >= page.floor() {
-                let score = matched + prior.shares(slot, matched).iter().sum::<f64>();
-                page.offer(score, &self.entries[slot], id, || view.matches(slot));
+impl RecallIndex {
+    pub(crate) fn recall<'a>(&mut self, request: &Request<'a, '_>) -> Vec<Hit<'a>> {
+        // Reading text fills the tokenizer's cache, while the rest of the index is only read.
+        let mut tokenizer = std::mem::take(self.postings.tokenizer());
+        let words = query::words(request.text, &mut tokenizer);
+        let query = Query::new(self, request.text, &words);
+        let survey = Survey::new(self, &query, request.meaning.as_ref(), request.view);
+        let prior = request.prior.weighted(&request.weights.prior);
+
+        let places = request.pick_leaders(&survey, &prior);
+        let linked = survey.follow_rare_terms(&request.seeds(&survey, &places, &mut tokenizer));
+        let leaders: Vec<_> = places.iter().map(|p| survey.examine(p.passage, &linked)).collect();
+        let hits = request.rank(&survey, &prior, &leaders);
+        *self.postings.tokenizer() = tokenizer;
+        hits
+    }
+}
+
+impl<'a> Request<'a, '_> {
+    #[inline(always)]
+    fn rough_match(&self, survey: &Survey<'_>, found: &lexical::Candidate) -> f32 {
+        let mut sum = 0.0;
+        survey.signals(found, |signal, value| sum += self.weights.signals[signal] * value);
+        sum
+    }
+
+    fn pick_leaders(&self, survey: &Survey<'_>, prior: &WeightedPrior<'_>) -> Vec<Place> {
+        let per_hit = if self.weights.rrf_k.is_some() { RANKED_PER_HIT } else { 1 };
+        let count = self.limit.saturating_mul(per_hit).max(LEADERS);
+        let mut page = Page::new(survey.index, count, |slot| self.view.matches(slot));
+        for found in survey.lexical.candidates() {
+            let slot = survey.index.passages[found.passage as usize].slot;
+            let matched = f64::from(self.rough_match(survey, found));
+            if prior.ceiling(slot as usize, matched) >= page.floor() {
+                let score = prior.score(slot as usize, matched);
+                page.offer(Place { score, passage: found.passage, slot });
             }
         }
+        page.into_ranked()
+    }
 
-        let explain = |(score, id): (f64, u32)| {
-            let passage = &self.passages[id as usize];
-            let (slot, matched) = (passage.slot as usize, shares(id));
-            let adjusted = prior::NAMES.into_iter().zip(prior.shares(slot, matched.iter().sum()));
-            let shares = signals::NAMES.into_iter().zip(matched).chain(adjusted);
-            let held = words.iter().filter(|(term, _)| self.postings.holds(id, term));
+    fn seeds(&self, survey: &Survey<'_>, places: &[Place], tokenizer: &mut Tokenizer) -> Vec<Seed> {
+        let seed = |place: &Place| {
+            let passage = Some(&survey.index.passages[place.passage as usize]);
+            let passage = passage.filter(|passage| !passage.stands_alone)?;
+            let text = self.cells.text(Row(self.view.scored(place.slot as usize, 0.0)?.row))?;
+            let mut terms = Vec::new();
+            tokenizer.for_each_term(text.get(passage.span())?, |term| terms.push(term.to_owned()));
+            terms.sort_unstable();
+            terms.dedup();
+            let matched = self.rough_match(survey, survey.lexical.of(place.passage));
+            Some(Seed { passage: place.passage, matched, terms })
+        };
+        places.iter().take(SEEDS).filter_map(seed).collect()
+    }
+
+    /// What each signal adds to each leader's match.
+    fn fuse(&self, leaders: &[Leader]) -> Vec<[f64; COUNT]> {
+        let mut shares: Vec<_> = leaders.iter().map(|one| one.values.0.map(f64::from)).collect();
+        for (signal, &weight) in self.weights.signals.0.iter().enumerate() {
+            if let Some(k) = self.weights.rrf_k {
+                let values: Vec<_> = shares.iter().map(|values| values[signal]).collect();
+                let ranked = shares.iter_mut().zip(fusion::reciprocal_ranks(&values, k));
+                ranked.for_each(|(values, value)| values[signal] = value);
+            }
+            shares.iter_mut().for_each(|values| values[signal] *= f64::from(weight));
+        }
+        shares
+    }
+
+    fn rank(
+        &self,
+        survey: &Survey<'_>,
+        prior: &WeightedPrior<'_>,
+        leaders: &[Leader],
+    ) -> Vec<Hit<'a>> {
+        let (index, shares) = (survey.index, self.fuse(leaders));
+        let own: Vec<f64> = shares.iter().map(|shares| shares.iter().sum()).collect();
+        let matches =
+            if prior.favours_restatements() { survey.restated(leaders, &own) } else { own.clone() };
+        let place = |at: usize| {
+            let passage = leaders[at].passage;
+            let slot = index.passages[passage as usize].slot;
+            (at, Place { score: prior.score(slot as usize, matches[at]), passage, slot })
+        };
+        // A candidate may owe its place to a signal that has no weight.
+        let counts = |&at: &usize| shares[at].iter().any(|&share| share != 0.0);
+        let mut places: Vec<_> = (0..leaders.len()).filter(counts).map(place).collect();
+        places.sort_by(|(_, a), (_, b)| page::best_first(a, b, index));
+
+        let explain = |(at, place): (usize, Place)| {
+            let slot = place.slot as usize;
+            let all = (signals::NAMES.into_iter().zip(shares[at]))
+                .chain([("restatement", matches[at] - own[at])])
+                .chain(prior::NAMES.into_iter().zip(prior.shares(slot, matches[at])));
+            let held = survey.query.terms.iter().filter(|term| term.is_held_by(place.passage));
             Some(Hit {
-                record: view.scored(slot, score)?,
-                span: passage.start as usize..passage.end as usize,
-                shares: shares.filter(|(_, share)| *share != 0.0).collect(),
-                terms: held.map(|(_, word)| word.clone()).collect(),
+                record: self.view.scored(slot, place.score)?,
+                span: index.passages[place.passage as usize].span(),
+                shares: all.filter(|(_, share)| *share != 0.0).collect(),
+                terms: held.map(|term| term.word.shown.clone()).collect(),
             })
         };
-        page.into_ranked().filter_map(explain).collect()
-    }
-
-    /// The query less each word that is a speaker's name, unless no other term would be left.
-    pub(crate) fn without_speakers(&mut self, query: &str) -> String {
-        let (mut kept, mut has_term) = (Vec::new(), false);
-        for word in query.split_whitespace() {
-            let terms = self.postings.terms(word);
-            if terms.is_empty() || !terms.iter().all(|term| self.speakers.is_name(term)) {
-                kept.push(word);
-                has_term |= !terms.is_empty();
-            }
-        }
-        if has_term { kept.join(" ") } else { query.into() }
-    }
-
-    /// Each term of the query with what to call it: the word as typed, rather than its stem.
-    fn words_of_terms(&mut self, query: &str) -> Vec<(String, String)> {
-        let mut seen = foldhash::HashSet::default();
-        let mut words = Vec::new();
-        for word in query.split_whitespace() {
-            let terms = self.postings.terms(word);
-            let typed = word.trim_matches(|c: char| "\"'“”‘’()[]{}<>.,;:!?".contains(c));
-            let is_whole = terms.len() == 1;
-            for term in terms.into_iter().filter(|term| seen.insert(term.clone())) {
-                let shown = if is_whole { typed.to_lowercase() } else { term.clone() };
-                words.push((term, shown));
-            }
-        }
-        words
+        places.into_iter().take(self.limit).filter_map(explain).collect()
     }
 }

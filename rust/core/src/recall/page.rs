@@ -1,48 +1,44 @@
 //! The best passages, one for each distinct text. That also leaves one for each entry.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 
-use super::index::Entry;
+use super::index::RecallIndex;
 
-/// Better ones sort last. Ties go to what was said later, then to what arrived later.
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Place {
-    score: f64,
-    said: (f64, f64),
-    passage: u32,
-    text_hash: u64,
+/// A passage in the running.
+#[derive(Debug, Clone, Copy)]
+pub struct Place {
+    pub score: f64,
+    pub passage: u32,
+    pub slot: u32,
 }
 
-impl Ord for Place {
-    fn cmp(&self, other: &Self) -> Ordering {
-        (self.score.total_cmp(&other.score))
-            .then(self.said.0.total_cmp(&other.said.0))
-            .then(self.said.1.total_cmp(&other.said.1))
-            .then(other.passage.cmp(&self.passage))
-    }
+/// Better ones first. Ties go to what was said later, then to what arrived later, then to the
+/// earlier chunk.
+pub fn best_first(a: &Place, b: &Place, index: &RecallIndex) -> Ordering {
+    b.score.total_cmp(&a.score).then_with(|| {
+        let [a_said, b_said] = [a, b].map(|place| index.entries[place.slot as usize].said);
+        let [a_chunk, b_chunk] = [a, b].map(|place| index.passages[place.passage as usize].chunk);
+        let by_time = b_said.0.total_cmp(&a_said.0).then(b_said.1.total_cmp(&a_said.1));
+        by_time.then(a_chunk.cmp(&b_chunk))
+    })
 }
 
-impl PartialOrd for Place {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Eq for Place {}
-
-pub struct Page {
-    places: BTreeSet<Place>,
-    by_text: HashMap<u64, Place>,
+/// Gathers places, and now and then cuts them down to the best.
+pub struct Page<'a, F> {
+    index: &'a RecallIndex,
+    /// Each with whether `admit` has seen it.
+    places: Vec<(Place, bool)>,
+    /// Says whether a slot is in scope. It may be slow, so it sees only those that would stay.
+    admit: F,
     limit: usize,
     floor: f64,
 }
 
-impl Page {
-    pub fn new(limit: usize) -> Self {
-        Self { places: BTreeSet::new(), by_text: HashMap::default(), limit, floor: f64::MIN }
+impl<'a, F: Fn(usize) -> bool> Page<'a, F> {
+    pub fn new(index: &'a RecallIndex, limit: usize, admit: F) -> Self {
+        Self { index, places: Vec::new(), admit, limit, floor: f64::MIN }
     }
 
     /// No score below this can enter.
@@ -51,30 +47,32 @@ impl Page {
         self.floor
     }
 
-    /// Takes the passage if it is among the best and `admit`, which may be slow, agrees.
-    pub fn offer(&mut self, score: f64, entry: &Entry, passage: u32, admit: impl FnOnce() -> bool) {
-        if score < self.floor || self.limit == 0 {
-            return;
-        }
-        let place = Place { score, said: entry.said, passage, text_hash: entry.text_hash };
-        let last = self.places.first().filter(|_| self.places.len() == self.limit);
-        let rival = self.by_text.get(&place.text_hash).or(last).copied();
-        if rival.is_some_and(|rival| rival > place) || !admit() {
-            return;
-        }
-        if let Some(rival) = rival {
-            self.places.remove(&rival);
-            self.by_text.remove(&rival.text_hash);
-        }
-        self.places.insert(place);
-        self.by_text.insert(place.text_hash, place);
-        if self.places.len() == self.limit {
-            self.floor = self.places.first().map_or(self.floor, |last| last.score);
+    pub fn offer(&mut self, place: Place) {
+        if place.score >= self.floor {
+            self.places.push((place, false));
+            if self.places.len() / 2 > self.limit {
+                self.cut();
+            }
         }
     }
 
-    /// Scores and passages, best first.
-    pub fn into_ranked(self) -> impl Iterator<Item = (f64, u32)> {
-        self.places.into_iter().rev().map(|place| (place.score, place.passage))
+    fn cut(&mut self) {
+        self.places.sort_by(|(a, _), (b, _)| best_first(a, b, self.index));
+        let room = self.limit.min(self.places.len());
+        let mut texts = HashSet::with_capacity_and_hasher(room, Default::default());
+        self.places.retain_mut(|(place, is_admitted)| {
+            *is_admitted =
+                texts.len() < room && (*is_admitted || (self.admit)(place.slot as usize));
+            *is_admitted && texts.insert(self.index.entries[place.slot as usize].text_hash)
+        });
+        if self.places.len() == self.limit {
+            self.floor = self.places.last().map_or(f64::MAX, |(last, _)| last.score);
+        }
+    }
+
+    /// Best first.
+    pub fn into_ranked(mut self) -> Vec<Place> {
+        self.cut();
+        self.places.into_iter().map(|(place, _)| place).collect()
     }
 }

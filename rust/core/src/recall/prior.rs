@@ -9,13 +9,15 @@ use crate::decay::Curve;
 
 pub const NAMES: [&str; 3] = ["recency", "importance", "confidence"];
 
-/// The largest share of the score that each part can add.
+/// The numbers are the largest share of the score that each part can add.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PriorWeights {
     recency: f64,
     importance: f64,
     confidence: f64,
+    /// Whether an entry that restates an earlier one matches at least as well.
+    restatement: bool,
 }
 
 /// What the prior reads, by slot.
@@ -65,6 +67,15 @@ impl WeightedPrior<'_> {
             matched,
             curve.factor(now, timestamps[slot], confidences[slot]) / self.peak,
         )
+    }
+
+    /// The match with all that the prior adds.
+    pub fn score(&self, slot: usize, matched: f64) -> f64 {
+        matched + self.shares(slot, matched).iter().sum::<f64>()
+    }
+
+    pub fn favours_restatements(&self) -> bool {
+        self.weights.restatement
     }
 
     /// The score of the entry if it were new. It needs no power function.

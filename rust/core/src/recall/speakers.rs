@@ -1,6 +1,6 @@
 //! Who has spoken in a bank, and which of them a query names.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// Roles stand in for speakers without a name. A query that holds "user" rarely means one.
 const ROLES: [&str; 7] = ["user", "assistant", "system", "developer", "tool", "human", "ai"];
@@ -43,17 +43,23 @@ impl Speakers {
         }
     }
 
-    /// The speaker that the terms name, if they name exactly one.
-    pub fn named_by(&self, terms: &[String]) -> Option<u32> {
-        let named = terms.iter().filter_map(|term| self.by_term.get(term)).flatten().copied();
-        let mut present = named.filter(|&id| self.entries[id as usize] > 0);
-        let first = present.next()?;
-        present.all(|other| other == first).then_some(first)
+    /// Those who have had the term in their name.
+    pub fn called(&self, term: &str) -> &[u32] {
+        self.by_term.get(term).map_or(&[], Vec::as_slice)
+    }
+
+    fn present(&self, term: &str) -> impl Iterator<Item = u32> {
+        self.called(term).iter().copied().filter(|&id| self.entries[id as usize] > 0)
     }
 
     /// Whether the term is in the name of someone who has an entry.
     pub fn is_name(&self, term: &str) -> bool {
-        self.by_term.get(term).into_iter().flatten().any(|&id| self.entries[id as usize] > 0)
+        self.present(term).next().is_some()
+    }
+
+    /// How many of those who have entries the terms name.
+    pub fn count_named<'a>(&self, terms: impl Iterator<Item = &'a String>) -> usize {
+        terms.flat_map(|term| self.present(term)).collect::<HashSet<_>>().len()
     }
 
     pub fn bytes(&self) -> usize {

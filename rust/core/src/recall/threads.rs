@@ -24,7 +24,7 @@ pub struct Threads {
 }
 
 impl Threads {
-    /// The thread of that name. An entry without one gets a thread to itself.
+    /// The thread of that name. A long entry without one gets a thread to itself.
     pub fn open(&mut self, name: Option<&str>) -> u32 {
         if let Some(&id) = name.and_then(|name| self.ids.get(name)) {
             return id;
@@ -38,7 +38,7 @@ impl Threads {
     }
 
     pub fn close_if_empty(&mut self, id: u32, name: Option<&str>) {
-        if self.all[id as usize].anchor == NONE {
+        if self.all.get(id as usize).is_some_and(|thread| thread.anchor == NONE) {
             self.vacant.push(id);
             name.map(|name| self.ids.remove(name));
         }

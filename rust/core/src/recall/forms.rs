@@ -1,0 +1,78 @@
+//! Forms of a word that stemming does not join.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+use crate::text::{Language, Tokenizer};
+
+/// Forms that are also common words of their own (left, led, bit, rose) are left out.
+const IRREGULAR_ENGLISH: &str = "\
+    become became,begin began begun,blow blew blown,break broke broken,bring brought,build built,\
+    buy bought,catch caught,choose chose chosen,come came,deal dealt,dig dug,draw drew drawn,\
+    drink drank drunk,drive drove driven,eat ate eaten,fall fell fallen,feed fed,feel felt,\
+    fight fought,find found,fly flew flown,forget forgot forgotten,freeze froze frozen,\
+    get got gotten,give gave given,go went gone,grow grew grown,hang hung,hear heard,\
+    hide hid hidden,hold held,keep kept,know knew known,lend lent,lose lost,make made,mean meant,\
+    meet met,pay paid,ride rode ridden,run ran,say said,see saw seen,seek sought,sell sold,\
+    send sent,shoot shot,sing sang sung,sit sat,sleep slept,speak spoke spoken,spend spent,\
+    stand stood,steal stole stolen,swim swam,take took taken,teach taught,tell told,think thought,\
+    throw threw thrown,understand understood,wake woke,wear wore worn,win won,\
+    write wrote written,child children,person people,man men,woman women,foot feet,tooth teeth";
+
+/// A shorter beginning says little about a word.
+const FEWEST_LETTERS: usize = 4;
+const MOST_LONGER_TERMS: usize = 8;
+
+/// The term and its irregular forms, which count as one term.
+pub fn inflections(term: String, language: Language) -> Vec<String> {
+    static GROUPS: OnceLock<HashMap<String, Vec<String>>> = OnceLock::new();
+    let read = || {
+        let (mut groups, mut tokenizer) = (HashMap::default(), Tokenizer::new(Language::ENGLISH));
+        for words in IRREGULAR_ENGLISH.split(',') {
+            let mut group = Vec::new();
+            tokenizer.for_each_term(words, |term| group.push(term.to_owned()));
+            groups.extend(group.iter().map(|term| (term.clone(), group.clone())));
+        }
+        groups
+    };
+    let group = (language == Language::ENGLISH).then(|| GROUPS.get_or_init(read).get(&term));
+    group.flatten().cloned().unwrap_or_else(|| vec![term])
+}
+
+fn is_long_word(term: &str) -> bool {
+    term.chars().all(char::is_alphabetic) && term.chars().count() >= FEWEST_LETTERS
+}
+
+/// The terms of a bank that are words, in order.
+#[derive(Default)]
+pub struct Vocabulary(BTreeSet<Box<str>>);
+
+impl Vocabulary {
+    pub fn add(&mut self, term: &str) {
+        if is_long_word(term) {
+            self.0.insert(term.into());
+        }
+    }
+
+    pub fn remove(&mut self, term: &str) {
+        self.0.remove(term);
+    }
+
+    /// The terms that begin this one or begin with it, as "mentor" does "mentorship".
+    pub fn relatives<'a>(&'a self, term: &'a str) -> Vec<&'a str> {
+        if !is_long_word(term) {
+            return Vec::new();
+        }
+        let shorter = term.char_indices().skip(FEWEST_LETTERS).map(|(end, _)| &term[..end]);
+        let after = self.0.range::<str, _>((Bound::Excluded(term), Bound::Unbounded));
+        let longer = after.map(|other| &**other).take_while(|other| other.starts_with(term));
+        shorter.chain(longer.take(MOST_LONGER_TERMS)).collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len() * 56
+    }
+}

@@ -1,0 +1,192 @@
+//! What a query asks: its terms, and the speakers, dates and kind of answer that it names.
+
+use std::borrow::Cow;
+
+use foldhash::HashSet;
+
+use super::cues::Wanted;
+use super::dates::{self, Period};
+use super::forms::inflections;
+use super::index::RecallIndex;
+use super::wording::Token;
+use crate::bm25::Posting;
+use crate::text::{Language, Tokenizer};
+
+/// A set of a query's first terms, one bit each.
+pub type TermBits = u32;
+pub const TRACKED_TERMS: usize = TermBits::BITS as usize;
+
+/// A query of more terms than this is no broader.
+const BROADEST: usize = 8;
+
+/// A term as the query gave it.
+pub struct Word {
+    pub forms: Vec<String>,
+    /// What to call it: the word as typed, rather than its stem.
+    pub shown: String,
+}
+
+/// The distinct terms of a query, in order.
+pub fn words(text: &str, tokenizer: &mut Tokenizer) -> Vec<Word> {
+    let language = tokenizer.language();
+    let pieces: Vec<_> = text.split_ascii_whitespace().collect();
+    let (mut words, mut seen) = (Vec::new(), HashSet::default());
+    for (_, piece) in pieces.iter().enumerate().filter(|&(at, _)| !is_filler(&pieces, at)) {
+        let mut terms = Vec::new();
+        tokenizer.for_each_term(piece, |term| terms.push(term.to_owned()));
+        let typed = piece.trim_matches(|c: char| "\"'“”‘’()[]{}<>.,;:!?".contains(c));
+        let is_whole = terms.len() == 1;
+        for term in terms {
+            let shown = if is_whole { typed.to_lowercase() } else { term.clone() };
+            let forms = inflections(term, language);
+            if seen.insert(forms[0].clone()) {
+                words.push(Word { forms, shown });
+            }
+        }
+    }
+    words
+}
+
+/// Whether this is the middle of "what kind of", which an answer does not repeat.
+fn is_filler(pieces: &[&str], at: usize) -> bool {
+    let is = |at: usize, any: &[&str]| {
+        pieces.get(at).is_some_and(|piece| any.iter().any(|word| piece.eq_ignore_ascii_case(word)))
+    };
+    is(at + 1, &["of"])
+        && is(at, &["kind", "kinds", "type", "types", "sort", "sorts"])
+        && is(at.wrapping_sub(1), &["what", "which"])
+}
+
+/// A term, and what the bank knows of it.
+pub struct Term<'a> {
+    pub word: &'a Word,
+    pub holders: Cow<'a, [Posting]>,
+    pub rarity: f32,
+    /// Whether it is in a speaker's name.
+    pub is_name: bool,
+    hashes: Vec<u16>,
+}
+
+impl<'a> Term<'a> {
+    fn new(index: &'a RecallIndex, word: &'a Word) -> Self {
+        let lists = word.forms.iter().map(|form| Cow::from(index.postings.holders(form)));
+        let holders = lists.filter(|list| !list.is_empty()).reduce(merge).unwrap_or_default();
+        Self {
+            word,
+            rarity: index.passage_corpus.rarity(holders.len()) as f32,
+            holders,
+            is_name: word.forms.iter().any(|form| index.speakers.is_name(form)),
+            hashes: word.forms.iter().map(|form| Token::hash_of(form)).collect(),
+        }
+    }
+
+    pub fn is_held_by(&self, passage: u32) -> bool {
+        self.holders.binary_search_by_key(&passage, |posting| posting.document).is_ok()
+    }
+
+    #[inline]
+    pub fn is(&self, token: Token) -> bool {
+        self.hashes.contains(&token.hash())
+    }
+}
+
+fn merge<'a>(a: Cow<'a, [Posting]>, b: Cow<'a, [Posting]>) -> Cow<'a, [Posting]> {
+    let mut all = [a, b].concat();
+    all.sort_by_key(|posting| posting.document);
+    all.dedup_by(|next, kept| {
+        let is_same = { next.document } == { kept.document };
+        kept.count = kept.count.saturating_add(if is_same { next.count } else { 0 });
+        is_same
+    });
+    all.into()
+}
+
+pub struct Query<'a> {
+    /// In the query's order. If they are too many to track, the rarest come first instead.
+    pub terms: Vec<Term<'a>>,
+    /// The tracked terms that the bank holds and that are no speaker's name.
+    pub topic: TermBits,
+    /// The tracked terms that are in a speaker's name.
+    pub names: TermBits,
+    topic_rarity: f32,
+    /// ln of the count of topic terms. The more there are, the less one turn holds them all.
+    pub breadth: f32,
+    /// Whom the first name in the query may mean.
+    pub first_speakers: &'a [u32],
+    pub names_one_speaker: bool,
+    pub periods: Vec<Period>,
+    pub wanted: Wanted,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(index: &'a RecallIndex, text: &str, words: &'a [Word]) -> Self {
+        let mut terms: Vec<_> = words.iter().map(|word| Term::new(index, word)).collect();
+        let names = || words.iter().flat_map(|word| &word.forms);
+        let first_name = names().find(|form| index.speakers.is_name(form));
+        if terms.len() > TRACKED_TERMS {
+            terms.sort_by_key(|term| (term.holders.is_empty(), term.holders.len()));
+        }
+        let bits = |test: fn(&Term<'_>) -> bool| -> TermBits {
+            let tracked = terms.iter().take(TRACKED_TERMS).enumerate();
+            tracked.map(|(at, term)| TermBits::from(test(term)) << at).sum()
+        };
+        let topic = bits(|term| !term.is_name && !term.holders.is_empty());
+        let lower = text.to_lowercase();
+        let plain: Vec<_> =
+            lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        Self {
+            topic,
+            names: bits(|term| term.is_name),
+            topic_rarity: each_bit(topic).map(|at| terms[at].rarity).sum(),
+            breadth: ((topic.count_ones() as usize).clamp(1, BROADEST) as f32).ln(),
+            first_speakers: first_name.map_or(&[], |name| index.speakers.called(name)),
+            names_one_speaker: index.speakers.count_named(names()) == 1,
+            periods: dates::named_periods(&plain, &index.times),
+            wanted: Wanted::by(&plain),
+            terms,
+        }
+    }
+
+    /// The share of the topic that these terms are, by rarity.
+    pub fn coverage(&self, terms: TermBits) -> f32 {
+        let held: f32 = each_bit(terms & self.topic).map(|at| self.terms[at].rarity).sum();
+        if held > 0.0 { held / self.topic_rarity } else { 0.0 }
+    }
+}
+
+/// The numbers of the terms in a set.
+pub fn each_bit(mut bits: TermBits) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let at = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        at
+    })
+}
+
+impl RecallIndex {
+    /// The query to embed. A name would draw every turn that addresses its bearer, so it becomes
+    /// "you", as if they were asked; outside English it is cut. A query of names alone stays.
+    pub(crate) fn without_speakers(&mut self, query: &str) -> String {
+        let tokenizer = self.postings.tokenizer();
+        let is_english = tokenizer.language() == Language::ENGLISH;
+        let (mut kept, mut has_topic) = (Vec::new(), false);
+        for word in query.split_whitespace() {
+            let (mut terms, mut names) = (0, 0);
+            tokenizer.for_each_term(word, |term| {
+                (terms, names) = (terms + 1, names + usize::from(self.speakers.is_name(term)));
+            });
+            has_topic |= terms > names;
+            if names == 0 || terms > names {
+                kept.push(word);
+            } else if is_english {
+                kept.pop_if(|last| *last == "you");
+                kept.push(if word.contains("'s") || word.contains("’s") {
+                    "your"
+                } else {
+                    "you"
+                });
+            }
+        }
+        if has_topic { kept.join(" ") } else { query.into() }
+    }
+}
