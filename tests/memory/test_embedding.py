@@ -76,11 +76,11 @@ def test_the_embedder_sees_no_secret_and_no_dropped_text(bank, words):
     assert secret not in repr(words.calls)
 
 
-def test_speakers_are_cut_from_the_query(bank, words):
+def test_a_speaker_in_the_query_becomes_you(bank, words):
     bank.ingest([{"role": "user", "name": "Ann Lee", "content": "my dog"}])
     for query in ("Ann's puppy, is it well?", "does ann lee have a puppy", "Ann"):
         bank.recall(query)
-    assert words.seen("query") == ["puppy, is it well?", "does have a puppy", "Ann"]
+    assert words.seen("query") == ["your puppy, is it well?", "does you have a puppy", "Ann"]
 
 
 @pytest.mark.parametrize("length", [9000, 120_000])

@@ -26,7 +26,7 @@ def texts(hits):
 
 @pytest.fixture(autouse=True)
 def filled(memory):
-    memory.remember_many(FACTS)
+    memory.remember_many(FACTS[::-1])
 
 
 def test_reorders_hits_from_beyond_the_page_and_the_shares_add_up(memory):

@@ -10,6 +10,7 @@ from ebbtide.cli import entries, ingest, server
 from ebbtide.cli.demo import demo
 from ebbtide.cli.doctor import doctor
 from ebbtide.cli.embed import embed
+from ebbtide.cli.eval import evaluate
 from ebbtide.cli.output import printable
 from ebbtide.exceptions import EbbtideError
 
@@ -20,7 +21,7 @@ def app() -> None:
     """Long-term memory for AI agents."""
 
 
-for command in (demo, doctor, *entries.COMMANDS, ingest.ingest, embed, server.server):
+for command in (demo, doctor, *entries.COMMANDS, ingest.ingest, embed, evaluate, server.server):
     app.add_command(command)
 
 

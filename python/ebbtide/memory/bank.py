@@ -22,6 +22,7 @@ from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.retrieval.embedders import EmbeddingProvider, checked_embedder
 from ebbtide.retrieval.pipeline import Recall
 from ebbtide.retrieval.reranker import Reranker, Reranking
+from ebbtide.retrieval.weights import Fusion, Tuning, WeightSource
 from ebbtide.store import engines
 from ebbtide.store.default import checked_store, default_store
 from ebbtide.store.store import BANK_MODEL, Store
@@ -40,6 +41,7 @@ class Memory:
     model from the `embed` extra. A `reranker`, which may be `"local"` too, reorders the best hits.
     With `max_records`, the lowest decayed scores past that many become restorable tombstones.
     `secrets="redact"` replaces each secret with a marker, and `"drop"` refuses the whole text.
+    `weights`, a file or a dict, and `fusion` and `rrf_k` change how recall's signals add up.
     `language` picks the stems and the stop words. Threads and forks may share a Memory.
     """
 
@@ -53,6 +55,9 @@ class Memory:
         max_records: int | None = None,
         secrets: Literal["redact", "drop"] = "redact",
         language: str = "english",
+        weights: WeightSource | None = None,
+        fusion: Fusion | None = None,
+        rrf_k: float | None = None,
     ) -> None:
         if secrets not in ("redact", "drop"):
             raise InvalidValue(f'secrets must be "redact" or "drop", not {secrets!r}')
@@ -68,7 +73,7 @@ class Memory:
         )
         self._reranking = None if reranker is None else Reranking(reranker)
         space = self._vectors.space if self._vectors else None
-        self._recall = Recall(META, TEXT_CELLS, language, space)
+        self._recall = Recall(META, TEXT_CELLS, language, space, Tuning(weights, fusion, rrf_k))
 
     def __repr__(self) -> str:
         return f"Memory({self.bank!r})"

@@ -10,6 +10,7 @@ from ebbtide._checks import Time
 from ebbtide.exceptions import QueryException
 from ebbtide.models import ranking, reading
 from ebbtide.models.db_key import key_list, key_text
+from ebbtide.models.fusion import fused_scores
 from ebbtide.models.q import Q, term_list
 from ebbtide.models.ranking import PostFilter
 from ebbtide.models.reading import Located
@@ -148,16 +149,21 @@ class _Rankings(Generic[M]):
 
     def fuse(
         self,
-        k: float = 60,
+        k: float | None = None,
         limit: int = 10,
         post_filter: PostFilter | None = None,
-        weights: Mapping[str, float] | None = None,
+        weights: Mapping[str, float] | str | None = None,
+        *,
+        method: str = "rrf",
         **ranked_lists: Iterable[tuple[str, float]],
     ) -> list[M]:
-        """Fuses lists of `(key, score)` by their order alone. Each result has its `_rrf_score`."""
-        located = ranking.in_scope(
-            self._selection(), ranking.fused_scores(ranked_lists, weights, k)
-        )
+        """Fuses lists of `(key, score)`. Each result has its `_rrf_score`.
+
+        `method="rrf"` uses their order alone; `k` defaults to EBBTIDE_RRF_K, else 60. `"score"`
+        scales each list by its best score. `weights` is by list name, or the preset `"cortex"`.
+        """
+        fused = fused_scores(ranked_lists, weights, k, method)
+        located = ranking.in_scope(self._selection(), fused)
         kept = (item for item in located if not post_filter or post_filter(*item[1][:2]))
         return self._loaded(list(islice(kept, max(_checks.whole(limit, "limit"), 0))), "_rrf_score")
 

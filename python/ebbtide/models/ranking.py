@@ -1,9 +1,9 @@
 """Rankings of a selection: by decay, by keywords, by a composite, and by fusion."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ebbtide import _checks, _core
+from ebbtide import _checks
 from ebbtide.exceptions import InvalidType, QueryException
 from ebbtide.models import reading
 from ebbtide.models.db_key import key_text
@@ -140,22 +140,6 @@ def composite(
         if len(located) < pool:
             return kept
         pool *= 4
-
-
-def fused_scores(
-    lists: Mapping[str, Iterable[tuple[str, float]]], weights: Mapping[str, float] | None, k: float
-) -> list[tuple[str, float]]:
-    """Reciprocal rank fusion, best first."""
-    if not lists:
-        raise QueryException("fuse needs at least one ranked list, given by keyword")
-    weighted = []
-    for name, ranking in lists.items():
-        weight = _checks.not_negative((weights or {}).get(name, 1.0), f"the weight of {name}")
-        try:
-            weighted.append((weight, [key_text(key) for key, _ in ranking]))
-        except (TypeError, ValueError):
-            raise InvalidType(f"{name} must be a list of (key, score) pairs") from None
-    return _core.reciprocal_rank(weighted, _checks.not_negative(k, "k"))
 
 
 def in_scope(

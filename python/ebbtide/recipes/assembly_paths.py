@@ -13,6 +13,7 @@ from ebbtide.fields.embedding_field import EmbeddingField
 from ebbtide.fields.existence_filter import ExistenceFilter
 from ebbtide.models import ranking
 from ebbtide.models.base import Model
+from ebbtide.models.fusion import resolved_k
 from ebbtide.models.shortcuts import SortedField
 from ebbtide.recipes.keyword_like import is_keyword_like
 from ebbtide.retrieval.pipeline import Match, Recall
@@ -27,7 +28,6 @@ Scope = Mapping[str, object]
 
 # Associations spread from this many of the best text matches.
 _SEEDS = 5
-_RRF_K = 60
 
 
 class Candidate(NamedTuple):
@@ -147,7 +147,7 @@ class Paths:
         records = {record[0]: record for record in (*hits, *near, *linked)}
         weighted = ((1.0, hits), (0.0 if is_keyword_like(text) else 1.0, near), (1.0, linked))
         lists = [(weight, [record[0] for record in ranked]) for weight, ranked in weighted]
-        fused = _core.reciprocal_rank(lists, _RRF_K)[: 2 * self._max_items + spare]
+        fused = _core.reciprocal_rank(lists, resolved_k())[: 2 * self._max_items + spare]
         return [Candidate(mirror.table, engines.rescored(records[key], rrf)) for key, rrf in fused]
 
     def _recall(self) -> Recall:

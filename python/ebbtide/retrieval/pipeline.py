@@ -1,16 +1,14 @@
 """The recall pipeline. `Memory` and `ContextAssembler` both call it; the scoring is in Rust."""
 
-import json
 from collections.abc import Iterable, Mapping
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ebbtide import _checks
 from ebbtide.constants import Defaults
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.models.options import Options
 from ebbtide.retrieval import meaning
+from ebbtide.retrieval.weights import Tuning
 from ebbtide.store.engines import Found
 from ebbtide.store.mirrors import Mirror
 from ebbtide.store.vectors import Space
@@ -35,12 +33,6 @@ class Match(NamedTuple):
     why: Why
 
 
-@cache
-def default_weights() -> dict[str, Any]:
-    weights: dict[str, Any] = json.loads(Path(__file__).with_name("weights.json").read_bytes())
-    return weights
-
-
 class Recall:
     """Recall over one model. `cells` names where its text, speaker, threads and time are.
 
@@ -48,9 +40,14 @@ class Recall:
     """
 
     def __init__(
-        self, meta: Options, cells: Mapping[str, object], language: str, space: Space | None = None
+        self,
+        meta: Options,
+        cells: Mapping[str, object],
+        language: str,
+        space: Space | None = None,
+        tuning: Tuning | None = None,
     ) -> None:
-        self._meta, self._space = meta, space
+        self._meta, self._space, self._tuning = meta, space, tuning or Tuning()
         self._same_text = space is not None and space.sources[0] == cells["text"]
         trust = next(iter(meta.fields_of(ConfidenceField)), None)
         self._query = {
@@ -63,16 +60,15 @@ class Recall:
         self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
     ) -> list[Match]:
         """The best matches in a mirror that is up to date."""
-        text, weights = _checks.query(text), default_weights()
+        text = _checks.query(text)
         probe = self._space and meaning.probe(self._space, mirror, text, self._query)
-        signals = weights["signals_with_vectors" if probe else "signals"]
         query = {
             **self._query,
             "scope": scope,
             "text": text,
             "meaning": probe and (probe, self._same_text),
             "decay": self._decay(),
-            "weights": {"signals": signals, "prior": weights["prior"]},
+            "weights": self._tuning.for_core(with_vectors=bool(probe)),
             "limit": limit,
         }
         hits = mirror.ask("recall", query)

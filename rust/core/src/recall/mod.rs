@@ -36,7 +36,6 @@ pub use self::speakers::searchable;
 use self::survey::Survey;
 use crate::fusion;
 use crate::mirror::View;
-use crate::row::Row;
 use crate::text::Tokenizer;
 use crate::topk::Scored;
 
@@ -125,7 +124,7 @@ impl<'a> Request<'a, '_> {
         let seed = |place: &Place| {
             let passage = Some(&survey.index.passages[place.passage as usize]);
             let passage = passage.filter(|passage| !passage.stands_alone)?;
-            let text = self.cells.text(Row(self.view.scored(place.slot as usize, 0.0)?.row))?;
+            let text = self.cells.text(self.view.scored(place.slot as usize, 0.0)?.row)?;
             let mut terms = Vec::new();
             tokenizer.for_each_term(text.get(passage.span())?, |term| terms.push(term.to_owned()));
             terms.sort_unstable();

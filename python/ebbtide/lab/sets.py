@@ -1,0 +1,30 @@
+"""A labelled set: what goes into each bank, and the questions that are put to it."""
+
+from dataclasses import dataclass
+
+from ebbtide.conversation.messages import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """`evidence` has the ids of the turns and facts that answer it."""
+
+    id: str
+    text: str
+    category: str
+    evidence: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One conversation, which gets a bank of its own. Facts are stored outside any thread."""
+
+    id: str
+    language: str | None
+    threads: dict[str | None, list[Message]]
+    facts: list[Message]
+    questions: list[Question]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*(turn for turns in self.threads.values() for turn in turns), *self.facts]
