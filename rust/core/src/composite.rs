@@ -75,12 +75,28 @@ pub struct Decay<'a> {
 }
 
 impl Decay<'_> {
-    #[inline(always)]
     fn rhythm(&self, slot: usize) -> f64 {
         let cycles = self.waves.iter().map(|w| or(w.amplitudes[slot], w.declared) * w.height);
         let pending =
             |(rate, since): (f64, &[f64])| rate * decay::days_pending(self.now, since[slot]);
         cycles.fold(0.0, |sum, part| sum + part) + self.pressure.map_or(0.0, pending)
+    }
+
+    /// `rhythm` for a block of slots. Going a column at a time lets the loops vectorise.
+    #[inline(always)]
+    fn rhythms(&self, slots: Range<usize>) -> [f64; BLOCK] {
+        let mut sums = [0.0; BLOCK];
+        for wave in &self.waves {
+            for (sum, &amplitude) in sums.iter_mut().zip(&wave.amplitudes[slots.clone()]) {
+                *sum += or(amplitude, wave.declared) * wave.height;
+            }
+        }
+        if let Some((rate, resolved)) = self.pressure {
+            for (sum, &since) in sums.iter_mut().zip(&resolved[slots]) {
+                *sum += rate * decay::days_pending(self.now, since);
+            }
+        }
+        sums
     }
 
     fn has_rhythm(&self) -> bool {
@@ -125,9 +141,9 @@ impl Source<'_> {
                     decay::ceilings(field.curve, (field.now, field.now), weight, columns, out);
                 }
                 if field.has_rhythm() {
-                    for (out, slot) in out.iter_mut().zip(slots) {
+                    for (out, rhythm) in out.iter_mut().zip(&field.rhythms(slots)) {
                         // The exact score rounds in another order.
-                        let added = weight * field.rhythm(slot);
+                        let added = weight * rhythm;
                         *out += added + added.abs() * 1e-12;
                     }
                 }
