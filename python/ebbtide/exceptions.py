@@ -19,6 +19,7 @@ EbbtideError
 │   ├── RecordChanged
 │   └── RecordDeleted (InvalidType, NotFound)
 ├── QueryException
+├── MissingExtra (ImportError)
 ├── ProviderError (RuntimeError)
 ├── SupersedeDeclinedError (RuntimeError)
 └── StoreError
@@ -112,6 +113,10 @@ class RecordDeleted(ModelException, InvalidType, NotFound):
 
 class QueryException(EbbtideError):
     """A query names an unknown field or lookup, or lacks a filter that it needs."""
+
+
+class MissingExtra(EbbtideError, ImportError):
+    """An integration's package is not installed. The message names the extra that has it."""
 
 
 class ProviderError(EbbtideError, RuntimeError):

@@ -1,0 +1,1 @@
+"""Thin shells around `Memory`, for coding agents and frameworks. Each loads only what it needs."""

@@ -1,0 +1,152 @@
+"""A session for the OpenAI Agents SDK, whose dialogue also becomes long-term memory."""
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.constants import MAX_TEXT_BYTES
+from ebbtide.conversation.messages import listed, read_messages
+from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.integrations.extras import needs_extra
+from ebbtide.integrations.screening import screened, screened_key
+from ebbtide.memory import Memory, drafts
+from ebbtide.memory.firewall import Firewall
+from ebbtide.store.table import Schema, Step, run_together
+
+with needs_extra("agents"):
+    from agents import SessionSettings, TResponseInputItem
+    from agents.memory.session import await_session_mutation
+    from agents.memory.session_settings import resolve_session_limit
+
+__all__ = ["EbbtideSession"]
+
+_ITEMS = Schema("ebbtide.SessionItem")
+_PAGE = 200
+# These are random by design, and the API rejects an item in which one has changed.
+_OPAQUE = ("encrypted_content", "signature", "thought_signature", "fingerprint", "file_data")
+_DATA_URL = re.compile(r"data:[\w.+/-]+;base64,[A-Za-z0-9+/=]*")
+
+
+class EbbtideSession:
+    """One conversation's items, kept in the partition of `memory`.
+
+    What the user and the assistant say is also ingested into `memory`, with the session's id as
+    its thread. With `redact=False`, items are replayed with their secrets, and so stored with them.
+    """
+
+    def __init__(
+        self,
+        session_id: str,
+        memory: Memory,
+        *,
+        session_settings: SessionSettings | None = None,
+        redact: bool = True,
+    ) -> None:
+        if not isinstance(memory, Memory):
+            raise InvalidType(f"memory must be an ebbtide.Memory, not {type(memory).__name__}")
+        self.session_id = Firewall("redact").key(_checks.name(session_id, "a session id"))
+        self.session_settings = session_settings
+        self.memory = memory
+        self._redacts = redact
+        self._table = memory.store._table(_ITEMS, (memory.bank,))
+        self._slot = drafts.key_slot(session_id)
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The latest `limit` items, oldest first."""
+        most = resolve_session_limit(limit, self.session_settings)
+        return await asyncio.to_thread(
+            self._latest, None if most is None else _checks.whole(most, "limit")
+        )
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Appends all of the items, or none."""
+        await await_session_mutation(asyncio.to_thread(self._add, listed(items)))
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Takes the newest item back, from the bank too."""
+        return await await_session_mutation(asyncio.to_thread(self._pop))
+
+    async def clear_session(self) -> None:
+        """Deletes the items. The bank still remembers what was said."""
+        await await_session_mutation(asyncio.to_thread(self._clear))
+
+    def _latest(self, limit: int | None) -> list[TResponseInputItem]:
+        found: list[bytes] = []
+        before = None
+        while (room := _PAGE if limit is None else min(_PAGE, limit - len(found))) > 0:
+            args = {"slot": self._slot, "limit": room, "before": before}
+            page, before = self._table.call("read.tail", args)
+            found += page
+            if not before:
+                break
+        return [json.loads(cell[1:]) for cell in reversed(found)]
+
+    def _add(self, items: list[TResponseInputItem]) -> None:
+        cells = {os.urandom(10).hex(): self._cell(item) for item in items}
+        if not cells:
+            return
+        said = [replace(m, id=key) for key, m in zip(cells, read_messages(items), strict=True)]
+        # The bank comes first, so that a failure leaves the session as it was.
+        self.memory.ingest(said, thread=self.session_id)
+        # With one time for all, a slot keeps its rows in the order of their arrival.
+        place = {"#slot": self._slot, "at": 0.0, "session": b"s" + self.session_id.encode()}
+        rows = [{"key": key, "set": {**place, "item": cell}} for key, cell in cells.items()]
+        run_together([Step(self._table, "write.save", row) for row in rows])
+
+    def _cell(self, item: object) -> bytes:
+        if not isinstance(item, Mapping):
+            raise InvalidType(f"an item must be a dict, not {type(item).__name__}")
+        try:
+            text = json.dumps(item, ensure_ascii=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InvalidValue(f"an item cannot be stored as JSON: {error}") from None
+        _checks.text(text, "an item", MAX_TEXT_BYTES)
+        if self._redacts:
+            text = json.dumps(_screened_item(item), ensure_ascii=False)
+        return b"s" + text.encode()
+
+    def _pop(self) -> TResponseInputItem | None:
+        taken = self._table.call("remove.tail", {"slot": self._slot, "limit": 1, "echo": True})
+        if not taken:
+            return None
+        key, cell = taken[0]
+        for entry in self.memory.entries(thread=self.session_id, include_history=True):
+            if entry.source_id == key.decode():
+                self.memory.forget(entry.id)
+        item: TResponseInputItem = json.loads(cell[1:])
+        return item
+
+    def _clear(self) -> None:
+        while len(self._table.call("remove.tail", {"slot": self._slot, "limit": _PAGE})) == _PAGE:
+            pass
+
+
+def _screened_item(value: Any, name: str = "") -> Any:
+    if isinstance(value, Mapping):
+        opaque = ("result",) if value.get("type") == "image_generation_call" else _OPAQUE
+        return {
+            screened_key(key): part if key in opaque else _screened_item(part, str(key))
+            for key, part in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_screened_item(part, name) for part in value]
+    if isinstance(value, str) and _DATA_URL.fullmatch(value):
+        return value
+    if isinstance(value, str) and name == "arguments":
+        return _screened_arguments(value)
+    return screened(value, name)
+
+
+def _screened_arguments(text: str) -> object:
+    """A call's arguments are JSON in a string, and must stay valid."""
+    try:
+        arguments = json.loads(text)
+    except ValueError:
+        return screened(text)
+    clean = screened(arguments)
+    return text if clean == arguments else json.dumps(clean, ensure_ascii=False)
