@@ -3,8 +3,8 @@
 -- args.cursor: the last log entry that the mirror has applied
 -- args.scan: while the mirror loads, [hash number, position in it]
 -- args.vectors: whether the mirror follows vectors too
--- Returns false if nothing changed. Else {epoch, cursor, scan, reset, more, changes, spaces}, where
--- `changes` is a msgpack list of kind, id and value (false if gone), repeated.
+-- Returns false if nothing changed. Else {format, epoch, cursor, scan, reset, more, changes,
+-- spaces}, where `changes` is a msgpack list of kind, id and value (false if gone), repeated.
 local next_page = require("lib.next_page")
 local segments = require("lib.segments")
 
@@ -117,6 +117,7 @@ return function(tbl, args)
   if scan then scan = continue_scan(tbl, step, scan[1], scan[2]) end
   return {
     epoch = head.epoch, cursor = cursor, scan = scan, reset = reset, spaces = step.spaces,
+    format = not tbl.absent and head.format or nil,
     more = scan ~= nil or cursor ~= head.cursor, changes = cmsgpack.pack(step.changes),
   }
 end

@@ -43,9 +43,37 @@ def test_a_warm_read_is_one_round_trip_with_only_the_changes(any_store, syncs):
     reader.recall("note")
     writer.remember("zeppelin")
     assert [hit.text for hit in reader.recall("zeppelin")] == ["zeppelin"]
-    unchanged, changed = syncs
-    assert unchanged is False
+    (changed,) = syncs
     assert not changed["reset"] and b"note" not in changed["changes"]
+
+
+def test_a_read_makes_one_round_trip_while_the_writers_stay_the_same(any_store, monkeypatch):
+    reader, writer = Memory("a"), Memory("a", store=second_client(any_store))
+    trips, deliver = [], any_store._transport._deliver
+
+    def trips_of_a_read():
+        trips.clear()
+        assert len(reader.recall("note", 99)) == len(writer)
+        return len(trips)
+
+    writer.remember("note 0")
+    trips_of_a_read()
+    monkeypatch.setattr(any_store._transport, "_deliver", lambda *a: trips.append(a) or deliver(*a))
+    counts = []
+    for number, who in enumerate([None, reader, None, writer, writer, None, None], 1):
+        if who:
+            who.remember(f"note {number}")
+        counts.append(trips_of_a_read())
+    # Only the first change by another client comes as a surprise.
+    assert counts == [1, 1, 1, 2, 1, 1, 1]
+
+
+def test_a_quiet_mirror_sees_a_deadline_pass(any_store, clock):
+    memory = Memory("a")
+    memory.remember("brief", ttl=10)
+    assert texts(memory) == texts(memory) == ["brief"]
+    clock.advance(10)
+    assert texts(memory) == []
 
 
 def test_a_trimmed_log_reloads_in_bounded_chunks(any_store, syncs):

@@ -9,6 +9,7 @@ from ebbtide.exceptions import CrossPartitionError, InvalidValue, ModelException
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list, key_text
 from ebbtide.models.field import Field
+from ebbtide.models.options import Options
 from ebbtide.store import engines
 from ebbtide.store.names import Partition
 from ebbtide.store.pipeline import AnyPipeline, nothing, only, submit
@@ -153,12 +154,12 @@ class CoOccurrenceField(Field):
         if depth == 0 or not seeds:
             return dict.fromkeys(seeds, 1.0)
         meta = checked_model(model_class)._meta
-        homes = {meta.partition_of(seed) for seed in seeds} - {None}
-        if partition is not None or len(homes) < 2:
+        homes = _partitions(meta, seeds)
+        if partition is not None or not homes:
             return engines.spread(_place(model_class, seeds, partition)[0], args)
         # No edge joins two partitions, so each spreads on its own.
-        reached: dict[str, float] = {}
-        for home in filter(None, homes):
+        reached = engines.spread(meta.table(homes.pop()), args)
+        for home in homes:
             for node, activation in engines.spread(meta.table(home), args).items():
                 reached[node] = max(activation, reached.get(node, 0.0))
         return reached
@@ -197,17 +198,25 @@ def _weight(results: list[Any]) -> float:
     return float(results[0])
 
 
+def _partitions(meta: Options, nodes: list[str]) -> set[Partition]:
+    """Checks the nodes, and returns the partitions of those that are record keys."""
+    partitions = set()
+    for node in nodes:
+        if (partition := meta.partition_of(node)) is not None:
+            partitions.add(partition)
+        # A record key is made of several values, each within the limit.
+        _checks.text(node, "a node", MAX_NAME_BYTES if partition is None else MAX_QUERY_BYTES - 1)
+    return partitions
+
+
 def _place(
     model: type[Model], nodes: Sequence[object], named: PartitionName
 ) -> tuple[Table, list[str]]:
     """The one table that the nodes belong to, and the nodes as text."""
     meta, names = checked_model(model)._meta, [key_text(node) for node in nodes]
-    partitions: set[Partition] = set() if named is None else {meta.named_partition(named)}
-    for name in names:
-        if (partition := meta.partition_of(name)) is not None:
-            partitions.add(partition)
-        # A record key is made of several values, each within the limit.
-        _checks.text(name, "a node", MAX_NAME_BYTES if partition is None else MAX_QUERY_BYTES - 1)
+    partitions = _partitions(meta, names)
+    if named is not None:
+        partitions.add(meta.named_partition(named))
     if len(partitions) > 1:
         raise CrossPartitionError(f"{' and '.join(names)} are not in one partition")
     return meta.table(partitions.pop() if partitions else ()), names

@@ -37,7 +37,7 @@ def _escape(part: str | None) -> str:
     return _SPECIAL.sub(lambda found: _COLON if found[0] == ":" else "/" + found[0], part)
 
 
-def _unescape(part: str) -> str | None:
+def unescape(part: str) -> str | None:
     if part == _NULL:
         return None
     return part if part.isalnum() else _ESCAPED.sub(lambda found: found[1] or ":", part)
@@ -49,7 +49,7 @@ def join_key(model: str, parts: list[str | None]) -> str:
 
 def split_key(key: str) -> list[str | None]:
     """The class name, then each part."""
-    return [_unescape(part) for part in key.split(":")]
+    return [unescape(part) for part in key.split(":")]
 
 
 class DB_key(list[str | None]):

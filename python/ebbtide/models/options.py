@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException, UnknownField
-from ebbtide.models.db_key import join_key, key_part, split_key
+from ebbtide.models.db_key import join_key, key_part, unescape
 from ebbtide.models.field import Field, field_names
 from ebbtide.store.default import default_store
 from ebbtide.store.names import Partition
@@ -23,6 +23,7 @@ class Options:
     def __init__(self, model: type, fields: dict[str, Field]) -> None:
         self.name = model.__name__
         self.fields = fields
+        self._by_kind: dict[type, list[Any]] = {}
         self.stored_fields = {name: field for name, field in fields.items() if field._has_value}
         self.key_names = sorted(name for name, field in fields.items() if field._is_key)
         declared = _declared_options(model)
@@ -63,7 +64,10 @@ class Options:
 
     def fields_of(self, kind: type[F]) -> list[F]:
         """The fields of one class, in the order of declaration."""
-        return [field for field in self.fields.values() if isinstance(field, kind)]
+        if (found := self._by_kind.get(kind)) is None:
+            fields = self.fields.values()
+            found = self._by_kind[kind] = [field for field in fields if isinstance(field, kind)]
+        return found.copy()
 
     def field(self, name: str, kind: type[F]) -> F:
         """The field of that name, which must be of that class."""
@@ -91,10 +95,10 @@ class Options:
 
     def partition_of(self, key: str) -> Partition | None:
         """The partition of a record key; None if it is not a key of this model."""
-        parts = split_key(key)
+        parts = key.split(":")
         if parts[0] != self.name or len(parts) != len(self.key_names) + 1:
             return None
-        return tuple([parts[at] for at in self._partition_places])
+        return tuple([unescape(parts[at]) for at in self._partition_places])
 
     def named_partition(self, values: object) -> Partition:
         """The partition that a caller names: one value, or a tuple, for the partition fields."""

@@ -28,6 +28,7 @@ Scope = Mapping[str, object]
 
 # Associations spread from this many of the best text matches.
 _SEEDS = 5
+_FAINTEST_SHARE = 0.01
 
 
 class Candidate(NamedTuple):
@@ -129,7 +130,9 @@ class Paths:
             match.found[0]: match for match in self._recall().run(mirror, text, scope, limit)
         }
         found = [match.found for match in matches.values()]
-        reached = self._spread(mirror, found[:_SEEDS])
+        # A share that cannot beat the last match of a full page need not be found.
+        least = found[-1][1] / found[0][1] if len(found) == limit > 0 < found[0][1] else 0.0
+        reached = self._spread(mirror, found[:_SEEDS], least)
         if linked := {
             key: share * found[0][1] for key, share in reached.items() if key not in matches
         }:
@@ -187,10 +190,11 @@ class Paths:
             scores.update(record[:2] for record in mirror.ask("rank", query))
         return scores
 
-    def _spread(self, mirror: Mirror, leaders: list[Found]) -> dict[str, float]:
+    def _spread(self, mirror: Mirror, leaders: list[Found], least: float = 0.0) -> dict[str, float]:
         if self._graph is None or not leaders or self._depth == 0:
             return {}
-        args = self._graph._spreading([record[0] for record in leaders], self._depth)
+        seeds = [record[0] for record in leaders]
+        args = self._graph._spreading(seeds, self._depth, threshold=max(least, _FAINTEST_SHARE))
         reached: dict[str, float] = mirror.ask("spread", args)
         return reached
 

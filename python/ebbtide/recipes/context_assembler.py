@@ -233,12 +233,11 @@ class ContextAssembler:
             reads = self.model_class._staging_steps(result.records[: result.metadata["pull_count"]])
         writes = proposing_steps(result.proactive, agent_id) if result.proactive else []
         if self._trust is not None and losers:
-            args = self._trust._signal(Defaults.COMPETITIVE_SUPPRESSION_SIGNAL) | {"optional": True}
-            writes += [
-                Step(one.table, "write.signal", {**args, "key": one.key})
-                for one in found.pulled
-                if one.key in losers
-            ]
+            args = {
+                "keys": [one.key for one in found.pulled if one.key in losers],
+                "signal": self._trust._signal(Defaults.COMPETITIVE_SUPPRESSION_SIGNAL),
+            }
+            writes.append(Step(found.pulled[0].table, "write.signal_each", args))
         try:
             if reads or writes:
                 run_together(reads + writes)

@@ -9,7 +9,7 @@ Values = Mapping[str, object]
 
 # The C encoder cannot indent, but its separators can do the same for a flat record.
 _FLAT_JSON = json.JSONEncoder(separators=(",\n    ", ": "), default=str)
-_NESTED = (list, dict, tuple)
+_NESTED = frozenset({list, dict, tuple})
 
 
 class Format(NamedTuple):
@@ -20,7 +20,7 @@ class Format(NamedTuple):
 
 
 def _json_record(values: Values, _: str) -> str:
-    if values and not any(isinstance(value, _NESTED) for value in values.values()):
+    if values and _NESTED.isdisjoint(map(type, values.values())):
         return "  {\n    " + _FLAT_JSON.encode(values)[1:-1] + "\n  }"
     return json.dumps([_with_text_keys(values)], indent=2, default=str)[2:-2]
 

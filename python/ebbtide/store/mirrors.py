@@ -1,5 +1,6 @@
 """Keeps the in-process copies of tables up to date, within one byte budget."""
 
+import math
 import os
 import threading
 import weakref
@@ -33,12 +34,15 @@ class Mirror:
         self._position: Args = {}
         self._follows_vectors = False
         self._spaces: dict[str, Any] = {}
+        self._format: int | None = None
+        self._expects_changes = True
         self.now = 0.0
 
     def __enter__(self) -> "Mirror":
         self.lock.acquire()
         try:
-            self._sync()
+            if not self._is_current():
+                self._sync()
         except BaseException:
             self.lock.release()
             raise
@@ -75,11 +79,27 @@ class Mirror:
         if not self.loaded:
             self._sync()
 
+    def _is_current(self) -> bool:
+        """Asks without a script. Where changes are likely, that would only add a round trip."""
+        if self._expects_changes or self.table.was_written or not self.loaded:
+            return False
+        self.now, head = self.table.head()
+        return (
+            head.get("cursor") == self._position.get("cursor")
+            and head.get("epoch") == self._position.get("epoch")
+            and head.get("format") == self._format
+            and head.get("due", math.inf) > self.now
+        )
+
     def _sync(self) -> None:
+        # Changes that this process did not cause mean another writer, which may well go on.
+        is_surprise = self.loaded and not self.table.was_written
+        self.table.was_written = self._expects_changes = False
         while True:
             self.now, step = self.table.timed_call("read.sync", self._position)
             if not step:
                 break
+            self._expects_changes, self._format = is_surprise, step.get("format")
             if step["reset"]:
                 self._copy, self.loaded = _core.Mirror(), False
                 self._position = {"vectors": self._follows_vectors}

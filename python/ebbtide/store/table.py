@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Args = Mapping[str, object]
 
+_UNLOGGED = frozenset({"write.stage_reads"})
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -32,9 +34,10 @@ class Table:
     """A handle, which holds no state of the records.
 
     `keys` are the table's fixed keys. `declared` adds the segments of vectors last heard of.
+    `was_written` hints that a mirror will find changes.
     """
 
-    __slots__ = ("declared", "keys", "partition", "schema", "store")
+    __slots__ = ("declared", "keys", "partition", "schema", "store", "was_written")
 
     def __init__(self, store: "Store", schema: Schema, partition: Partition) -> None:
         self.store = store
@@ -42,6 +45,7 @@ class Table:
         self.partition = partition
         self.keys = KeySet(*names.table_keys(store.namespace, partition, schema.name))
         self.declared = self.keys
+        self.was_written = False
 
     def declare(self, segments: Sequence[bytes]) -> None:
         self.declared = KeySet(*self.keys.keys, *segments) if segments else self.keys
@@ -55,6 +59,12 @@ class Table:
         request = _core.pack((1, operation, args, self.schema.stream))
         now, results = _run((self,), frozenset((operation,)), (request,))
         return now, results[0]
+
+    def head(self) -> tuple[float, dict[str, Any]]:
+        """The time and the table's head, for a third of what the least script costs."""
+        store, keys = self.store, self.keys
+        now, head = store._transport.timed_field(keys.slot, keys.keys[1], b"head")
+        return float(store._time_argument() or now), _core.unpack(head) if head else {}
 
 
 class Step(NamedTuple):
@@ -91,6 +101,9 @@ def _run(
 ) -> tuple[float, list[Any]]:
     store, script = tables[0].store, script_for(operations)
     time = store._time_argument()
+    if script.writes and operations != _UNLOGGED:
+        for table in tables:
+            table.was_written = True
     while True:
         reply = _core.unpack(store._transport.run(script, _keys(tables), time, *requests))
         if reply[1] is not False:

@@ -20,6 +20,7 @@ from redis.retry import Retry
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue, StoreUnavailable, WriteUncertain
 from ebbtide.store import private_server, server_folder, server_purge
+from ebbtide.store.transport_channel import Pair
 from ebbtide.store.transport_endpoint import Endpoint
 from ebbtide.store.transport_errors import Lost, Refused, Setback, Unreached
 from ebbtide.store.transport_pool import Node, pack_command
@@ -30,6 +31,8 @@ DEFAULT_TIMEOUT = 5.0
 # A redirect, a missing script and a closed connection can follow each other. None needs a pause.
 _PROMPT_ATTEMPTS = 3
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
+
+_TIME = pack_command((b"TIME",))
 
 
 def _bulk(items: tuple[bytes | int, ...]) -> bytes:
@@ -120,6 +123,12 @@ class Transport:
         if not args:
             raise InvalidValue("a command needs a name")
         return self._deliver(key_slot(key), pack_command(args), writes, None)
+
+    def timed_field(self, slot: int, key: bytes, field: bytes) -> tuple[float, bytes | None]:
+        """The server's time and a field of a hash, in one round trip and with no script."""
+        request = Pair(pack_command((b"HGET", key, field)) + _TIME)
+        value, (seconds, microseconds) = self._deliver(slot, request, False, None)
+        return int(seconds) + int(microseconds) / 1e6, value
 
     def purge_files(self) -> None:
         """Takes what has been deleted out of the server's files, if it is a private server."""

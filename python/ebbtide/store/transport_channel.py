@@ -16,6 +16,10 @@ class ErrorReply(Exception):
     """The server's answer was an error. The text starts with its code."""
 
 
+class Pair(bytes):
+    """Two commands that travel together. Only the first may name a key."""
+
+
 class Channel:
     """Any failure of the socket or the protocol raises OSError."""
 
@@ -31,7 +35,17 @@ class Channel:
             self._poll.register(self._socket, select.POLLIN)
 
     def exchange(self, request: bytes) -> Any:
+        """The reply, or for a Pair both replies."""
         self._socket.sendall(request)
+        reply = self._receive()
+        if request.__class__ is not Pair:
+            return _checked(reply)
+        # Read before raising, so that no reply is left for the next request.
+        if (second := self._reader.gets()) is False:
+            second = self._receive()
+        return _checked(reply), _checked(second)
+
+    def _receive(self) -> Any:
         reply = False
         while reply is False:
             size = self._socket.recv_into(self._buffer)
@@ -39,8 +53,6 @@ class Channel:
                 raise OSError("the server closed the connection")
             self._reader.feed(self._buffer, 0, size)  # type: ignore[arg-type]
             reply = self._reader.gets()
-        if isinstance(reply, ErrorReply):
-            raise reply
         return reply
 
     def is_usable(self, writes: bool) -> bool:
@@ -56,3 +68,9 @@ class Channel:
     def close(self) -> None:
         """In a forked child this closes only the child's copy of the socket."""
         self._connection.disconnect()
+
+
+def _checked(reply: Any) -> Any:
+    if isinstance(reply, ErrorReply):
+        raise reply
+    return reply
