@@ -2,10 +2,12 @@
 
 import math
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from types import ModuleType
 from typing import Any, Final
 
 from ebbtide.exceptions import InvalidValue
@@ -24,6 +26,8 @@ DEFAULT_MIRROR_BYTES: Final = 1 << 30
 
 _TRUE = frozenset({"1", "true", "yes", "on"})
 _FALSE = frozenset({"0", "false", "no", "off"})
+# For a constant that has a second name in a module, that module.
+_ALIAS_MODULES: dict[str, ModuleType] = {}
 
 
 def _setting(name: str) -> str:
@@ -72,7 +76,13 @@ class _Checked(type):
                     f"Defaults.{name} is {value}: below 1, acting on a record weakens its cycles",
                     stacklevel=2,
                 )
-        super().__setattr__(name, value)
+        _set(cls, name, value)
+
+
+def _set(defaults: type, name: str, value: object) -> None:
+    type.__setattr__(defaults, name, value)
+    if name in _ALIAS_MODULES:
+        vars(_ALIAS_MODULES[name])[name] = value
 
 
 class Defaults(metaclass=_Checked):
@@ -152,7 +162,7 @@ class Defaults(metaclass=_Checked):
             yield
         finally:
             for name, value in before.items():
-                type.__setattr__(cls, name, value)
+                _set(cls, name, value)
 
 
 class FromDefaults:
@@ -165,15 +175,29 @@ class FromDefaults:
         return getattr(Defaults, self._name)
 
 
+class _ModuleWithAliases(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        if _ALIAS_MODULES.get(name) is self:
+            setattr(Defaults, name, value)
+        else:
+            super().__setattr__(name, value)
+
+
 def module_aliases(module: str, *names: str) -> Callable[[str], Any]:
-    """A module's `__getattr__`, which shows these constants under their own names."""
+    """Gives constants a second name in a module. Setting either name sets both.
 
-    def read(name: str) -> Any:
-        if name not in names:
-            raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        return getattr(Defaults, name)
+    The result is the module's `__getattr__`, so that type checkers accept the names.
+    """
+    home = sys.modules[module]
+    home.__class__ = _ModuleWithAliases
+    for name in names:
+        _ALIAS_MODULES[name] = home
+        vars(home)[name] = getattr(Defaults, name)
 
-    return read
+    def missing(name: str) -> Any:
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
+    return missing
 
 
 class TemporalPeriod:

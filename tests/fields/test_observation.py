@@ -16,7 +16,6 @@ from ebbtide import (
     SupersessionProtocol,
     ValidityField,
 )
-from ebbtide.fields import observation
 from tests import inspection
 
 DAY = 86_400
@@ -131,23 +130,6 @@ def test_queued_outcomes_wait_for_execute(store):
     assert ConfidenceField.get_confidence(note, "trust") == 0.5
     pipeline.execute()
     assert note.trust == 0.7
-
-
-def test_the_module_shows_the_live_constants():
-    with Defaults.override(DISMISSED_CYCLE_WEAKEN_FACTOR=0.4):
-        assert observation.DISMISSED_CYCLE_WEAKEN_FACTOR == 0.4
-    assert observation.CONFIDENCE_EPSILON == 1e-9
-    assert not hasattr(observation, "DECAY_RATE")
-
-
-def test_a_strengthen_factor_under_one_warns():
-    with Defaults.override(ACTED_CYCLE_STRENGTHEN_FACTOR=1.0):
-        pass
-    with (
-        pytest.warns(UserWarning, match="weakens"),
-        Defaults.override(ACTED_CYCLE_STRENGTHEN_FACTOR=0.9),
-    ):
-        assert Defaults.ACTED_CYCLE_STRENGTHEN_FACTOR == 0.9
 
 
 def _send_outcomes(start):

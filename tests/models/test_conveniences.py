@@ -71,6 +71,15 @@ def test_a_bulk_call_checks_every_record_before_it_writes():
     assert Job.query.count() == 0
 
 
+def test_objects_is_the_query_unless_a_field_has_the_name():
+    class Scene(Model):
+        objects = IntField()
+
+    job, scene = Job.create(id="a"), Scene.create(objects=3)
+    assert Job.objects.filter(id="a").all() == [job]
+    assert Scene.query.get(scene.pk).objects == 3
+
+
 def test_a_field_may_have_one_of_these_names():
     class Host(Model):
         load = IntField()

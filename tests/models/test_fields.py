@@ -225,6 +225,7 @@ HOMES = {
     "models.base": "Model ModelException",
     "models.query": "QueryException",
     "models.q": "Q",
+    "fields.constants": "Defaults TemporalPeriod",
     "fields.field": "Field",
     "fields.shortcuts": " ".join(f"{kind}Field" for kind in f"{PLAIN} List Dict Set Tuple".split()),
     "fields.decaying_sorted_field": "DecayingSortedField",

@@ -46,7 +46,7 @@ class Model(Conveniences):
         super().__init_subclass__(**kwargs)
         names = dict.fromkeys(name for base in reversed(cls.__mro__) for name in vars(base))
         # A subclass may replace an inherited field, or hide it.
-        found = {name: getattr(cls, name, None) for name in names if name != "query"}
+        found = {name: getattr(cls, name, None) for name in names if _is_field(cls, name)}
         fields = {name: field for name, field in found.items() if isinstance(field, Field)}
         if any(field._is_key for name, field in fields.items() if name != "_auto_key"):
             fields.pop("_auto_key", None)

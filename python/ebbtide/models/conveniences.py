@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from ebbtide import _checks
 from ebbtide.exceptions import AppendOnlyViolation, InvalidType, InvalidValue, ModelException
 from ebbtide.models.options import Options
-from ebbtide.models.query import Query
+from ebbtide.models.query import Query, QueryAttribute
 from ebbtide.models.saving import SavePlan
 from ebbtide.store.pipeline import Pipeline
 
@@ -25,6 +25,9 @@ def _threaded(name: str) -> Any:
 
 class Conveniences:
     """A base of `Model`. A model may give any of these names to a field."""
+
+    # Another name for `query`.
+    objects = QueryAttribute()
 
     _meta: ClassVar[Options]
 
