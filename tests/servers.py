@@ -71,6 +71,7 @@ class Server(_Closing):
         self.url = f"unix://{self.socket}" if unix else f"redis://{HOST}:{self.port}"
         self.settings = {"bind": HOST, "port": self.port, "unixsocket": self.socket, "save": ""}
         self.settings |= {name.replace("_", "-"): value for name, value in settings.items()}
+        self.peer_port = self.settings.get("tls-port", self.port)
         self.admin = redis.Redis(
             unix_socket_path=str(self.socket),
             password=settings.get("requirepass"),
@@ -164,13 +165,13 @@ class Cluster(_Closing):
             _cluster(node, "SET-CONFIG-EPOCH", third + 1)
             _cluster(node, "ADDSLOTSRANGE", first, end - 1)
             self._join(node)
-        wait_until(self._agreed, "the cluster to form")
+        self.await_agreement()
 
     def add_replica(self, primary):
         """Adds a replica, and waits until it has the data and every node knows its role."""
         replica = start_server(self.binary, **self.settings)
         self._join(replica)
-        wait_until(self._agreed, "the replica to join")
+        self.await_agreement()
         _cluster(replica, "REPLICATE", _id(primary))
         self.await_replica(replica, primary)
         return replica
@@ -183,22 +184,34 @@ class Cluster(_Closing):
     def primaries(self):
         return [node for node in self.nodes if node.admin.info("replication")["role"] == "master"]
 
-    def fail_over(self, primary):
-        """Kills a primary, waits for its replica to take over, and restarts it as a replica."""
+    def cut_off_replica(self, primary):
+        """Returns the replica, which gets no more writes but stays in the cluster."""
+        wait_until(lambda: primary.admin.wait(1, 100), "a replica")
         port = primary.admin.info("replication")["slave0"]["port"]
-        heir = next(node for node in self.nodes if node.port == port)
+        replica = next(node for node in self.nodes if node.port == port)
+        # The primary has no password, and refuses a replica that offers one.
+        replica.admin.config_set("masterauth", "unwanted")
+        primary.admin.client_kill_filter(_type="slave")
+        return replica
+
+    def fail_over(self, primary, heir):
+        """Kills a primary, waits for its replica to take over, and restarts it as a replica."""
         primary.kill()
+        heir.admin.config_set("masterauth", "")
         wait_until(lambda: heir.admin.info("replication")["role"] == "master", "the promotion", 60)
         primary.start()
         self.await_replica(primary, heir)
-        wait_until(self._agreed, "the cluster to recover")
+        self.await_agreement()
+
+    def await_agreement(self):
+        wait_until(self._agreed, "the nodes to agree")
 
     def owner(self, key):
         """The node that holds a key, as the first running node sees it."""
         witness = next(node for node in self.nodes if node.process.poll() is None)
         slots = _cluster(witness, "SLOTS")
         port = next(held[2][1] for held in slots if held[0] <= key_slot(key) <= held[1])
-        return next(node for node in self.nodes if node.port == port)
+        return next(n for n in self.nodes if port in (n.port, n.peer_port))
 
     def begin_migration(self, key):
         """Starts to move the slot of `key` to the next primary."""
@@ -213,10 +226,11 @@ class Cluster(_Closing):
     def _join(self, node):
         self.nodes.append(node)
         for other in self.nodes[:-1]:
-            _cluster(node, "MEET", HOST, other.port, other.settings["cluster-port"])
+            _cluster(node, "MEET", HOST, other.peer_port, other.settings["cluster-port"])
 
     def _agreed(self):
-        return all(
+        maps = [[(*held[:2], held[2][1]) for held in _cluster(n, "SLOTS")] for n in self.nodes]
+        return all(sorted(found) == sorted(maps[0]) for found in maps) and all(
             b"cluster_state:ok" in _cluster(node, "INFO")
             and b"handshake" not in (known := _cluster(node, "NODES"))
             and len(known.splitlines()) == len(self.nodes)
@@ -237,7 +251,7 @@ class Migration:
         keys = _cluster(self.source, "GETKEYSINSLOT", self.slot, count)
         if keys:
             password = self.cluster.settings.get("requirepass")
-            self.source.admin.migrate(HOST, self.target.port, keys, 0, 10_000, auth=password)
+            self.source.admin.migrate(HOST, self.target.peer_port, keys, 0, 10_000, auth=password)
         return len(keys)
 
     def finish(self):
@@ -342,7 +356,8 @@ def tls_settings(folder):
     request = f"req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /CN={HOST}".split()
     files = ["-addext", f"subjectAltName=IP:{HOST}", "-out", certificate, "-keyout", secret]
     subprocess.run([openssl, *request, *files], check=True, capture_output=True)
-    return {"tls_cert_file": certificate, "tls_key_file": secret, "tls_auth_clients": "no"}
+    trust = {"tls_ca_cert_file": certificate, "tls_auth_clients": "no"}
+    return {"tls_cert_file": certificate, "tls_key_file": secret, **trust}
 
 
 def refusals(server, code):

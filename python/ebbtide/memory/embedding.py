@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ebbtide.exceptions import EmbedderMismatch, ProviderError, StoreFull
+from ebbtide.exceptions import EmbedderMismatch, ProviderError, StoreFull, StoreUnavailable
 from ebbtide.memory import writing
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.results import Receipt
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 # How many older entries that lack vectors each write takes on.
 _CATCH_UP = 32
 # The text is stored by then, so the caller must still get its receipt.
-_FAILURES = (ProviderError, EmbedderMismatch, StoreFull)
+_FAILURES = (ProviderError, EmbedderMismatch, StoreFull, StoreUnavailable)
 
 
 class BankVectors:
@@ -75,11 +75,11 @@ class BankVectors:
 
     def _catch_up(self) -> None:
         """Embeds a few of the entries that earlier writes left without vectors."""
-        page = self.space.waiting(self._table, {"after": self._after, "limit": _CATCH_UP})
-        if not page and self._after is not None:
-            page = self.space.waiting(self._table, {"limit": _CATCH_UP})
-        self._after = page[-1].key if page else None
         try:
+            page = self.space.waiting(self._table, {"after": self._after, "limit": _CATCH_UP})
+            if not page and self._after is not None:
+                page = self.space.waiting(self._table, {"limit": _CATCH_UP})
+            self._after = page[-1].key if page else None
             list(backlog.fill_page(self.space, self._table, page, _log.warning))
         except _FAILURES as error:
             _log.warning("older entries still lack vectors, because %s", error)

@@ -1,0 +1,111 @@
+"""No acknowledged write is lost or applied twice, no mirror is stale, and nothing is orphaned.
+
+EBBTIDE_TEST_FAULT_ROUNDS lengthens the runs, and EBBTIDE_TEST_FAULT_SEED varies them.
+"""
+
+import os
+
+import pytest
+
+from ebbtide.store import mirrors
+from ebbtide.store.transport import Transport
+from ebbtide.store.transport_errors import Lost
+from tests import servers
+from tests.faults import sites
+from tests.faults.clients import BANKS, LOOKS_PER_CYCLE, Tally
+from tests.faults.ledger import GONE, Checker
+from tests.faults.run import READERS, Run
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+ROUNDS = int(os.environ.get("EBBTIDE_TEST_FAULT_ROUNDS", "1"))
+SEED = int(os.environ.get("EBBTIDE_TEST_FAULT_SEED", "1"))
+
+
+@pytest.fixture
+def play(tmp_path, capsys):
+    def play(site):
+        checker = Run(site, tmp_path, SEED, **{"pause": 0} if ROUNDS > 1 else {}).play(ROUNDS)
+        if ROUNDS > 1:
+            with capsys.disabled():
+                print(f"\n{type(site).__name__}: {checker.summary()}")
+        assert checker.violations[:10] == []
+        assert checker.counts["judged"] > 10 * ROUNDS
+        assert checker.counts["compared"] >= READERS * LOOKS_PER_CYCLE
+        return checker.counts
+
+    return play
+
+
+def test_the_private_server_in_a_home_with_a_long_path(play, private_home, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_HOME", str(private_home / ("long " * 40) / ("path " * 40)))
+    assert play(sites.Private())["refused"]
+
+
+def test_a_server_behind_a_bad_network(play):
+    counts = play(sites.Proxied(servers.valkey_binary()))
+    assert counts["uncertain"] and counts["refused"]
+
+
+def test_a_cluster_with_replicas(play):
+    assert play(sites.Clustered())["fault: fail_over"]
+
+
+def test_the_run_catches_a_server_that_does_not_persist(tmp_path):
+    run = Run(sites.Proxied(appendonly="no"), tmp_path, SEED)
+    assert "lost" in run.play(1, ["kill_server"]).kinds()
+
+
+def test_the_run_catches_a_client_that_resends_writes(tmp_path, monkeypatch):
+    recover = Transport._recover
+
+    def resend(self, router, setback, node, writes):
+        recover(self, router, setback, node, writes and not isinstance(setback, Lost))
+
+    monkeypatch.setattr(Transport, "_recover", resend)
+    assert "twice" in Run(sites.Proxied(), tmp_path, SEED).play(2, ["lose_replies"]).kinds()
+
+
+def test_the_run_catches_a_mirror_that_does_not_follow(tmp_path, monkeypatch):
+    sync = mirrors.Mirror._sync
+    monkeypatch.setattr(mirrors.Mirror, "_sync", lambda self: self.loaded or sync(self))
+    kinds = Run(sites.Proxied(), tmp_path, SEED).play(1, ["flush_scripts"]).kinds()
+    assert kinds == {"stale", "diverged"}
+
+
+@pytest.mark.skipif(ROUNDS == 1, reason="starts six more servers, so only in the long form")
+def test_the_run_catches_a_failover_that_writes_did_not_wait_for(tmp_path):
+    run = Run(sites.Clustered(wait_for_replicas=0), tmp_path, SEED)
+    kinds = run.play(1, ["fail_over"]).kinds()
+    assert "lost" in kinds
+    assert not kinds & {"diverged", "half", "twice"}
+
+
+def test_the_run_catches_an_orphan(tmp_path):
+    class Careless(sites.Proxied):
+        def drop_a_row_only(self, run):
+            tally = Tally.create(agent=BANKS[0], name="orphaned")
+            self.admins()[0].hdel(Tally._meta.table((BANKS[0],)).keys.keys[0], tally.pk)
+
+    assert "orphan" in Run(Careless(), tmp_path, SEED).play(1, ["drop_a_row_only"]).kinds()
+
+
+@pytest.mark.parametrize(
+    "outcome, attempted, allowed",
+    [
+        (["ack", "b", "x", 2], 2, {2}),
+        (["uncertain", "b", "x"], 2, {1, 2}),
+        (["refused", "b", "x", 1], 2, {1}),
+        (["ack", "b", "x", GONE], GONE, {None}),
+        (["uncertain", "b", "x"], GONE, {1, None}),
+    ],
+)
+def test_the_checker_allows_only_what_an_outcome_promises(outcome, attempted, allowed):
+    def passes(version):
+        writes = [["try", "b", "x", 1], ["ack", "b", "x", 1], ["try", "b", "x", attempted], outcome]
+        seen = [["x", version]] if version else []
+        return not Checker(
+            [*writes, ["look", "r", "b"], ["saw", "r", "b", True, seen, None]]
+        ).violations
+
+    assert set(filter(passes, (None, 1, 2, 3))) == allowed
