@@ -27,3 +27,8 @@ def dump(store, *, logs=True):
 def holds(store, text, *, logs=True):
     """Whether the text is anywhere in the namespace, key names included."""
     return repr(text.encode())[2:-1] in repr(dump(store, logs=logs))
+
+
+def told(error):
+    """All that an error and the errors behind it hold, suppressed ones too."""
+    return repr(error) + told(error.__cause__) + told(error.__context__) if error else ""

@@ -7,6 +7,7 @@ import pytest
 from ebbtide.exceptions import InvalidType, InvalidValue, StoreError, StoreUnavailable
 from ebbtide.store.transport import Transport
 from tests import servers
+from tests.inspection import told
 from tests.servers import HOST, free_port, start_server
 from tests.store.scripts import ADD, GET, KEY, KEYS
 
@@ -26,11 +27,6 @@ def locked_server():
 def server(locked_server):
     locked_server.admin.flushall()
     return locked_server
-
-
-def told(error):
-    """All that an error and the errors behind it hold, suppressed ones too."""
-    return repr(error) + told(error.__cause__) + told(error.__context__) if error else ""
 
 
 @pytest.mark.parametrize(
@@ -122,10 +118,11 @@ def test_a_wrong_login_says_so(server, login):
     assert "hunter2" not in told(raised.value)
 
 
-def test_a_password_that_the_server_quotes_back_is_hidden():
+@pytest.mark.parametrize("password", ["hunter2", "hunter2" * 30, "hunter2%0Ax"])
+def test_a_password_that_the_server_quotes_back_is_hidden(password):
     with start_server(rename_command="AUTH ENTER") as server:
         with pytest.raises(StoreError, match="unknown command") as raised:
-            Transport(server.url.replace("//", "//:hunter2@")).run(ADD, KEYS)
+            Transport(server.url.replace("//", f"//:{password}@")).run(ADD, KEYS)
         assert "hunter2" not in told(raised.value)
 
 

@@ -1,5 +1,6 @@
 """Where a server is and how to log in to it, from a URL or from redis-py's settings."""
 
+import socket
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -86,6 +87,8 @@ class Endpoint:
                 raise InvalidValue(f"{name} must be a positive number of seconds")
         if kind is not UnixDomainSocketConnection:
             options = {"host": "localhost", "port": 6379} | options
+        elif not hasattr(socket, "AF_UNIX"):
+            raise InvalidValue("this system has no unix sockets: give a redis:// or rediss:// URL")
         endpoint = cls(kind, options)
         try:
             endpoint.connection()
@@ -122,7 +125,8 @@ class Endpoint:
         return self.kind(**self.options | fixed)
 
     def scrub(self, text: str) -> str:
-        """Hides the password, which a server that does not know AUTH quotes back."""
+        """Hides the password. A server that does not know AUTH quotes it back, perhaps in part."""
+        text = text.partition(", with args beginning with")[0]
         password = self.options.get("password")
         if isinstance(password, bytes):
             password = password.decode(errors="replace")
