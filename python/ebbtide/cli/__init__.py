@@ -1,5 +1,16 @@
 """The `ebbtide` command."""
 
-from ebbtide.cli.app import main
+import sys
 
 __all__ = ["main"]
+
+
+def main() -> None:
+    """The hook runs before every prompt, so it goes past click and the other commands."""
+    if sys.argv[1:2] == ["hook"]:
+        from ebbtide.integrations import hook_process
+
+        hook_process.main(sys.argv[2:])
+    from ebbtide.cli import app
+
+    app.main()

@@ -8,6 +8,7 @@ import click
 from ebbtide.cli import output
 from ebbtide.cli.options import on_bank, scope_options, time
 from ebbtide.exceptions import NotFound
+from ebbtide.integrations.hook_notes import Notes
 from ebbtide.memory import Entry, Memory
 from ebbtide.memory.drafts import DEFAULT_IMPORTANCE
 
@@ -97,6 +98,8 @@ def erase(memory: Memory, as_json: bool, yes: bool) -> None:
         raise click.UsageError(
             f"to erase the bank {memory.bank!r}, name it with --bank or add --yes"
         )
+    # Turns that wait on disk would otherwise come back.
+    Notes(memory).discard()
     erased = memory.erase()
     if as_json:
         output.print_json({"bank": memory.bank, "erased": erased})

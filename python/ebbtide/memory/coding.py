@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any
 
+from ebbtide import _checks
 from ebbtide.conversation.messages import read_messages
 from ebbtide.conversation.project import directory_bank
 from ebbtide.memory import coding_state, drafts, mental_models, model_upkeep
@@ -58,25 +59,34 @@ class CodingMemory:
         """Stores a session so far in the project's bank. See `Memory.retain`."""
         return self.project.retain(messages, thread=thread, compact_tool_calls=compact_tool_calls)
 
-    def context(self, prompt: str | Iterable[object], *, thread: str | None = None) -> Context:
+    def context(
+        self,
+        prompt: str | Iterable[object],
+        *,
+        thread: str | None = None,
+        n: int = _ITEMS,
+        max_tokens: int = _PROJECT_TOKENS,
+    ) -> Context:
         """What both banks know about a prompt, or about the end of a list of messages.
 
+        At most `n` entries are shown, and those of the project's bank fit `max_tokens`.
         With a `thread`, an entry that has not changed is shown only once until its next briefing.
         """
+        n, max_tokens = _checks.whole(n, "n", 1), _checks.whole(max_tokens, "max_tokens", 0)
         said = _last_turns([prompt] if isinstance(prompt, str) else prompt)
         query = "\n".join(said)[-_QUERY_CHARS:]
-        found = self.project.recall(query, _ITEMS + len(said))
+        found = self.project.recall(query, n + len(said))
         ours = [hit for hit in found if not (hit.thread == thread and hit.text in said)]
-        theirs = self.user.recall(query, _ITEMS) if self._has_user_bank() else []
+        theirs = self.user.recall(query, n) if self._has_user_bank() else []
         theirs = [hit for hit in theirs if not self._is_overruled(hit)]
-        ours = ours[: _ITEMS - min(len(theirs), _USER_ITEMS)]
-        theirs = theirs[: _ITEMS - len(ours)]
+        ours = ours[: n - min(len(theirs), _USER_ITEMS, n // 2)]
+        theirs = theirs[: n - len(ours)]
         if thread is None or not (ours or theirs):
-            return _rendered(ours, theirs)
+            return _rendered(max_tokens, ours, theirs)
         table, key = self.project._table, coding_state.session_key("shown", thread)
         shown = coding_state.read(table, key)[0] or []
         context = _rendered(
-            *([h for h in hits if _mark(h) not in shown] for hits in (ours, theirs))
+            max_tokens, *([h for h in hits if _mark(h) not in shown] for hits in (ours, theirs))
         )
         if context:
             marks = [*shown, *map(_mark, context.hits)][-_MOST_SHOWN:]
@@ -125,9 +135,9 @@ def _cost(text: str) -> int:
     return max(estimate_tokens(text), len(text) // _MOST_CHARS_PER_TOKEN)
 
 
-def _rendered(ours: list[Hit], theirs: list[Hit]) -> Context:
+def _rendered(max_tokens: int, ours: list[Hit], theirs: list[Hit]) -> Context:
     parts = (
-        render(ours, _PROJECT_TOKENS, _cost),
+        render(ours, max_tokens, _cost),
         render(theirs, _USER_TOKENS, _cost, _USER_HEADING),
     )
     return Context("\n".join(part.text for part in parts if part), parts[0].hits + parts[1].hits)

@@ -10,12 +10,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from redis import RedisError, ResponseError
 
 from ebbtide.exceptions import EbbtideError, InvalidValue, StoreError, StoreUnavailable
@@ -204,7 +203,10 @@ class PrivateServer:
     def _log(self) -> str:
         return f"; {self.folder / files.LOG} says:\n{files.last_words(self.folder)}"
 
-    def _lock(self) -> FileLock:
+    def _lock(self) -> AbstractContextManager[object]:
+        # It is slow to import, and a process that finds the server running never needs it.
+        from filelock import FileLock
+
         # A new object each time, so that threads and forked children contend like processes.
         return FileLock(self.folder / files.LOCK, timeout=_LOCK_SECONDS)
 

@@ -10,8 +10,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from ebbtide.exceptions import StoreUnavailable
 
 VALKEY = "valkey-server"
@@ -72,6 +70,8 @@ def inspect(path: Path) -> ServerBinary:
 def install(package: str, prefix: Path) -> Path:
     """Installs a conda-forge package at `prefix`, whole or not at all. Returns its bin folder."""
     if not prefix.exists():
+        from filelock import FileLock
+
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{prefix}.lock"):
             if not prefix.exists():

@@ -32,6 +32,15 @@ def default_home() -> Path:
     return Path(os.environ.get("EBBTIDE_HOME") or platformdirs.user_data_dir("ebbtide", False))
 
 
+def home_folder(name: str, *, create: bool = True) -> Path:
+    """A folder beside the server's, closed to other users."""
+    folder = default_home().expanduser() / name
+    if create:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
 def create(folder: Path) -> None:
     """Makes the server's folder and the home above it, closed to other users."""
     home = folder.parent

@@ -1,0 +1,72 @@
+"""What the hook has heard and the server does not have yet, kept on disk.
+
+A note is a file that is written once and deleted once it is stored, so hooks need no lock.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from ebbtide.memory import Memory
+from ebbtide.memory.firewall import Firewall, Refusal
+from ebbtide.store.server_folder import home_folder
+
+# Its thread, transcript, role, text and time. With no text, it says only that a session has more.
+Note = dict[str, str]
+
+
+def screened(text: str) -> str:
+    """The text as a bank would store it, which may be not at all."""
+    try:
+        return Firewall("redact").text(text)
+    except Refusal:
+        return ""
+
+
+class Notes:
+    """The notes of one bank."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._prefix = _digest(f"{memory.store.namespace}\0{memory.bank}")
+
+    def add(self, thread: str, transcript: str, role: str, text: str) -> Path:
+        """The text goes through the firewall first."""
+        now = time.time_ns()
+        note = {"thread": thread, "transcript": transcript, "role": role, "text": screened(text)}
+        path = home_folder("hook") / f"{self._prefix}-{now:020}-{os.getpid()}.json"
+        unfinished = path.with_suffix(".part")
+        unfinished.write_text(json.dumps(note | {"time": repr(now / 1e9)}))
+        return unfinished.replace(path)
+
+    def by_thread(self) -> dict[str, dict[Path, Note]]:
+        """Each session's notes, oldest first."""
+        found: dict[str, dict[Path, Note]] = defaultdict(dict)
+        for path in self._paths(".json"):
+            try:
+                note = json.loads(path.read_bytes())
+            except FileNotFoundError:
+                continue  # Another hook has just stored it.
+            except ValueError:
+                # A power cut can leave a file empty. The transcript still has the turn.
+                path.unlink(missing_ok=True)
+                continue
+            found[note["thread"]][path] = note
+        return found
+
+    def discard(self) -> None:
+        for path in self._paths(""):
+            path.unlink(missing_ok=True)
+
+    def _paths(self, suffix: str) -> list[Path]:
+        folder, names = home_folder("hook", create=False), []
+        with suppress(FileNotFoundError):
+            names = sorted(os.listdir(folder))
+        return [folder / n for n in names if n.startswith(self._prefix) and n.endswith(suffix)]
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()

@@ -1,0 +1,63 @@
+"""Reads a session from a transcript that is still being written, and from the hook's notes."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from ebbtide.conversation.messages import read_message, text_of
+from ebbtide.conversation.tools import transcript_messages
+from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.integrations.hook_notes import Note, screened
+
+Messages = list[dict[str, object]]
+
+# A transcript keeps only the arguments of a slash command.
+_COMMAND = re.compile(r"^/[\w:-]+(\s+|$)")
+
+
+def parsed(data: bytes) -> Any:
+    """JSON, with a question mark for each half of an emoji that was cut in two."""
+    value = json.loads(data.decode("utf-8-sig", "replace"))
+    if b"\\ud" in data or b"\\uD" in data:
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+def read(path: str, last_bytes: int | None = None) -> Messages:
+    """The dialogue in the file, or in its end. Broken lines are skipped, and no file has none."""
+    messages: Messages = []
+    if not os.path.isfile(path := os.path.expanduser(path)):
+        return messages
+    with open(path, "rb") as file:
+        if last_bytes is not None:
+            file.seek(max(os.path.getsize(path) - last_bytes, 0))
+        for line in file:
+            with suppress(ValueError, RecursionError, InvalidType, InvalidValue):
+                for message in transcript_messages([parsed(line)]):
+                    # One line that `retain` would refuse must not cost the whole session.
+                    read_message(message)
+                    messages.append(message)
+    return messages
+
+
+def with_notes(messages: Messages, notes: Iterable[Note]) -> Messages:
+    """The messages, and then what the notes have and the transcript lacks so far."""
+    said = {(message["role"], text_of(message)) for message in messages}
+    late = [note for note in notes if note["text"] and not _is_among(note, said)]
+    if late:
+        # A note has been through the firewall, and the transcript has not.
+        said = {(role, text and screened(text)) for role, text in said}
+    return messages + [
+        {"role": note["role"], "content": note["text"], "time": float(note["time"])}
+        for note in late
+        if not _is_among(note, said)
+    ]
+
+
+def _is_among(note: Note, said: set[tuple[object, str]]) -> bool:
+    role, text = note["role"], note["text"]
+    arguments = _COMMAND.sub("", text)
+    return not arguments or (role, text) in said or (role, arguments) in said

@@ -1,0 +1,126 @@
+"""`ebbtide install claude-code`, in a scratch home folder."""
+
+import json
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from ebbtide import UnreadableFile
+from ebbtide.cli.app import app
+from ebbtide.integrations import claude_settings
+from tests.integrations.claude_code import environment
+
+EVENTS = {"SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"}
+THEIRS = {
+    "model": "größer",
+    "hooks": {
+        "Stop": [{"hooks": [{"type": "command", "command": "say not-ebbtide hook"}]}],
+        "PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "prompt", "prompt": "Safe?"}]}],
+        "Notification": [],
+    },
+    "env": {"A": "1"},
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / ".claude").mkdir()
+    return tmp_path / ".claude" / "settings.json"
+
+
+@pytest.fixture
+def install(tmp_path, store, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+
+    def run(*arguments, **variables):
+        env = environment(tmp_path, EBBTIDE_URL=store.url) | {"CLAUDE_CONFIG_DIR": None} | variables
+        words = ["install", "claude-code", *arguments]
+        return CliRunner().invoke(app, words, env=env, catch_exceptions=False).output
+
+    return run
+
+
+def commands(path):
+    hooks = json.loads(path.read_bytes())["hooks"]
+    return {
+        e: [h.get("command") for g in groups for h in g["hooks"]] for e, groups in hooks.items()
+    }
+
+
+def test_the_installed_command_runs_in_a_shell_without_our_path(install, path, tmp_path, memory):
+    path.parent.rmdir()
+    assert "Added the hook" in install()
+    assert set(commands(path)) == EVENTS
+    memory.remember("The staging port is 9090.")
+    where = {"EBBTIDE_URL": memory.store.url, "EBBTIDE_NAMESPACE": memory.store.namespace}
+    env = environment(tmp_path, PATH="", EBBTIDE_BANK="alice", **where)
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "staging port"})
+    (line,) = commands(path)["UserPromptSubmit"]
+    assert "9090" in subprocess.check_output(line, shell=True, input=event, env=env, text=True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_it_merges_repeats_and_uninstalls(install, path, encoding):
+    path.write_text(json.dumps(THEIRS, indent=4, ensure_ascii=False), encoding, newline="\r\n")
+    before = path.read_bytes()
+    assert set(json.loads(install("--dry-run"))["hooks"]) > EVENTS
+    assert "is not in" in install("--uninstall") and path.read_bytes() == before
+    install()
+    once = path.read_bytes()
+    assert list(json.loads(once)) == list(THEIRS) and "größer" in once.decode()
+    assert commands(path)["Stop"][0] == "say not-ebbtide hook" and len(commands(path)["Stop"]) == 2
+    assert "already" in install() and path.read_bytes() == once
+    install("--uninstall")
+    assert json.loads(path.read_bytes()) == THEIRS
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("ebbtide hook", "'/a b/ebbtide' hook"),
+        ("/old/bin/ebbtide hook --bank x", "'/a b/ebbtide' hook --bank x"),
+        ("'/old env/python' -P -m ebbtide hook", "'/a b/ebbtide' hook"),
+        ("uvx ebbtide hook", "uvx ebbtide hook"),
+        ("X=1 ebbtide hook", "X=1 ebbtide hook"),
+    ],
+)
+def test_a_hook_that_is_there_follows_a_moved_program_and_keeps_its_options(old, new):
+    group = {"hooks": [{"command": "other"}, {"command": old, "timeout": 3}]}
+    merged = claude_settings.with_hook({"hooks": {"Stop": [group]}}, "'/a b/ebbtide'")
+    other = {"command": "other"}
+    assert merged["hooks"]["Stop"] == [{"hooks": [other, {"command": new, "timeout": 3}]}]
+    assert claude_settings.without_hook(merged) == {"hooks": {"Stop": [{"hooks": [other]}]}}
+
+
+def test_each_scope_has_its_own_file(install, tmp_path):
+    install("--scope", "project")
+    install("--scope", "local")
+    install(CLAUDE_CONFIG_DIR=str(tmp_path / "moved"))
+    assert commands(tmp_path / "project/.claude/settings.json")["Stop"] == ["ebbtide hook"]
+    assert set(commands(tmp_path / "project/.claude/settings.local.json")) == EVENTS
+    assert set(commands(tmp_path / "moved/settings.json")) == EVENTS
+    assert not (tmp_path / ".claude").exists()
+
+
+def test_a_link_stays_a_link_and_the_mode_stays(install, path, tmp_path):
+    (real := tmp_path / "dotfiles.json").touch(0o600)
+    path.symlink_to(real)
+    install()
+    assert path.is_symlink() and real.stat().st_mode & 0o777 == 0o600
+    install("--uninstall")
+    assert json.loads(real.read_bytes()) == {}
+
+
+@pytest.mark.parametrize("text", ['{"a": 1,}', "[]", '{"hooks": []}', '{"hooks": {"Stop": [1]}}'])
+def test_a_file_that_it_cannot_understand_is_left_alone(install, path, text):
+    path.write_text(text)
+    with pytest.raises(UnreadableFile, match=r"settings\.json .*left alone"):
+        install()
+    assert path.read_text() == text
+
+
+def test_it_says_when_the_server_cannot_be_reached(install, path, tmp_path):
+    assert "cannot reach" in install(EBBTIDE_URL=f"unix://{tmp_path}/no-server")
+    assert set(commands(path)) == EVENTS
