@@ -91,4 +91,9 @@ function derived.owners(member)
   return true, owners(member)
 end
 
+-- Whether a member would be lost if the index were built again.
+function derived.is_fact(member)
+  return member ~= "" and member:sub(1, 1) ~= "d" and not derived.owners(member)
+end
+
 return derived

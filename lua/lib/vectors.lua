@@ -25,6 +25,13 @@ function vectors.pointer(space, cells)
   return type(pointer) == "string" and pointer:sub(1, vectors.ID) == space.id and pointer or nil
 end
 
+-- The SHA-1 of the cells that are embedded.
+function vectors.digest(space, cells)
+  local parts = {}
+  for i, name in ipairs(space.sources) do parts[i] = cells[name] or "" end
+  return redis.sha1hex(table.concat(parts, "\0"))
+end
+
 function vectors.is_whole(pointer)
   return pointer ~= nil and (#pointer - vectors.ID) % vectors.ADDRESS == 0
 end

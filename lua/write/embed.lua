@@ -13,12 +13,6 @@ local rows = require("lib.rows")
 local segments = require("lib.segments")
 local vectors = require("lib.vectors")
 
-local function digest_of(space, cells)
-  local parts = {}
-  for i, name in ipairs(space.sources) do parts[i] = cells[name] or "" end
-  return redis.sha1hex(table.concat(parts, "\0"))
-end
-
 local function settle_dimensions(space, dimensions)
   if space.pieces > 0 and space.dimensions ~= dimensions then
     call.refuse("other_dimensions", { space.dimensions, dimensions })
@@ -31,7 +25,7 @@ return function(tbl, args)
   if not cells then return false end
   local space = tbl.head.spaces[args.field]
   local old = vectors.pointer(space, cells)
-  if vectors.is_whole(old) or digest_of(space, cells) ~= args.digest then return false end
+  if vectors.is_whole(old) or vectors.digest(space, cells) ~= args.digest then return false end
   local parts = { old and old:sub(1, -2) or space.id }
   if #parts[1] ~= vectors.ID + args.first * vectors.ADDRESS then return false end
 

@@ -4,6 +4,7 @@ import math
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Real
+from typing import Any
 
 from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, LimitExceeded
@@ -104,3 +105,13 @@ def epoch(value: object, what: str) -> float:
     if not _EARLIEST <= seconds <= _LATEST:
         raise InvalidValue(f"{what} is outside the years 1 to 9999 as epoch seconds: {seconds}")
     return seconds
+
+
+def unique_keys(pairs: list[tuple[str, object]]) -> dict[str, Any]:
+    """JSON's parser would keep the last of two equal keys, and lose the other in silence."""
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        for key, value in pairs:
+            if fields[key] != value:
+                raise InvalidValue(f"an object has the key {key!r} twice")
+    return fields

@@ -94,6 +94,8 @@ def fill_bank(store, clock):
     memory.forget(memory.ingest(CHAT, thread="choir").ids[2])
     memory.ingest([{"role": "user", "content": "A turn without a thread."}])
     memory.remember("Off the record: the launch slips.")
+    memory.retain([{"role": "user", "content": "Always use uv, never pip."}], thread="work")
+    memory.set_up_models()
     clock.advance(60)
     Memory("alice", store=store, max_records=len(memory)).remember("A text without vectors.")
 

@@ -1,8 +1,11 @@
-"""Models and data that either library can hold. As a program it fills a server through Popoto."""
+"""Models and data that either library can hold. As a program it exports them from Popoto."""
 
 import os
+import sys
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from importlib.metadata import entry_points
 
 DAY = 86_400
 VALUES = {
@@ -88,10 +91,26 @@ def fill_memories(lib, Memory):
     links.link(Memory, old.db_key.redis_key, new.db_key.redis_key, 0.3)
 
 
-if __name__ == "__main__":
-    assert os.environ["REDIS_URL"], "Popoto would use port 6379"
+def export_with_popoto(folder):
     import popoto
     from popoto.recipes import DefaultMemory
 
     fill_facts(popoto)
     fill_memories(popoto, DefaultMemory)
+    [command] = entry_points(group="console_scripts", name="popoto-transfer")
+    for name, model in (("facts", "__main__:Fact"), ("hook", "popoto.recipes:DefaultMemory")):
+        sys.argv[1:] = [
+            "export",
+            "--allow-db0",
+            "--model",
+            model,
+            "--out",
+            f"{folder}/{name}.jsonl",
+        ]
+        with suppress(SystemExit):
+            command.load()()
+
+
+if __name__ == "__main__":
+    assert os.environ["REDIS_URL"], "Popoto would use port 6379"
+    export_with_popoto(sys.argv[1])

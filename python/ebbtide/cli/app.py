@@ -6,7 +6,7 @@ import sys
 import click
 
 from ebbtide import _core
-from ebbtide.cli import entries, ingest, integrations, server
+from ebbtide.cli import entries, ingest, integrations, server, transfer
 from ebbtide.cli.demo import demo
 from ebbtide.cli.doctor import doctor
 from ebbtide.cli.embed import embed
@@ -23,7 +23,7 @@ def app() -> None:
 
 for command in (demo, doctor, *entries.COMMANDS, ingest.ingest, embed, evaluate, server.server):
     app.add_command(command)
-for command in integrations.COMMANDS:
+for command in (*integrations.COMMANDS, transfer.export, transfer.load):
     app.add_command(command)
 
 

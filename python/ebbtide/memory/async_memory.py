@@ -52,6 +52,8 @@ class AsyncMemory:
     forget_where = _awaited(Memory.forget_where)
     erase = _awaited(Memory.erase)
     embed = _awaited(Memory.embed)
+    export = _awaited(Memory.export)
+    load = _awaited(Memory.load)
     stats = _awaited(Memory.stats)
 
     async def __aiter__(self) -> AsyncIterator[Entry]:

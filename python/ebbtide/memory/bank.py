@@ -1,7 +1,7 @@
 """`Memory`: one bank of entries."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from ebbtide import _checks, _core
 from ebbtide._checks import Time
@@ -28,6 +28,10 @@ from ebbtide.store.default import checked_store, default_store
 from ebbtide.store.store import BANK_MODEL, Store
 from ebbtide.store.table import Step, run_together
 from ebbtide.store.vectors_backlog import Progress as BacklogProgress
+
+if TYPE_CHECKING:
+    from ebbtide.transfer import ExportReport, ImportReport
+    from ebbtide.transfer.files import File
 
 _FORGET_BATCH = 200
 # A context looks at one hit for each of this many tokens, within these bounds.
@@ -287,6 +291,24 @@ class Memory:
         `replace` first deletes all the bank's vectors, which a change of embedder needs.
         """
         return self._embed(replace)
+
+    def export(self, file: "File", *, progress: Progress | None = None) -> "ExportReport":
+        """Writes all that `erase` would delete as JSON Lines, to a path or an open file."""
+        from ebbtide.memory import transferring
+
+        return transferring.export(self._table, file, progress)
+
+    def load(
+        self, file: "File", *, agent: str | None = None, progress: Progress | None = None
+    ) -> "ImportReport":
+        """Adds an export to the bank. What the bank has stays, so loading again adds nothing.
+
+        A bad line does not raise: see the report's `ok` and `problems`. From an export of Popoto's
+        hook data it takes the memories of `agent`, by default the one named like the bank.
+        """
+        from ebbtide.memory import transferring
+
+        return transferring.load(self._table, file, self._secrets, agent, progress)
 
     def stats(self) -> dict[str, Any]:
         """Counts of the current, past and evicted entries, and of dropped texts by reason.

@@ -113,6 +113,12 @@ def _key_cells(key: object, firewall: Firewall) -> dict[str, Cell]:
     return {"key": _string(name), "#slot": key_slot(name)}
 
 
+def identifying_cells(text: str, key: str | None, firewall: Firewall) -> dict[str, Cell]:
+    """An imported entry's screened text and key, and their hashes."""
+    made = _text_cells(text, firewall) if text.strip() else {"#digest": _digest("text", "")}
+    return made | ({"#slot": made["#digest"]} if key is None else _key_cells(key, firewall))
+
+
 def _tag_cells(tags: object, firewall: Firewall) -> dict[str, Cell]:
     names = sorted({firewall.label(tag) for tag in tag_list(tags)})
     _checks.within(sum(map(len, names)), MAX_RECORD_BYTES, "the tags")

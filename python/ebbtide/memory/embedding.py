@@ -14,6 +14,8 @@ from ebbtide.store.table import Table, run_together
 from ebbtide.store.vectors import Space
 from ebbtide.store.vectors_embedder import Embedder
 
+SOURCES = ("text", "speaker")
+
 _log = logging.getLogger(__name__)
 
 # How many older entries that lack vectors each write takes on.
@@ -26,7 +28,7 @@ class BankVectors:
     """One bank and one embedder."""
 
     def __init__(self, table: Table, embedder: Embedder) -> None:
-        self.space = Space("embedding", ("text", "speaker"), embedder)
+        self.space = Space("embedding", SOURCES, embedder)
         self._table = table
         # Where catching up goes on, so that texts which always fail hold no others back.
         self._after: str | None = None

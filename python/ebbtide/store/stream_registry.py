@@ -30,10 +30,10 @@ def sources(store: "Store", stream: str) -> list[tuple[str, Partition]]:
 def announce(table: "Table", streams: Iterable[str]) -> None:
     """Lists a table before its first event, so that no event is where consumers do not look."""
     streams = list(streams)
-    _enter(table, streams)
+    enter(table, streams)
     table.call("write.stream_list", {"streams": streams})
     # An erasure may have taken the entries out between those two.
-    _enter(table, streams)
+    enter(table, streams)
 
 
 def unannounced(table: "Table") -> list[str]:
@@ -47,9 +47,9 @@ def withdraw(table: "Table", streams: list[bytes]) -> None:
     for stream in streams:
         _registry(table.store).leave(*_entry(table, stream.decode()))
     if streams:
-        _enter(table, [stream.decode() for stream in table.call("read.stream_names", {})])
+        enter(table, [stream.decode() for stream in table.call("read.stream_names", {})])
 
 
-def _enter(table: "Table", streams: list[str]) -> None:
+def enter(table: "Table", streams: list[str]) -> None:
     for stream in streams:
         _registry(table.store).enter(*_entry(table, stream))

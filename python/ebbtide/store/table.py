@@ -112,7 +112,7 @@ def _run(
         now, _, code, number, detail = reply
         table = tables[number - 1]
         if code == b"absent_table":
-            _open(table)
+            open_table(table, os.urandom(8))
         elif code == b"undeclared_segments":
             table.declare(detail)
         elif code == b"expired_rows":
@@ -129,10 +129,11 @@ def _run(
             raise refusals.error_for(code, detail)
 
 
-def _open(table: Table) -> None:
+def open_table(table: Table, epoch: bytes) -> None:
+    """Creates a table, unless it exists."""
     registry = table.store._registry
     table.declare(())
     registry.enter(table.schema.name, table.partition)
-    table.call("write.open", {"epoch": os.urandom(8), "ranks": table.schema.ranks})
+    table.call("write.open", {"epoch": epoch, "ranks": table.schema.ranks})
     # An erasure may have taken the entry out between those two.
     registry.enter(table.schema.name, table.partition)

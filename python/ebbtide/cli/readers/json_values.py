@@ -3,23 +3,13 @@
 import json
 import re
 
+from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue
 
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")  # Joined files keep their byte-order marks.
 _ONE_LINE_THEN_OBJECT = re.compile(r"\{.+\n+\{")
 
-
-def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """JSON's parser would keep the last of two equal keys, and lose the other in silence."""
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        for key, value in pairs:
-            if fields[key] != value:
-                raise InvalidValue(f"an object has the key {key!r} twice")
-    return fields
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(object_pairs_hook=_checks.unique_keys)
 
 
 def parse_values(text: str) -> tuple[list[tuple[int, object]], list[str]]:

@@ -1,0 +1,61 @@
+-- Adds an exported record or tombstone, unless the table knows its key. No event tells of it.
+-- args.key: the record
+-- args.cells: its row, without pointers to vectors. It gets a serial if it lacks one
+-- args.stamp: cells to set to now if they are absent
+-- args.vectors: field -> {digest of the cells that were embedded, pieces}
+-- args.stone: for a tombstone, all of it but the row
+-- Returns "added", "known", "forgotten" or "expired".
+local call = require("lib.call")
+local derived = require("lib.derived")
+local put = require("lib.put")
+local segments = require("lib.segments")
+local timeline = require("lib.timeline")
+local vectors = require("lib.vectors")
+
+local NONE = {}
+
+local function obstacle(tbl, args)
+  local key = args.key
+  if redis.call("HEXISTS", tbl.side, "t" .. key) == 1 then return "known" end
+  if redis.call("HEXISTS", tbl.rows, key) == 1 then
+    -- A model's key can be saved anew beside its tombstone. A restored record is older than that.
+    local live = args.stone and cmsgpack.unpack(put.read(tbl.rows, key))
+    if not live or live["#serial"] <= args.stone.serial then return "known" end
+  end
+  if redis.call("HEXISTS", tbl.side, "f" .. redis.sha1hex(key)) == 1 then return "forgotten" end
+  if (args.cells["#expires"] or math.huge) <= call.now then return "expired" end
+end
+
+local function store_vectors(tbl, args, space, exported)
+  if not space or exported.digest ~= vectors.digest(space, args.cells) then return end
+  local parts = { space.id }
+  for i, piece in ipairs(exported.pieces) do parts[i + 1] = segments.add(tbl, space, piece) end
+  vectors.extend(tbl, space, args.cells, table.concat(parts))
+  if args.stone then vectors.keep(tbl, table.concat(parts)) end
+end
+
+local function store_tombstone(tbl, key, cells, stone)
+  stone.row = cmsgpack.pack(cells)
+  local name, packed, deadline = "t" .. key, cmsgpack.pack(stone), cells["#expires"]
+  put.side(tbl, name, packed)
+  for _, member in ipairs(derived.of_side(name, packed)) do put.add_member(tbl, member) end
+  if deadline then tbl.head.due = math.min(tbl.head.due or deadline, deadline) end
+end
+
+return function(tbl, args)
+  local outcome = obstacle(tbl, args)
+  if outcome then return outcome end
+  local head, cells, stone = put.head(tbl), args.cells, args.stone
+  cells["#serial"] = cells["#serial"] or put.next_serial(tbl)
+  head.serial = math.max(head.serial, cells["#serial"], stone and stone.serial or 0)
+  for _, name in ipairs(args.stamp or NONE) do cells[name] = cells[name] or call.now end
+  for field, exported in pairs(args.vectors or NONE) do
+    store_vectors(tbl, args, (head.spaces or NONE)[field], exported)
+  end
+  if stone then
+    store_tombstone(tbl, args.key, cells, stone)
+  else
+    timeline.file(tbl, args.key, cells)
+  end
+  return "added"
+end

@@ -1,0 +1,87 @@
+-- Adds exported state that stands outside rows. What the table has already stays.
+-- args.kind: "edges", "field" (of the side hash), "chunk" (of a sketch), "member" or "event"
+-- args.name: the node, the field, the member or the event's id
+-- args.value: target -> weight, the field's bytes, or the event's names and values
+-- args.field: the edge field
+-- args.shape: the packed shape of the chunk's sketch
+-- Returns "added", "known", or why it was left out. An event cannot be taken back, so it shares
+-- a call only with other events.
+local derived = require("lib.derived")
+local edges = require("lib.edges")
+local graph = require("lib.graph")
+local put = require("lib.put")
+local rows = require("lib.rows")
+local sketch = require("lib.sketch")
+
+local add = {}
+
+local function is_forgotten(tbl, key)
+  return redis.call("HEXISTS", tbl.side, "f" .. redis.sha1hex(key)) == 1
+end
+
+function add.edges(tbl, args)
+  if is_forgotten(tbl, args.name) then return "forgotten" end
+  local present, missing = graph.outgoing(tbl, args.field, args.name), {}
+  for target, weight in pairs(args.value) do
+    if not (present[target] or is_forgotten(tbl, target)) then missing[target] = weight end
+  end
+  edges.set(tbl, args.field, args.name, missing)
+  return next(missing) and "added" or "known"
+end
+
+-- An identity or a staged read goes when its record does, so it needs one that knows of it.
+local function lacks_record(tbl, name, value)
+  local kind = name:sub(1, 1)
+  if kind == "s" then return not rows.get(tbl, name:sub(2)) end
+  if kind ~= "i" then return false end
+  local held = (rows.get(tbl, value) or {})["#identities"]
+  return not (held and cmsgpack.unpack(held)[name])
+end
+
+function add.field(tbl, args)
+  local name = args.name
+  if put.read(tbl.side, name) then return "known" end
+  if lacks_record(tbl, name, args.value) then return "no_record" end
+  put.side(tbl, name, args.value)
+  for _, member in ipairs(derived.of_side(name, args.value)) do put.add_member(tbl, member) end
+  return "added"
+end
+
+-- Each place takes the larger value, so a Bloom filter loses no term and a repeat adds nothing.
+function add.chunk(tbl, args)
+  local prefix, kind = args.name:match("^(k(%a+):.*)#%d+$")
+  if (put.read(tbl.side, prefix) or args.shape) ~= args.shape then return "other_sketch_shape" end
+  put.side(tbl, prefix, args.shape)
+  if not put.read(tbl.side, args.name) then
+    put.side(tbl, args.name, args.value)
+    return "added"
+  end
+  local form, shape = sketch[kind], cmsgpack.unpack(args.shape)
+  local chunk, grew = form.decode(put.read(tbl.side, args.name), shape), false
+  for place, value in pairs(form.decode(args.value, shape)) do
+    local old = chunk[place] or 0
+    chunk[place] = kind == "bits" and bit.bor(old, value) or math.max(old, value)
+    grew = grew or chunk[place] ~= old
+  end
+  if grew then put.side(tbl, args.name, form.encode(chunk)) end
+  return grew and "added" or "known"
+end
+
+function add.member(tbl, args)
+  if not derived.is_fact(args.name) then return "derived" end
+  if redis.call("ZSCORE", tbl.index, args.name) then return "known" end
+  put.add_member(tbl, args.name)
+  return "added"
+end
+
+function add.event(tbl, args)
+  put.head(tbl)
+  local reply = redis.pcall("XADD", tbl.events, args.name, unpack(args.value))
+  if type(reply) == "string" then return "added" end
+  if not reply.err:find("equal or smaller", 1, true) then error(reply) end
+  return "known"
+end
+
+return function(tbl, args)
+  return add[args.kind](tbl, args)
+end

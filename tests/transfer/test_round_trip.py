@@ -1,0 +1,230 @@
+import asyncio
+import io
+import uuid
+
+import pytest
+
+import ebbtide
+from ebbtide import AsyncMemory, Memory, StoreError, _core
+from ebbtide.health import diagnose
+from ebbtide.recipes import PolicyEntry
+from ebbtide.streams.group import Group
+from tests.cli.test_commands import as_json, run
+from tests.format.specimen import DAY, ODD_VALUES, Letters, Note, fill
+from tests.inspection import dump
+from tests.transfer.helpers import exported, load, unordered
+
+
+def elsewhere(store):
+    return ebbtide.Store(store.url, namespace=f"test-{uuid.uuid4().hex}", clock=store._clock)
+
+
+def unpacked(packed):
+    """Lua orders a map's names by chance. Where vectors lie is no fact of a record."""
+    value = _core.unpack(packed)
+    if "row" in value:
+        return value | {"row": unpacked(value["row"]), "edges": sorted(value["edges"])}
+    return {name: name.endswith("#vectors") or cell for name, cell in value.items()}
+
+
+def facts(store):
+    """What the server holds, read without the exporter."""
+    found = {}
+    for key, held in dump(store).items():
+        name = key.replace(store.namespace.encode(), b"")
+        if key.endswith(b":rows"):
+            found[name] = {id: row and unpacked(row) for id, row in held.items()}
+        elif key.endswith(b":side"):
+            head = _core.unpack(held.pop(b"head"))
+            found[name] = {k: unpacked(v) if k[:1] in b"te" else v for k, v in held.items()}
+            found[name] |= {k: head.get(k) for k in ("epoch", "serial", "events", "due")}
+        elif key.endswith(b":index"):
+            found[name] = [member for member in held if member[:1] not in (b"r", b"d", b"c")]
+        elif b":vectors:" in key:
+            found[name] = sorted(held.values())
+        elif not key.endswith(b":log"):
+            found[name] = held
+    return found
+
+
+def test_every_kind_of_state_comes_back(any_store, clock):
+    fill(any_store, clock)
+    bank, notes = exported(Memory("alice")), exported(Note)
+    with elsewhere(any_store) as other, ebbtide.use_store(other):
+        for target, lines in ((Memory("alice"), bank), (Note, notes)):
+            report = load(target, lines)
+            assert (report.problems, report.dropped, report.redacted) == ([], {}, 0)
+            assert report.stored == sum("cells" in line for line in lines)
+            assert report.stored + report.state + report.duplicates == lines[-1]["end"]
+            assert unordered(exported(target)) == unordered(lines)
+        assert facts(other) == facts(any_store)
+        assert diagnose(other).problems == []
+
+        before = dump(other)
+        for target, lines in ((Memory("alice"), bank), (Note, notes)):
+            again = load(target, lines)
+            assert (again.stored, again.state, again.duplicates) == (0, 0, lines[-1]["end"])
+        assert facts(other) == facts(any_store) and dump(other).keys() == before.keys()
+
+
+def observed():
+    memory = Memory("alice", embedder=Letters())
+    hits = [(hit.id, hit.score) for hit in memory.recall("when do deploys go out? choir")]
+    notes = Note.query.filter(agent="ada")
+    return [
+        hits,
+        memory.entries(include_history=True),
+        memory.stats(),
+        memory.mental_models(),
+        memory.restore(memory.evicted()[0].id),
+        memory.stats(),
+        [note.to_dict() for note in notes.top_by_decay("relevance")],
+        Note.counted.get_frequency(Note, "ada"),
+        [policy.to_dict() for policy in PolicyEntry.query.all()],
+        sorted(
+            (lease.event["id"], lease.deliveries)
+            for lease in Group("stream:notes", "readers").take(100, 0)
+        ),
+    ]
+
+
+def test_the_copy_behaves_as_the_original(store, clock):
+    fill(store, clock)
+    bank, notes = exported(Memory("alice")), exported(Note)
+    with elsewhere(store) as other, ebbtide.use_store(other):
+        load(Memory("alice"), bank), load(Note, notes)
+        copy = observed()
+    assert copy == observed()
+
+
+def test_a_restore_after_an_erasure_reaches_a_warm_mirror(store, clock, tmp_path):
+    fill(store, clock)
+    memory, path = Memory("alice"), tmp_path / "alice.jsonl"
+    reader = Memory("alice", store=ebbtide.Store(store.url, namespace=store.namespace, clock=clock))
+    before = list(reader)
+    assert memory.export(path).consistent and path.stat().st_mode & 0o777 == 0o600
+    memory.remember("After the export.")
+    assert len(list(reader)) == len(before) + 1
+    memory.erase()
+    assert memory.load(path).ok and list(reader) == before
+    assert next(e for e in reader if e.text == "Odd values.").metadata == ODD_VALUES
+
+
+def test_a_bank_under_another_name(store, clock):
+    fill(store, clock)
+    lines, before = exported(Memory("alice")), dump(store)
+    report = load(Memory("b:{ob}"), lines)
+    assert report.ok and set(report.dropped) == {"other_bank"} and "PolicyEntry" in report.notes[0]
+    assert list(Memory("b:{ob}")) == list(Memory("alice"))
+    after = dump(store)
+    assert all(after[key] == held for key, held in before.items() if b"{" in key)
+    assert load(Memory("b:{ob}"), lines).stored == 0
+
+
+def test_a_merge_keeps_one_current_value_and_the_order_of_turns(store, clock):
+    ours, theirs = Memory("ours"), Memory("theirs")
+    for memory, day in ((ours, "Monday"), (theirs, "Tuesday"), (ours, "Friday")):
+        clock.advance(days=1)
+        memory.remember(f"Deploys go out on {day}.", key="day")
+    for memory in (ours, theirs):
+        memory.ingest([f"{memory.bank} {number}" for number in range(150)])
+    lines = exported(theirs)
+    assert not load(ours, lines[:80]).ok
+    assert load(ours, lines).ok
+    days = [entry.text.split()[-1] for entry in ours.history(ours.current("day").id)]
+    assert days == ["Monday.", "Tuesday.", "Friday."] and len(ours) == 301
+    turns = [f"{bank} {number}" for bank in ("ours", "theirs") for number in range(150)]
+    assert [entry.text for entry in ours if not entry.key] == turns
+    assert diagnose(store).problems == []
+
+
+def test_a_merge_loses_no_term_of_a_filter(store):
+    Note.create(agent="ada", name="a", text=" ".join(f"ours{n}" for n in range(40)))
+    with elsewhere(store) as other, ebbtide.use_store(other):
+        Note.create(agent="ada", name="b", text=" ".join(f"theirs{n}" for n in range(40)))
+        lines = exported(Note)
+    assert load(Note, lines).dropped == {"other_stream": 1}
+    for term in (f"{side}{n}" for side in ("ours", "theirs") for n in range(40)):
+        assert Note.seen.might_exist(Note, term) and Note.counted.get_frequency(Note, term)
+
+
+def test_an_old_export_undoes_no_change(memory, clock):
+    texts = ["Forgotten.", "Edited.", {"text": "Expired.", "ttl": DAY}, "Retracted."]
+    forgotten, edited, _, retracted = memory.remember_many(texts).ids
+    lines = exported(memory)
+    memory.forget(forgotten), memory.update(edited, text="New."), memory.retract(retracted)
+    clock.advance(days=2)
+    report = load(memory, lines)
+    assert (report.duplicates, report.dropped) == (2, {"forgotten": 1, "expired": 1})
+    assert [entry.text for entry in memory] == ["New."]
+
+
+def test_a_cap_evicts_nothing_on_import(memory):
+    memory.remember_many([f"Fact {number}." for number in range(1100)])
+    capped = Memory("capped", max_records=1000)
+    assert load(capped, exported(memory)).stored == len(capped) == 1100
+
+
+def test_vectors_of_another_embedder_are_not_mixed_in(store):
+    class Other(Letters):
+        name = "other"
+
+    ours, theirs = Memory("ours", embedder=Other()), Memory("theirs", embedder=Letters())
+    ours.remember("Tea at four."), theirs.remember("Lunch at one.")
+    assert "'letters' were left out" in load(ours, exported(theirs)).notes[0]
+    assert ours.embed() == 1 and diagnose(store).problems == []
+
+
+def test_an_edited_text_gets_new_hashes_and_vectors(store):
+    ours, theirs = Memory("ours", embedder=Letters()), Memory("theirs", embedder=Letters())
+    theirs.remember("Lunch at one.")
+    lines = exported(theirs)
+    lines[2]["cells"]["text"] = "Lunch at two."
+    load(ours, lines)
+    assert ours.stats()["unembedded"] == 1 and ours.remember("Lunch at two.").duplicates == 1
+
+
+def test_state_of_an_unknown_kind_is_carried(memory):
+    [id] = memory.remember("Tea at four.").ids
+    client, (_, side, index, *_) = memory.store._transport.client, memory._table.keys.keys
+    memory._table.call("write.save", {"key": id, "set": {"x#new": b"\xff\0", "#also": 1.5}})
+    client.hset(side, b"Z\xfe", b"\0\1\2")
+    client.hset(side, "head", _core.pack(_core.unpack(client.hget(side, "head")) | {"z": [1]}))
+    client.zadd(index, {b"Z\xfd": 0})
+    with elsewhere(memory.store) as other:
+        load(Memory("alice", store=other), exported(memory))
+        assert facts(other) == facts(memory.store)
+        assert Memory("alice", store=other)._table.head()[1]["z"] == [1]
+
+
+def test_a_write_or_an_erasure_during_an_export_is_told(memory, tmp_path):
+    memory.remember("Tea at four.")
+    path = tmp_path / "bank.jsonl"
+    assert not memory.export(path, progress=lambda _: memory.remember("More.")).consistent
+    kept = path.read_bytes()
+    with pytest.raises(StoreError, match="erased"):
+        memory.export(path, progress=lambda _: memory.erase())
+    assert path.read_bytes() == kept and list(tmp_path.iterdir()) == [path]
+
+
+def test_an_empty_bank_and_open_files(store):
+    file = io.BytesIO()
+    assert asyncio.run(AsyncMemory("nobody").export(file)).records == 0
+    file.seek(0)
+    assert asyncio.run(AsyncMemory("copy").load(file)).ok
+    assert not file.closed and store.banks() == []
+
+
+def test_the_commands(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_URL", store.url)
+    monkeypatch.setenv("EBBTIDE_NAMESPACE", store.namespace)
+    Memory("alice").remember("Thé at four.")
+    lines = run("export", "--bank", "alice").stdout.splitlines()
+    path = tmp_path / "bank.jsonl"
+    path.write_text("\n".join([*lines[:2], "{oops", *lines[2:]]), encoding="utf-8")
+    done = run("import", str(path), "--bank", "bob")
+    assert done.returncode == 1 and "line 3: not valid JSON" in done.stderr
+    assert [entry.text for entry in Memory("bob")] == ["Thé at four."]
+
+    Note.create(agent="ada", name="tea")
+    assert as_json("export", str(path), "--model", "tests.format.specimen:Note")["records"] == 1
