@@ -1,5 +1,6 @@
 """After `erase`, no key holds a bank's text, and on the private server no file does."""
 
+import itertools
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,9 @@ import ebbtide
 from ebbtide import Memory, Store
 from ebbtide.recipes import DefaultMemory
 from ebbtide.store import private_server
+from ebbtide.store.transport import Transport
 from tests import servers
+from tests.format import specimen
 from tests.inspection import holds, keys_of
 from tests.servers import wait_until
 
@@ -78,6 +81,44 @@ def test_no_key_holds_the_text(any_store):
     assert holds(any_store, MARK)
     memory.erase()
     assert keys_of(any_store) == []
+
+
+def test_every_kind_of_state_goes_with_its_bank(any_store, clock):
+    specimen.fill(any_store, clock)
+    for bank in ("alice", "ada"):
+        Memory(bank, store=any_store).erase()
+    for text in ("alice", "ada", "Ada", "Deploys", "choir"):
+        assert not holds(any_store, text)
+    assert holds(any_store, "Bo drinks")
+    Memory("bo:b", store=any_store).erase()
+    assert keys_of(any_store) == []
+
+
+def test_an_erasure_cut_short_after_any_call_is_finished_by_the_next(store, monkeypatch):
+    deliver = Transport._deliver
+
+    def fail_after(count):
+        calls = itertools.count(1)
+
+        def delivered(*args):
+            reply = deliver(*args)
+            if next(calls) == count:
+                raise ebbtide.WriteUncertain("the reply was lost")
+            return reply
+
+        return delivered
+
+    memory = Memory(BANK, store=store)
+    for count in itertools.count(1):
+        memory.remember(MARK)
+        specimen.Note.create(agent=BANK, name=MARK, text=f"{MARK} is in a public stream")
+        with monkeypatch.context() as patch, suppress(ebbtide.WriteUncertain):
+            patch.setattr(Transport, "_deliver", fail_after(count))
+            memory.erase()
+            break
+        memory.erase()
+        assert keys_of(store) == [], count
+    assert count > 10
 
 
 def test_a_bank_that_the_registry_has_lost_is_erased(store):

@@ -91,23 +91,21 @@ class Store:
 
     def _erase(self, partition: Partition) -> dict[str, int]:
         """Deletes every model's keys in a partition. Returns how many records each held."""
+        registered = self._registry.models_in(partition)
         # A bank is erased even if a failover has lost its entry in the registry.
-        models = sorted({BANK_MODEL, *self._registry.models_in(partition)})
+        models = sorted({BANK_MODEL, *registered})
         tables = [Table(self, Schema(model), partition) for model in models]
         # The reads come first, since a refusal could not take an erasure back.
         steps = [Step(table, "read.count", {"all_keys": True}) for table in tables]
         steps += [Step(table, "read.stream_names", {}) for table in tables]
         steps += [Step(table, "remove.erase", {}) for table in tables]
-        results = run_together(steps)[len(tables) :]
-        streams, counts = results[: len(tables)], results[len(tables) :]
+        results, size = run_together(steps), len(tables)
+        states, streams, counts = results[:size], results[size:-size], results[-size:]
         self._mirrors.drop(partition)
-        for table in tables:
-            self._registry.leave(table.schema.name, partition)
-            # A writer may have opened the table again, and found it still entered.
-            if table.call("read.count", {})["open"]:
-                self._registry.enter(table.schema.name, partition)
-        for table, listed in zip(tables, streams, strict=True):
-            stream_registry.withdraw(table, listed)
+        for table, state, listed in zip(tables, states, streams, strict=True):
+            # An erasure that was cut short has taken the table's own list of streams with it.
+            is_unfinished = not state["open"] and table.schema.name in registered
+            self._delist(table, stream_registry.search(table) if is_unfinished else listed)
         # Also when nothing was there: an earlier erasure may have been cut short before this.
         try:
             self._transport.purge_files()
@@ -115,3 +113,11 @@ class Store:
             error.add_note("The keys are deleted, but files may still hold the text: erase again.")
             raise
         return dict(zip(models, counts, strict=True))
+
+    def _delist(self, table: Table, streams: list[bytes]) -> None:
+        """Takes an erased table out of the registries: last, of the one that erasures consult."""
+        stream_registry.withdraw(table, streams)
+        self._registry.leave(table.schema.name, table.partition)
+        # A writer may have opened the table again, and found it still entered.
+        if table.call("read.count", {})["open"]:
+            self._registry.enter(table.schema.name, table.partition)

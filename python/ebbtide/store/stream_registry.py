@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 from ebbtide.store import names
 from ebbtide.store.names import Partition
@@ -40,6 +40,12 @@ def unannounced(table: "Table") -> list[str]:
     """The streams that a table has written to, and that the registry does not list it under."""
     streams = [stream.decode() for stream in table.call("read.stream_names", {})]
     return [name for name in streams if not _registry(table.store).has(*_entry(table, name))]
+
+
+def search(table: "Table") -> list[bytes]:
+    """The streams that list a table, found by asking after each stream in turn."""
+    found = _registry(table.store).models_in((table.schema.name, *table.partition))
+    return [unquote_to_bytes(stream) for stream in found]
 
 
 def withdraw(table: "Table", streams: list[bytes]) -> None:
