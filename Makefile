@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint build clean
+.PHONY: demo test lint build clean trust faults check-install
 .NOTPARALLEL:
 
 demo: build
@@ -34,6 +34,17 @@ lint: build .venv/.dev $(filter .tools/%,$(LUACHECK))
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(LUACHECK) --quiet lua
+
+# Everything that docs/reliability.md promises, in its long form.
+trust: faults check-install
+	for server in redis valkey cluster; do EBBTIDE_TEST_SERVER=$$server $(BIN)/pytest || exit; done
+	.ci/check-install $(BIN)/python git
+
+faults: build .venv/.dev
+	EBBTIDE_TEST_FAULT_ROUNDS=10 $(BIN)/pytest tests/faults/test_fault_run.py
+
+check-install: build
+	.ci/check-install $(BIN)/python sdist
 
 build: .venv/.built
 

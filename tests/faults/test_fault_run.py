@@ -21,6 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 ROUNDS = int(os.environ.get("EBBTIDE_TEST_FAULT_ROUNDS", "1"))
 SEED = int(os.environ.get("EBBTIDE_TEST_FAULT_SEED", "1"))
 
+long_form_only = pytest.mark.skipif(ROUNDS == 1, reason="starts six more servers: see make faults")
+
 
 @pytest.fixture
 def play(tmp_path, capsys):
@@ -47,8 +49,13 @@ def test_a_server_behind_a_bad_network(play):
     assert counts["uncertain"] and counts["refused"]
 
 
-def test_a_cluster_with_replicas(play):
-    assert play(sites.Clustered())["fault: fail_over"]
+@pytest.mark.parametrize(
+    "binary",
+    [servers.redis_binary, pytest.param(servers.valkey_binary, marks=long_form_only)],
+    ids=["redis", "valkey"],
+)
+def test_a_cluster_with_replicas(play, binary):
+    assert play(sites.Clustered(binary()))["fault: fail_over"]
 
 
 def test_the_run_catches_a_server_that_does_not_persist(tmp_path):
@@ -73,7 +80,7 @@ def test_the_run_catches_a_mirror_that_does_not_follow(tmp_path, monkeypatch):
     assert kinds == {"stale", "diverged"}
 
 
-@pytest.mark.skipif(ROUNDS == 1, reason="starts six more servers, so only in the long form")
+@long_form_only
 def test_the_run_catches_a_failover_that_writes_did_not_wait_for(tmp_path):
     run = Run(sites.Clustered(wait_for_replicas=0), tmp_path, SEED)
     kinds = run.play(1, ["fail_over"]).kinds()
