@@ -14,7 +14,7 @@ _HOMES = {
         ProviderError QueryException RecordDeleted StoreError StoreFull StoreUnavailable
         SupersedeDeclinedError UnknownField UnreadableFile UnsupportedFormat
         ValidityCloseBeforeStartError ValidityError ValidityMemberAbsentError
-        ValidityValidFromConflictError WriteUncertain
+        ValidityValidFromConflictError WriteUncertain JournalBlockedError
     """,
     "fields.access_tracker": "AccessTrackerMixin",
     "fields.append_only": "AppendOnlyMixin",
@@ -63,6 +63,7 @@ if TYPE_CHECKING:
         EmbedderMismatch,
         InvalidType,
         InvalidValue,
+        JournalBlockedError,
         KeyMutationError,
         LimitExceeded,
         ModelException,
@@ -177,6 +178,7 @@ __all__ = [
     "IntField",
     "InvalidType",
     "InvalidValue",
+    "JournalBlockedError",
     "KeyField",
     "KeyMutationError",
     "LimitExceeded",

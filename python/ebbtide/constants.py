@@ -42,12 +42,12 @@ def _warn_ignored(name: str, value: str) -> None:
     warnings.warn(f"ignoring EBBTIDE_{name}={value!r}: not a valid value", stacklevel=2)
 
 
-def switch_is_on(name: str) -> bool:
+def switch_is_on(name: str, default: bool = False) -> bool:
     """Whether the environment switch EBBTIDE_<name> is set to a true value."""
     value = _setting(name)
     if value and value not in _TRUE | _FALSE:
         _warn_ignored(name, value)
-    return value in _TRUE
+    return value not in _FALSE if default else value in _TRUE
 
 
 def record_cap_setting() -> int | None:
@@ -70,9 +70,12 @@ class _Checked(type):
         if not name.startswith("_"):
             if not name.isupper() or not hasattr(cls, name):
                 raise InvalidValue(f"Defaults has no constant {name}")
-            if not isinstance(value, int | float) or not math.isfinite(value):
+            if isinstance(before := getattr(cls, name), str | tuple):
+                if not isinstance(value, kind := type(before)):
+                    raise InvalidValue(f"Defaults.{name} must be a {kind.__name__}, not {value!r}")
+            elif not isinstance(value, int | float) or not math.isfinite(value):
                 raise InvalidValue(f"Defaults.{name} must be a finite number, not {value!r}")
-            if name == "ACTED_CYCLE_STRENGTHEN_FACTOR" and value < 1:
+            elif name == "ACTED_CYCLE_STRENGTHEN_FACTOR" and value < 1:
                 warnings.warn(
                     f"Defaults.{name} is {value}: below 1, acting on a record weakens its cycles",
                     stacklevel=2,
@@ -152,9 +155,32 @@ class Defaults(metaclass=_Checked):
     COMPETITIVE_SUPPRESSION_SIGNAL: float = 0.3
     DEFAULT_SURFACING_THRESHOLD: float = 0.5
 
+    VERDICT_MODEL: str = "claude-haiku-4-5-20251001"
+    VERDICT_MAX_TOKENS: int = 256
+    M3_ASSEMBLY_CLAIM_TTL_MS: int = 30_000
+
+    M4_RESOLUTION_ENABLED: bool = switch_is_on("M4_RESOLUTION_ENABLED", default=True)
+    M4_WINDOW_MAX_TURNS: int = 8
+    M4_WINDOW_MAX_CHARS: int = 4000
+    M4_MAX_REFERENCES_PER_CANDIDATE: int = 8
+    M4_EVIDENCE_GAP_MIN_CANDIDATES: int = 2
+    M4_EVIDENCE_GAP_MAX_CANDIDATES: int = 4
+    M4_ASSUMPTION_MAX_CHARS: int = 200
+    M4_QUESTION_MAX_CHARS: int = 200
+    M4_STATEMENT_MAX_GROWTH_FACTOR: float = 2.0
+    M4_STATEMENT_MAX_GROWTH_CHARS: int = 120
+    M4_VALID_FROM_ROLES: tuple[str, ...] = ("onset",)
+
+    M5_SHORTLIST_CAP: int = 8
+    M5_SYMMETRY_PROBE_ENABLED: bool = True
+    M5_JUDGE_MODEL: str = VERDICT_MODEL
+    M5_JUDGE_MAX_TOKENS: int = 256
+    M5_REPLAY_WATERMARK_FIELD: str = "captured_at"
+    MEGA_CLASS_VELOCITY_ALERT: int = 5
+
     @classmethod
     @contextmanager
-    def override(cls, **values: float) -> Iterator[None]:
+    def override(cls, **values: object) -> Iterator[None]:
         """Sets constants for a block of code, in every thread, and restores them after it."""
         before = {name: getattr(cls, name) for name in values if hasattr(cls, name)}
         try:

@@ -21,6 +21,7 @@ EbbtideError
 ├── QueryException
 ├── MissingExtra (ImportError)
 ├── ProviderError (RuntimeError)
+├── JournalBlockedError
 ├── SupersedeDeclinedError (RuntimeError)
 └── StoreError
     ├── StoreUnavailable (ConnectionError)
@@ -120,7 +121,15 @@ class MissingExtra(EbbtideError, ImportError):
 
 
 class ProviderError(EbbtideError, RuntimeError):
-    """An embedder or a reranker could not be loaded, or failed."""
+    """An embedder, a reranker or a language model could not be loaded, or failed."""
+
+
+class JournalBlockedError(EbbtideError):
+    """The firewall stopped a journal entry, and `verdict` says why. Nothing was written."""
+
+    def __init__(self, message: str, verdict: object = None) -> None:
+        super().__init__(message)
+        self.verdict = verdict
 
 
 class SupersedeDeclinedError(EbbtideError, RuntimeError):

@@ -11,12 +11,24 @@ DEFAULT_EXTRACTION_MIN_LENGTH = 10
 
 @dataclass
 class ExtractedFact:
-    """One thing to remember. `importance` and `confidence` are None where there is no opinion."""
+    """One thing to remember. `importance` and `confidence` are None where there is no opinion.
+
+    Only auditable extraction sets the fields after those.
+    """
 
     text: str
     entities: list[str] = field(default_factory=list)
     importance: float | None = None
     confidence: float | None = None
+    span_start: int | None = None
+    span_end: int | None = None
+    turn_id: str | None = None
+    candidate_id: str | None = None
+    generator_rule: str | None = None
+    verbatim: str | None = None
+    resolution_status: str | None = None
+    assumption: str | None = None
+    entry_id: str | None = None
 
 
 class AbstractExtractionProvider(ABC):

@@ -10,6 +10,7 @@ _HOMES = {
     "default_memory": "DefaultMemory",
     "memory_lifecycle": "LifecycleState MemoryLifecycle",
     "policy_cache": "PolicyEntry compute_fingerprint update_q_value",
+    "provenance_journal": "AnnotationResult JournalEntry ProvenanceJournal",
     "subconscious_memory": "SubconsciousMemory",
     "tombstones": "Tombstone",
     "trajectory_memory": "TrajectoryMemory",
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ebbtide.recipes.default_memory import DefaultMemory
     from ebbtide.recipes.memory_lifecycle import LifecycleState, MemoryLifecycle
     from ebbtide.recipes.policy_cache import PolicyEntry, compute_fingerprint, update_q_value
+    from ebbtide.recipes.provenance_journal import AnnotationResult, JournalEntry, ProvenanceJournal
     from ebbtide.recipes.subconscious_memory import SubconsciousMemory
     from ebbtide.recipes.tombstones import Tombstone
     from ebbtide.recipes.trajectory_memory import TrajectoryMemory
@@ -27,12 +29,15 @@ else:
     __getattr__, __dir__ = _lazy.exports(__name__, _HOMES)
 
 __all__ = [
+    "AnnotationResult",
     "AssemblyResult",
     "ContextAssembler",
     "DefaultMemory",
+    "JournalEntry",
     "LifecycleState",
     "MemoryLifecycle",
     "PolicyEntry",
+    "ProvenanceJournal",
     "SubconsciousMemory",
     "Tombstone",
     "TrajectoryMemory",

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_QUERY_BYTES, MAX_TEXT_BYTES, Defaults
@@ -31,6 +31,10 @@ from ebbtide.recipes.injected_blocks import HEADING, Blocks, block_of
 from ebbtide.retrieval import fence
 from ebbtide.store import engines
 from ebbtide.store.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from ebbtide.extraction.decision_log import AuditableExtractionConfig, DecisionLog
+    from ebbtide.recipes.audited_memory import AuditedMemory
 
 __all__ = ["DEFAULT_EXTRACTION_MIN_LENGTH", "SubconsciousMemory"]
 
@@ -65,6 +69,7 @@ class SubconsciousMemory:
         confidence_field: str | None = None,
         co_occurrence_field: str | None = None,
         output_format: str = "content",
+        auditable_extraction: "AuditableExtractionConfig | None" = None,
     ) -> None:
         if agent_id is None or agent_id == "":
             raise InvalidValue("SubconsciousMemory needs an agent_id, which keeps agents apart")
@@ -93,7 +98,9 @@ class SubconsciousMemory:
             content_field=content_field,
         )
         self._assembler._agent_field = agent_id_field
-        self._blocks = Blocks(model_class._meta.stored_fields, self._stored_texts)
+        self._audited = _audited(agent_id, auditable_extraction)
+        shown = [*model_class._meta.stored_fields, *(["content"] if self._audited else [])]
+        self._blocks = Blocks(shown, self._stored_texts)
         # Whether the never-record firewall is why the last extraction saved nothing.
         self.last_extraction_privacy_dropped = False
 
@@ -101,6 +108,11 @@ class SubconsciousMemory:
     def assembler(self) -> ContextAssembler:
         """What picks the memories. Its attributes may be changed."""
         return self._assembler
+
+    @property
+    def decision_log(self) -> "DecisionLog | None":
+        """What auditable extraction made of each candidate, if it is in use."""
+        return self._audited.extraction.log if self._audited else None
 
     def inject_context(
         self,
@@ -125,9 +137,12 @@ class SubconsciousMemory:
             for message, one in zip(given, read, strict=True)
         ]
         cue = _last_user_text(bare)
+        exclude_keys = None if exclude_keys is None else key_list(exclude_keys, "exclude_keys")
         result = self._assembler.assemble(
             {"topic": cue} if cue else None, self.agent_id, exclude_keys=exclude_keys
         )
+        if self._audited and cue:
+            self._audited.add_claims(result, self._assembler, cue, exclude_keys or ())
         if not result.records:
             return given, result
         if exclude_keys is not None and given:
@@ -147,7 +162,7 @@ class SubconsciousMemory:
         """Saves each fact in a text or a message, all or none. Returns the saved records.
 
         Injected memories are not saved again. A secret anywhere in the text drops all of it.
-        `turn_id` and `context` are not stored.
+        `turn_id` and `context` serve auditable extraction, which returns ExtractedFacts.
         """
         self.last_extraction_privacy_dropped = False
         if _checks.finite(importance, "importance") <= _HIDING_IMPORTANCE:
@@ -156,6 +171,10 @@ class SubconsciousMemory:
             )
         text = "" if response_text is None else shapes.read_message(response_text).text
         text = self._blocks.without_memories(fence.without_blocks(text))
+        if self._audited:
+            turn = self._audited.extraction.run(text, turn_id, context)
+            self.last_extraction_privacy_dropped = self._is_private(text) or turn.privacy_dropped
+            return turn.facts
         if not text.strip() or self._is_private(text):
             return []
         pipeline = Pipeline()
@@ -201,7 +220,8 @@ class SubconsciousMemory:
         holds = {"any": [{"contains": (self.content_field, line)} for line in lines]}
         query = {"scope": {"filter": all_of(list(filter(None, (selection.condition, holds))))}}
         found = [(t, r) for t in selection.tables() for r in engines.ask_mirror(t, "select", query)]
-        return [getattr(one, self.content_field) for one in reading.load(self.model_class, found)]
+        texts = [getattr(one, self.content_field) for one in reading.load(self.model_class, found)]
+        return texts + (self._audited.texts_with(lines) if self._audited else [])
 
     def _is_private(self, text: str) -> bool:
         if not (Defaults.NEVER_RECORD_ENABLED and (verdict := scan_never_record(text))):
@@ -248,6 +268,15 @@ class SubconsciousMemory:
         ]
         for source, target in combinations(names[:_MOST_ENTITIES], 2):
             graph.link(type(record), source, target, pipeline=pipeline, partition=partition)
+
+
+def _audited(agent_id: object, config: object) -> "AuditedMemory | None":
+    if config is None:
+        return None
+    # Most agents keep no journal, and need not import one.
+    from ebbtide.recipes.audited_memory import AuditedMemory
+
+    return AuditedMemory(agent_id, config)
 
 
 def _last_user_text(messages: list[Any]) -> str:

@@ -47,6 +47,9 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
         f"the stored vectors have {sizes[0]} dimensions, and the embedder now gives {sizes[1]}: "
         f"{_REPLACE}"
     ),
+    b"other_text": lambda id: errors.InvalidValue(
+        f"{id.decode()} was logged with another text: give each turn an id of its own"
+    ),
     b"too_many_indexes": lambda most: errors.LimitExceeded(
         f"a model has reached the limit of {most} rank indexes in one partition"
     ),

@@ -38,7 +38,7 @@ class OpenAIEmbedder(MeasuredFloor):
         self._prefixes = [_checks.query(prefix) for prefix in (document_prefix, query_prefix)]
         super().__init__(similarity_floor)
         self.name = ":".join(str(p) for p in ("openai", model, dimensions, document_prefix) if p)
-        self._client = client or _connect(client_options)
+        self._client = client or connect(client_options)
 
     def __repr__(self) -> str:
         return f"OpenAIEmbedder({self.model!r})"
@@ -52,7 +52,7 @@ class OpenAIEmbedder(MeasuredFloor):
         return [item.embedding for item in sorted(reply.data, key=lambda item: item.index or 0)]
 
 
-def _connect(options: dict[str, Any]) -> Any:
+def connect(options: dict[str, Any]) -> Any:
     require("llm", "openai")
     import openai
 

@@ -1,0 +1,1 @@
+"""Journal entries, their classes, and the bank entries that make them recallable."""

@@ -1,0 +1,63 @@
+"""Brings classes up to date with the journal, without a judge."""
+
+from ebbtide import _checks
+from ebbtide._checks import Time
+from ebbtide.claims.classes import ClaimClass, ClaimMembership, open_entries
+from ebbtide.claims.entries import JournalEntry, checked_agent
+from ebbtide.claims.ledger import Decision, Ledger
+from ebbtide.claims.reconciler import Reconciler, is_claim
+from ebbtide.constants import Defaults
+from ebbtide.exceptions import InvalidValue
+
+_STEPS_PER_SCRIPT = 500
+
+
+def follow(annotation: JournalEntry) -> None:
+    """A confirmation or a closure may give the target's class another representative."""
+
+    def refresh(ledger: Ledger) -> bool:
+        ledger.changed = {one.class_id for one in ledger.find([annotation.target])} - {""}
+        return bool(ledger.changed)
+
+    place = {"agent_id": annotation.agent_id, "entry_id": annotation.target.rpartition(":")[2]}
+    # Most journals are never reconciled, and this one read spares them a mirror.
+    if ClaimMembership.query.get(**place) is None:
+        return
+    if is_claim(annotation):
+        Reconciler(annotation, None, None).run()
+    else:
+        Ledger.run(annotation.agent_id, refresh)
+
+
+def replay(agent_id: str, *, since: Time | None = None, rebuild: bool = False) -> int:
+    """Applies the journal's decisions again, with no judge. Returns how many.
+
+    `since` skips those up to that time. `rebuild` starts from no classes, so it also undoes a
+    decision whose annotation has been retracted.
+    """
+    if rebuild and since is not None:
+        raise InvalidValue("rebuild needs every decision, so it cannot be given with since")
+    after = float("-inf") if since is None else _checks.epoch(since, "since")
+    return Ledger.run(checked_agent(agent_id), lambda ledger: _replay(ledger, after, rebuild))
+
+
+def _replay(ledger: Ledger, after: float, rebuild: bool) -> int:
+    agent = ledger.agent_id
+    log = [
+        (annotation, decision)
+        for annotation in open_entries(agent, kind__in=["merge", "disjoin"])
+        if getattr(annotation, Defaults.M5_REPLAY_WATERMARK_FIELD) > after
+        and (decision := Decision.of(annotation))
+    ]
+    log.sort(key=lambda item: item[0].captured_at)
+    if rebuild:
+        for model in (ClaimClass, ClaimMembership):
+            ledger.changed |= {one.class_id for one in model.query.filter(agent_id=agent)}
+        ledger.load(ledger.changed)
+        for member in ledger.members.values():
+            member.class_id = member.disjunction_id = ""
+    ledger.find([annotation.target for annotation, _ in log])
+    for annotation, decision in log:
+        ledger.apply(annotation.target, decision)
+    ledger.commit(_STEPS_PER_SCRIPT)
+    return len(log)
