@@ -120,6 +120,13 @@ def test_a_save_neither_reopens_a_record_nor_moves_its_start(replaced):
     assert (current(), as_of(100), Fact.query.get(id="a").text) == ("b", "a", "plan")
 
 
+def test_a_copy_does_not_send_a_start_that_it_did_not_change(replaced):
+    a, _ = replaced
+    Fact(id="a").delete()
+    Fact.create(id="a")
+    assert (a.save(), a.valid) == (True, 300)
+
+
 def test_closing_twice_changes_nothing(replaced):
     a, b = replaced
     assert History.invalidate(a, at=120, superseded_by=Fact.create(id="c")) is None

@@ -42,8 +42,8 @@ class ValidityField(Field):
     def _plan(self, plan: SavePlan, value: Any) -> None:
         if value is None:
             plan.stamp_once.append(self.name)
-        elif plan.writes(self.name):
-            plan.args.setdefault("starts", {})[self.name] = self._clean(value)
-        else:
+        elif not plan.writes(self.name):
             plan.initial[self.name] = self._clean(value)
+        elif plan.stored is None or plan.stored.get(self.name) != value:
+            plan.args.setdefault("starts", {})[self.name] = self._clean(value)
         plan.echo.append(self.name)

@@ -74,6 +74,7 @@ class Conveniences:
             if (found := cls._reads().get(**lookup)) is None:
                 raise ModelException(f"{new.pk} is stored already, with other values") from None
             return found, False
+        del new._only_if_new
         return new, new.was_saved
 
     @classmethod
