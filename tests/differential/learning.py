@@ -24,7 +24,7 @@ def play(library, scenario, seed):
     return list(scenario(importlib.import_module(library), random.Random(seed), f"S{seed}"))
 
 
-def _model(lib, name, *mixins, **body):
+def model(lib, name, *mixins, **body):
     return type(lib.Model)(name, (*mixins, lib.Model), {**body, "__module__": __name__})
 
 
@@ -73,7 +73,7 @@ def sketches(lib, rng, name):
         kind(fingerprint_fn=lambda note: note.text)
         for kind in (lib.ExistenceFilter, lib.FrequencySketch)
     )
-    note = _model(lib, f"{name}Note", text=lib.StringField(), seen=seen, often=often)
+    note = model(lib, f"{name}Note", text=lib.StringField(), seen=seen, often=often)
     for _ in range(8):
         note.create(text=" ".join(rng.choices(WORDS[:6], k=3)))
         query = " ".join(rng.sample(WORDS, rng.randint(1, 2)))
@@ -84,16 +84,16 @@ def events(lib, rng, name):
     fields = {"key": lib.KeyField(), "text": lib.StringField(), "trust": lib.ConfidenceField()}
     settings = {"_stream_name": name, "_stream_metadata_fields": ("text",)}
     mixins = (lib.EventStreamMixin, lib.PredictionLedgerMixin)
-    model = _model(lib, f"{name}Task", *mixins, **fields, **settings)
+    tasks = model(lib, f"{name}Task", *mixins, **fields, **settings)
     for key in WORDS[:3]:
-        task = model.create(key=key)
+        task = tasks.create(key=key)
         for _ in range(4):
             task.text = rng.choice(WORDS)
             task.save(update_fields=rng.choice([None, ["text"]]))
             lib.ConfidenceField.update_confidence(task, "trust", rng.random())
-            model.record_prediction(task, {"x": rng.randint(0, 9)})
+            tasks.record_prediction(task, {"x": rng.randint(0, 9)})
             if rng.random() < 0.5:
-                model.resolve_prediction(task, {"x": rng.randint(0, 9)})
+                tasks.resolve_prediction(task, {"x": rng.randint(0, 9)})
             else:
                 outcome = rng.choice(["acted", "used", "deferred", "contradicted"])
                 lib.ObservationProtocol.on_context_used([task], {task.db_key.redis_key: outcome})
@@ -113,7 +113,7 @@ def trajectories(lib, rng, name):
     def keys():
         return {"id": lib.AutoKeyField(), "partition": lib.KeyField(), "task": lib.KeyField()}
 
-    episode = _model(
+    episode = model(
         lib,
         f"{name}Episode",
         **keys(),
@@ -121,7 +121,7 @@ def trajectories(lib, rng, name):
         outcome=lib.DictField(),
         recorded_at=lib.SortedField(type=float, default=time.time),
     )
-    pattern = _model(
+    pattern = model(
         lib,
         f"{name}Pattern",
         **keys(),

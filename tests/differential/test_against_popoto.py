@@ -13,7 +13,8 @@ from tests.differential.player import Raised
 from tests.differential.popoto_process import expectation, popoto_process, public_names
 from tests.differential.sequences import ACTIONS, generate
 
-SEEDS = range(32)
+# Together these reach every action and every exemption.
+SEEDS = (0, 1, 2, 3, 5, 25, 31, 88, 180)
 PAGE = (Path(__file__).parents[2] / "docs" / "migrating.md").read_text()
 
 
@@ -37,7 +38,7 @@ def table_rows(heading):
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_sequence_gives_the_same_results(played, server_url, seed, engine):
-    report = first_difference(played[seed].result(), server_url, engine)
+    report = first_difference(played[SEEDS.index(seed)].result(), server_url, engine)
     assert report is None, report
 
 

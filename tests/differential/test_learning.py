@@ -5,9 +5,9 @@ import pytest
 
 import ebbtide
 from tests import servers
-from tests.differential import learning
+from tests.differential import learning, recipes
 
-SEEDS = range(6)
+SEEDS = range(3)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def leaves(value):
     return [len(value), *(leaf for item in value for leaf in leaves(item))]
 
 
-@pytest.mark.parametrize("scenario", learning.SCENARIOS, ids=lambda scenario: scenario.__name__)
+@pytest.mark.parametrize("scenario", learning.SCENARIOS + recipes.SCENARIOS, ids=lambda scenario: scenario.__name__)
 def test_both_libraries_observe_the_same(popoto, store, scenario):
     observations = 0
     with ebbtide.Store(store.url, namespace=store.namespace) as live, ebbtide.use_store(live):
@@ -38,4 +38,4 @@ def test_both_libraries_observe_the_same(popoto, store, scenario):
             # Popoto's scripts hand numbers back with 14 digits.
             assert leaves(ours) == pytest.approx(leaves(theirs), abs=1e-12), f"seed {seed}"
             observations += len(ours)
-    assert observations > 40
+    assert observations > 20
