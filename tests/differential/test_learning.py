@@ -29,7 +29,9 @@ def leaves(value):
     return [len(value), *(leaf for item in value for leaf in leaves(item))]
 
 
-@pytest.mark.parametrize("scenario", learning.SCENARIOS + recipes.SCENARIOS, ids=lambda scenario: scenario.__name__)
+@pytest.mark.parametrize(
+    "scenario", learning.SCENARIOS + recipes.SCENARIOS, ids=lambda scenario: scenario.__name__
+)
 def test_both_libraries_observe_the_same(popoto, store, scenario):
     observations = 0
     with ebbtide.Store(store.url, namespace=store.namespace) as live, ebbtide.use_store(live):
