@@ -1,5 +1,6 @@
 """Tunable constants, their environment switches, and the fixed limits."""
 
+import json
 import math
 import os
 import sys
@@ -10,7 +11,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any, Final
 
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile
 
 MAX_RECORD_BYTES: Final = 1 << 20
 MAX_TEXT_BYTES: Final = 10 << 20
@@ -190,6 +191,61 @@ class Defaults(metaclass=_Checked):
         finally:
             for name, value in before.items():
                 _set(cls, name, value)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> None:
+        """Sets the constants in a JSON file of names and values: all of them, or none.
+
+        Fields that are already declared keep their arguments. To reach those of `Memory` too,
+        name the file in EBBTIDE_SETTINGS, which is read at import.
+        """
+        for name, value in _read_settings(path).items():
+            setattr(cls, name, value)
+
+
+def _read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidType(f"the settings must be a path, not {type(path).__name__}")
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            given = json.load(file)
+        if not isinstance(given, dict):
+            raise InvalidValue('expected names and values, as in {"DECAY_RATE": 0.3}')
+        return {name: _of_its_kind(name, value) for name, value in given.items()}
+    except (OSError, ValueError, OverflowError, RecursionError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UnreadableFile(f"the settings in {os.fspath(path)}: {cause}") from None
+
+
+def _of_its_kind(name: str, value: Any) -> object:
+    if name not in Defaults.__annotations__:
+        raise InvalidValue(f"Defaults has no constant {name}")
+    declared = Defaults.__annotations__[name]
+    kind: Any = getattr(declared, "__origin__", declared)
+    if (kind, type(value)) in ((float, int), (tuple, list)):
+        value = kind(value)
+    elif kind is int and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is not kind or (kind is float and not math.isfinite(value)):
+        words = {float: "a finite number", int: "a whole number", bool: "true or false"}
+        raise InvalidValue(f"{name} must be {words.get(kind, f'a {kind.__name__}')}, not {value!r}")
+    return value
+
+
+def _load_from_environment() -> dict[str, Any]:
+    """As with a switch, a bad file is warned of and ignored, so that importing still works."""
+    path = os.environ.get("EBBTIDE_SETTINGS", "").strip()
+    try:
+        settings = _read_settings(path) if path else {}
+    except UnreadableFile as error:
+        warnings.warn(f"ignoring EBBTIDE_SETTINGS: {error}", stacklevel=2)
+        return {}
+    for name, value in settings.items():
+        setattr(Defaults, name, value)
+    return settings
+
+
+LOADED_SETTINGS: Final = _load_from_environment()
 
 
 class FromDefaults:

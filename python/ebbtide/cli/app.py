@@ -12,6 +12,7 @@ from ebbtide.cli.doctor import doctor
 from ebbtide.cli.embed import embed
 from ebbtide.cli.eval import evaluate
 from ebbtide.cli.output import printable
+from ebbtide.cli.tune import tune
 from ebbtide.exceptions import EbbtideError
 
 
@@ -21,7 +22,16 @@ def app() -> None:
     """Long-term memory for AI agents."""
 
 
-for command in (demo, doctor, *entries.COMMANDS, ingest.ingest, embed, evaluate, server.server):
+for command in (
+    demo,
+    doctor,
+    *entries.COMMANDS,
+    ingest.ingest,
+    embed,
+    evaluate,
+    tune,
+    server.server,
+):
     app.add_command(command)
 for command in (*integrations.COMMANDS, transfer.export, transfer.load):
     app.add_command(command)

@@ -1,0 +1,1 @@
+"""`ebbtide tune`: how each constant moves retrieval quality. docs/tuning.md has the method."""
