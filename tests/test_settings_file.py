@@ -9,7 +9,9 @@ from ebbtide import Defaults, InvalidType, UnreadableFile
 
 @pytest.fixture
 def file(tmp_path):
-    with Defaults.override(DECAY_RATE=0.1, CONFIDENCE_EVIDENCE_CAP=20, VALIDITY_GATING_ENABLED=True):
+    with Defaults.override(
+        DECAY_RATE=0.1, CONFIDENCE_EVIDENCE_CAP=20, VALIDITY_GATING_ENABLED=True
+    ):
         yield tmp_path / "settings.json"
 
 
@@ -18,7 +20,11 @@ def test_each_value_takes_its_constant_s_type(file, encoding):
     text = '{"DECAY_RATE": 1,\r\n"CONFIDENCE_EVIDENCE_CAP": 5.0, "VALIDITY_GATING_ENABLED": false}'
     file.write_text(text, encoding)
     Defaults.load(file)
-    found = (Defaults.DECAY_RATE, Defaults.CONFIDENCE_EVIDENCE_CAP, Defaults.VALIDITY_GATING_ENABLED)
+    found = (
+        Defaults.DECAY_RATE,
+        Defaults.CONFIDENCE_EVIDENCE_CAP,
+        Defaults.VALIDITY_GATING_ENABLED,
+    )
     assert repr(found) == "(1.0, 5, False)"
 
 
@@ -61,5 +67,7 @@ def test_the_environment_s_file_reaches_the_built_in_models(file, text, rate, wa
     file.write_text(text)
     code = "from ebbtide.recipes import DefaultMemory as M; print(M.relevance.decay_rate)"
     environment = os.environ | {"EBBTIDE_SETTINGS": str(file)}
-    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
+    )
     assert done.stdout.strip() == rate and warning in done.stderr

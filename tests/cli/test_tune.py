@@ -113,7 +113,10 @@ def test_the_ratchet_writes_a_file_that_loads_and_edits_nothing(call, out, monke
     assert Defaults.CO_OCCURRENCE_INITIAL_WEIGHT == 0.1
     with Defaults.override(CO_OCCURRENCE_INITIAL_WEIGHT=0.1):
         Defaults.load(*out.glob("settings_*.json"))
-        assert ratchet["accepted"]["CO_OCCURRENCE_INITIAL_WEIGHT"] == Defaults.CO_OCCURRENCE_INITIAL_WEIGHT
+        assert (
+            ratchet["accepted"]["CO_OCCURRENCE_INITIAL_WEIGHT"]
+            == Defaults.CO_OCCURRENCE_INITIAL_WEIGHT
+        )
 
 
 def test_feedback_and_secrets_with_their_plots(call, out, tmp_path, monkeypatch):
@@ -124,7 +127,11 @@ def test_feedback_and_secrets_with_their_plots(call, out, tmp_path, monkeypatch)
         monkeypatch.setitem(knobs.GROUPS, group, knobs.GROUPS[group][:1])
     (tmp_path / "app.go").write_text("package main\n")
     shown, results = call("--feedback", "--interactions", "--source", tmp_path, "--report")
-    assert [one["experiment"] for one in results["sensitivities"]] == ["modulation", "lifecycle", "secrets"]
+    assert [one["experiment"] for one in results["sensitivities"]] == [
+        "modulation",
+        "lifecycle",
+        "secrets",
+    ]
     assert "false_alarms_per_100k_lines" in shown and results["findings"] == []
     assert (out / "latest.html").read_text().count("<img") == 4
 
@@ -137,9 +144,14 @@ def labelled_set(path, count):
             "facts": [
                 {"id": f"{age}{at}", "text": f"Locker {at}00 holds {what}.", "time": time}
                 for at in range(1, 17)
-                for age, what, time in (("old", "rope", "2020-01-01"), ("new", "wet boots", "2024-01-01"))
+                for age, what, time in (
+                    ("old", "rope", "2020-01-01"),
+                    ("new", "wet boots", "2024-01-01"),
+                )
             ],
-            "questions": [{"question": f"locker {at}00", "evidence": [f"old{at}"]} for at in range(1, 17)],
+            "questions": [
+                {"question": f"locker {at}00", "evidence": [f"old{at}"]} for at in range(1, 17)
+            ],
         }
         for case in range(count)
     ]
@@ -159,7 +171,9 @@ def test_data_is_split_by_conversation_and_gives_weights(call, out, tmp_path, mo
     ratchet = results["recall_ratchet"]
     assert sorted(ratchet["training"] + ratchet["validation"]) == ["c0", "c1", "c2"]
     assert len(ratchet["validation"]) == 1 and "EBBTIDE_WEIGHTS=" in shown
-    assert [one["constant"] for one in results["sensitivities"] if one["gain_intervals"]] == [*wanted]
+    assert [one["constant"] for one in results["sensitivities"] if one["gain_intervals"]] == [
+        *wanted
+    ]
     assert ratchet["accepted"]["prior.recency"] < 0.3 and ratchet["joint_interval"][0] > 0.3
     weights = load_weights(*out.glob("weights_*.json"))
     assert weights["prior"]["recency"] == ratchet["accepted"]["prior.recency"]
@@ -171,9 +185,13 @@ def test_data_is_split_by_conversation_and_gives_weights(call, out, tmp_path, mo
 def test_failed_evaluations_are_written_and_fail_the_command(call, out, monkeypatch):
     monkeypatch.setitem(knobs.GROUPS, "3", [knobs.Knob("TD_GAMMA", ())])
     monkeypatch.setattr(fixed, "SCENARIOS", [Scenario("broken", "broken", lambda _: 1 / 0)])
-    with pytest.raises(EbbtideError, match="evaluations that failed: 1; the first with ZeroDivisionError"):
+    with pytest.raises(
+        EbbtideError, match="evaluations that failed: 1; the first with ZeroDivisionError"
+    ):
         call("--tier", "3")
-    assert json.loads((out / "latest.json").read_text())["sensitivities"][0]["left_out"] == ["broken"]
+    assert json.loads((out / "latest.json").read_text())["sensitivities"][0]["left_out"] == [
+        "broken"
+    ]
 
 
 @pytest.mark.parametrize(

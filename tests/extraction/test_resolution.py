@@ -29,9 +29,14 @@ ANN = SHE | {"resolved_text": "Ann"}
 GAP = SHE | {"status": "evidence_gap", "candidates": ["Ann", "Eve"], "question": "Who?"}
 ASSUMED = ANN | {"status": "assumed", "assumption": "She is Ann."}
 TOMORROW = {
-    "surface": "tomorrow", "start": 11, "end": 19, "kind": "relative_time",
-    "status": "resolved", "temporal_role": "onset",
-    "resolved_text": "2026-03-02", "resolved_iso": "2026-03-02",
+    "surface": "tomorrow",
+    "start": 11,
+    "end": 19,
+    "kind": "relative_time",
+    "status": "resolved",
+    "temporal_role": "onset",
+    "resolved_text": "2026-03-02",
+    "resolved_iso": "2026-03-02",
 }
 
 
@@ -169,8 +174,12 @@ def test_the_request_has_the_time_and_no_secret():
     assert resolve_references(CANDIDATE, f"{TEXT} {secret}", context, client).degraded
     assert client.requests == [
         {
-            "candidate_id": IDS[2], "text": TEXT, "turn_text": TEXT, "speaker": "Bob",
-            "captured_at": "2026-03-01T19:00:00+09:00", "timezone": "Asia/Tokyo",
+            "candidate_id": IDS[2],
+            "text": TEXT,
+            "turn_text": TEXT,
+            "speaker": "Bob",
+            "captured_at": "2026-03-01T19:00:00+09:00",
+            "timezone": "Asia/Tokyo",
             "window": [{"turn_id": "2", "speaker": "Ann", "text": "I got the job"}],
         }
     ]

@@ -130,7 +130,9 @@ def test_the_ratchet(training, validation, proposed, decision, reason):
 @pytest.mark.parametrize(("winners", "decision"), [(2, "reject"), (12, "accept")])
 def test_a_gain_on_sampled_questions_must_be_beyond_chance(winners, decision):
     experiment = Experiment("t", [Y], scenarios("0"))
-    ledger = swept(experiment, lambda name, given: 0.5 + 0.14 * (given != {} and int(name) < winners))
+    ledger = swept(
+        experiment, lambda name, given: 0.5 + 0.14 * (given != {} and int(name) < winners)
+    )
     validation = scenarios(*map(str, range(20)))
     found = Ratchet(ledger, validation, needs_interval=True).run([experiment])
     assert found["decisions"][0]["validation_gain"] > 0.01
@@ -154,7 +156,9 @@ def verdicts(quality):
 
 
 def test_a_world_like_the_published_one_reproduces_it_and_a_flat_one_does_not():
-    losses = dict.fromkeys(("WF_MIN_THRESHOLD", "DECAY_RATE", "COMPETITIVE_SUPPRESSION_SIGNAL"), 0.06)
+    losses = dict.fromkeys(
+        ("WF_MIN_THRESHOLD", "DECAY_RATE", "COMPETITIVE_SUPPRESSION_SIGNAL"), 0.06
+    )
     losses |= dict.fromkeys(("CO_OCCURRENCE_INITIAL_WEIGHT", "CO_OCCURRENCE_DECAY_PER_HOP"), 0.12)
     losses["WILSON_CI_THRESHOLD"] = 0.13
 

@@ -33,7 +33,12 @@ REACHES = {
     ],
     "prediction_ledger": ["PL_CONFIDENCE_ERROR_THRESHOLD", "PL_CONFIDENCE_LOW_SIGNAL"],
     "context_assembler": ["COMPETITIVE_SUPPRESSION_SIGNAL", "DEFAULT_SURFACING_THRESHOLD"],
-    "policy_cache": ["MIN_EVENTS_FOR_CRYSTALLIZATION", "WILSON_CI_THRESHOLD", "TD_ALPHA", "TD_GAMMA"],
+    "policy_cache": [
+        "MIN_EVENTS_FOR_CRYSTALLIZATION",
+        "WILSON_CI_THRESHOLD",
+        "TD_ALPHA",
+        "TD_GAMMA",
+    ],
     "research_agent": [knob.name for knob in knobs.GROUPS["4"]],
     "modulation_0.2_0": [knob.name for knob in knobs.GROUPS["modulation"]],
     "lifecycle_0.2_0": [knob.name for knob in knobs.GROUPS["lifecycle"]],
@@ -53,10 +58,16 @@ def played(sandbox, scenario, settings):
     stored = []
     for key in sorted(keys_of(sandbox.store)):
         if key.endswith((b":rows", b":side")):
-            values = [v for name, v in client.hgetall(key).items() if key.endswith(b":rows") or name[:1] == b"e"]
+            values = [
+                v
+                for name, v in client.hgetall(key).items()
+                if key.endswith(b":rows") or name[:1] == b"e"
+            ]
             maps = [dict(_core.unpack(value)) for value in values if value]
             # A policy's id is random.
-            stored += sorted(repr(sorted(i for i in one.items() if i[0] != "entry_id")) for one in maps)
+            stored += sorted(
+                repr(sorted(i for i in one.items() if i[0] != "entry_id")) for one in maps
+            )
     sandbox.clear()
     return [gains for _, gains in trial.answers], ([names for names, _ in trial.answers], stored)
 
@@ -149,8 +160,13 @@ def test_a_fixture_asks_only_for_what_was_said_and_still_holds(name, turns):
 
 def test_tier_4_measures(sandbox):
     found = sandbox.evaluate(SCENARIOS["research_agent"], (("max_tokens", 100),)).measures
-    replies = [pair for turn in conversations.fixture("research_agent")["turns"] for pair in turn["reply"]]
-    facts, kept = sum(fact is not None for _, fact in replies), sum(len(s) >= 10 for s, _ in replies)
+    replies = [
+        pair for turn in conversations.fixture("research_agent")["turns"] for pair in turn["reply"]
+    ]
+    facts, kept = (
+        sum(fact is not None for _, fact in replies),
+        sum(len(s) >= 10 for s, _ in replies),
+    )
     assert found["extraction_f1"] == pytest.approx(2 * facts / (facts + kept))
     assert 0.1 < found["token_utilization"] < 1
     assert found["importance_deviation"] > 0 and 5 < found["importance_distinct"] <= kept
