@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint build clean trust faults check-install
+.PHONY: demo test lint bench asv asv-site build clean trust faults check-install
 .NOTPARALLEL:
 
 demo: build
@@ -23,7 +23,7 @@ demo: build
 		&& EBBTIDE_SERVER_BINARY="$$server" $(BIN)/ebbtide demo
 
 test: build .venv/.dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
 	cargo test --workspace
 
 lint: build .venv/.dev $(filter .tools/%,$(LUACHECK))
@@ -45,6 +45,18 @@ faults: build .venv/.dev
 
 check-install: build
 	.ci/check-install $(BIN)/python sdist
+bench: build .venv/.bench
+	$(BIN)/pytest benches $(PYTEST_ARGS)
+
+# Measures the last commit, and keeps the results under the machine's name.
+asv: .venv/.asv
+	$(if $(MACHINE),,$(error name this machine, as in: make asv MACHINE=linux-arm-graviton4))
+	$(BIN)/python -m benches.describe_machine '$(MACHINE)'
+	cd benches && asv run --show-stderr --machine '$(MACHINE)' 'HEAD^!' $(ASV_ARGS)
+
+asv-site: build .venv/.asv
+	cd benches && asv publish
+	$(BIN)/python -m benches.plot_crossover
 
 build: .venv/.built
 
@@ -57,8 +69,8 @@ clean:
 	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'maturin>=1.9.4,<2'
 	@touch $@
 
-.venv/.dev: pyproject.toml .venv/.created
-	$(BIN)/python -m pip install --quiet --group dev
+.venv/.dev .venv/.bench .venv/.asv: .venv/.%: pyproject.toml .venv/.created
+	$(BIN)/python -m pip install --quiet --group $*
 	@touch $@
 
 # maturin refuses to choose between a conda environment and ours.

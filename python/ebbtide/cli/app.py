@@ -7,6 +7,7 @@ import click
 
 from ebbtide import _core
 from ebbtide.cli import entries, ingest, integrations, server, transfer
+from ebbtide.cli.calibrate import calibrate
 from ebbtide.cli.demo import demo
 from ebbtide.cli.doctor import doctor
 from ebbtide.cli.embed import embed
@@ -23,6 +24,7 @@ def app() -> None:
 
 
 for command in (
+    calibrate,
     demo,
     doctor,
     *entries.COMMANDS,

@@ -1,0 +1,50 @@
+"""The hot paths that run on stored records, in each engine that has them."""
+
+from collections.abc import Callable
+from itertools import cycle
+
+import ebbtide
+from benches import corpus
+from benches.vectors import passage_model
+
+from . import common
+
+
+class Ranking(common.HotPath):
+    params = (["top_by_decay", "write_then_top", "propagate"], common.ENGINES)
+    param_names = ("operation", "engine")
+
+    def prepare(self, operation: str, _: str = "") -> Callable[[], object]:
+        return self.notes.operation(operation)
+
+
+class Search(Ranking):
+    params = (["composite_score", "bm25_search", "assemble"],)
+    param_names = ("operation",)
+
+
+class Write(Ranking):
+    params = (["save", "update_confidence"],)
+    param_names = ("operation",)
+
+
+class Gate(common.HotPath):
+    """A ranking of a filtered subset: about 500 records, beside 2,000 closed ones."""
+
+    params = (["per-member", "pre-trim"], common.ENGINES)
+    param_names = ("strategy", "engine")
+
+    def prepare(self, strategy: str, _: str) -> Callable[[], object]:
+        ebbtide.Defaults.VALIDITY_GATE_PRETRIM_MAX_RATIO = 1e9 if strategy == "pre-trim" else 0
+        return self.notes.model.query.filter(agent_id="a", importance__gt=0.9775).top_by_decay
+
+
+class Recall(common.HotPath):
+    params = (["bank", "vectors"],)
+    param_names = ("source",)
+
+    def prepare(self, source: str) -> Callable[[], object]:
+        questions = cycle(corpus.questions(50))
+        bank, passages = ebbtide.Memory("chat"), passage_model().query
+        ask = bank.recall if source == "bank" else passages.semantic_search
+        return lambda: ask(next(questions))

@@ -1,0 +1,110 @@
+"""The common operations at 20,000 records, against Popoto on the same server."""
+
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import ebbtide
+from benches import corpus
+from benches.notes import SHAPES, Notes
+from benches.timing import median_seconds, seconds
+
+RECORDS = 20_000
+# Each operation and engine, how many times faster it should be, and Popoto's number of calls.
+# Those that write come last.
+RACES = [
+    ("top_by_decay", "server", 400, 11),
+    ("composite_score", "auto", 2000, 11),
+    ("top_by_decay", "auto", 1000, 11),
+    ("bm25_search", "auto", 100, 200),
+    ("propagate", "auto", 15, 200),
+    ("never_record_4k", "auto", 100, 200),
+    ("update_confidence", "auto", 2, 200),
+    ("write_then_top", "auto", 500, 11),
+    ("assemble", "auto", 150, 41),
+    ("save", "auto", 8, 200),
+]
+# Our terms and our recall differ from Popoto's by design.
+SAME_ANSWERS = ("top_by_decay", "composite_score", "never_record_4k")
+FIRST_ASSEMBLE = """
+import popoto
+from benches.notes import assembler, note_model
+assert assembler(popoto, note_model(popoto))({question!r}) != "[]"
+"""
+FIRST_RECALL = "import ebbtide; assert ebbtide.Memory('chat').recall({question!r})"
+
+
+@dataclass
+class Track:
+    shape: str
+    ours: Notes
+    theirs: Notes
+    bytes_per_record: list[float]
+
+
+@pytest.fixture(scope="module", params=SHAPES)
+def track(request, server, popoto):
+    server.admin.flushall()
+    now, used = time.time(), []
+    sides = [Notes(library, request.param, now) for library in (ebbtide, popoto)]
+    for notes in sides:
+        before = server.admin.info("memory")["used_memory"]
+        notes.grow(RECORDS)
+        used.append((server.admin.info("memory")["used_memory"] - before) / RECORDS)
+    return Track(request.param, *sides, used)
+
+
+def only_mixed(test):
+    return pytest.mark.parametrize("track", ["mixed"], indirect=True)(test)
+
+
+@pytest.mark.parametrize(("name", "engine", "target", "rounds"), RACES)
+def test_operation(track, name, engine, target, rounds, median_of, race, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_ENGINE", engine)
+    if name in SAME_ANSWERS:
+        assert track.theirs.operation(name)() == track.ours.operation(name)()
+    ours = median_of(track.ours.operation(name))
+    theirs = median_seconds(track.theirs.operation(name), rounds)
+    allowance = 1 if track.shape == "mixed" else 3
+    race(f"{track.shape}, {name}, {engine}", ours, theirs, target / allowance)
+
+
+@only_mixed
+def test_server_memory(track, report):
+    ours, theirs = track.bytes_per_record
+    report(f"server bytes a record: Popoto {theirs:,.0f}, ebbtide {ours:,.0f}")
+    assert ours <= theirs / 5
+
+
+@only_mixed
+def test_bulk_ingest(track, median_of, race):
+    memory, threads = ebbtide.Memory("chat"), corpus.threads(RECORDS)
+    messages = [message for thread in threads.values() for message in thread]
+    ours = median_of(
+        lambda: memory.ingest(messages), rounds=3, setup=lambda: memory.erase() and None
+    )
+    assert len(memory) == RECORDS
+    race("one entry of a bulk ingest", ours / RECORDS, seconds_per_save(track.theirs), 30)
+
+
+def seconds_per_save(notes):
+    save = notes.operation("save")
+    return seconds(lambda: [save() for _ in range(200)]) / 200
+
+
+@only_mixed
+def test_a_new_process(track, median_of, race):
+    def process(program):
+        command = [sys.executable, "-c", program.format(question=corpus.questions(1)[0])]
+        return lambda: subprocess.run(command, check=True, cwd=Path(__file__).parent.parent)
+
+    memory = ebbtide.Memory("chat")
+    memory.erase()
+    for thread, messages in corpus.threads(RECORDS).items():
+        memory.ingest(messages, thread=thread)
+    ours, theirs = median_of(process(FIRST_RECALL), 9), median_seconds(process(FIRST_ASSEMBLE), 9)
+    race("a new process's first recall", ours, theirs, 1)

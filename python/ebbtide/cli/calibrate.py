@@ -1,0 +1,49 @@
+"""`ebbtide calibrate`."""
+
+import click
+
+from ebbtide.cli import output
+from ebbtide.cli.options import json_option, url_option
+from ebbtide.constants import Defaults
+from ebbtide.store.store import Store
+
+_SETTING = "VALIDITY_GATE_PRETRIM_MAX_RATIO"
+
+
+@click.command()
+@url_option
+@click.option(
+    "--records",
+    type=click.IntRange(200, 50_000),
+    default=2000,
+    show_default=True,
+    help="The size of the scratch table. A scan holds the server for about 10 ms a thousand.",
+)
+@click.option(
+    "--closure",
+    type=click.Choice(["uniform", "old", "top"]),
+    default="uniform",
+    show_default=True,
+    help="Which records are closed: any, mostly old ones, or mostly the best.",
+)
+@json_option
+def calibrate(url: str | None, records: int, closure: str, as_json: bool) -> None:
+    """Find where pre-trim stops paying on your server. It works in scratch keys."""
+    # Slow to import, and most commands do not need them.
+    from tqdm import tqdm
+
+    from ebbtide.lab import calibration
+
+    with Store(url) as store, calibration.gate_timer(store, records, closure) as timer:
+        ratios = tqdm(calibration.RATIOS, desc="Timing", unit=" ratios", delay=0.5, leave=False)
+        costs = {ratio: timer.pretrim_cost(ratio) for ratio in ratios}
+    found, current = round(calibration.crossover(costs), 1), getattr(Defaults, _SETTING)
+    if as_json:
+        measured = [{"ratio": ratio, "pretrim_cost": cost} for ratio, cost in costs.items()]
+        output.print_json({"crossover": found, "current": current, "measured": measured})
+        return
+    click.echo("closed / scanned   pre-trim time / per-member time")
+    for ratio, cost in costs.items():
+        click.echo(f"{ratio:16g}   {cost:.2f}")
+    click.echo(f"\nThe crossover is at {found}, and the setting is {current}. To use it:")
+    click.echo(f"ebbtide.Defaults.{_SETTING} = {float(found)}")
