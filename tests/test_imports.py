@@ -42,5 +42,13 @@ def test_a_subpackage_needs_no_import_of_its_own():
 
 
 def test_memory_loads_no_recipe_or_package_that_it_does_not_use():
-    unused = {"numpy", "click", "tqdm", "ebbtide.recipes.context_assembler", "ebbtide.streams"}
+    unused = {
+        "numpy",
+        "click",
+        "tqdm",
+        "redis",
+        "asyncio",
+        "ebbtide.recipes.context_assembler",
+        "ebbtide.streams",
+    }
     assert not unused & loaded_by("from ebbtide import Memory")

@@ -192,4 +192,4 @@ def test_a_prompt_loads_no_package_that_it_does_not_need(session):
     lines = command("hook", env=env, stdin=json.dumps(event)).stderr.splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "ebbtide.memory.coding" in loaded
-    assert not loaded & {"click", "numpy", "tqdm", "argparse", "filelock"}
+    assert not loaded & {"click", "numpy", "tqdm", "argparse", "filelock", "redis", "asyncio"}

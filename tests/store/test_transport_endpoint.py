@@ -1,11 +1,14 @@
 """URLs, settings, passwords and TLS."""
 
+import itertools
 from urllib.parse import quote
 
 import pytest
+import redis.crc
 
 from ebbtide.exceptions import InvalidType, InvalidValue, StoreError, StoreUnavailable
 from ebbtide.store.transport import Transport
+from ebbtide.store.transport_routing import key_slot
 from tests import servers
 from tests.inspection import told
 from tests.servers import HOST, free_port, start_server
@@ -67,6 +70,23 @@ def test_settings(server, unix):
     assert transport.run(GET, KEYS) == b"1"
     assert list(server.admin.info("keyspace")) == ["db5"]
     assert transport.address.startswith("unix" if unix else "redis")
+
+
+@pytest.mark.parametrize("unix", [False, True])
+def test_a_local_url_without_a_login_reaches_its_database(unix):
+    with start_server(unix=unix) as server:
+        transport = Transport(server.url + ("?db=2" if unix else "/2"))
+        assert transport.run(ADD, KEYS) == 1
+        assert transport.client.get(KEY) == b"1"
+        assert list(server.admin.info("keyspace")) == ["db2"]
+        with pytest.raises(StoreError, match="out of range"):
+            Transport(server.url + ("?db=99" if unix else "/99")).run(GET, KEYS)
+
+
+def test_a_keys_slot_is_the_one_that_redis_py_finds():
+    for length in range(7):
+        for key in map(bytes, itertools.product(b"{}ab", repeat=length)):
+            assert key_slot(key) == redis.crc.key_slot(key)
 
 
 def test_an_ipv6_address_prints_as_a_url():

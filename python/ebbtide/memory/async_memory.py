@@ -1,10 +1,10 @@
 """`AsyncMemory`: the calls of `Memory`, run in a worker thread."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from ebbtide._threads import in_thread
 from ebbtide.memory.bank import Memory
 from ebbtide.memory.results import Entry
 
@@ -17,7 +17,7 @@ def _awaited(
 ) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, R]]:
     @wraps(method)
     async def call(self: "AsyncMemory", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await asyncio.to_thread(method, self._memory, *args, **kwargs)
+        return await in_thread(method, self._memory, *args, **kwargs)
 
     return call
 

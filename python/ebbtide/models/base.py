@@ -1,10 +1,10 @@
 """The base class of stored records."""
 
-import asyncio
 from collections.abc import Callable, Container, Iterable
 from typing import Any, ClassVar, Self
 
 from ebbtide import _checks, _core
+from ebbtide._threads import in_thread
 from ebbtide.exceptions import AppendOnlyViolation, InvalidType, ModelException
 from ebbtide.models import cells
 from ebbtide.models.conveniences import Conveniences
@@ -260,15 +260,15 @@ class Model(Conveniences):
     @classmethod
     async def async_create(cls, pipeline: AnyPipeline | None = None, **fields: Any) -> Any:
         """`create`, in a worker thread."""
-        return await asyncio.to_thread(cls.create, pipeline, **fields)
+        return await in_thread(cls.create, pipeline, **fields)
 
     async def async_save(self, *args: Any, **kwargs: Any) -> Any:
         """`save`, in a worker thread."""
-        return await asyncio.to_thread(self.save, *args, **kwargs)
+        return await in_thread(self.save, *args, **kwargs)
 
     async def async_delete(self, pipeline: AnyPipeline | None = None) -> Any:
         """`delete`, in a worker thread."""
-        return await asyncio.to_thread(self.delete, pipeline)
+        return await in_thread(self.delete, pipeline)
 
 
 def _is_field(model: type, name: str) -> bool:

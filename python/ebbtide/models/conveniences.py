@@ -1,10 +1,10 @@
 """Short forms of common reads and writes, built on `save`, `delete` and `query`."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ebbtide import _checks
+from ebbtide._threads import in_thread
 from ebbtide.exceptions import AppendOnlyViolation, InvalidType, InvalidValue, ModelException
 from ebbtide.models.options import Options
 from ebbtide.models.query import Query, QueryAttribute
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def _threaded(name: str) -> Any:
     async def call(cls: type, /, *args: Any, **kwargs: Any) -> Any:
-        return await asyncio.to_thread(getattr(cls, name), *args, **kwargs)
+        return await in_thread(getattr(cls, name), *args, **kwargs)
 
     call.__name__, call.__doc__ = f"async_{name}", f"`{name}`, in a worker thread."
     return classmethod(call)

@@ -1,12 +1,12 @@
 """`Model.query`, and the list-like builder that `filter()` returns."""
 
-import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from ebbtide import _checks
 from ebbtide._checks import Time
+from ebbtide._threads import in_thread
 from ebbtide.exceptions import QueryException
 from ebbtide.models import ranking, reading
 from ebbtide.models.db_key import key_list, key_text
@@ -303,23 +303,23 @@ class Query(_Rankings[M]):
 
     async def async_get(self, *args: Any, **kwargs: Any) -> M | None:
         """`get`, in a worker thread."""
-        return await asyncio.to_thread(self.get, *args, **kwargs)
+        return await in_thread(self.get, *args, **kwargs)
 
     async def async_get_many(self, *args: Any, **kwargs: Any) -> list[M | None]:
         """`get_many`, in a worker thread."""
-        return await asyncio.to_thread(self.get_many, *args, **kwargs)
+        return await in_thread(self.get_many, *args, **kwargs)
 
     async def async_filter(self, *conditions: Q, **terms: Any) -> list[Any]:
         """The list that `filter` stands for, read in a worker thread."""
-        return await asyncio.to_thread(self.filter(*conditions, **terms).all)
+        return await in_thread(self.filter(*conditions, **terms).all)
 
     async def async_all(self, **options: Any) -> list[Any]:
         """`all`, in a worker thread."""
-        return await asyncio.to_thread(self.all, **options)
+        return await in_thread(self.all, **options)
 
     async def async_count(self, **terms: Any) -> int:
         """`count`, in a worker thread."""
-        return await asyncio.to_thread(self.count, **terms)
+        return await in_thread(self.count, **terms)
 
 
 class QueryAttribute:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
-
-from redis import Redis, RedisCluster
+from typing import TYPE_CHECKING, Any
 
 from ebbtide.exceptions import InvalidType
 from ebbtide.store.store import Store
 from ebbtide.store.transport import Transport
+
+if TYPE_CHECKING:
+    from redis import Redis, RedisCluster
 
 # A dict, because `setdefault` lets racing threads agree without a lock that a fork could inherit.
 _process: dict[str, Store] = {}
@@ -45,7 +46,7 @@ def use_store(store: Store) -> Iterator[Store]:
         _in_use.reset(token)
 
 
-def get_redis() -> Redis | RedisCluster:
+def get_redis() -> "Redis | RedisCluster":
     """A redis-py client of the default store's server."""
     return default_store()._transport.client
 

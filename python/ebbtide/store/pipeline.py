@@ -2,10 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from types import TracebackType
-from typing import Any, NamedTuple, Self
-
-from redis.client import Pipeline as ClientPipeline
-from redis.cluster import ClusterPipeline
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ebbtide.constants import MAX_PIPELINE_STEPS
 from ebbtide.exceptions import EbbtideError, InvalidType, LimitExceeded
@@ -98,7 +95,13 @@ class _Rider(Pipeline):
         self._host_reset()
 
 
-AnyPipeline = Pipeline | ClientPipeline | ClusterPipeline
+if TYPE_CHECKING:
+    from redis.client import Pipeline as ClientPipeline
+    from redis.cluster import ClusterPipeline
+
+    AnyPipeline = Pipeline | ClientPipeline | ClusterPipeline
+else:
+    AnyPipeline = Any
 
 
 def batch() -> Pipeline:
@@ -121,7 +124,7 @@ def enqueue(steps: Sequence[Step], finish: Finish, pipeline: AnyPipeline) -> int
     """Queues the steps. Returns the position of their result in what `execute()` returns."""
     if isinstance(pipeline, Pipeline):
         queue, position = pipeline, len(pipeline)
-    elif isinstance(pipeline, ClientPipeline | ClusterPipeline):
+    elif _is_of_redis_py(pipeline):
         queue = rider = vars(pipeline).get("ebbtide_rider") or _Rider(pipeline)
         position = len(pipeline) + len(rider)
         rider.positions.append(position)
@@ -129,6 +132,12 @@ def enqueue(steps: Sequence[Step], finish: Finish, pipeline: AnyPipeline) -> int
         raise InvalidType(f"pipeline must come from ebbtide.batch(), not {type(pipeline).__name__}")
     queue._writes.append(_Write(steps, finish))
     return position
+
+
+def _is_of_redis_py(pipeline: object) -> bool:
+    from redis import client, cluster
+
+    return isinstance(pipeline, client.Pipeline | cluster.ClusterPipeline)
 
 
 def only(results: list[Any]) -> Any:

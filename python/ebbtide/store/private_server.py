@@ -10,16 +10,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from redis import RedisError, ResponseError
 
 from ebbtide.exceptions import EbbtideError, InvalidValue, StoreError, StoreUnavailable
 from ebbtide.store import server_binary, server_journal
 from ebbtide.store import server_folder as files
+from ebbtide.store.transport_channel import ErrorReply, pack_command
 from ebbtide.store.transport_endpoint import Endpoint
 
 _APPENDFSYNC = ("always", "everysec", "no")
@@ -164,7 +162,7 @@ class PrivateServer:
         files.link_socket(self.folder)
         if self._ping() != "silent":
             # Success has no reply. Failure shows below, as a server that is still there.
-            with suppress(RedisError):
+            with suppress(OSError, ErrorReply):
                 self._send("SHUTDOWN")
         elif pid := self._pid():
             with suppress(ProcessLookupError):
@@ -180,21 +178,17 @@ class PrivateServer:
     def _ping(self) -> str:
         try:
             self._send("PING")
-        except ResponseError as error:
+        except ErrorReply as error:
             # Any other refusal comes from a server that is up, and the caller will meet it too.
             return "loading" if str(error).startswith("LOADING") else "ready"
-        except RedisError:
+        except OSError:
             return "silent"
         return "ready"
 
     def _send(self, command: str) -> None:
         endpoint = Endpoint.from_settings({"unix_socket_path": self.socket}, _REPLY_SECONDS)
-        connection: Any = endpoint.connection()
-        try:
-            connection.send_command(command)
-            connection.read_response()
-        finally:
-            connection.disconnect()
+        with closing(endpoint.connect()) as channel:
+            channel.exchange(pack_command((command.encode(),)))
 
     def _pid(self) -> int | None:
         written = files.read(self.folder, files.PID)

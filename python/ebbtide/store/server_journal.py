@@ -12,7 +12,7 @@ from typing import BinaryIO
 import hiredis
 
 from ebbtide.store import server_folder
-from ebbtide.store.transport_pool import pack_command
+from ebbtide.store.transport_channel import pack_command
 
 _FOLDER = "appendonlydir"
 _CHUNK_BYTES = 1 << 16

@@ -8,23 +8,19 @@ import hashlib
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
-
-from redis import ConnectionPool, Redis, RedisCluster, RedisError
-from redis.backoff import NoBackoff
-from redis.connection import SSLConnection
-from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
-from redis.exceptions import RedisClusterException
-from redis.retry import Retry
+from typing import TYPE_CHECKING, Any, Self
 
 from ebbtide import _checks
-from ebbtide.exceptions import InvalidValue, StoreUnavailable, WriteUncertain
+from ebbtide.exceptions import InvalidValue, WriteUncertain
 from ebbtide.store import private_server, server_folder, server_purge
-from ebbtide.store.transport_channel import Pair
+from ebbtide.store.transport_channel import Pair, pack_command
 from ebbtide.store.transport_endpoint import Endpoint
 from ebbtide.store.transport_errors import Lost, Refused, Setback, Unreached
-from ebbtide.store.transport_pool import Node, pack_command
-from ebbtide.store.transport_routing import Router
+from ebbtide.store.transport_pool import Node
+from ebbtide.store.transport_routing import SLOTS, Router, key_slot
+
+if TYPE_CHECKING:
+    from redis import Redis, RedisCluster
 
 DEFAULT_TIMEOUT = 5.0
 
@@ -139,7 +135,7 @@ class Transport:
         """The address of each server that holds keys, with one of its slots."""
         self._deliver(0, pack_command((b"PING",)), False, None)
         try:
-            owners = {self._router.owner(slot): slot for slot in range(REDIS_CLUSTER_HASH_SLOTS)}
+            owners = {self._router.owner(slot): slot for slot in range(SLOTS)}
         except Setback as setback:
             raise setback.error() from None
         return {node.address: slot for node, slot in owners.items()}
@@ -149,7 +145,7 @@ class Transport:
         return self._deliver(slot, pack_command(args), False, None)
 
     @property
-    def client(self) -> Redis | RedisCluster:
+    def client(self) -> "Redis | RedisCluster":
         """A redis-py client of the same server, with retries off. It raises redis-py's errors."""
         if self._start:
             self._start()
@@ -213,20 +209,14 @@ class Transport:
         if isinstance(setback, Unreached) and not (router.clustered or self._start):
             raise setback.error()
 
-    def _new_client(self) -> Redis | RedisCluster:
+    def _new_client(self) -> "Redis | RedisCluster":
+        from ebbtide.store import transport_redis_py
+
         try:
             endpoint = self._router.owner(0).endpoint
         except Setback as setback:
             raise setback.error() from None
-        retry = Retry(NoBackoff(), 0)
-        if not self._router.clustered:
-            return Redis.from_pool(ConnectionPool(endpoint.kind, retry=retry, **endpoint.options))
-        options = {name: value for name, value in endpoint.options.items() if name != "db"}
-        try:
-            return RedisCluster(ssl=endpoint.kind is SSLConnection, retry=retry, **options)
-        except (RedisError, RedisClusterException) as error:
-            cause = self._endpoint.scrub(str(error))
-        raise StoreUnavailable(f"cannot reach the cluster at {self.address}: {cause}")
+        return transport_redis_py.client(endpoint, self._router.clustered)
 
 
 def _with_source(request: bytes, script: Script) -> bytes | None:

@@ -1,15 +1,20 @@
-"""An open connection. redis-py sets it up; requests then go straight over its socket.
+"""An open connection, whose requests go straight over its socket.
 
-Its own send and read methods would cost a third of a round trip.
+The send and read methods of redis-py would cost a third of a round trip.
 """
 
 import select
+from collections.abc import Callable
 from os import getpid
+from socket import socket
 from typing import Any
 
 import hiredis
 
 _READ_BYTES = 1 << 16
+
+# Its stub allows tuples of one item only.
+pack_command: Callable[..., bytes] = hiredis.pack_command
 
 
 class ErrorReply(Exception):
@@ -23,10 +28,10 @@ class Pair(bytes):
 class Channel:
     """Any failure of the socket or the protocol raises OSError."""
 
-    __slots__ = ("_buffer", "_connection", "_pid", "_poll", "_reader", "_socket")
+    __slots__ = ("_buffer", "_close", "_pid", "_poll", "_reader", "_socket")
 
-    def __init__(self, connection: Any) -> None:
-        self._connection, self._socket, self._pid = connection, connection._get_socket(), getpid()
+    def __init__(self, link: socket, close: Callable[[], object]) -> None:
+        self._socket, self._close, self._pid = link, close, getpid()
         self._reader = hiredis.Reader(protocolError=OSError, replyError=ErrorReply)
         self._buffer = bytearray(_READ_BYTES)
         # Windows has no `poll`, and elsewhere `select` fails on high descriptors.
@@ -67,7 +72,7 @@ class Channel:
 
     def close(self) -> None:
         """In a forked child this closes only the child's copy of the socket."""
-        self._connection.disconnect()
+        self._close()
 
 
 def _checked(reply: Any) -> Any:

@@ -1,20 +1,12 @@
 """Where a server is and how to log in to it, from a URL or from redis-py's settings."""
 
+import re
 import socket
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from redis import RedisError
-from redis.connection import (
-    AbstractConnection,
-    Connection,
-    DefaultParser,
-    SSLConnection,
-    UnixDomainSocketConnection,
-    parse_url,
-)
-
 from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.store.transport_channel import Channel, pack_command
 
 # A URL is often shared with other programs. Their choices of these must not change our replies,
 # or resend our writes.
@@ -32,19 +24,19 @@ _IGNORED = frozenset(
     }
 )
 _ENCODE = "percent-encode any / ? # @ [ or ] in its password"
-
-
-class _WholeErrors(DefaultParser):  # type: ignore[misc, valid-type]
-    """Makes each error reply a ResponseError with its code, unlike any failure of the socket."""
-
-    EXCEPTION_CLASSES: dict[str, Any] = {}  # noqa: RUF012
+# A server on this machine, with no login and no other option, needs only a socket.
+_LOCAL_HOSTS = ("localhost", "127.0.0.1")
+_LOCAL_OPTIONS = frozenset(
+    {"host", "port", "path", "db", "socket_timeout", "socket_connect_timeout"}
+)
+_BARE_URL = re.compile(r"redis://([a-z0-9.]+)(?::([1-9][0-9]*))?(?:/([0-9]*))?|unix://(/[\w./-]+)")
 
 
 class Endpoint:
-    """One server's connection class and options. Making one opens nothing."""
+    """One server's scheme, and the options of redis-py's connections. Making one opens nothing."""
 
-    def __init__(self, kind: type[AbstractConnection], options: dict[str, Any]) -> None:
-        self.kind = kind
+    def __init__(self, scheme: str, options: dict[str, Any]) -> None:
+        self.scheme = scheme
         self.options = options
 
     @classmethod
@@ -55,48 +47,57 @@ class Endpoint:
         url = url.strip()
         if fault := _url_fault(url):
             raise InvalidValue(f"the server's URL {fault}")
-        try:
-            options = parse_url(url)  # type: ignore[no-untyped-call]
-        except ValueError as error:
-            raise InvalidValue(f"the server's URL has a bad option: {error}") from None
-        return cls._checked(options.pop("connection_class", Connection), options, timeout)
+        if bare := _BARE_URL.fullmatch(url):
+            host, port, db, path = bare.groups()
+            numbers = {name: int(text) for name, text in (("port", port), ("db", db)) if text}
+            options = {"path": path} if path else {"host": host, **numbers}
+        else:
+            from ebbtide.store import transport_redis_py
+
+            options = transport_redis_py.url_options(url)
+        return cls._checked(urlsplit(url).scheme, options, timeout)
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any], timeout: float) -> Self:
         """Reads the keyword arguments of `redis.Redis`."""
         options = {name: value for name, value in settings.items() if value is not None}
-        kind: Any = SSLConnection if options.pop("ssl", False) else Connection
+        scheme = "rediss" if options.pop("ssl", False) else "redis"
         if path := options.pop("unix_socket_path", None):
-            kind = UnixDomainSocketConnection
+            scheme = "unix"
             unused = ("host", "port", "socket_keepalive", "ssl_")
             options = {k: v for k, v in options.items() if not k.startswith(unused)}
             options["path"] = str(path)
-        elif kind is Connection:
+        elif scheme == "redis":
             options = {k: v for k, v in options.items() if not k.startswith("ssl_")}
-        return cls._checked(kind, options, timeout)
+        return cls._checked(scheme, options, timeout)
 
     @classmethod
-    def _checked(
-        cls, kind: type[AbstractConnection], options: dict[str, Any], timeout: float
-    ) -> Self:
+    def _checked(cls, scheme: str, options: dict[str, Any], timeout: float) -> Self:
         options = {name: value for name, value in options.items() if name not in _IGNORED}
         seconds = options.setdefault("socket_timeout", timeout)
         options.setdefault("socket_connect_timeout", seconds)
         for name in ("socket_timeout", "socket_connect_timeout"):
             if not isinstance(options[name], int | float) or not 0 < options[name] < 1e9:
                 raise InvalidValue(f"{name} must be a positive number of seconds")
-        if kind is not UnixDomainSocketConnection:
+        if scheme != "unix":
             options = {"host": "localhost", "port": 6379} | options
         elif not hasattr(socket, "AF_UNIX"):
             raise InvalidValue("this system has no unix sockets: give a redis:// or rediss:// URL")
-        endpoint = cls(kind, options)
-        try:
-            endpoint.connection()
-        except (TypeError, ValueError, RedisError) as error:
-            fault = endpoint.scrub(str(error)).rpartition("__init__() got an ")[2]
-        else:
-            return endpoint
-        raise InvalidValue(f"the server's settings are wrong: {fault}")
+        endpoint = cls(scheme, options)
+        if not endpoint._is_local:
+            from ebbtide.store import transport_redis_py
+
+            transport_redis_py.check(endpoint)
+        return endpoint
+
+    @property
+    def _is_local(self) -> bool:
+        options = self.options
+        is_here = self.scheme == "redis" and options["host"] in _LOCAL_HOSTS
+        are_numbers = all(type(options.get(name, 0)) is int for name in ("port", "db"))
+        return (
+            (is_here or self.scheme == "unix") and are_numbers and options.keys() <= _LOCAL_OPTIONS
+        )
 
     @property
     def timeout(self) -> float:
@@ -106,23 +107,44 @@ class Endpoint:
     def address(self) -> str:
         """A URL without the user and the password."""
         db = self.options.get("db")
-        if self.kind is UnixDomainSocketConnection:
+        if self.scheme == "unix":
             return f"unix://{self.options['path']}" + (f"?db={db}" if db else "")
-        scheme = "rediss" if self.kind is SSLConnection else "redis"
         host = str(self.options["host"])
         host = f"[{host}]" if ":" in host else host
-        return f"{scheme}://{host}:{self.options['port']}" + (f"/{db}" if db else "")
+        return f"{self.scheme}://{host}:{self.options['port']}" + (f"/{db}" if db else "")
 
     def at(self, host: str, port: int) -> "Endpoint":
         """Another node of the same cluster. No host means this node's own."""
         options = {name: value for name, value in self.options.items() if name != "path"}
         options.update(host=host or options.get("host", "localhost"), port=port)
-        return Endpoint(SSLConnection if self.kind is SSLConnection else Connection, options)
+        return Endpoint("rediss" if self.scheme == "rediss" else "redis", options)
 
-    def connection(self) -> AbstractConnection:
-        """A connection, not yet open, that speaks RESP2 and never retries."""
-        fixed: dict[str, Any] = {"protocol": 2, "parser_class": _WholeErrors, "driver_info": None}
-        return self.kind(**self.options | fixed)
+    def connect(self) -> Channel:
+        """Raises OSError, or ErrorReply if the server refuses the login or the database."""
+        if not self._is_local:
+            from ebbtide.store import transport_redis_py
+
+            return transport_redis_py.connect(self)
+        link = self._socket(self.options["socket_connect_timeout"])
+        try:
+            link.settimeout(self.timeout)
+            channel = Channel(link, link.close)
+            if db := self.options.get("db"):
+                channel.exchange(pack_command((b"SELECT", db)))
+        except BaseException:
+            link.close()
+            raise
+        return channel
+
+    def _socket(self, timeout: float) -> socket.socket:
+        if self.scheme != "unix":
+            link = socket.create_connection((self.options["host"], self.options["port"]), timeout)
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return link
+        with socket.socket(socket.AF_UNIX) as link:
+            link.settimeout(timeout)
+            link.connect(self.options["path"])
+            return link.dup()
 
     def scrub(self, text: str) -> str:
         """Hides the password. A server that does not know AUTH quotes it back, perhaps in part."""

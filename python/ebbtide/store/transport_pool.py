@@ -8,18 +8,12 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-import hiredis
-from redis import RedisError, ResponseError
-
-from ebbtide.store.transport_channel import Channel, ErrorReply
+from ebbtide.store.transport_channel import Channel, ErrorReply, pack_command
 from ebbtide.store.transport_endpoint import Endpoint
 from ebbtide.store.transport_errors import Lost, Refused, Setback, Unreached
 
 # After a burst of threads, connections past this many are closed.
 MAX_IDLE = 64
-
-# Its stub allows tuples of one item only.
-pack_command: Callable[..., bytes] = hiredis.pack_command
 
 _ASKING = pack_command((b"ASKING",))
 _PING = pack_command((b"PING",))
@@ -81,23 +75,18 @@ class Node:
             if channel.is_usable(writes):
                 return channel
             channel.close()
-        return Channel(self._connect())
+        return self._connect()
 
-    def _connect(self) -> Any:
+    def _connect(self) -> Channel:
         if self._prepare:
             self._prepare()
-        connection: Any = self.endpoint.connection()
         setback: Setback
         try:
-            connection.connect()
-            _greet(connection)
-        except ResponseError as error:
+            return _greeted(self.endpoint.connect())
+        except ErrorReply as error:
             setback = Refused(self.address, self.endpoint.scrub(str(error)))
-        except (RedisError, UnicodeError) as error:  # The latter is a host name that IDNA refuses.
+        except OSError as error:
             setback = Unreached(self.address, self.endpoint.scrub(str(error)))
-        else:
-            return connection
-        connection.disconnect()
         self._fail()
         # Raised out here, so that it does not carry the unscrubbed error.
         raise setback
@@ -108,12 +97,13 @@ class Node:
         self.close()
 
 
-def _greet(connection: Any) -> None:
+def _greeted(channel: Channel) -> Channel:
     """Proves that a server is there. A proxy or a full server accepts first and hangs up later."""
-    connection.send_packed_command((_PING,), False)
     try:
-        connection.read_response()
-    except ResponseError as error:
+        channel.exchange(_PING)
+    except BaseException as error:
         # A user who may not PING, or a server that cannot save, can still do other things.
-        if not str(error).startswith(("NOPERM", "MISCONF")):
+        if not (isinstance(error, ErrorReply) and str(error).startswith(("NOPERM", "MISCONF"))):
+            channel.close()
             raise
+    return channel

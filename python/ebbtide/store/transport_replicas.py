@@ -7,9 +7,10 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue, WriteUncertain
 from ebbtide.store.transport import KeySet, Script, Transport
+from ebbtide.store.transport_channel import pack_command
 from ebbtide.store.transport_endpoint import Endpoint
 from ebbtide.store.transport_errors import Setback
-from ebbtide.store.transport_pool import MAX_IDLE, Node, pack_command
+from ebbtide.store.transport_pool import MAX_IDLE, Node
 from ebbtide.store.transport_routing import Router
 
 # WAIT covers only what its own connection wrote. A repeated `remember` writes nothing, yet vouches

@@ -4,14 +4,22 @@ Threads may refresh the map at the same time. Each swaps in a whole map, and a m
 of date costs one redirect, so there is no lock.
 """
 
+from binascii import crc_hqx
 from typing import Any
 
-from redis.crc import REDIS_CLUSTER_HASH_SLOTS
-
+from ebbtide.store.transport_channel import pack_command
 from ebbtide.store.transport_errors import Refused, Setback
-from ebbtide.store.transport_pool import Node, pack_command
+from ebbtide.store.transport_pool import Node
+
+SLOTS = 16_384
 
 _CLUSTER_SLOTS = pack_command((b"CLUSTER", b"SLOTS"))
+
+
+def key_slot(key: bytes) -> int:
+    """A key's slot goes by its hash tag, if that is not empty."""
+    tag, is_closed, _ = key.partition(b"{")[2].partition(b"}")
+    return crc_hqx(tag if tag and is_closed else key, 0) % SLOTS
 
 
 class Router:
@@ -45,7 +53,7 @@ class Router:
         node = self._node(sender, host, int(port))
         if redirect.code == "MOVED":
             if not self._owners:
-                self._owners = [self.seed] * REDIS_CLUSTER_HASH_SLOTS
+                self._owners = [self.seed] * SLOTS
             self._owners[int(slot)] = node
             self._stale = True
         return node
@@ -77,7 +85,7 @@ class Router:
 
     def _adopt(self, ranges: list[Any], sender: Node) -> None:
         # A slot that nobody holds goes to the sender, which will say so.
-        owners = [sender] * REDIS_CLUSTER_HASH_SLOTS
+        owners = [sender] * SLOTS
         nodes = {self.seed.address: self.seed, sender.address: sender}
         for first, last, *members in ranges:
             # The primary comes first. Its replicas can tell who took over from it.
