@@ -1,22 +1,16 @@
 """Cyclic ranking and a lifecycle tick at 20,000 records, against Popoto on the same server.
 
-    pytest benches/test_learning_races.py
-
-It starts its own server, and takes a few minutes, most of them to load Popoto. Both libraries get
-the same records and must give the same answers. A ratio compares median times with a warm mirror;
-the cost of a first call, which loads the mirror, is printed beside it.
+Both libraries get the same records and must give the same answers. A ratio compares times with a
+warm mirror; the cost of a first call, which loads the mirror, is reported beside it.
 """
 
-import importlib
 import random
-import statistics
 import time
 from datetime import UTC, datetime
 
-import pytest
-
 import ebbtide
-from tests import servers
+from benches.notes import in_batches
+from benches.timing import median_seconds, seconds
 
 RECORDS = 20_000
 # Of each kind, in each tick: to promote, and to forget.
@@ -24,43 +18,8 @@ DUE = RECORDS // 100
 HOUR, DAY = 3600, 86_400
 
 
-@pytest.fixture(scope="module")
-def popoto():
-    with servers.start_server() as server, pytest.MonkeyPatch.context() as patch:
-        # Popoto binds its server when it is imported.
-        patch.setenv("REDIS_URL", server.url)
-        rival = importlib.import_module("popoto")
-        importlib.import_module("popoto.recipes")
-        assert rival.get_redis().info()["process_id"] == server.admin.info()["process_id"]
-        with ebbtide.Store(server.url) as store, ebbtide.use_store(store):
-            yield rival
-
-
 def save_all(library, records):
-    pipeline = library.batch()
-    for number, record in enumerate(records, 1):
-        record.save(pipeline=pipeline, skip_auto_now=True)
-        if number % 500 == 0:
-            pipeline.execute()
-    pipeline.execute()
-
-
-def timed(call):
-    started = time.perf_counter()
-    result = call()
-    return time.perf_counter() - started, result
-
-
-def report(capsys, benchmark, race, theirs, cold):
-    ours, theirs = benchmark.stats["median"], statistics.median(theirs)
-    benchmark.extra_info.update(popoto_seconds=theirs, cold_seconds=cold, ratio=theirs / ours)
-    with capsys.disabled():
-        print(
-            f"\n{race} at {RECORDS:,} records: Popoto {theirs * 1e3:,.1f} ms, "
-            f"ebbtide {ours * 1e3:,.3f} ms, {theirs / ours:,.0f} times faster "
-            f"(first call {cold * 1e3:,.1f} ms)"
-        )
-    return theirs / ours
+    in_batches(library, lambda record, to: record.save(to, skip_auto_now=True), records)
 
 
 def ranker(library, now):
@@ -93,15 +52,12 @@ def ranker(library, now):
     return lambda: [task.name for task in Task.query.filter(agent="a").top_by_decay("due", n=10)]
 
 
-def test_cyclic_top_by_decay(popoto, benchmark, capsys):
+def test_cyclic_top_by_decay(popoto, median_of, race, report):
     now = time.time()
     theirs, ours = ranker(popoto, now), ranker(ebbtide, now)
-    cold, best = timed(ours)
-    assert len(best) == 10
-    assert best == theirs()
-    benchmark(ours)
-    rival = [timed(theirs)[0] for _ in range(9)]
-    assert report(capsys, benchmark, "Cyclic top_by_decay", rival, cold) >= 200
+    report(f"cyclic top_by_decay, first call: {seconds(ours) * 1e3:,.1f} ms")
+    assert ours() == theirs() != []
+    race("cyclic top_by_decay", median_of(ours), median_seconds(theirs, 9), 200)
 
 
 class Garden:
@@ -151,13 +107,10 @@ class Garden:
         assert (result["promoted"], result["forgotten"]) == (DUE, DUE)
 
 
-def test_a_lifecycle_tick(popoto, benchmark, capsys):
+def test_a_lifecycle_tick(popoto, median_of, race, report):
     theirs, ours = Garden(popoto), Garden(ebbtide)
     ours.sow()
-    cold, _ = timed(ours.reap)
-    benchmark.pedantic(ours.reap, setup=ours.sow, rounds=15)
-    rival = []
-    for _ in range(3):
-        theirs.sow()
-        rival.append(timed(theirs.reap)[0])
-    assert report(capsys, benchmark, "A lifecycle tick", rival, cold) >= 20
+    report(f"a lifecycle tick, first call: {seconds(ours.reap) * 1e3:,.1f} ms")
+    theirs.sow()
+    # One of Popoto's ticks takes long enough to need no median.
+    race("a lifecycle tick", median_of(ours.reap, 15, ours.sow), seconds(theirs.reap), 20)

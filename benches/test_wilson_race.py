@@ -1,13 +1,9 @@
-"""Wilson bounds for a million pairs, against the plain numpy expression. It needs no server.
-
-pytest benches/test_wilson_race.py
-"""
-
-import timeit
+"""Wilson bounds for a million pairs, against the plain numpy expression."""
 
 import numpy as np
 import pytest
 
+from benches.timing import median_seconds
 from ebbtide.recipes.policy_cache import wilson_ci_lower
 
 PAIRS = 1_000_000
@@ -25,14 +21,8 @@ def pairs(request):
     return random.binomial(totals, 0.7).astype(request.param), totals.astype(request.param)
 
 
-@pytest.mark.parametrize("bounds", [wilson_ci_lower, plain_numpy], ids=["ebbtide", "numpy"])
-def test_a_million_bounds(benchmark, pairs, bounds):
-    benchmark.group = f"Wilson bounds of {PAIRS:,} {pairs[0].dtype} pairs"
-    np.testing.assert_allclose(benchmark(bounds, *pairs), plain_numpy(*pairs), atol=1e-12)
-
-
-def test_ebbtide_is_no_slower(pairs):
-    def best(bounds):
-        return min(timeit.repeat(lambda: bounds(*pairs), number=1, repeat=15))
-
-    assert best(wilson_ci_lower) <= best(plain_numpy)
+def test_a_million_bounds(pairs, median_of, race):
+    np.testing.assert_allclose(wilson_ci_lower(*pairs), plain_numpy(*pairs), atol=1e-12)
+    ours = median_of(lambda: wilson_ci_lower(*pairs), 30)
+    theirs = median_seconds(lambda: plain_numpy(*pairs), 30)
+    race(f"Wilson bounds of a million {pairs[0].dtype} pairs", ours, theirs, 1, "numpy")
