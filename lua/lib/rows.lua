@@ -59,6 +59,9 @@ function rows.put(tbl, key, cells)
   end
   local deadline = cells and cells["#expires"]
   if deadline then tbl.head.due = math.min(tbl.head.due or deadline, deadline) end
+  if cells and cells["#cue"] then
+    tbl.head.cued = math.max(tbl.head.cued or cells.at, cells["#repeated"] or cells.at)
+  end
   put.log(tbl, "r", key)
 end
 

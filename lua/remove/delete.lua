@@ -13,6 +13,7 @@ return function(tbl, args)
   -- A key can be linked while no record has it.
   if cells then remove(tbl, args.key, cells) else edges.detach(tbl, args.key) end
   if not (cells or stone) then return false end
+  if stone then require("lib.amendments").remove(tbl, args.key, cmsgpack.unpack(stone.row)) end
   if args.bar then put.side(tbl, "f" .. redis.sha1hex(args.key), "") end
   return cells and "row" or "tombstone"
 end

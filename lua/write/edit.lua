@@ -1,7 +1,7 @@
 -- Edits an entry of a bank in place. A new key or time moves it to its place in that chain.
 -- args.key: the entry's id
--- args.set: cell -> value, or false to drop the cell. A new text comes with its #digest, and a
---   new key with its #slot
+-- args.set: cell -> value, or false to drop the cell. A new text comes with its #digest and
+--   #cue, and a new key with its #slot
 -- args.clear_metadata: whether to drop the old metadata first
 -- args.ttl: seconds to live from now, or false for no expiry; if absent, expiry stays
 -- Returns the row.
@@ -14,6 +14,20 @@ local function leave_chain(tbl, key, cells)
   rows.put(tbl, key, nil)
   if cells["validity#next"] then cells["validity#next"], cells["validity#until"] = nil, nil end
   cells["#repeated"] = nil
+end
+
+-- A decision by cue, and any reason that quotes the old text, go with that text.
+local function rejudge(tbl, key, cells, has_new_text)
+  local amendments = require("lib.amendments")
+  local speaker = cells.speaker
+  if cells.key or speaker == "sassistant" or speaker == "stool" or speaker == "sgit" then
+    cells["#cue"] = nil
+  end
+  if not cells["#stated"] and (has_new_text or cells["#amends"]) then
+    amendments.release(tbl, key, cells)
+    cells["#amendment"] = nil
+  end
+  amendments.notice(tbl, cells)
 end
 
 return function(tbl, args)
@@ -31,6 +45,9 @@ return function(tbl, args)
   if moves and set.at then
     cells.validity = math.min(cells.at, call.now)
     cells.relevance = cells.validity
+  end
+  if (moves or set.text) and (tbl.head.cued or cells["#cue"]) then
+    rejudge(tbl, key, cells, set.text)
   end
   if moves then timeline.file(tbl, key, cells) else rows.put(tbl, key, cells) end
   return redis.call("HGET", tbl.rows, key)

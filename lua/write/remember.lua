@@ -4,9 +4,11 @@
 -- args.ttl: seconds to live, if it expires
 -- args.alias: the id that a message has if it was stored before it had a source id
 -- args.grows: whether a stored entry with this id takes the lines of the text that it lacks
--- Returns [the id that holds the text, whether it is new]; the id is false if it was forgotten.
+-- Returns [the id that holds the text, whether it is new, whether amendments wait to be decided].
+-- The id is false if it was forgotten.
 local call = require("lib.call")
 local order = require("lib.order")
+local put = require("lib.put")
 local rows = require("lib.rows")
 local timeline = require("lib.timeline")
 
@@ -21,7 +23,7 @@ local function merged_tags(ours, theirs)
   return "l" .. cmsgpack.pack(tags)
 end
 
-local function merge(tbl, key, kept, repeated)
+local function merge(tbl, key, kept, repeated, dated)
   kept.tags = merged_tags(kept.tags, repeated.tags)
   kept.pinned = kept.pinned or repeated.pinned
   kept.importance = math.max(kept.importance, repeated.importance)
@@ -29,6 +31,11 @@ local function merge(tbl, key, kept, repeated)
     and math.max(kept["#expires"], repeated["#expires"])
   if kept.key and repeated.at > (kept["#repeated"] or kept.at) then
     kept["#repeated"] = repeated.at
+  end
+  if kept["#amends"] and kept["#cue"] and repeated.at >= (kept["#repeated"] or kept.at)
+    and (repeated.at > kept.at or not dated) then
+    kept["#repeated"], kept["#restated"] = repeated.at, put.next_serial(tbl)
+    require("lib.amendments").notice(tbl, kept)
   end
   for name, cell in pairs(repeated) do
     if name:find("^metadata%.") then kept[name] = kept[name] or cell end
@@ -62,6 +69,11 @@ end
 local function find_original(tbl, cells, dated)
   if dated and cells.key then return find_dated_original(tbl, cells) end
   local key, last = timeline.latest(tbl, cells["#slot"])
+  -- To say an amended rule again, later, is to go back to it.
+  if last and last["#amenders"] and not cells.key then
+    if dated and cells.at <= last.at then return key, last end
+    return nil
+  end
   if last and last["#digest"] == cells["#digest"]
     and (last["validity#until"] or math.huge) > call.now then
     return key, last
@@ -98,7 +110,7 @@ local function add_lines(tbl, key, text)
   rows.put(tbl, key, cells)
 end
 
-return function(tbl, args)
+local function remember(tbl, args)
   local key, cells = args.key, args.cells
   if args.alias and not is_known(tbl, key) and adopts(tbl, args.alias, cells) then
     key = args.alias
@@ -109,7 +121,7 @@ return function(tbl, args)
   if cells["#slot"] then
     local original_key, original = find_original(tbl, cells, dated)
     if original then
-      merge(tbl, original_key, original, cells)
+      merge(tbl, original_key, original, cells, dated)
       return { original_key, false }
     end
   elseif is_known(tbl, key) then
@@ -122,6 +134,13 @@ return function(tbl, args)
   -- A writer whose clock runs ahead must not hide its entry, or keep it fresh for longer.
   cells.validity = math.min(cells.at, call.now)
   cells.relevance = cells.validity
+  if tbl.head.cued or cells["#cue"] then require("lib.amendments").notice(tbl, cells) end
   timeline.file(tbl, key, cells)
   return { key, true }
+end
+
+return function(tbl, args)
+  local result = remember(tbl, args)
+  result[3] = tbl.head.unsettled ~= nil
+  return result
 end

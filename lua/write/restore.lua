@@ -27,6 +27,9 @@ return function(tbl, args)
   for _, name in ipairs(args.stamp) do cells[name] = call.now end
   -- Or the lifecycle would find it as idle as before, and bury it again at once.
   cells["#restored"] = call.now
+  if cells["#amends"] or cells["#amenders"] then
+    require("lib.amendments").rejoin(tbl, args.key, cells)
+  end
   timeline.file(tbl, args.key, cells)
   if not cells["#slot"] then validity.rejoin(tbl, args.key, cells) end
   restore_edges(tbl, args.key, stone.edges)

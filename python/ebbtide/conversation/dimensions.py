@@ -2,23 +2,16 @@
 
 import re
 
+from ebbtide.conversation.statements import ERRAND, OPENING
+
 # Each dimension, with its usual cap in tokens.
 DIMENSIONS = {"architecture": 800, "conventions": 800, "decisions": 800, "preferences": 600}
 
-_OPENING = r"^\W*(?:(?:please|also|actually|and|but|so|ok|okay|no|now|just)\W+){0,3}"
-# A request for one piece of work is no standing rule, whatever else it mentions.
-_ERRAND = re.compile(
-    _OPENING + r"(?:fix|add|show|explain|tell|look|check|find|read|open|list|print|help|try|debug"
-    r"|implement|refactor|review|summari[sz]e|thanks|thank)\b"
-    r"(?!.*\b(?:always|never|every|now on)\b)"
-    r"|\b(?:i (?:do not|don't|don’t) (?:know|think|see|understand|remember)|never mind)\b",
-    re.IGNORECASE | re.DOTALL,
-)
 _KEYWORDS = {
     "conventions": r"\b(?:always|never|must|should(?:n.t| not)?|prefer\w*|avoid|conventions?|rules?"
     r"|policy|style|indent\w*|nam(?:ing|ed)|lint\w*|formatt\w+|required?|forbidden|banned"
     r"|(?:snake|camel|kebab|pascal)[_ -]?case|line length|from now on|going forward)\b"
-    rf"|{_OPENING}(?:we )?(?:use|keep|do not|don.t|only|stop using|remember)\b",
+    rf"|{OPENING}(?:we )?(?:use|keep|do not|don.t|only|stop using|remember)\b",
     "decisions": r"\b(?:decid\w+|decisions?|chosen?|agreed|settled on|(?:go|going|went) with"
     r"|(?:we.ll|we will|let.s) (?:use|keep|drop|stay|stick)|instead of|rather than|no longer"
     r"|switch(?:ed|ing)? (?:to|from)|mov(?:ed|ing) (?:to|from)|amend\w*|supersed\w+|correction"
@@ -39,7 +32,7 @@ _PREFERENCE = re.compile(
 
 def project_dimension(sentence: str) -> str | None:
     """The first of conventions, decisions and architecture that the sentence belongs to."""
-    if _ERRAND.search(sentence):
+    if ERRAND.search(sentence):
         return None
     return next((name for name, words in _PATTERNS.items() if words.search(sentence)), None)
 

@@ -5,16 +5,25 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from ebbtide import _checks, _core
 from ebbtide._checks import Time
+from ebbtide.conversation.cues import ENGLISH, Cues
 from ebbtide.conversation.messages import Message, read_messages
-from ebbtide.exceptions import InvalidValue, NotFound, RecordDeleted, ValidityMemberAbsentError
+from ebbtide.exceptions import (
+    InvalidType,
+    InvalidValue,
+    NotFound,
+    RecordDeleted,
+    ValidityMemberAbsentError,
+)
 from ebbtide.fields import observation
-from ebbtide.memory import drafts, writing
+from ebbtide.memory import amendment_log, coding_state, drafts, writing
+from ebbtide.memory.amendment_cells import CUE
+from ebbtide.memory.amendment_page import amendments_first
 from ebbtide.memory.context import render
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.embedding import BankVectors
 from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry, to_hit
 from ebbtide.memory.reranking import reranked
-from ebbtide.memory.results import Context, Entry, Hit, MentalModel, Receipt
+from ebbtide.memory.results import Amendment, Context, Entry, Hit, MentalModel, Receipt
 from ebbtide.memory.scope import Ids, Scope, checked_id, engine_scope, equals, id_list
 from ebbtide.memory.writing import Progress
 from ebbtide.recipes import tombstones
@@ -46,6 +55,7 @@ class Memory:
     With `max_records`, the lowest decayed scores past that many become restorable tombstones.
     `secrets="redact"` replaces each secret with a marker, and `"drop"` refuses the whole text.
     `weights`, a file or a dict, and `fusion` and `rrf_k` change how recall's signals add up.
+    `cues` are the phrases that amend an earlier entry. With None, only keys do.
     `language` picks the stems and the stop words. Threads and forks may share a Memory.
     """
 
@@ -62,15 +72,18 @@ class Memory:
         weights: WeightSource | None = None,
         fusion: Fusion | None = None,
         rrf_k: float | None = None,
+        cues: Cues | None = ENGLISH,
     ) -> None:
         if secrets not in ("redact", "drop"):
             raise InvalidValue(f'secrets must be "redact" or "drop", not {secrets!r}')
         if language not in _core.LANGUAGES:
             raise InvalidValue(f"language is one of {', '.join(_core.LANGUAGES)}, not {language!r}")
+        if not isinstance(cues, Cues | None):
+            raise InvalidType(f"cues must be Cues or None, not {type(cues).__name__}")
         self.bank = _checks.name(bank, "a bank name")
         self.store = default_store() if store is None else checked_store(store)
         self._cap = None if max_records is None else _checks.whole(max_records, "max_records", 1)
-        self._secrets = secrets
+        self._secrets, self._language, self._cues = secrets, language, cues
         self._table = self.store._table(SCHEMA, (self.bank,))
         self._vectors = (
             None if embedder is None else BankVectors(self._table, checked_embedder(embedder))
@@ -138,7 +151,12 @@ class Memory:
         with self.store._mirrors.of(self._table) as mirror:
             matches = self._recall.run(mirror, query, narrowed, depth)
         hits = [to_hit(match) for match in matches]
-        return reranked(self._reranking, query, hits)[:limit] if self._reranking else hits
+        if self._reranking:
+            hits = reranked(self._reranking, query, hits)[:limit]
+        if any(hit.amended_by for hit in hits):
+            with self.store._mirrors.of(self._table) as mirror:
+                hits = amendments_first(mirror, hits, narrowed)[:limit]
+        return hits
 
     def context(
         self,
@@ -215,8 +233,15 @@ class Memory:
 
     def update(self, /, id: str, **changes: Any) -> Entry:
         """Edits an entry in place, keeping no history. It takes the arguments of `remember`."""
-        step = self._step("write.edit", checked_id(id), drafts.edit(self._secrets, changes))
-        entry = to_entry(checked_id(id), self._change([step])[0])
+        id, args = checked_id(id), drafts.edit(self._secrets, changes)
+        if "text" in changes:
+            args["set"][CUE] = self._cue(args["set"]["text"][1:].decode()) or False
+        steps = [self._step("write.edit", id, args), Step(self._table, "read.unsettled", {})]
+        row, is_unsettled = self._change(steps)
+        entry = to_entry(id, row)
+        if is_unsettled:
+            self._settle()
+            entry = self.get(id) or entry
         if self._vectors and "text" in changes:
             self._vectors.embed_new([entry.id])
         return entry
@@ -225,6 +250,26 @@ class Memory:
         """Ends an entry's validity. It stays in history, and `as_of` still finds it."""
         args = {"field": "validity", "at": None if at is None else _checks.epoch(at, "at")}
         self._change([self._step("write.close", checked_id(id), args)])
+
+    def amendments(self) -> list[Amendment]:
+        """The log of which entry amends which, and why, oldest first."""
+        return amendment_log.read(self._table)
+
+    def amend(self, id: str, earlier: Ids, *, reason: str, supersede: bool = False) -> None:
+        """States what an entry amends, in place of what its cues gave."""
+        ids = checked_id(id), id_list(earlier)
+        self._change([amendment_log.stating(self._table, *ids, reason, supersede)])
+
+    def unamend(self, id: str) -> bool:
+        """Undoes the newest amendment of an entry, else the one that it makes. Both entries stay.
+
+        Returns whether there was one. An entry that amended by key loses its key.
+        """
+        if found := amendment_log.concerning(self._table, checked_id(id)):
+            self._change(amendment_log.undoing(self._table, found))
+        elif self.get(id) is None:
+            raise self._not_found(id)
+        return found is not None
 
     def set_up_models(self, *names: str, max_tokens: int | None = None) -> list[MentalModel]:
         """Creates or resizes mental models, by default the three of a project. Returns them all."""
@@ -328,9 +373,28 @@ class Memory:
         return drafts.turns(self._secrets, self.bank, messages, thread)
 
     def _store(self, ready: list[Draft], progress: Progress | None = None) -> Receipt:
+        for draft in ready:
+            if cue := self._cue(draft.said):
+                draft.cells[CUE] = cue
         if self._vectors is None:
-            return writing.store(self._table, ready, self._cap, progress)
-        return self._vectors.store(ready, self._cap, progress)
+            receipt = writing.store(self._table, ready, self._cap, progress)
+        else:
+            receipt = self._vectors.store(ready, self._cap, progress)
+        if any(draft.left_unsettled for draft in ready):
+            receipt.amended = self._settle()
+        return receipt
+
+    def _cue(self, said: str) -> bytes | None:
+        if self._cues is None or not self._cues.are_in(said):
+            return None
+        from ebbtide.memory import amending
+
+        return amending.cue_cell(said, self._cues)
+
+    def _settle(self) -> list[str]:
+        from ebbtide.memory import amending
+
+        return amending.settle(self._table, self._language)
 
     def _embed(self, replace: bool, progress: BacklogProgress | None = None) -> int:
         if self._vectors is None:
@@ -365,4 +429,9 @@ class Memory:
     def _forget(self, ids: list[str]) -> int:
         steps = [self._step("remove.delete", id, {"bar": True}) for id in ids]
         batches = (steps[at : at + _FORGET_BATCH] for at in range(0, len(steps), _FORGET_BATCH))
-        return sum(bool(found) for batch in batches for found in run_together(batch))
+        count = sum(bool(found) for batch in batches for found in run_together(batch))
+        if count and (models := coding_state.read(self._table, coding_state.MODELS)[0]):
+            from ebbtide.memory import model_upkeep
+
+            model_upkeep.refresh(self._table, models)
+        return count

@@ -11,6 +11,8 @@ from ebbtide.memory.drafts import _digest
 from ebbtide.store.table import Schema, Step, Table
 
 SCHEMA = Schema("ebbtide.Coding")
+# The key of the row that holds the mental models.
+MODELS = "models"
 
 # Losing a session's state costs a rescan or a repeated line, so idle sessions need not keep it.
 _SESSION_TTL = 90 * 86_400

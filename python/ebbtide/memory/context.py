@@ -2,18 +2,22 @@
 
 from functools import partial
 
-from ebbtide.memory.results import Context, Hit
+from ebbtide.memory.results import Context, Entry, Hit
 from ebbtide.retrieval import budget, fence
 from ebbtide.retrieval.budget import TokenCounter
 
 
+def dated(entry: Entry, text: str, is_amended: bool) -> str:
+    return fence.item(f"[{entry.at.date().isoformat()}{', amended later' * is_amended}] {text}")
+
+
 def _item(hit: Hit, text: str) -> str:
     speaker = f"{hit.speaker}: " if hit.speaker else ""
-    return fence.item(f"[{hit.at.date().isoformat()}] {speaker}{text}")
+    return dated(hit, speaker + text, bool(hit.amended_by))
 
 
 def render(hits: list[Hit], max_tokens: int, count: TokenCounter, *heading: str) -> Context:
-    """A hit that does not fit is passed over, but the best one is cut to an excerpt."""
+    """A hit that does not fit is passed over, with what it amends. The best is cut instead."""
     items: list[str] = []
     shown: list[Hit] = []
 
@@ -21,12 +25,18 @@ def render(hits: list[Hit], max_tokens: int, count: TokenCounter, *heading: str)
         # Counts need not add up across lines, so the whole block is counted.
         return count(fence.enclose([*heading, *items, _item(hit, text)])) <= max_tokens
 
+    passed_over: set[str | None] = set()
     for hit in hits:
+        if hit.amended_by in passed_over:
+            passed_over.add(hit.id)
+            continue
         text: str | None = budget.marked(hit.text, hit.span[0] > 0, True) if hit.span else hit.text
         if not fits(hit, str(text)):
             focus = budget.focus_of(hit.text, hit.why.terms)
             text = None if items else budget.cut_to_fit(hit.text, focus, partial(fits, hit))
-        if text is not None:
+        if text is None:
+            passed_over.add(hit.id)
+        else:
             items.append(_item(hit, text))
             shown.append(hit)
     return Context(fence.enclose([*heading, *items]) if items else "", shown)

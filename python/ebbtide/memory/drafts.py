@@ -43,6 +43,10 @@ class Draft:
     grows: bool = False
     # A step that commits with it.
     then: Step | None = None
+    # Its text, if it is a user's and so may amend what came before.
+    said: str = ""
+    # Set when it is stored, if the bank then has amendments to decide.
+    left_unsettled: bool = False
 
 
 def _digest(*parts: object, size: int = 16) -> bytes:
@@ -178,7 +182,8 @@ def fact(
     except Refusal as refusal:
         return Draft(refusal=refusal)
     made.setdefault("#slot", made["#digest"])
-    return Draft(os.urandom(_ID_BYTES).hex(), made, seconds, firewall.redacted)
+    said = "" if key else cells.decode(made["text"])
+    return Draft(os.urandom(_ID_BYTES).hex(), made, seconds, firewall.redacted, said=said)
 
 
 _FACT_ARGUMENTS = frozenset(inspect.signature(fact).parameters) - {"secrets"}
@@ -276,5 +281,6 @@ def turns(
         row = plain_cells({**labels, **source, "text": text}, message.time)
         if named is None:
             row[UNNAMED_THREAD] = unnamed_thread = unnamed_thread or _string(id)
-        made.append(Draft(id, row, None, firewall.redacted, alias=alias))
+        said = text if message.role == "user" else ""
+        made.append(Draft(id, row, None, firewall.redacted, alias=alias, said=said))
     return made

@@ -11,11 +11,11 @@ from ebbtide.conversation.dimensions import DIMENSIONS
 from ebbtide.conversation.statements import statements
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import coding_state, model_upkeep
+from ebbtide.memory.context import dated
 from ebbtide.memory.model_lines import Line, fingerprint, plain
 from ebbtide.memory.model_upkeep import State
 from ebbtide.memory.record import to_entry
 from ebbtide.memory.results import Entry, MentalModel
-from ebbtide.retrieval import fence
 from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.store.table import Table
 
@@ -44,7 +44,9 @@ def drop(bank: Table, names: tuple[str, ...]) -> None:
 
 
 def current_state(bank: Table, *, rebuild: bool = False) -> State | None:
-    return model_upkeep.refresh(bank, coding_state.read(bank, model_upkeep.KEY)[0], rebuild=rebuild)
+    return model_upkeep.refresh(
+        bank, coding_state.read(bank, coding_state.MODELS)[0], rebuild=rebuild
+    )
 
 
 def read(bank: Table, state: State | None, overruled: Iterable[str] = ()) -> list[MentalModel]:
@@ -99,8 +101,7 @@ def _written(name: str, model: State, sentences: Iterable[tuple[Entry, str, bool
     for entry, sentence, is_amended in sentences:
         if (text := plain(sentence)) in items:
             continue
-        label = ", amended later" if is_amended else ""
-        item = fence.item(f"[{entry.at.date().isoformat()}{label}] {text}")
+        item = dated(entry, text, is_amended)
         spent += estimate_tokens(item + "\n")
         if spent > model["max_tokens"]:
             break

@@ -12,8 +12,6 @@ from ebbtide.memory.model_lines import Line, best, lines_of
 from ebbtide.memory.record import to_entry
 from ebbtide.store.table import Table
 
-KEY = "models"
-
 State = dict[str, Any]
 # The lines that each entry offers, by its id.
 _Offers = dict[str, list[tuple[str, Line]]]
@@ -37,7 +35,7 @@ def refresh(bank: Table, state: State | None, *, rebuild: bool = False) -> State
 def set_caps(bank: Table, caps: Mapping[str, int | None], *, only_new: bool = False) -> State:
     """Creates or resizes models, or with None drops them. A dropped one is no longer new."""
     while True:
-        old = coding_state.read(bank, KEY)[0]
+        old = coding_state.read(bank, coding_state.MODELS)[0]
         models = dict(old["models"]) if old else {}
         for name, cap in caps.items():
             if not (only_new and name in models):
@@ -50,7 +48,11 @@ def set_caps(bank: Table, caps: Mapping[str, int | None], *, only_new: bool = Fa
 
 
 def _replace(bank: Table, old: State | None, new: State | None) -> bool:
-    args = {"key": KEY, "old": old and coding_state.cell(old), "new": coding_state.cell(new)}
+    args = {
+        "key": coding_state.MODELS,
+        "old": old and coding_state.cell(old),
+        "new": coding_state.cell(new),
+    }
     return bool(coding_state.state_table(bank).call("write.revise", args))
 
 

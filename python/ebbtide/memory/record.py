@@ -79,6 +79,7 @@ def _fields(id: str, row: bytes) -> dict[str, Any]:
         "expires_at": _moment(get("#expires")),
         "valid_until": _moment(get("validity#until")),
         "superseded_by": successor and successor.decode(),
+        "amended_by": (amenders := get("#amenders")) and amenders.split()[-1].decode(),
     }
 
 

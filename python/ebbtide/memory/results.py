@@ -49,7 +49,8 @@ class Receipt:
     `ids` has the id of each text that the bank now holds, in order. `stored` counts the new ones
     and `duplicates` the others. `redacted` counts the secrets that were replaced. `dropped` has a
     reason for each text that was refused. `embedding_error` says why the embedder failed, if it
-    did: the texts are stored all the same, and get their vectors later.
+    did: the texts are stored all the same, and get their vectors later. `amended` has the ids of
+    the entries that were amended by a swap or a link.
     """
 
     ids: list[str] = field(default_factory=list)
@@ -58,6 +59,7 @@ class Receipt:
     redacted: int = 0
     dropped: list[str] = field(default_factory=list)
     embedding_error: str | None = None
+    amended: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,3 +85,36 @@ class MentalModel:
     sources: list[str] = field(hash=False)
     version: int
     max_tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Amendment:
+    """The entry `id` amends those in `amends`. Those also in `superseded` are no longer current.
+
+    `kind` is "key", "swap", "link" or "stated". Once it is `undone`, both lists are empty.
+    """
+
+    id: str
+    at: datetime
+    kind: str
+    reason: str
+    amends: list[str] = field(hash=False)
+    superseded: list[str] = field(hash=False)
+    undone: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GitImport:
+    """What an import of commits did, or would do if it were `applied`.
+
+    `known` ones are stored already or were forgotten. `dropped` ones are empty or must not be
+    stored. `sample` has the subjects of the newest of the `new` ones.
+    """
+
+    commits: int
+    new: int
+    known: int
+    dropped: int
+    redacted: int
+    sample: list[str] = field(hash=False)
+    applied: bool = False

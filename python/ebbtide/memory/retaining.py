@@ -85,11 +85,14 @@ def retain(memory: "Memory", messages: Iterable[object], thread: str, compact: b
     """The cursor commits with the last batch. A retry finds earlier ones by their ids."""
     session = _session_drafts(memory._secrets, memory.bank, messages, thread, compact)
     table, key = memory._table, coding_state.session_key("cursor", thread)
-    cursor, models = coding_state.read(table, key, model_upkeep.KEY)
+    cursor, models = coding_state.read(table, key, coding_state.MODELS)
     new, cursor = _past_cursor(session, cursor)
     if new:
         new[-1].then = coding_state.save_for_session(table, key, cursor)
     receipt = memory._store(new)
+    # An earlier call may have died between its last batch and its decisions.
+    if not new and table.call("read.unsettled", {}):
+        receipt.amended = memory._settle()
     model_upkeep.refresh(table, models)
     return receipt
 

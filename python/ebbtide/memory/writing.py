@@ -14,6 +14,7 @@ from ebbtide.store.table import Step, Table, run_together
 Progress = Callable[[int], object]
 
 _BATCH_ENTRIES, _BATCH_BYTES = 200, 2 << 20
+_REFUSED = (b"", False, False)
 
 
 def eviction(table: Table, cap: int | None, spare: str) -> list[Step]:
@@ -44,7 +45,7 @@ def store(table: Table, drafts: list[Draft], cap: int | None, progress: Progress
             if step.operation == "write.remember"
         )
         for draft in batch:
-            id, is_new = (b"", False) if draft.refusal else next(outcomes)
+            id, is_new, draft.left_unsettled = _REFUSED if draft.refusal else next(outcomes)
             if not id:
                 receipt.dropped.append(draft.refusal.reason if draft.refusal else "forgotten")
                 continue

@@ -23,6 +23,9 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
     b"row_exists": lambda key: errors.AppendOnlyViolation(
         f"{key.decode()} is append-only, and is stored already"
     ),
+    b"not_earlier": lambda ids: errors.InvalidValue(
+        f"{ids[0].decode()} was not said before {ids[1].decode()}, so that cannot amend it"
+    ),
     b"not_pending": lambda id: errors.NotFound(f"the event {id.decode()} is not pending"),
     b"unsaved": lambda key: errors.InvalidValue(f"{key.decode()} is not stored: save it first"),
     b"changed_meanwhile": lambda key: errors.RecordChanged(f"{key.decode()} has changed"),

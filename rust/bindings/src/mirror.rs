@@ -59,6 +59,15 @@ impl Mirror {
         found(py, py.detach(|| self.0.search(&query, now)))
     }
 
+    fn similar<'py>(
+        &mut self,
+        query: &Bound<'py, PyAny>,
+        now: f64,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, query) = (query.py(), parse(query)?);
+        found(py, py.detach(|| self.0.similar(&query, now)))
+    }
+
     fn without_speakers(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<String> {
         let (py, query) = (query.py(), parse(query)?);
         Ok(py.detach(|| self.0.without_speakers(&query)))

@@ -60,8 +60,24 @@ fn estimate_tokens(text: &str) -> usize {
     text::estimate_tokens(text)
 }
 
+#[pyclass(frozen)]
+struct Phrases(text::Phrases);
+
+#[pymethods]
+impl Phrases {
+    #[new]
+    fn new(phrases: Vec<String>) -> Self {
+        Self(text::Phrases::new(&phrases))
+    }
+
+    fn find(&self, text: &str) -> Vec<(usize, usize, usize)> {
+        self.0.find(text).into_iter().map(|(number, at)| (number, at.start, at.end)).collect()
+    }
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("LANGUAGES", PyTuple::new(module.py(), Language::NAMES)?)?;
+    module.add_class::<Phrases>()?;
     module.add_function(wrap_pyfunction!(tokenize, module)?)?;
     module.add_function(wrap_pyfunction!(chunk_spans, module)?)?;
     module.add_function(wrap_pyfunction!(split_sentences, module)?)?;

@@ -151,7 +151,7 @@ impl Postings {
 
 /// BM25 over one text for each document.
 pub struct KeywordIndex {
-    postings: Postings,
+    pub(crate) postings: Postings,
     lengths: Vec<u32>,
     corpus: Corpus,
     /// Scratch space by document, all zero between searches.

@@ -12,6 +12,7 @@ mod records;
 mod scope;
 mod search;
 mod select;
+mod similar;
 mod space;
 
 use foldhash::HashMap;
@@ -22,6 +23,7 @@ pub use self::scope::Scope;
 pub(crate) use self::scope::View;
 pub use self::search::Search;
 pub use self::select::Select;
+pub use self::similar::Similar;
 pub(crate) use self::space::Cosines;
 pub use self::space::PIECE_CHUNKS;
 use self::{columns::Columns, records::Records, space::Space};

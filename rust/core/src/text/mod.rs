@@ -5,6 +5,7 @@ mod chunks;
 mod compounds;
 mod fold;
 mod language;
+mod phrases;
 mod sentences;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ mod words;
 pub use budget::estimate_tokens;
 pub use chunks::{MAX_CHUNK_CHARS, OVERLAP, WINDOW, chunk_spans};
 pub use language::Language;
+pub use phrases::Phrases;
 pub use sentences::sentence_spans;
 pub use tokenizer::Tokenizer;
 pub use words::MAX_TERM_BYTES;

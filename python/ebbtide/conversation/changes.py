@@ -1,0 +1,116 @@
+"""Reads from one message whether it changes an earlier rule, and what it swaps for what."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ebbtide.conversation.cues import MOST_CHARS, Cues
+from ebbtide.conversation.statements import ERRAND, statements
+
+_LONGEST_SENTENCE = 600
+
+_QUOTED = re.compile(r'"[^"\n]* [^"\n]*"|“[^”\n]* [^”\n]*”|`[^`\n]* [^`\n]*`')
+# A guess, hearsay or a fault is no decision.
+_NO_DECISION = re.compile(
+    r"^\W*(?:if|maybe|perhaps|suppose|imagine)\b|\b(?:wonder\w*|whether|might|someone|somebody)\b"
+    r"|\b(?:bug|crash\w*|broken|regression|investigate|accident\w*|by mistake|expect(?:s|ed))\b"
+    r"|\bno longer (?:works?|loads?|starts?|builds?|compiles?|pass(?:es)?|opens?|fails?|responds?)\b"
+    r"|\b(?:works?|working|loads?|starts?|builds?|compiles?|pass(?:es)?) any ?more\b",
+    re.IGNORECASE,
+)
+# What, just before a cue, makes it a negation, a term of art or a description of something else.
+_DISARMED = re.compile(
+    r"(?:\b(?:no|not|never|without)|n['’]t)(?: an?| any| to)? $|--$"
+    r"|\b(?:error|gamma|colou?r|spell\w*|auto|course|bias)[ -]$"
+    r"|\b(?:who|that|which|if|when|once)\b(?: \w+){0,2} (?:is|are|was|were) $",
+    re.IGNORECASE,
+)
+_OTHER_SENSE = re.compile(
+    r"amend\w* (?:\w+ ){0,2}commits?\b|going forward and|make that (?:\w+er|more|less)\b",
+    re.IGNORECASE,
+)
+_REFUSED = re.compile(
+    r"\b(?:do not|don['’]t|never|(?:are|is|am|will) not|won['’]t)\b[^,;:]*$", re.I
+)
+_POINTS_BACK = re.compile(r"(?:scratch|strike|take) that(?: back)?\s*(?:[.!,:;—–-]|$)", re.I)
+
+# A word of a value: not one that joins it to the rest of the sentence.
+_WORD = (
+    r"(?!(?:for|in|on|at|to|of|with|as|by|from|into|around|when|if|and|or|but|so|because|since|not"
+    r"|use|using|is|are|be|instead|rather|actually|please|now|everywhere|here|there|too)(?![^\s,.!;]))"
+    r"(?:[^\s,;:!()]|:(?=\S))+"
+)
+_VALUE = rf"{_WORD}(?: {_WORD}){{0,3}}"
+_OLD = rf"(?:(?:using|with|in|on|to|by|as) )?(?P<old>{_VALUE})"
+# Only the last word before the joint is surely part of the new value.
+_NEW = rf"(?<!\S)(?P<new>{_WORD})"
+_SWAPS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"(?:{_NEW},? |\b)(?:instead of|rather than|in place of) {_OLD}",
+        rf"\bnot {_OLD},? but (?P<new>{_VALUE})",
+        rf"{_NEW}(?:,| and| -| —)? not {_OLD}",
+        rf"\bfrom (?P<old>{_VALUE}) to (?P<new>{_VALUE})",
+        rf"\breplac\w+ (?P<old>{_VALUE}) (?:with|by) (?P<new>{_VALUE})",
+    )
+]
+_AUXILIARY = re.compile(r"(?:i|do|does|did|am|was|were|will|can|could|should|must|would|have|has"
+                        r"|had|\w+['’](?:m|s|re))", re.IGNORECASE)  # fmt: skip
+
+
+class Change(NamedTuple):
+    """`sentence` holds the cue or the swap, and `topic` is that with the sentence after it.
+
+    `old` and `new` are the sides of a swap, or empty. `points_back` is set if the words refer to
+    the turn just before.
+    """
+
+    cue: str
+    is_strong: bool
+    sentence: str
+    topic: str
+    old: str
+    new: str
+    points_back: bool
+
+
+def swap_in(sentence: str) -> tuple[str, str] | None:
+    """The old value and the new one."""
+    for pattern in _SWAPS:
+        found = pattern.search(sentence)
+        if found and not _AUXILIARY.fullmatch(found["new"] or ""):
+            if _REFUSED.search(sentence, 0, found.start()):
+                return None
+            return found["old"].rstrip("."), (found["new"] or "").rstrip(".")
+    return None
+
+
+def _armed_cues(sentence: str, cues: Cues) -> Iterator[tuple[bool, int, int]]:
+    if len(sentence) > _LONGEST_SENTENCE or _NO_DECISION.search(sentence):
+        return
+    for is_strong, start, end in cues.find(sentence):
+        if not (_DISARMED.search(sentence, 0, start) or _OTHER_SENSE.match(sentence, start)):
+            yield is_strong, start, end
+
+
+def read_change(text: str, cues: Cues) -> Change | None:
+    """The clearest change that the text states: a swap if it has one, else a strong cue."""
+    said = [" ".join(_QUOTED.sub("…", s).split()) for s in statements(text[:MOST_CHARS])]
+    found = []
+    for at, sentence in enumerate(said):
+        armed = [] if ERRAND.search(sentence) else list(_armed_cues(sentence, cues))
+        if not armed:
+            continue
+        is_strong, start, end = max(armed, key=lambda cue: cue[0])
+        near = [s for s in said[at : at + 2] if len(s) <= _LONGEST_SENTENCE]
+        swaps = ((s, swap_in(s)) for s in near if not _NO_DECISION.search(s))
+        swapping, swap = next((pair for pair in swaps if pair[1]), (sentence, None))
+        # "Sort it by date instead" says nothing of what it replaces, so that was just said.
+        is_bare = not swap and sentence.lower().rstrip(".!").endswith(" instead")
+        points_back = is_bare or bool(_POINTS_BACK.match(sentence, start))
+        if swap or is_strong or is_bare:
+            cue, sides = sentence[start:end].lower(), swap or ("", "")
+            topic = " ".join(near).replace(sentence[start:end], "", 1)
+            found.append(Change(cue, is_strong, swapping, topic, *sides, points_back))
+    best = max(found, key=lambda change: (bool(change.old), change.is_strong), default=None)
+    return best and best._replace(is_strong=any(change.is_strong for change in found))

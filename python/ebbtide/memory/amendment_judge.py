@@ -1,0 +1,205 @@
+"""Decides which earlier entries a change amends, and whether it is safe to supersede them."""
+
+import re
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from ebbtide import _core
+from ebbtide.conversation.changes import Change, swap_in
+from ebbtide.conversation.statements import statements
+from ebbtide.memory.amendment_cells import AMENDS, Said
+from ebbtide.models.selection import Condition
+from ebbtide.store.mirrors import Mirror
+
+_LEAST_SIMILARITY = 0.2
+# An entry that comes this near to the best says the same thing.
+_AS_GOOD = 0.85
+_CANDIDATES, _MOST_TARGETS, _LONGEST_TURN = 24, 8, 16
+# How many words of a rule just said may go unrepeated by the swap that supersedes it.
+_IMPLIED_WORDS = 2
+
+# Words that any rule or change of mind may hold.
+_EMPTY_WORDS = """
+    use using used let please always actually instead rather ok okay hmm oops sorry wait nope nah
+    wrong go going want need make must would prefer like really thanks yes sure also one thing said
+    earlier rule correction amend amendment scratch longer forward replace switch change plan
+    everywhere decision decided meant mean get got
+"""
+_REASON = re.compile(r"\b(?:because|since|so that)\b|[;(]| [-–—] ", re.IGNORECASE)
+_NARROWING = re.compile(
+    r"\b(?:only|except|unless|just|for now|this|these|those|here|there|today|temporar\w+|if|when"
+    r"|while|until|sometimes)\b",
+    re.IGNORECASE,
+)
+_SEVERAL_CLAUSES = re.compile(r"[,;]|\b(?:and|but|or)\b", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:not|never|avoid|without)\b|n['’]t\b", re.IGNORECASE)
+
+
+class Verdict(NamedTuple):
+    """`reason` quotes only the amendment, so that forgetting a target leaves none of its words."""
+
+    reason: str = ""
+    linked: tuple[Said, ...] = ()
+    superseded: tuple[Said, ...] = ()
+
+
+@cache
+def _empty_terms(language: str) -> frozenset[str]:
+    return frozenset(_core.tokenize(_EMPTY_WORDS, language))
+
+
+def terms_of(text: str, language: str) -> set[str]:
+    return set(_core.tokenize(text, language)) - _empty_terms(language)
+
+
+class Judge:
+    """Judges one entry against those that were said before it and were valid then."""
+
+    def __init__(self, mirror: Mirror, language: str, amender: Said, change: Change) -> None:
+        self._mirror, self._language = mirror, language
+        self._amender, self._change = amender, change
+        self._old = self._terms(change.old)
+
+    def verdict(self) -> Verdict:
+        change = self._change
+        if self._old and (holders := self._holders()):
+            return self._swap(holders)
+        if change.is_strong or change.points_back:
+            return self._link()
+        return Verdict()
+
+    def _terms(self, text: str) -> set[str]:
+        return terms_of(text, self._language)
+
+    def _holders(self) -> list[Said]:
+        """What affirms the old value, and is about the same thing or was just said."""
+        topic = self._terms(self._change.topic) - self._old - self._terms(self._change.new)
+        holders = []
+        for said in self._similar(" ".join([self._change.old, self._change.topic])):
+            affirmed = self._affirmed(said)
+            rest = affirmed - self._old
+            if self._old <= affirmed and (not rest or rest & topic or self._was_just_said(said)):
+                holders.append(said)
+        return holders[:_MOST_TARGETS]
+
+    def _affirmed(self, said: Said) -> set[str]:
+        """Its terms, less those that it only names to reject them."""
+        terms: set[str] = set()
+        for sentence in statements(said.text):
+            if self._old & (held := self._terms(sentence)):
+                if swap := swap_in(sentence):
+                    held -= self._terms(swap[0]) - self._terms(swap[1])
+                elif (negation := _NEGATION.search(sentence)) is not None:
+                    held -= self._terms(sentence[negation.end() :]) & self._old
+            terms |= held
+        return terms
+
+    def _swap(self, holders: list[Said]) -> Verdict:
+        change = self._change
+        superseded = [said for said in holders if self._replaces(said)]
+        if superseded and len(holders) > 1 and len({self._turn_of(said) for said in holders}) > 1:
+            superseded = []
+        swap = f"{change.new!r} for {change.old!r}" if change.new else f"{change.old!r} out"
+        reason = f"it says {change.cue!r} and swaps {swap}"
+        if not superseded:
+            reason += ", but may not replace all that was said"
+        linked = tuple(said for said in holders if said not in superseded)
+        return Verdict(reason, linked, tuple(superseded))
+
+    def _replaces(self, said: Said) -> bool:
+        """Whether the swap has the scope of the old rule, so that hiding that loses nothing."""
+        is_theirs = said.speaker not in (self._amender.speaker, "", "user", "assistant")
+        if is_theirs or said.cells.keys() & {"key", "pinned"} or not self._change.new:
+            return False
+        if _core.split_sentences(said.text) != [said.text.strip()]:
+            return False
+        clause = self._change.sentence
+        if (reason := _REASON.search(clause)) and self._change.old in clause[: reason.start()]:
+            clause = clause[: reason.start()]
+        if _limits(clause) != _limits(said.text):
+            return False
+        ours, theirs = self._terms(clause), self._affirmed(said)
+        added = ours - theirs - self._terms(f"{self._change.new} {self._change.cue}")
+        lost = theirs - ours
+        if added or not lost:
+            return not added
+        is_simple = len(lost) <= _IMPLIED_WORDS and not _SEVERAL_CLAUSES.search(said.text)
+        return is_simple and self._was_just_said(said)
+
+    def _link(self) -> Verdict:
+        change = self._change
+        whole = " ".join(statements(self._amender.text))
+        found = self._similar(change.topic, whole) if self._terms(whole) else []
+        found = [said for said in found if said.score >= _LEAST_SIMILARITY]
+        if change.points_back:
+            near = [said for said in found if self._was_just_said(said)]
+            if change.is_strong and not found:
+                last = tuple(said for said in self._previous_turn[-1:] if self._is_open(said))
+                return Verdict(f"it says {change.cue!r} of the turn before", last)
+            found = near or (found if change.is_strong else [])
+        if not found:
+            return Verdict()
+        best = max(found, key=lambda said: (said.score, said.moment))
+        linked = [said for said in found if self._goes_with(said, best)]
+        linked.sort(key=lambda said: -said.score)
+        reason = f"it says {change.cue!r}, and its similarity is {best.score:.2f}"
+        return Verdict(reason, tuple(linked[:_MOST_TARGETS]))
+
+    def _goes_with(self, said: Said, best: Said) -> bool:
+        """A restatement of the best, an earlier amendment of it, or another part of its turn."""
+        if said.score >= _AS_GOOD * best.score or best.id in said.ids(AMENDS):
+            return True
+        has_reply = "assistant" in (said.speaker, best.speaker)
+        in_thread = said.same_thread is not None and said.same_thread == best.same_thread
+        return has_reply and in_thread and self._turn_of(said) == self._turn_of(best)
+
+    def _similar(self, *texts: str) -> list[Said]:
+        at = self._amender.moment[0]
+        still_open = {"any": [{"null": "validity#until"}, {"gte": ("validity#until", at)}]}
+        scope = {"filter": {"all": [*_spoken_before(self._amender.last_said), still_open]}}
+        search = {"source": "text", "language": self._language, "limit": _CANDIDATES}
+        query = {
+            "search": {**search, "scope": scope, "text": " ".join(texts)},
+            "texts": texts,
+            "ignored": list(_empty_terms(self._language)),
+        }
+        found = map(Said, self._mirror.ask("similar", query))
+        return [said for said in found if said.id != self._amender.id and self._is_open(said)]
+
+    def _is_open(self, said: Said) -> bool:
+        until = said.cells.get("validity#until")
+        is_ours = said.cells.get("validity#next") == self._amender.id.encode()
+        return until is None or is_ours or until > self._amender.last_said[0]
+
+    def _was_just_said(self, said: Said) -> bool:
+        is_near = said.same_thread == self._amender.same_thread
+        return is_near and any(said.id == other.id for other in self._previous_turn)
+
+    @cached_property
+    def _previous_turn(self) -> list[Said]:
+        return self._back_to_opener(self._amender)
+
+    def _turn_of(self, said: Said) -> str:
+        """The id of the message that opened its turn."""
+        return ((said.speaker == "assistant" and self._back_to_opener(said)) or [said])[-1].id
+
+    def _back_to_opener(self, said: Said) -> list[Said]:
+        """What came before it in its thread, newest first, as far as a message of a user."""
+        if (thread := said.same_thread) is None:
+            return []
+        query = {"order_by": "#serial", "descending": True, "limit": _LONGEST_TURN}
+        scope = {"filter": {"all": [thread, *_spoken_before(said.moment)]}}
+        found = map(Said, self._mirror.ask("select", {**query, "scope": scope}))
+        earlier = sorted(found, key=lambda other: other.moment, reverse=True)
+        openers = (at for at, other in enumerate(earlier, 1) if other.speaker != "assistant")
+        return earlier[: next(openers, len(earlier))]
+
+
+def _limits(text: str) -> set[str]:
+    return set(_NARROWING.findall(text.lower()))
+
+
+def _spoken_before(moment: tuple[float, float]) -> list[Condition]:
+    at, serial = moment
+    is_earlier = {"any": [{"lt": ("at", at)}, {"lt": ("#serial", serial)}]}
+    return [{"lte": ("at", at)}, is_earlier, {"not": {"in": ("speaker", [b"stool"])}}]
