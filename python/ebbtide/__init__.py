@@ -8,6 +8,7 @@ from ebbtide import _lazy
 _HOMES = {
     "_core": "__version__",
     "constants": "Defaults TemporalPeriod",
+    "conversation.cues": "Cues",
     "exceptions": """
         AppendOnlyViolation CorruptData CrossPartitionError EbbtideError EmbedderMismatch
         InvalidType InvalidValue KeyMutationError LimitExceeded ModelException NotFound
@@ -32,7 +33,8 @@ _HOMES = {
     "fields.td_value_field": "TDValueField",
     "fields.validity_field": "ValidityField",
     "fields.write_filter": "WriteFilterMixin",
-    "memory": "AsyncMemory Context Entry Hit Memory Receipt Why",
+    "memory": "Amendment AsyncMemory Context Entry GitImport Hit Memory MentalModel Receipt Why",
+    "memory.coding": "CodingMemory",
     "models.base": "Model",
     "models.field": "Field",
     "models.q": "Q",
@@ -55,6 +57,7 @@ if TYPE_CHECKING:
     from ebbtide import redis_db
     from ebbtide._core import __version__
     from ebbtide.constants import Defaults, TemporalPeriod
+    from ebbtide.conversation.cues import Cues
     from ebbtide.exceptions import (
         AppendOnlyViolation,
         CorruptData,
@@ -100,7 +103,19 @@ if TYPE_CHECKING:
     from ebbtide.fields.td_value_field import TDValueField
     from ebbtide.fields.validity_field import ValidityField
     from ebbtide.fields.write_filter import WriteFilterMixin
-    from ebbtide.memory import AsyncMemory, Context, Entry, Hit, Memory, Receipt, Why
+    from ebbtide.memory import (
+        Amendment,
+        AsyncMemory,
+        Context,
+        Entry,
+        GitImport,
+        Hit,
+        Memory,
+        MentalModel,
+        Receipt,
+        Why,
+    )
+    from ebbtide.memory.coding import CodingMemory
     from ebbtide.models.base import Model
     from ebbtide.models.field import Field
     from ebbtide.models.q import Q
@@ -142,6 +157,7 @@ else:
 
 __all__ = [
     "AccessTrackerMixin",
+    "Amendment",
     "AppendOnlyMixin",
     "AppendOnlyViolation",
     "AssemblyResult",
@@ -151,11 +167,13 @@ __all__ = [
     "BooleanField",
     "BytesField",
     "CoOccurrenceField",
+    "CodingMemory",
     "ConfidenceField",
     "Context",
     "ContextAssembler",
     "CorruptData",
     "CrossPartitionError",
+    "Cues",
     "CyclicDecayField",
     "DateField",
     "DatetimeField",
@@ -173,6 +191,7 @@ __all__ = [
     "Field",
     "FloatField",
     "FrequencySketch",
+    "GitImport",
     "Hit",
     "IndexedField",
     "IntField",
@@ -186,6 +205,7 @@ __all__ = [
     "LocalEmbedder",
     "LocalReranker",
     "Memory",
+    "MentalModel",
     "Model",
     "ModelException",
     "NeverRecordMixin",

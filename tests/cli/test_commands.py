@@ -54,6 +54,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing(bank, store):
     assert "Thursday" in recalled and "Tuesday" not in recalled
     assert "1. [" in past and "Tuesday" in past
     assert "[redacted:" in story and "0.50 -> 0.70" in story
+    assert "swap: " in story and "link: " in story and "amended by" in story
     assert keys_of(store) == []
 
 

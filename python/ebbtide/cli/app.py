@@ -6,7 +6,7 @@ import sys
 import click
 
 from ebbtide import _core
-from ebbtide.cli import entries, ingest, integrations, server, transfer
+from ebbtide.cli import coding, entries, ingest, integrations, server, transfer
 from ebbtide.cli.calibrate import calibrate
 from ebbtide.cli.demo import demo
 from ebbtide.cli.doctor import doctor
@@ -35,7 +35,7 @@ for command in (
     server.server,
 ):
     app.add_command(command)
-for command in (*integrations.COMMANDS, transfer.export, transfer.load):
+for command in (*coding.COMMANDS, *integrations.COMMANDS, transfer.export, transfer.load):
     app.add_command(command)
 
 

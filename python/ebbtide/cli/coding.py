@@ -115,10 +115,10 @@ def import_git(memory: Memory, as_json: bool, directory: str, limit: int, apply:
 
     The bank defaults to that repository's.
     """
-    is_named = click.get_current_context().params["bank"] or os.environ.get("EBBTIDE_BANK")
+    given = click.get_current_context().params
+    is_named = given["bank"] or given["user"] or os.environ.get("EBBTIDE_BANK")
     if not is_named and (bank := project_bank(Path(directory))):
-        embedder = click.get_current_context().params["embedder"]
-        memory = Memory(bank, store=memory.store, embedder=embedder)
+        memory = Memory(bank, store=memory.store, embedder=given["embedder"])
     done = memory.import_git(directory, limit=limit, apply=apply)
     if as_json:
         output.print_json(done)

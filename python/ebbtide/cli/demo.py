@@ -53,6 +53,22 @@ def _tell(memory: Memory, now: datetime) -> None:
     _scene("The same question, as of a week ago. Nothing was lost.")
     output.print_hits(memory.recall(_DEPLOY_QUESTION, as_of=week_ago), explain=False)
 
+    _scene("A rule needs no key. Saying that it has changed is enough.")
+    _remember(memory, "Indent with tabs.", month_ago)
+    _remember(memory, "Actually, indent with spaces instead of tabs.", now)
+    _remember(memory, "Retry webhooks 3 times, and then page whoever is on call.", month_ago)
+    _remember(memory, "Correction: retry webhooks 5 times.", now)
+
+    _scene("Each amendment has a reason, and can be undone.")
+    for amendment in memory.amendments():
+        click.echo(f"    {amendment.kind}: {amendment.reason}")
+
+    _scene("The swap replaced its rule: how do we indent?")
+    output.print_hits(memory.recall("how do we indent?"), explain=False)
+
+    _scene("The correction changed one clause, so it comes first and both stay: who is paged?")
+    output.print_hits(memory.recall("who is paged?"), explain=False)
+
     _scene("The agent acts on the billing note, and that goes well. It trusts the note more.")
     before = memory.recall("billing database")[0]
     memory.report(before, "acted")

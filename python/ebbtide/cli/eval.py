@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ebbtide.cli.eval_coding import coding
 from ebbtide.cli.options import embedder_option, json_option, url_option
 
 
@@ -23,6 +24,9 @@ def evaluate() -> None:
 
     `ebbtide eval FILE` is short for `ebbtide eval recall FILE`.
     """
+
+
+evaluate.add_command(coding)
 
 
 def _set_options(command: Callable[..., None]) -> Callable[..., None]:

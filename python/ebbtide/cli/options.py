@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ebbtide import _checks
-from ebbtide.conversation.project import project_bank
+from ebbtide.conversation.project import project_bank, user_wide_bank
 from ebbtide.memory import Memory
 from ebbtide.store.store import Store
 
@@ -30,14 +30,19 @@ def time(value: str) -> float:
 
 
 def on_bank(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --bank, --url, --embedder and --json, and passes the command its `Memory`."""
+    """Adds --bank, --user, --url, --embedder and --json, and passes the command its `Memory`."""
 
     @click.option("--bank", help="The bank. [default: EBBTIDE_BANK, the git project's, or default]")
+    @click.option("--user", is_flag=True, help="Use the bank of your preferences for all projects.")
     @url_option
     @embedder_option
     @json_option
     @functools.wraps(command)
     def run(bank: str | None, url: str | None, embedder: str | None, **arguments: Any) -> None:
+        if arguments.pop("user"):
+            if bank is not None:
+                raise click.UsageError("give --bank or --user, not both")
+            bank = user_wide_bank()
         if bank is None:
             bank = os.environ.get("EBBTIDE_BANK") or project_bank(Path.cwd()) or "default"
         with Store(url) as store:

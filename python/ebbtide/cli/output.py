@@ -43,7 +43,7 @@ def _said(entry: Entry) -> str:
 def _details(entry: Entry) -> str:
     until = f"{entry.valid_until:%Y-%m-%d %H:%M}" if entry.valid_until else None
     known = {"id": entry.id, "key": entry.key, "thread": entry.thread, "source": entry.source_id}
-    known |= {"tags": ",".join(entry.tags), "valid until": until}
+    known |= {"tags": ",".join(entry.tags), "valid until": until, "amended by": entry.amended_by}
     text = "  ".join(f"{name} {value}" for name, value in known.items() if value)
     return printable(text).replace("\n", " ")
 
@@ -72,5 +72,6 @@ def summary(receipt: Receipt) -> str:
     parts += [f"{receipt.duplicates:,} already known"] if receipt.duplicates else []
     parts += [f"secrets redacted: {receipt.redacted:,}"] if receipt.redacted else []
     parts += [f"{count:,} dropped ({why})" for why, count in Counter(receipt.dropped).items()]
+    parts += [f"amended: {len(receipt.amended):,}"] if receipt.amended else []
     parts += ["vectors are left for later"] if receipt.embedding_error else []
     return ", ".join(parts)

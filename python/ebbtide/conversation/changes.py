@@ -9,13 +9,13 @@ from ebbtide.conversation.statements import ERRAND, statements
 
 _LONGEST_SENTENCE = 600
 
-_QUOTED = re.compile(r'"[^"\n]* [^"\n]*"|“[^”\n]* [^”\n]*”|`[^`\n]* [^`\n]*`')
+_QUOTED = re.compile(r'"[^"\n]*"|“[^“”\n]*”|`[^`\n]*`')
+_FUNCTIONS = r"(?:(?:work|load|start|build|compile|open|fail|respond)s?|working|pass(?:es)?)"
 # A guess, hearsay or a fault is no decision.
 _NO_DECISION = re.compile(
     r"^\W*(?:if|maybe|perhaps|suppose|imagine)\b|\b(?:wonder\w*|whether|might|someone|somebody)\b"
     r"|\b(?:bug|crash\w*|broken|regression|investigate|accident\w*|by mistake|expect(?:s|ed))\b"
-    r"|\bno longer (?:works?|loads?|starts?|builds?|compiles?|pass(?:es)?|opens?|fails?|responds?)\b"
-    r"|\b(?:works?|working|loads?|starts?|builds?|compiles?|pass(?:es)?) any ?more\b",
+    rf"|\bno longer {_FUNCTIONS}\b|\b{_FUNCTIONS} any ?more\b",
     re.IGNORECASE,
 )
 # What, just before a cue, makes it a negation, a term of art or a description of something else.
@@ -26,13 +26,17 @@ _DISARMED = re.compile(
     re.IGNORECASE,
 )
 _OTHER_SENSE = re.compile(
-    r"amend\w* (?:\w+ ){0,2}commits?\b|going forward and|make that (?:\w+er|more|less)\b",
+    r"amend\w* (?:\w+ ){0,2}commits?\b|going forward and|make that (?:\w+er|more|less)\b"
+    r"|any more \w",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(
     r"\b(?:do not|don['’]t|never|(?:are|is|am|will) not|won['’]t)\b[^,;:]*$", re.I
 )
-_POINTS_BACK = re.compile(r"(?:scratch|strike|take) that(?: back)?\s*(?:[.!,:;—–-]|$)", re.I)
+_POINTS_BACK = re.compile(
+    r"(?:scratch|strike|take) that(?: back)?\s*(?:[.!,:;—–-]|$)|make that|never ?mind|on second",
+    re.IGNORECASE,
+)
 
 # A word of a value: not one that joins it to the rest of the sentence.
 _WORD = (
@@ -42,8 +46,8 @@ _WORD = (
 )
 _VALUE = rf"{_WORD}(?: {_WORD}){{0,3}}"
 _OLD = rf"(?:(?:using|with|in|on|to|by|as) )?(?P<old>{_VALUE})"
-# Only the last word before the joint is surely part of the new value.
-_NEW = rf"(?<!\S)(?P<new>{_WORD})"
+# Only the last word before the joint, with a number, is surely part of the new value.
+_NEW = rf"(?<!\S)(?P<new>(?:\d+ )?{_WORD})"
 _SWAPS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -85,32 +89,44 @@ def swap_in(sentence: str) -> tuple[str, str] | None:
     return None
 
 
+def _own_words(sentence: str) -> str:
+    """A quoted word is a name, but a quoted phrase is someone else's."""
+    return " ".join(_QUOTED.sub(lambda q: "…" if " " in q[0] else q[0], sentence).split())
+
+
 def _armed_cues(sentence: str, cues: Cues) -> Iterator[tuple[bool, int, int]]:
     if len(sentence) > _LONGEST_SENTENCE or _NO_DECISION.search(sentence):
         return
+    is_errand = ERRAND.search(sentence)
     for is_strong, start, end in cues.find(sentence):
+        # A cue within a request is part of what is asked for.
+        if is_errand and start > 0:
+            continue
         if not (_DISARMED.search(sentence, 0, start) or _OTHER_SENSE.match(sentence, start)):
             yield is_strong, start, end
 
 
 def read_change(text: str, cues: Cues) -> Change | None:
     """The clearest change that the text states: a swap if it has one, else a strong cue."""
-    said = [" ".join(_QUOTED.sub("…", s).split()) for s in statements(text[:MOST_CHARS])]
+    said = [_own_words(sentence) for sentence in statements(text[:MOST_CHARS])]
     found = []
     for at, sentence in enumerate(said):
-        armed = [] if ERRAND.search(sentence) else list(_armed_cues(sentence, cues))
+        armed = list(_armed_cues(sentence, cues))
         if not armed:
             continue
         is_strong, start, end = max(armed, key=lambda cue: cue[0])
         near = [s for s in said[at : at + 2] if len(s) <= _LONGEST_SENTENCE]
-        swaps = ((s, swap_in(s)) for s in near if not _NO_DECISION.search(s))
+        before = [s for s in said[max(at - 1, 0) : at] if len(s) <= _LONGEST_SENTENCE]
+        swaps = ((s, swap_in(s)) for s in near + before if not _NO_DECISION.search(s))
         swapping, swap = next((pair for pair in swaps if pair[1]), (sentence, None))
         # "Sort it by date instead" says nothing of what it replaces, so that was just said.
         is_bare = not swap and sentence.lower().rstrip(".!").endswith(" instead")
         points_back = is_bare or bool(_POINTS_BACK.match(sentence, start))
         if swap or is_strong or is_bare:
             cue, sides = sentence[start:end].lower(), swap or ("", "")
-            topic = " ".join(near).replace(sentence[start:end], "", 1)
+            topic = " ".join(near if swapping in near else before + near).replace(
+                sentence[start:end], "", 1
+            )
             found.append(Change(cue, is_strong, swapping, topic, *sides, points_back))
     best = max(found, key=lambda change: (bool(change.old), change.is_strong), default=None)
     return best and best._replace(is_strong=any(change.is_strong for change in found))

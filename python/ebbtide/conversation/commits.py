@@ -38,7 +38,7 @@ def read_commits(directory: str | os.PathLike[str], limit: int) -> list[Commit]:
     options += ["--name-only", "-z", "--format=%x00%H %ct %B", "--encoding=UTF-8"]
     log = _git(directory, "log", *options, f"--max-count={limit}", "--ignore-missing", "HEAD", "--")
     commits = []
-    for record in filter(None, f"\0{log}".split("\0\0")):
+    for record in filter(None, log.strip("\0").split("\0\0")):
         head, *paths = record.rstrip("\0").split("\0")
         sha, at, message = head.split(" ", 2)
         commits.append(Commit(sha, float(at or 0), message, [path.strip() for path in paths]))

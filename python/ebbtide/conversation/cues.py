@@ -18,7 +18,8 @@ _STRONG = _listed("""
     | going forward | from here on | henceforth | as of now | as of today | anymore | any more
     | changed my mind | changed our mind* | on second thought* | take that back | strike that
     | my mistake | my bad | make that | never mind, | nevermind, | new rule: | new policy:
-    | update: | revised | reversed | overrul* | forget what i | ignore what i | disregard*
+    | update: | revised decision | revised plan | revised rule | revised policy | we reversed
+    | overrul* | forget what i | ignore what i | disregard*
     | we dropped | we've dropped | we have dropped | we switched | we've switched
     | we have switched | we're switching | we are switching | we've moved | we have moved
     | stop using

@@ -7,6 +7,9 @@ from ebbtide.conversation.statements import ERRAND, OPENING
 # Each dimension, with its usual cap in tokens.
 DIMENSIONS = {"architecture": 800, "conventions": 800, "decisions": 800, "preferences": 600}
 
+_ASIDE = re.compile(
+    r"\b(?:i (?:do not|don.t) (?:know|think|see|understand|remember)|never mind)\b", re.IGNORECASE
+)
 _KEYWORDS = {
     "conventions": r"\b(?:always|never|must|should(?:n.t| not)?|prefer\w*|avoid|conventions?|rules?"
     r"|policy|style|indent\w*|nam(?:ing|ed)|lint\w*|formatt\w+|required?|forbidden|banned"
@@ -32,7 +35,7 @@ _PREFERENCE = re.compile(
 
 def project_dimension(sentence: str) -> str | None:
     """The first of conventions, decisions and architecture that the sentence belongs to."""
-    if ERRAND.search(sentence):
+    if ERRAND.search(sentence) or _ASIDE.search(sentence):
         return None
     return next((name for name, words in _PATTERNS.items() if words.search(sentence)), None)
 

@@ -41,6 +41,11 @@ def directory_bank(directory: str | os.PathLike[str]) -> str:
     return project_bank(directory) or _bank_name(Path(directory).resolve().as_posix())
 
 
+def user_wide_bank() -> str:
+    """The bank of the user's preferences for all projects."""
+    return os.environ.get("EBBTIDE_USER_BANK") or "user-wide"
+
+
 def _bank_name(identity: str) -> str:
     label = re.sub(r"[^\w.-]+", "-", identity.rpartition("/")[2])[:40].strip("-") or "project"
     return f"{label}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}"

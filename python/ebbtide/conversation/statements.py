@@ -15,13 +15,12 @@ _QUESTION = re.compile(
     re.IGNORECASE,
 )
 
-OPENING = r"^\W*(?:(?:please|also|actually|and|but|so|ok|okay|no|now|just)\W+){0,3}"
+OPENING = r"^\W*(?:(?:please|also|actually|and|but|so|ok|okay|no|now|just|thanks)\W+){0,3}"
 # A request for one piece of work is no standing rule, whatever else it mentions.
 ERRAND = re.compile(
     OPENING + r"(?:fix|add|show|explain|tell|look|check|find|read|open|list|print|help|try|debug"
-    r"|implement|refactor|review|summari[sz]e|thanks|thank)\b"
-    r"(?!.*\b(?:always|never|every|now on)\b)"
-    r"|\b(?:i (?:do not|don't|don’t) (?:know|think|see|understand|remember)|never mind)\b",
+    r"|implement|refactor|review|summari[sz]e)\b"
+    r"(?!.*\b(?:always|never|every|now on)\b)",
     re.IGNORECASE | re.DOTALL,
 )
 

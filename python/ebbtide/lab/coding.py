@@ -77,7 +77,10 @@ def _score(memory: Memory, half: str) -> dict[str, Any]:
 
 def _outcome(memory: Memory, case: Case) -> Case:
     thread = uuid.uuid4().hex
-    opening = [message("user", case["rule"], _RULE_SAID), message("assistant", "OK.", _RULE_SAID + 5)]
+    opening = [
+        message("user", case["rule"], _RULE_SAID),
+        message("assistant", "OK.", _RULE_SAID + 5),
+    ]
     ids = memory.retain(opening, thread=thread).ids
     is_next = case["setting"] == "next turn"
     content = case["then"]

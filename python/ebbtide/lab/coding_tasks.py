@@ -58,7 +58,10 @@ def not_git_only(coding: CodingMemory) -> Checks:
     decision = "We decided that vouchers round down to whole cents, because the bank asked us to."
     coding.retain(_exchange(decision, "Got it.", _EARLIER), thread="task")
     hits = coding.context("How should I round the value of a voucher?", thread="next").hits
-    yield "a new session recalls the user's decision first", [h.text for h in hits[:1]] == [decision]
+    yield (
+        "a new session recalls the user's decision first",
+        [h.text for h in hits[:1]] == [decision],
+    )
     yield "it starts with that decision", decision in coding.briefing(thread="next", set_up=True)
 
 

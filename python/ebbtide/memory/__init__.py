@@ -2,7 +2,18 @@
 
 from ebbtide.memory.async_memory import AsyncMemory
 from ebbtide.memory.bank import Memory
-from ebbtide.memory.results import Context, Entry, Hit, Receipt
+from ebbtide.memory.results import Amendment, Context, Entry, GitImport, Hit, MentalModel, Receipt
 from ebbtide.retrieval.pipeline import Why
 
-__all__ = ["AsyncMemory", "Context", "Entry", "Hit", "Memory", "Receipt", "Why"]
+__all__ = [
+    "Amendment",
+    "AsyncMemory",
+    "Context",
+    "Entry",
+    "GitImport",
+    "Hit",
+    "Memory",
+    "MentalModel",
+    "Receipt",
+    "Why",
+]

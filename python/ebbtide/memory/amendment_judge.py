@@ -2,6 +2,7 @@
 
 import re
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from ebbtide import _core
@@ -17,6 +18,7 @@ _AS_GOOD = 0.85
 _CANDIDATES, _MOST_TARGETS, _LONGEST_TURN = 24, 8, 16
 # How many words of a rule just said may go unrepeated by the swap that supersedes it.
 _IMPLIED_WORDS = 2
+_ECHOED_PAIRS = 3
 
 # Words that any rule or change of mind may hold.
 _EMPTY_WORDS = """
@@ -108,10 +110,9 @@ class Judge:
 
     def _replaces(self, said: Said) -> bool:
         """Whether the swap has the scope of the old rule, so that hiding that loses nothing."""
-        is_theirs = said.speaker not in (self._amender.speaker, "", "user", "assistant")
-        if is_theirs or said.cells.keys() & {"key", "pinned"} or not self._change.new:
+        if self._is_anothers(said) or said.cells.keys() & {"key", "pinned"} or not self._change.new:
             return False
-        if _core.split_sentences(said.text) != [said.text.strip()]:
+        if said.speaker == "git" or _core.split_sentences(said.text) != [said.text.strip()]:
             return False
         clause = self._change.sentence
         if (reason := _REASON.search(clause)) and self._change.old in clause[: reason.start()]:
@@ -130,11 +131,15 @@ class Judge:
         change = self._change
         whole = " ".join(statements(self._amender.text))
         found = self._similar(change.topic, whole) if self._terms(whole) else []
-        found = [said for said in found if said.score >= _LEAST_SIMILARITY]
+        wording = _word_pairs(change.topic)
+        for said in found:
+            said.score = said.score and max(said.score, _echo(wording, said.text))
+        related = [said for said in found if said.score and not self._is_anothers(said)]
+        found = [said for said in related if said.score >= _LEAST_SIMILARITY]
         if change.points_back:
-            near = [said for said in found if self._was_just_said(said)]
-            if change.is_strong and not found:
-                last = tuple(said for said in self._previous_turn[-1:] if self._is_open(said))
+            near = [said for said in related if self._was_just_said(said)]
+            if change.is_strong and not (near or found):
+                last = tuple(said for said in self._previous_turn[-1:] if self._may_link(said))
                 return Verdict(f"it says {change.cue!r} of the turn before", last)
             found = near or (found if change.is_strong else [])
         if not found:
@@ -166,6 +171,13 @@ class Judge:
         found = map(Said, self._mirror.ask("similar", query))
         return [said for said in found if said.id != self._amender.id and self._is_open(said)]
 
+    def _is_anothers(self, said: Said) -> bool:
+        """Whether another named person said it. People talk of the same things without amending."""
+        return said.speaker not in (self._amender.speaker, "", "user", "assistant", "git")
+
+    def _may_link(self, said: Said) -> bool:
+        return self._is_open(said) and not self._is_anothers(said)
+
     def _is_open(self, said: Said) -> bool:
         until = said.cells.get("validity#until")
         is_ours = said.cells.get("validity#next") == self._amender.id.encode()
@@ -193,6 +205,20 @@ class Judge:
         earlier = sorted(found, key=lambda other: other.moment, reverse=True)
         openers = (at for at, other in enumerate(earlier, 1) if other.speaker != "assistant")
         return earlier[: next(openers, len(earlier))]
+
+
+def _word_pairs(text: str) -> set[tuple[str, str]]:
+    return set(pairwise(re.findall(r"\w+", text.lower())))
+
+
+def _echo(wording: set[tuple[str, str]], text: str) -> float:
+    """Dice's coefficient of neighbouring words, if enough are shared to be no accident.
+
+    The cosine underrates a short rule that is restated with another value, as values are rare.
+    """
+    theirs = _word_pairs(text)
+    shared = len(wording & theirs)
+    return 2 * shared / (len(wording) + len(theirs)) if shared >= _ECHOED_PAIRS else 0.0
 
 
 def _limits(text: str) -> set[str]:

@@ -34,6 +34,7 @@ class AsyncMemory:
     remember_many = _awaited(Memory.remember_many)
     ingest = _awaited(Memory.ingest)
     retain = _awaited(Memory.retain)
+    import_git = _awaited(Memory.import_git)
     recall = _awaited(Memory.recall)
     context = _awaited(Memory.context)
     report = _awaited(Memory.report)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack
+from os import PathLike
 
 from ebbtide import _checks, _core
 from ebbtide._checks import Time
@@ -23,7 +24,7 @@ from ebbtide.memory.drafts import Draft
 from ebbtide.memory.embedding import BankVectors
 from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry, to_hit
 from ebbtide.memory.reranking import reranked
-from ebbtide.memory.results import Amendment, Context, Entry, Hit, MentalModel, Receipt
+from ebbtide.memory.results import Amendment, Context, Entry, GitImport, Hit, MentalModel, Receipt
 from ebbtide.memory.scope import Ids, Scope, checked_id, engine_scope, equals, id_list
 from ebbtide.memory.writing import Progress
 from ebbtide.recipes import tombstones
@@ -143,6 +144,14 @@ class Memory:
 
         return retaining.retain(self, messages, thread, compact_tool_calls)
 
+    def import_git(
+        self, directory: str | PathLike[str] = ".", *, limit: int = 300, apply: bool = False
+    ) -> GitImport:
+        """Counts what the newest commits would add. Only with `apply=True` does it store them."""
+        from ebbtide.memory import git_import
+
+        return git_import.import_git(self, directory, limit, apply)
+
     def recall(self, query: str, n: int = 10, **scope: Unpack[Scope]) -> list[Hit]:
         """The `n` entries that match best, each with its score and the reasons for it."""
         limit, narrowed = _checks.whole(n, "n", minimum=0), engine_scope(scope)
@@ -194,11 +203,11 @@ class Memory:
         return to_entry(found[0].decode(), found[1]) if found else None
 
     def history(self, id: str) -> list[Entry]:
-        """Every entry that has held the same key as this one, oldest first."""
+        """Every entry that has held the same key as this one, or else its swaps, oldest first."""
         if (entry := self.get(id)) is None:
             raise self._not_found(id)
         if entry.key is None:
-            return [entry]
+            return amendment_log.swap_chain(self._table, entry.id)
         return self._select({"scope": {"filter": equals("key", entry.key)}})
 
     def entries(

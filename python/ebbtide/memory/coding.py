@@ -8,7 +8,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.conversation.messages import read_messages
-from ebbtide.conversation.project import directory_bank
+from ebbtide.conversation.project import directory_bank, user_wide_bank
 from ebbtide.memory import coding_state, drafts, mental_models, model_upkeep
 from ebbtide.memory.bank import Memory
 from ebbtide.memory.context import render
@@ -27,15 +27,12 @@ _MOST_SHOWN = 1000
 _USER_HEADING = "The user's preferences in all projects. A project's own rule wins over them:"
 
 
-def user_bank() -> str:
-    return os.environ.get("EBBTIDE_USER_BANK") or "user-wide"
-
-
 class CodingMemory:
     """The memory of the project around `directory`. Other options are those of `Memory`.
 
     `project` is the bank that sessions go to: `bank`, else EBBTIDE_BANK, else one named after the
     project. `user` holds preferences for all projects, and only what is written to it directly.
+    It is `user_bank`, else EBBTIDE_USER_BANK, else "user-wide".
     """
 
     def __init__(
@@ -43,12 +40,13 @@ class CodingMemory:
         directory: str | os.PathLike[str] = ".",
         *,
         bank: str | None = None,
+        user_bank: str | None = None,
         **options: Any,
     ) -> None:
         if bank is None:
             bank = os.environ.get("EBBTIDE_BANK") or directory_bank(directory)
         self.project = Memory(bank, **options)
-        self.user = Memory(user_bank(), **options)
+        self.user = Memory(user_wide_bank() if user_bank is None else user_bank, **options)
 
     def __repr__(self) -> str:
         return f"CodingMemory(bank={self.project.bank!r})"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.conversation.commits import Commit, read_commits
+from ebbtide.exceptions import InvalidType
 from ebbtide.memory import drafts
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.firewall import Firewall, Refusal
@@ -20,7 +21,11 @@ _SAMPLE = 5
 _MOST_COMMITS = 2**31 - 1
 
 
-def import_git(memory: "Memory", path: str | os.PathLike[str], limit: int, apply: bool) -> GitImport:
+def import_git(
+    memory: "Memory", path: str | os.PathLike[str], limit: int, apply: bool
+) -> GitImport:
+    if not isinstance(apply, bool):
+        raise InvalidType(f"apply must be True or False, not {type(apply).__name__}")
     commits = read_commits(path, min(_checks.whole(limit, "limit", minimum=1), _MOST_COMMITS))
     made = [_draft(commit, memory._secrets) for commit in commits if commit.text]
     ready = [draft for draft in made if not draft.refusal]

@@ -5,14 +5,14 @@ it cannot outlive them.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from ebbtide import _checks
 from ebbtide.conversation.dimensions import DIMENSIONS
-from ebbtide.conversation.statements import statements
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import coding_state, model_upkeep
 from ebbtide.memory.context import dated
-from ebbtide.memory.model_lines import Line, fingerprint, plain
+from ebbtide.memory.model_lines import Line, amending_sentences, fingerprint, plain
 from ebbtide.memory.model_upkeep import State
 from ebbtide.memory.record import to_entry
 from ebbtide.memory.results import Entry, MentalModel
@@ -20,8 +20,6 @@ from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.store.table import Table
 
 PROJECT_DIMENSIONS = ("architecture", "conventions", "decisions")
-
-_AMENDMENT_SENTENCES = 4
 
 
 def checked_caps(names: Iterable[str], max_tokens: int | None) -> dict[str, int]:
@@ -62,16 +60,28 @@ def read(bank: Table, state: State | None, overruled: Iterable[str] = ()) -> lis
 
 
 def _sources(bank: Table, ids: set[str]) -> dict[str, Entry]:
-    """Those of the entries that are current, with what amends them."""
-    found: dict[str, Entry] = {}
+    """Those of the entries that are current, with the current ones that amend them."""
+    read: dict[str, Entry] = {}
+    ended: set[str] = set()
     asked: set[str] = set()
     while keys := sorted(ids - asked):
         asked |= ids
         now, rows = bank.timed_call("read.get", {"keys": keys})
         entries = [to_entry(id, row) for id, row in zip(keys, rows, strict=True) if row]
-        found |= {e.id: e for e in entries if not e.valid_until or e.valid_until.timestamp() > now}
-        ids = {entry.amended_by for entry in entries if entry.amended_by}
-    return found
+        read |= {entry.id: entry for entry in entries}
+        ended |= {e.id for e in entries if e.valid_until and e.valid_until.timestamp() <= now}
+        ids = {later for e in entries for later in (e.amended_by, e.superseded_by) if later}
+
+    def standing(id: str | None) -> str | None:
+        """An amendment that was superseded has passed its part on."""
+        passed = set()
+        while id in ended and id not in passed:
+            passed.add(id)
+            id = read[id].superseded_by
+        return id
+
+    current = (entry for entry in read.values() if entry.id not in ended)
+    return {e.id: replace(e, amended_by=standing(e.amended_by)) for e in current}
 
 
 def _sentences(
@@ -89,7 +99,7 @@ def _sentences(
         while (later := entries.get(chain[-1].amended_by or "")) and later not in chain:
             chain.append(later)
         for amender in chain[:0:-1]:
-            for said in statements(amender.text)[:_AMENDMENT_SENTENCES]:
+            for said in amending_sentences(amender.text):
                 yield amender, said, amender is not chain[-1]
         yield entry, sentence, len(chain) > 1
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ebbtide.conversation import dimensions
+from ebbtide.conversation.cues import ENGLISH
 from ebbtide.conversation.statements import statements
 from ebbtide.memory.results import Entry
 from ebbtide.retrieval.budget import estimate_tokens
@@ -14,6 +15,7 @@ from ebbtide.retrieval.budget import estimate_tokens
 _LONGEST_SOURCE, _LONGEST_SENTENCE = 20_000, 600
 # What the date in front of a line costs, at least.
 _DATE_TOKENS = 4
+_AMENDING_SENTENCES = 3
 # Their words count only if they are tagged.
 _MACHINES = ("assistant", "tool")
 
@@ -42,27 +44,41 @@ def fingerprint(sentence: str) -> str:
     return hashlib.blake2b(plain(sentence).encode(), digest_size=6).hexdigest()
 
 
-def _dimensions(entry: Entry, sentence: str) -> Iterator[str]:
-    if project := dimensions.project_dimension(sentence):
+def amending_sentences(text: str) -> list[str]:
+    """The part of an amendment that makes the change."""
+    said = [sentence for sentence in statements(text) if len(sentence) <= _LONGEST_SENTENCE]
+    first = next((at for at, sentence in enumerate(said) if ENGLISH.are_in(sentence)), 0)
+    return said[first : first + _AMENDING_SENTENCES]
+
+
+def _dimensions(entry: Entry, sentence: str, is_rule: bool) -> Iterator[str]:
+    project = dimensions.project_dimension(sentence)
+    if entry.speaker == "git":
+        # Commit messages are full of "never" and "must", and would crowd out the user's rules.
+        if project not in (None, "conventions") and not sentence.startswith("Paths: "):
+            yield str(project)
+        return
+    if project:
         yield project
-    elif entry.key or entry.pinned:
+    elif is_rule or entry.key or entry.pinned:
         yield "decisions"
     if entry.speaker is None or dimensions.is_preference(sentence):
         yield "preferences"
 
 
-def lines_of(entry: Entry) -> Iterator[tuple[str, Line]]:
+def lines_of(entry: Entry, amends: bool) -> Iterator[tuple[str, Line]]:
     """Each line that the entry offers, with its dimension."""
     tagged = [tag for tag in entry.tags if tag in dimensions.DIMENSIONS]
     if not tagged and (entry.speaker in _MACHINES or len(entry.text) > _LONGEST_SOURCE):
         return
     rank = (-entry.confidence, -entry.at.timestamp(), entry.id)
     until, end = entry.valid_until.timestamp() if entry.valid_until else None, 0
+    changing = amending_sentences(entry.text) if amends else []
     for sentence in statements(entry.text):
         start = entry.text.index(sentence, end)
         end = start + len(sentence)
         if tagged or len(sentence) <= _LONGEST_SENTENCE:
-            for name in tagged or _dimensions(entry, sentence):
+            for name in tagged or _dimensions(entry, sentence, sentence in changing):
                 tokens = estimate_tokens(plain(sentence)) + _DATE_TOKENS
                 yield name, Line(*rank, start, end, fingerprint(sentence), tokens, until)
 

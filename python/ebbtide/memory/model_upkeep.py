@@ -8,6 +8,7 @@ from typing import Any
 
 from ebbtide import _core
 from ebbtide.memory import coding_state
+from ebbtide.memory.amendment_cells import AMENDS
 from ebbtide.memory.model_lines import Line, best, lines_of
 from ebbtide.memory.record import to_entry
 from ebbtide.store.table import Table
@@ -96,7 +97,8 @@ def _read_changes(
         changes = _core.unpack(step["changes"])
         for kind, key, row in zip(changes[::3], changes[1::3], changes[2::3], strict=True):
             if kind == b"r" and (id := key.decode()):
-                offers[id] = list(lines_of(to_entry(id, row))) if row else []
+                amends = bool(row) and AMENDS in _core.unpack(row)
+                offers[id] = list(lines_of(to_entry(id, row), amends)) if row else []
         position = {name: step.get(name) for name in ("epoch", "cursor", "scan")}
         watermark = [step["epoch"].hex(), step["cursor"].decode()] if "epoch" in step else None
         if not step["more"]:
