@@ -61,7 +61,9 @@ def test_an_amendment_comes_before_its_labelled_rule(memory, clock):
 def test_an_amendment_without_keywords_takes_the_place_of_its_rule(memory):
     memory.set_up_models()
     memory.retain(["Use moment.", "No, date-fns, not moment."], thread="one")
-    assert lines(memory, "conventions") + lines(memory, "decisions") == ["No, date-fns, not moment."]
+    assert lines(memory, "conventions") + lines(memory, "decisions") == [
+        "No, date-fns, not moment."
+    ]
 
 
 def test_sources_leave_at_once(memory, store, clock):
@@ -81,7 +83,9 @@ def test_a_refresh_reads_only_the_changes(memory, monkeypatch):
     memory.remember_many(f"Never use tool {number}." for number in range(300))
     first = memory.set_up_models("conventions")[0]
     read, lines_of = [], model_upkeep.lines_of
-    monkeypatch.setattr(model_upkeep, "lines_of", lambda e, a: read.append(e.text) or lines_of(e, a))
+    monkeypatch.setattr(
+        model_upkeep, "lines_of", lambda e, a: read.append(e.text) or lines_of(e, a)
+    )
     memory.retain(["Hello."], thread="one")
     assert read == ["Hello."]
     assert memory.mental_models() == [first] and read == ["Hello."]

@@ -60,7 +60,8 @@ def swap_chain(table: Table, id: str) -> list[Entry]:
             found += [
                 other
                 for other in map(Said, linked)
-                if other.id not in chain and (other.id in said.ids(_NEXT) or said.id in other.ids(_NEXT))
+                if other.id not in chain
+                and (other.id in said.ids(_NEXT) or said.id in other.ids(_NEXT))
             ]
     return [to_entry(said.id, said.row) for said in sorted(chain.values(), key=lambda s: s.moment)]
 

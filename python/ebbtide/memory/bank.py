@@ -1,8 +1,8 @@
 """`Memory`: one bank of entries."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Unpack
 from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from ebbtide import _checks, _core
 from ebbtide._checks import Time
