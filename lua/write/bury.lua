@@ -12,10 +12,20 @@ local burials = require("lib.burials")
 local lifecycle = require("lib.lifecycle")
 local tombstones = require("lib.tombstones")
 
+-- By cells, since a mirror does not give a row back in the server's very bytes.
+local function is_same(cells, others)
+  for name, value in pairs(cells) do
+    if cmsgpack.pack(value) ~= cmsgpack.pack(others[name]) then return false end
+    others[name] = nil
+  end
+  return next(others) == nil
+end
+
 local function bury(tbl, args, record)
   local key, packed = record.key, redis.call("HGET", tbl.rows, record.key)
-  if not packed or packed ~= (record.row or packed) then return false end
+  if not packed then return false end
   local cells = cmsgpack.unpack(packed)
+  if record.row and not is_same(cells, cmsgpack.unpack(record.row)) then return false end
   if args.recheck and not lifecycle.may_forget(cells, args.rules) then return false end
   local importance = lifecycle.importance(cells, args.rules)
   local stone = tombstones.bury(tbl, key, cells, args.reason, importance, args.keep)
