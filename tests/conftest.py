@@ -1,3 +1,4 @@
+import os
 import uuid
 
 import pytest
@@ -56,3 +57,9 @@ def memory(store):
 def engine(request, monkeypatch):
     monkeypatch.setenv("EBBTIDE_ENGINE", request.param)
     return request.param
+
+
+@pytest.fixture
+def rounds():
+    """The seeds of a property test. EBBTIDE_TEST_ROUNDS multiplies their number."""
+    return lambda usual: range(usual * int(os.environ.get("EBBTIDE_TEST_ROUNDS", "1")))

@@ -76,7 +76,7 @@ def read_message(message: object) -> Message:
     time = get("time")
     return Message(
         role,
-        _checks.text(_joined_text(content), "the text", MAX_TEXT_BYTES),
+        _checks.text(_joined_text(content, MAX_TEXT_BYTES), "the text", MAX_TEXT_BYTES),
         speaker,
         _label(get("id"), "id"),
         None if time is None else _checks.epoch(time, "time"),
@@ -223,10 +223,13 @@ def _parts(content: object) -> list[object]:
     raise InvalidType(f"the text must be a string or a list of parts, not {type(content).__name__}")
 
 
-def _joined_text(content: object) -> str:
+def _joined_text(content: object, limit: int | None = None) -> str:
     if isinstance(content, str):
         return content
-    return "" if content is None else "\n".join(filter(None, map(_part_text, _parts(content))))
+    texts = [] if content is None else list(filter(None, map(_part_text, _parts(content))))
+    if limit:
+        _checks.within(sum(map(len, texts)), limit, "the text")
+    return "\n".join(texts)
 
 
 def _part_text(part: object) -> str:

@@ -87,16 +87,19 @@ def metadata_cells(metadata: object, what: str = "metadata") -> dict[str, Cell]:
         if isinstance(value, float):
             _checks.finite(value, f"a number in {what}")
         try:
-            cell = encoded[METADATA + name] = cells.encode(_sorted_names(value), what)
+            # Sorting copies the value, so its size is checked first.
+            cell = cells.encode(value, what)
+            cell = cells.encode(_sorted_names(value), what) if isinstance(value, dict) else cell
         except ModelException as error:
             raise InvalidType(str(error)) from None
+        encoded[METADATA + name] = cell
         size += len(name) + (len(cell) if isinstance(cell, bytes) else 8)
         _checks.within(size, MAX_RECORD_BYTES, what)
     return encoded
 
 
 def _sorted_names(value: object, depth: int = 0) -> object:
-    """Equal dicts must give equal cells. What is too deep is left for `encode` to refuse."""
+    """Equal dicts must give equal cells."""
     if isinstance(value, dict) and depth < 8:
         items = sorted(value.items(), key=lambda item: str(item[0]))
         return {name: _sorted_names(item, depth + 1) for name, item in items}

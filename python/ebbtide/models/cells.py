@@ -15,6 +15,10 @@ Cell = float | bytes
 
 NULL = b"n"
 
+# A digit, a comma and a space.
+_LEAST_ITEM_BYTES = 3
+_UNREADABLE = (LookupError, ValueError, ArithmeticError, TypeError, AttributeError, RecursionError)
+
 
 def encode(value: object, what: str) -> Cell:
     """A float is its own cell. Anything else is a tag byte and a body."""
@@ -50,7 +54,7 @@ def decode(cell: Cell) -> Any:
         return float(cell)
     try:
         return _DECODERS[cell[:1]](cell[1:])
-    except (LookupError, ValueError, ArithmeticError) as error:
+    except _UNREADABLE as error:
         raise CorruptData(f"a stored value with the tag {cell[:1]!r} cannot be read") from error
 
 
@@ -70,7 +74,7 @@ class _Flattener:
 
     def flatten(self, value: object, depth: int) -> object:
         # Counting as we go stops a huge value early, even one that repeats a shared part.
-        self._size += len(value) if isinstance(value, str | bytes) else 1
+        self._size += _LEAST_ITEM_BYTES + (len(value) if isinstance(value, str | bytes) else 0)
         _checks.within(self._size, MAX_RECORD_BYTES, self._what)
         if value is None or isinstance(value, str | int | float):
             return value

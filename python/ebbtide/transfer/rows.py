@@ -48,7 +48,7 @@ def unpacked(packed: object, kind: type | UnionType, what: str) -> Any:
 def decoded(cell: Cell, what: str) -> Any:
     try:
         value = cells.decode(cell)
-    except (CorruptData, TypeError, AttributeError, RecursionError):
+    except CorruptData:
         raise InvalidValue(f"{what} holds no value that can be read") from None
     _limit_nesting(value, what, 0)
     return value

@@ -114,6 +114,10 @@ def _tally(_: bytes, value: bytes) -> Row:
     return _cells(tally.get("first"), what)
 
 
+def _key_lease(_: bytes, value: bytes) -> None:
+    moment(unpacked(value, dict, "a lease").get("deadline"), "a lease")
+
+
 def _not_state(name: bytes, _: bytes) -> None:
     raise InvalidValue(f"{name[:20]!r} cannot be given as state")
 
@@ -122,6 +126,7 @@ _FIELDS: dict[bytes, Callable[[bytes, bytes], Row | None]] = {
     **dict.fromkeys((b"head", b"e", b"t"), _not_state),
     b"drops": _drops,
     b"k": _shape,
+    b"l": _key_lease,
     b"qg": _cursor,
     b"qp": _lease,
     b"s": lambda _, value: _doubles(value, 3, "a staged read"),

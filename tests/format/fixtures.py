@@ -1,0 +1,106 @@
+"""Data as format 1 left it. `python -m tests.format.fixtures` writes it anew.
+
+Once a format is released its folder must not change: it is what every later version has to open.
+"""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import ebbtide
+from ebbtide import ConfidenceField, Memory
+from ebbtide.recipes import MemoryLifecycle, PolicyEntry
+from ebbtide.streams.group import Group
+from ebbtide.transfer import export_model
+from ebbtide.transfer.spelling import spell, unspell
+from tests import servers
+from tests.conftest import Clock
+from tests.format.specimen import Letters, Note, fill
+from tests.inspection import dump
+
+FOLDER = Path(__file__).with_name("v1")
+
+_NAMESPACE = "specimen"
+
+
+def _commands(store):
+    """Plain commands, since the payload of DUMP suits only some servers."""
+    client = store._transport.client
+    for key, held in dump(store).items():
+        if isinstance(held, dict):
+            yield from ([b"HSET", key, *pair] for pair in sorted(held.items()))
+        elif client.type(key) == b"zset":
+            yield from ([b"ZADD", key, b"0", member] for member in held)
+        else:
+            for id, fields in held:
+                yield [b"XADD", key, id, *(word for pair in fields.items() for word in pair)]
+            if not held:
+                yield [b"XADD", key, b"MAXLEN", b"0", b"0-1", b"", b""]
+
+
+def restore(store):
+    for line in (FOLDER / "stored.jsonl").read_text().splitlines():
+        name, key, *words = (unspell(word, "a word") for word in json.loads(line))
+        key = key.replace(_NAMESPACE.encode(), store.namespace.encode())
+        store._transport.command(key, name, key, *words, writes=True)
+
+
+def _shown(values):
+    return {name: repr(value) for name, value in values.items()}
+
+
+def _entries(entries):
+    return {entry.id: _shown(dataclasses.asdict(entry)) for entry in entries}
+
+
+def _note(note):
+    state = {
+        "evidence": ConfidenceField.get_confidence_data(note, "confidence"),
+        "links": Note.links.get_linked(Note, note.pk),
+        "reads": note.access_count,
+        "prediction": Note.get_prediction_data(note),
+    }
+    return _shown(note.to_dict() | state)
+
+
+def observe():
+    """What users can see of the default store. It leaves out scores, which may be tuned."""
+    memory = Memory("alice", embedder=Letters())
+    stats, stones = memory.stats(), MemoryLifecycle(Note, "relevance", None).list_tombstones()
+    return {
+        "entries": _entries(memory.entries(include_history=True)),
+        "evicted": _entries(memory.evicted()),
+        "stats": stats,
+        "current": memory.current("deploy-day").text,
+        "mental models": [model.name for model in memory.mental_models()],
+        "notes": {note.pk: _note(note) for note in Note.query.all()},
+        "tombstones": sorted(stone.redis_key for stone in stones),
+        "sketches": [Note.seen.might_exist(Note, "tea"), Note.counted.get_frequency(Note, "tea")],
+        "drops": Note.never_record_counts(),
+        "policies": [_shown(policy.to_dict()) for policy in PolicyEntry.query.all()],
+        "events": sorted(
+            f"{lease.event['id'].decode()} {lease.deliveries}"
+            for lease in Group("stream:notes", "readers").take(100, 0)
+        ),
+    }
+
+
+def write():
+    clock = Clock()
+    FOLDER.mkdir(exist_ok=True)
+    with (
+        servers.start_server() as server,
+        ebbtide.Store(server.url, namespace=_NAMESPACE, clock=clock) as store,
+        ebbtide.use_store(store),
+    ):
+        fill(store, clock)
+        lines = [json.dumps(list(map(spell, command))) + "\n" for command in _commands(store)]
+        (FOLDER / "stored.jsonl").write_text("".join(lines))
+        Memory("alice").export(FOLDER / "bank.jsonl")
+        export_model(Note, FOLDER / "model.jsonl")
+        expected = {"now": clock.now, "observed": observe()}
+        (FOLDER / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    write()
