@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint bench asv asv-site build clean trust faults check-install
+.PHONY: demo test lint bench asv asv-site build clean trust faults inputs fuzz check-install
 .NOTPARALLEL:
 
 demo: build
@@ -36,12 +36,20 @@ lint: build .venv/.dev $(filter .tools/%,$(LUACHECK))
 	$(LUACHECK) --quiet lua
 
 # Everything that docs/reliability.md promises, in its long form.
-trust: faults check-install
+trust: faults inputs check-install
 	for server in redis valkey cluster; do EBBTIDE_TEST_SERVER=$$server $(BIN)/pytest || exit; done
 	.ci/check-install $(BIN)/python git
 
 faults: build .venv/.dev
 	EBBTIDE_TEST_FAULT_ROUNDS=10 $(BIN)/pytest tests/faults/test_fault_run.py
+
+inputs: build .venv/.dev
+	EBBTIDE_TEST_ROUNDS=20 $(BIN)/pytest tests/inputs tests/transfer
+	$(BIN)/python -m benches.growth
+
+# Apart from trust, since it needs cargo-fuzz and a nightly compiler.
+fuzz: build .venv/.dev
+	$(BIN)/python -m tests.inputs.fuzz
 
 check-install: build
 	.ci/check-install $(BIN)/python sdist

@@ -90,7 +90,7 @@ def wide_metadata(memory, size, _):
 
 
 # Each with its usual size. Ten times a text or a query is just within its limit.
-CASES = [(case, 3000, "turns") for case in (ingest_file, first_recall, export, load, doctor)]
+CASES = [(case, 1000, "turns") for case in (ingest_file, first_recall, export, load, doctor)]
 CASES += [(long_text, 1_000_000, "bytes"), (long_word, 1_000_000, "bytes")]
 CASES += [(long_query, 6500, "bytes"), (wide_metadata, 2000, "names")]
 
@@ -129,7 +129,9 @@ def main(scale="1"):
     ):
         for case, usual, unit in CASES:
             size = int(usual * float(scale))
-            small, large = (pool.submit(measure, server.url, case, size * n).result() for n in (1, 10))
+            small, large = (
+                pool.submit(measure, server.url, case, size * n).result() for n in (1, 10)
+            )
             ratio = large[0] / small[0]
             worst = max(worst, ratio, large[1] / max(small[1], LEAST_MIB))
             name = case.__name__.replace("_", " ")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import ebbtide
 from ebbtide import ConfidenceField, Memory
-from ebbtide.recipes import MemoryLifecycle, PolicyEntry
+from ebbtide.recipes import JournalEntry, MemoryLifecycle, PolicyEntry
 from ebbtide.streams.group import Group
 from ebbtide.transfer import export_model
 from ebbtide.transfer.spelling import spell, unspell
@@ -78,6 +78,7 @@ def observe():
         "sketches": [Note.seen.might_exist(Note, "tea"), Note.counted.get_frequency(Note, "tea")],
         "drops": Note.never_record_counts(),
         "policies": [_shown(policy.to_dict()) for policy in PolicyEntry.query.all()],
+        "journal": sorted(entry.statement for entry in JournalEntry.query.all()),
         "events": sorted(
             f"{lease.event['id'].decode()} {lease.deliveries}"
             for lease in Group("stream:notes", "readers").take(100, 0)

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import ebbtide
 from ebbtide import Memory, ObservationProtocol, SupersessionProtocol
-from ebbtide.recipes import MemoryLifecycle, tombstones
+from ebbtide.recipes import JournalEntry, MemoryLifecycle, ProvenanceJournal, tombstones
 from ebbtide.recipes.policy_cache import crystallization_handler
 from ebbtide.store.table import run_together
 from ebbtide.streams.group import Group
@@ -78,6 +78,10 @@ def fill(store, clock):
     outcome = {"agent_id": "alice", "state_fingerprint": "f", "action_type": "retry"}
     events = [(f"{number}-0", outcome | {"outcome": "success"}) for number in range(6)]
     asyncio.run(crystallization_handler(events))
+    first = ProvenanceJournal.append(agent_id="alice", statement="Alice prefers tea.").entry
+    ProvenanceJournal.supersede(first, agent_id="alice", statement="Alice prefers coffee.")
+    lease = {"key": "turn", "token": "holder", "seconds": DAY}
+    JournalEntry._meta.table(("alice",)).call("write.lease", lease)
 
 
 def fill_bank(store, clock):
@@ -95,6 +99,8 @@ def fill_bank(store, clock):
     memory.ingest([{"role": "user", "content": "A turn without a thread."}])
     memory.remember("Off the record: the launch slips.")
     memory.retain([{"role": "user", "content": "Always use uv, never pip."}], thread="work")
+    correction = "Actually, use pip instead of uv."
+    memory.ingest([{"role": "user", "content": correction}], thread="work")
     memory.set_up_models()
     clock.advance(60)
     Memory("alice", store=store, max_records=len(memory)).remember("A text without vectors.")

@@ -55,7 +55,7 @@ def test_the_fixture_holds_every_kind_of_state(store):
     def kinds(suffix):
         return {name[:1].decode() for key in held if key.endswith(suffix) for name in held[key]}
 
-    assert kinds(b":side") >= set("hdefikqstuw")
+    assert kinds(b":side") >= set("hdefiklqstuw")
     assert kinds(b":index") >= set("bcdgknpqrtuvwx")
     assert any(b":vectors:" in key for key in held)
     assert any(held[key] for key in held if key.endswith(b":events"))

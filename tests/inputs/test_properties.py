@@ -84,7 +84,8 @@ def test_the_mirror_answers_or_refuses(store, clock, rounds):
 def test_any_bytes_unpack_or_are_refused(rounds):
     row = {"text": b"sTea", "at": 1.5, "tags": cells.encode_tags(["a"]), "#serial": 3}
     row["extra"] = cells.encode({"a": {1}, "b": (b"x",)}, "extra")
-    assert _core.unpack(packed := _core.pack(row)) == row
+    packed = _core.pack(row)
+    assert _core.unpack(packed) == row
     for seed in rounds(3000):
         damaged = garbled(packed, random.Random(seed))
         for read in (_core.unpack, lambda row: _core.row_values(row, cells.decode, True)):

@@ -1,6 +1,7 @@
 import codecs
 import io
 import json
+import re
 import uuid
 
 import pytest
@@ -34,7 +35,7 @@ SAVED = {
     "no last line end": str.rstrip,
     "capitals": lambda text: text.replace('"table"', '"Table"').replace('"cells"', '"CELLS"'),
     "joined": lambda text: f"{text}\ufeff{text}",
-    "float counts": lambda text: text.replace('{"table": 1,', '{"table": 1.0,'),
+    "float counts": lambda text: re.sub(r": (\d+)(?=[,}])", r": \1.0", text),
 }
 
 

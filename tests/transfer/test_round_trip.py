@@ -8,6 +8,7 @@ import ebbtide
 from ebbtide import AsyncMemory, Memory, StoreError, _core
 from ebbtide.health import diagnose
 from ebbtide.recipes import PolicyEntry
+from ebbtide.store.table import Schema
 from ebbtide.streams.group import Group
 from tests.cli.test_commands import as_json, run
 from tests.format.specimen import DAY, ODD_VALUES, Letters, Note, fill
@@ -114,7 +115,9 @@ def test_a_bank_under_another_name(store, clock):
     fill(store, clock)
     lines, before = exported(Memory("alice")), dump(store)
     report = load(Memory("b:{ob}"), lines)
-    assert report.ok and set(report.dropped) == {"other_bank"} and "PolicyEntry" in report.notes[0]
+    assert (
+        report.ok and set(report.dropped) == {"other_bank"} and "PolicyEntry" in str(report.notes)
+    )
     assert list(Memory("b:{ob}")) == list(Memory("alice"))
     after = dump(store)
     assert all(after[key] == held for key, held in before.items() if b"{" in key)
@@ -191,10 +194,27 @@ def test_state_of_an_unknown_kind_is_carried(memory):
     client.hset(side, b"Z\xfe", b"\0\1\2")
     client.hset(side, "head", _core.pack(_core.unpack(client.hget(side, "head")) | {"z": [1]}))
     client.zadd(index, {b"Z\xfd": 0})
+    untagged = {"a": b"\xff", "b": b"Tx", "c": b"s\xff", "d": b"l\x90x", "e": b""}
+    table = memory.store._table(Schema("ebbtide.New"), ("alice",))
+    table.call("write.save", {"key": "k", "set": untagged})
     with elsewhere(memory.store) as other:
         load(Memory("alice", store=other), exported(memory))
         assert facts(other) == facts(memory.store)
         assert Memory("alice", store=other)._table.head()[1]["z"] == [1]
+
+
+def test_what_the_adapters_store_comes_back(memory):
+    from ebbtide.integrations.langgraph import EbbtideStore
+    from ebbtide.integrations.openai_agents import EbbtideSession
+
+    items = [{"role": "user", "content": f"Turn {number}."} for number in range(3)]
+    asyncio.run(EbbtideSession("s", memory).add_items(items))
+    EbbtideStore(memory).put(("a", "b"), "k", {"likes": "tea", "n": [1]}, ttl=5)
+    EbbtideStore(memory).put(("a",), "empty", {})
+    copy = Memory("copy")
+    assert load(copy, exported(memory)).problems == [] and list(copy) == list(memory)
+    assert asyncio.run(EbbtideSession("s", copy).get_items()) == items
+    assert EbbtideStore(copy).search(("a",)) == EbbtideStore(memory).search(("a",))
 
 
 def test_a_write_or_an_erasure_during_an_export_is_told(memory, tmp_path):

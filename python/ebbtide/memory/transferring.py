@@ -69,7 +69,7 @@ class _BankTarget:
         # A colon or a space would let one model's keys pass for another's.
         if not re.fullmatch(r"[^\s:{}]+", model):
             raise InvalidValue(f"{model!r} is not the name of a model")
-        if self._is_renamed and not model.startswith("ebbtide."):
+        if self._is_renamed and not rows.is_internal(model):
             raise Dropped(
                 "other_bank", f"{model} was left out, since its keys hold the old bank's name"
             )
@@ -149,13 +149,13 @@ def _admit_entry(id: str, row: Row, firewall: Firewall) -> None:
     _screen(row, firewall, rest.keys() - {"key"})
     # The hashes follow the text and the key, which may have been redacted or edited.
     made = drafts.identifying_cells(
-        cells.decode(row["text"]), cells.decode(row.get("key", cells.NULL)), firewall
+        rows.decoded(row["text"], "text"), cells.decode(row.get("key", cells.NULL)), firewall
     )
     row |= {name: cell for name, cell in made.items() if name in row}
 
 
 def _screen_name(name: str, firewall: Firewall) -> None:
-    """Redacting it could make two names one."""
+    """Redacting it could make two names one, or break bytes of an unknown form."""
     if firewall.label(name) != name:
         raise Dropped(str(scan_key(name).reason))
 
@@ -164,7 +164,11 @@ def _screen(row: Row, firewall: Firewall, names: set[str]) -> None:
     for name in names:
         _screen_name(name, firewall)
         if isinstance(cell := row[name], bytes):
-            before, value = firewall.redacted, cells.decode(cell)
+            try:
+                before, value = firewall.redacted, rows.decoded(cell, name)
+            except InvalidValue:
+                _screen_name(cell.decode(errors="replace"), firewall)
+                continue
             is_prose = name.startswith(METADATA) or name in _PROSE
             value = firewall.metadata(value, name.removeprefix(METADATA) if is_prose else "id")
             if firewall.redacted > before:

@@ -48,7 +48,7 @@ def _read_header(loader: "_Loader", lines: Iterator[tuple[int, str | None]], nam
 
 
 def _check_version(header: Line, key: str, known: int) -> None:
-    if type(version := header[key]) is not int or version != known:
+    if (version := header[key]) != known:
         raise UnsupportedFormat(
             f"the file has {key} {version!r:.20}, and this version of ebbtide reads only {known}"
         )
@@ -110,8 +110,8 @@ class _Loader:
         found = self._counted() - self._counted_before
         if self._native and expected is None:
             self._fail(self._last_number + 1, "the file is cut short: its last line is missing")
-        elif isinstance(expected, int) and found < expected:
-            missing = f"{expected - found:,} of the export's {expected:,} lines are missing"
+        elif isinstance(expected, int | float) and found < expected < 2**53:
+            missing = f"{expected - found:,.0f} of the export's {expected:,.0f} lines are missing"
             self._fail(self._last_number + 1, missing)
 
     def _counted(self) -> int:

@@ -153,7 +153,7 @@ class NativeReader:
     def _record(self, begun: _Begun, line: Line, stone: Line | None = None) -> Work:
         key = self._node(begun, line["tombstone" if stone else "record"], "the key")
         row = unspell_row(line.get("cells"))
-        rows.check(row, _MOST_ROW_BYTES)
+        rows.check(row, _MOST_ROW_BYTES, is_tagged=not rows.is_internal(begun.table.schema.name))
         moment(row.get("#created"), "#created")
         row["#serial"] = float(count(row.get("#serial"), "#serial") + begun.offset)
         for linked in rows.linked_keys(row):

@@ -22,6 +22,11 @@ _MOST_KEY_BYTES = 65_535
 _DIGEST_BYTES = 16
 
 
+def is_internal(model: str) -> bool:
+    """Whether a table is one of ours that has no model class, whose keys name no partition."""
+    return model.startswith("ebbtide.")
+
+
 def checked_key(key: object, what: str) -> str:
     if not (text := _checks.text(key, what, _MOST_KEY_BYTES)) or "\0" in text:
         raise InvalidValue(f"{what} must not be empty or hold a NUL")
@@ -102,14 +107,15 @@ _STATE: dict[str, Callable[[Cell, str], object]] = {
 }
 
 
-def check(row: Mapping[str, Cell], most_bytes: int) -> None:
+def check(row: Mapping[str, Cell], most_bytes: int, *, is_tagged: bool = True) -> None:
     """What holds for any model. State of a kind that is not listed here passes as it is."""
     size = sum(len(name) + (len(c) if isinstance(c, bytes) else 8) for name, c in row.items())
     _checks.within(size, most_bytes, "a record")
     for name, cell in row.items():
         _checks.text(name, "a cell's name", 2 * MAX_NAME_BYTES)
         if not is_state(name):
-            decoded(cell, name)
+            if is_tagged:
+                decoded(cell, name)
         elif rule := _STATE.get(kind := name.rpartition("#")[2]):
             rule(cell, name)
         elif isinstance(cell, float) or kind[:1].isdigit() or name.startswith("#error:"):

@@ -6,11 +6,12 @@ import math
 import re
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_LINE_BYTES
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import CorruptData, InvalidValue
 from ebbtide.models import cells
 from ebbtide.models.cells import Cell
 from ebbtide.transfer.files import Line
@@ -20,7 +21,7 @@ T = TypeVar("T")
 FORMAT = 1
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f]")
-_JSON_NAMES = {str: "a string", dict: "an object", list: "a list", int: "a whole number"}
+_JSON_NAMES: dict[type, str] = {str: "a string", dict: "an object", list: "a list"}
 
 
 def typed(value: object, kind: type[T], what: str) -> T:
@@ -72,7 +73,12 @@ def _spell_cell(name: str, cell: Cell) -> object:
         return cell if math.isfinite(cell) else {"float": repr(cell)}
     if is_state(name):
         return spell(cell)
-    return cells.decode(cell) if cell[:1] in (b"s", b"l", b"T", b"F") else {"cell": spell(cell)}
+    if cell[:1] in (b"s", b"l", b"T", b"F"):
+        # A table without a model may hold untagged bytes that only look like one of these.
+        with suppress(CorruptData):
+            if _unspell_cell(name, value := cells.decode(cell)) == cell:
+                return value
+    return {"cell": spell(cell)}
 
 
 def _unspell_cell(name: str, value: Any) -> Cell:
@@ -107,4 +113,10 @@ def is_pointer(name: str) -> bool:
 def checksum(line: Mapping[str, object]) -> str:
     """Guards a line whose bytes only their own kind of state could judge."""
     body = {name: value for name, value in line.items() if name not in ("check", "table")}
-    return f"{zlib.crc32(json.dumps(body, sort_keys=True).encode()):08x}"
+    # Some tools write 1 as 1.0.
+    plain = json.loads(json.dumps(body), parse_float=lambda text: _whole_if_so(float(text)))
+    return f"{zlib.crc32(json.dumps(plain, sort_keys=True).encode()):08x}"
+
+
+def _whole_if_so(number: float) -> float:
+    return int(number) if number.is_integer() else number
