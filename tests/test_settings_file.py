@@ -39,7 +39,7 @@ def test_each_value_takes_its_constant_s_type(file, encoding):
         ('"TD_ALPHA": 1' + "0" * 400 + "}", "too large"),
         ('"CONFIDENCE_EVIDENCE_CAP": 2.5}', "must be a whole number"),
         ('"NEVER_RECORD_ENABLED": 0}', "must be true or false"),
-        ("\n}", "line [12] column"),
+        ("\n}", "not JSON: .*line [12] column"),
     ],
 )
 def test_a_bad_file_sets_nothing(file, rest, message):

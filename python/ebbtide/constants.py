@@ -214,6 +214,7 @@ def _read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
         return {name: _of_its_kind(name, value) for name, value in given.items()}
     except (OSError, ValueError, OverflowError, RecursionError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
+        cause = f"not JSON: {cause}" if isinstance(error, json.JSONDecodeError) else cause
         raise UnreadableFile(f"the settings in {os.fspath(path)}: {cause}") from None
 
 

@@ -88,7 +88,7 @@ def _write(folder: Folder, results: Record, with_report: bool) -> list[str]:
     if ratchet := results["ratchet"]:
         changes = {n: v for n, v in ratchet["accepted"].items() if n not in knobs.ARGUMENTS}
         path = folder.write_json("settings", LOADED_SETTINGS | changes)
-        notes.append(f"To use the proposal: EBBTIDE_SETTINGS={path}")
+        notes.append(f"Settings, with any accepted changes: EBBTIDE_SETTINGS={path}")
         for name in ratchet["accepted"].keys() - changes.keys():
             notes.append(
                 f"{name} is an argument, so no file sets it: pass {ratchet['accepted'][name]}"
@@ -99,7 +99,7 @@ def _write(folder: Folder, results: Record, with_report: bool) -> list[str]:
             variables += (
                 f" EBBTIDE_FUSION=rrf EBBTIDE_RRF_K={k:g}" if k else " EBBTIDE_FUSION=score"
             )
-        notes.append(f"To use the proposal for recall: {variables}")
+        notes.append(f"Weights, with any accepted changes: {variables}")
     elif "recall" in tables.by_experiment(results):
         notes.append("Nothing is proposed for recall: validation needs a second conversation.")
     if with_report:

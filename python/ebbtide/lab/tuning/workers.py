@@ -27,8 +27,8 @@ _busy = threading.Lock()
 def _start(urls: Any, constants: Mapping[str, object]) -> None:
     global _sandbox
     # The parent stops the work, so that no evaluation is cut short with its records in place.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=_end).start())
     for name, value in constants.items():
         type.__setattr__(Defaults, name, value)
     _sandbox = Sandbox(urls.get())
@@ -41,6 +41,10 @@ def _end_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()
+    _end()
+
+
+def _end() -> None:
     with _busy:
         os._exit(1)
 
@@ -68,6 +72,8 @@ class Workers:
             cleanup.enter_context(self._own.store)
             # An unreachable server should fail here, once.
             self._own.clear()
+            # An interrupt may land in an evaluation's own clearing.
+            cleanup.callback(self._own.clear)
             self.server = self._own.server_version()
             self._cleanup = cleanup.pop_all()
         return self
