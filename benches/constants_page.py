@@ -21,7 +21,9 @@ SWEEPS = ("--tier", "all", "--interactions", "--feedback", "--secrets")
 NOT_SWEPT = "not swept"
 # A row of five cells, whose first is a name.
 ROW = re.compile(r"^\| `(\w+)` \|([^|\n]*)\|([^|\n]*)\|([^|\n]*)\|([^|\n]*)\|$", re.MULTILINE)
-FINDINGS = re.compile(r"(?<=^\| Subject \| Published \| Ours \| Verdict \|\n)(\|.*\n)+", re.MULTILINE)
+FINDINGS = re.compile(
+    r"(?<=^\| Subject \| Published \| Ours \| Verdict \|\n)(\|.*\n)+", re.MULTILINE
+)
 
 
 def defaults() -> dict[str, str]:
@@ -77,7 +79,9 @@ def measure() -> Record:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", nargs="*", type=Path, help="use these result files, and run nothing")
+    parser.add_argument(
+        "results", nargs="*", type=Path, help="use these result files, and run nothing"
+    )
     files = parser.parse_args().results
     if LOADED_SETTINGS:
         sys.exit("unset EBBTIDE_SETTINGS: the pages show the shipped defaults")

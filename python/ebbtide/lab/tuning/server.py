@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from ebbtide.exceptions import StoreUnavailable
 from ebbtide.store import server_binary, server_folder
@@ -16,6 +17,16 @@ _OPTIONS = ("--port", "0", "--unixsocket", server_folder.SOCKET, "--save", "")
 # The shell waits for its input to close, which happens however this process ends.
 _WATCHED = f'"$@" >{server_folder.LOG} 2>&1 & read _; kill $!; wait; rm -rf "$0"'
 _START_SECONDS, _POLL_SECONDS = 20.0, 0.002
+# A socket's whole path holds about 100 bytes.
+_LONGEST_TMPDIR = 70
+
+
+def _new_folder() -> Path:
+    try:
+        is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TMPDIR
+        return Path(tempfile.mkdtemp(prefix="ebbtide-tune-", dir=None if is_short else "/tmp"))
+    except OSError as error:
+        raise StoreUnavailable(f"there is no folder for a server (see TMPDIR): {error}") from None
 
 
 @contextmanager
@@ -24,8 +35,7 @@ def throwaway_server() -> Iterator[str]:
     if sys.platform == "win32":
         raise StoreUnavailable("a URL is required on Windows: give --url or set EBBTIDE_URL")
     binary = server_binary.find(server_folder.default_home().expanduser() / "server").path
-    # Not TMPDIR, which may be too long for a socket.
-    folder = Path(tempfile.mkdtemp(prefix="ebbtide-tune-", dir="/tmp"))
+    folder = _new_folder()
     with subprocess.Popen(
         ["/bin/sh", "-c", _WATCHED, folder, binary, *_OPTIONS],
         cwd=folder,
@@ -42,4 +52,4 @@ def throwaway_server() -> Iterator[str]:
                     f"{binary} did not start:\n{server_folder.last_words(folder)}"
                 )
             time.sleep(_POLL_SECONDS)
-        yield f"unix://{folder / server_folder.SOCKET}"
+        yield f"unix://{quote(str(folder / server_folder.SOCKET))}"
