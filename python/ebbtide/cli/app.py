@@ -7,6 +7,7 @@ import click
 
 from ebbtide import _core
 from ebbtide.cli import coding, entries, ingest, integrations, server, transfer
+from ebbtide.cli.audit import audit
 from ebbtide.cli.calibrate import calibrate
 from ebbtide.cli.demo import demo
 from ebbtide.cli.doctor import doctor
@@ -24,6 +25,7 @@ def app() -> None:
 
 
 for command in (
+    audit,
     calibrate,
     demo,
     doctor,

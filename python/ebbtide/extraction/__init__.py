@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ebbtide import _lazy
 
 _HOMES = {
+    "audit": "audit_claim audit_turn",
     "candidates": "Candidate generate_candidates",
     "decision_log": "AuditableExtractionConfig DecisionLog DecisionRecord Metrics",
     "providers": """
@@ -16,10 +17,13 @@ _HOMES = {
         resolve_references
     """,
     "resolution_log": "ResolutionLog ResolutionRecord",
+    "rule_resolver": "RuleResolver",
+    "rule_verdict": "RuleVerdict",
     "verdict": "ReasonCode Verdict VerdictResult llm_verdict",
 }
 
 if TYPE_CHECKING:
+    from ebbtide.extraction.audit import audit_claim, audit_turn
     from ebbtide.extraction.candidates import Candidate, generate_candidates
     from ebbtide.extraction.decision_log import (
         AuditableExtractionConfig,
@@ -44,6 +48,8 @@ if TYPE_CHECKING:
         resolve_references,
     )
     from ebbtide.extraction.resolution_log import ResolutionLog, ResolutionRecord
+    from ebbtide.extraction.rule_resolver import RuleResolver
+    from ebbtide.extraction.rule_verdict import RuleVerdict
     from ebbtide.extraction.verdict import ReasonCode, Verdict, VerdictResult, llm_verdict
 else:
     __getattr__, __dir__ = _lazy.exports(__name__, _HOMES)
@@ -65,11 +71,15 @@ __all__ = [
     "ResolutionLog",
     "ResolutionRecord",
     "ResolutionStatus",
+    "RuleResolver",
+    "RuleVerdict",
     "TemporalRole",
     "TurnContext",
     "Verdict",
     "VerdictResult",
     "WindowTurn",
+    "audit_claim",
+    "audit_turn",
     "generate_candidates",
     "llm_verdict",
     "resolve_references",
