@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from ebbtide import _core
 from ebbtide.claims import recallable
@@ -37,10 +37,14 @@ def _revisions(agent_id: str) -> Table:
     return default_store()._table(_REVISIONS, (agent_id,))
 
 
-def new_revision(agent_id: str, **cells: float) -> Step:
+def new_revision(agent_id: str) -> Step:
     """Makes every decision in progress start again."""
-    args = {"key": _HEAD, "set": {"token": os.urandom(8), **cells}}
-    return Step(_revisions(agent_id), "write.save", args)
+    return Step(_revisions(agent_id), "write.save", {"key": _HEAD, "set": _new_head()})
+
+
+def _new_head(**cells: float) -> dict[str, Any]:
+    """The id is random, since a count would repeat after an erasure."""
+    return {"id": b"s" + os.urandom(8).hex().encode(), **cells}
 
 
 def save_steps(record: Model) -> list[Step]:
@@ -221,11 +225,11 @@ class Ledger:
         steps, self.steps = self.steps, []
         if not steps:
             return
-        unchanged = {"exists": bool(self._head), "field": "token", "cell": self._head.get("token")}
-        guard = Step(_revisions(self.agent_id), "read.expect", {"key": _HEAD, **unchanged})
-        revision = new_revision(self.agent_id, number=self._head.get("number", 0) + 1)
-        run_together([guard, *steps, revision])
-        self._head = dict(revision.args["set"])  # type: ignore[call-overload]
+        table, head = _revisions(self.agent_id), _new_head(number=self._head.get("number", 0) + 1)
+        unchanged = {"exists": bool(self._head), "field": "id", "cell": self._head.get("id")}
+        guard = Step(table, "read.expect", {"key": _HEAD, **unchanged})
+        run_together([guard, *steps, Step(table, "write.save", {"key": _HEAD, "set": head})])
+        self._head = head
 
     def _class_steps(self, class_id: str, members: list[Member]) -> list[Step]:
         row = ClaimClass(agent_id=self.agent_id, local_id=split_class_id(class_id)[1])

@@ -34,8 +34,13 @@ _REWRITES = [
         **{name: str(number) for number, name in enumerate(_NUMBERS)},
     }.items()
 ]
+_LEAD_IN = re.compile(
+    r"^(?:(?:actually|and|anyway|btw|but|by the way|correction|fyi|oh|ok|so|update|well|yeah|yes)"
+    r"[,:]? |no, )+",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[^\W_](?:[\w+#]|[.:/-](?=\w))*|[^\w\s.,!?;:'\"()。]")
-_WHEN = re.compile(r" (?:on|in|from|since|at)(?: week of)? \d{4}(?:-\d\d){0,2}\b")
+_WHEN = re.compile(r"\b(?:on|in|from|since|at)(?: week of)? \d{4}(?:-\d\d){0,2}\b ?")
 # Matters that have one value at a time. What comes before one says whose it is.
 _SINGLE_VALUED = {
     name: re.compile(rf"(?P<owner>.*?)\b(?:{pattern}) (?P<value>.+)")
@@ -74,11 +79,12 @@ class _Claim(NamedTuple):
 
 def _read(statement: str) -> _Claim:
     written = unicodedata.normalize("NFKC", statement).replace("’", "'")
+    written = _LEAD_IN.sub("", written)
     names = {word.casefold() for word in _WORD.findall(written) if not word.islower()}
     text = written.casefold().rstrip(".!。 ")
     for pattern, words in _REWRITES:
         text = pattern.sub(words, text)
-    text = " ".join(text.split())
+    text = " ".join(text.replace(", ", " ").split())
     plain = _WORD.findall(text.replace("prefer ", "like "))
     fixed = [word for word in plain if word in names or word in _PIVOTS or _is_value(word)]
     # Only a final s goes, since a tense changes a claim.

@@ -8,6 +8,7 @@ from ebbtide.claims.ledger import Decision, Ledger
 from ebbtide.claims.reconciler import Reconciler, is_claim
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidValue
+from ebbtide.models.db_key import split_key
 
 _STEPS_PER_SCRIPT = 500
 
@@ -15,15 +16,17 @@ _STEPS_PER_SCRIPT = 500
 def follow(annotation: JournalEntry) -> None:
     """A confirmation or a closure may give the target's class another representative."""
 
-    def refresh(ledger: Ledger) -> bool:
-        ledger.changed = {one.class_id for one in ledger.find([annotation.target])} - {""}
-        return bool(ledger.changed)
+    def refresh(ledger: Ledger) -> None:
+        ledger.changed = {one.class_id for one in ledger.find([key])} - {""}
 
-    place = {"agent_id": annotation.agent_id, "entry_id": annotation.target.rpartition(":")[2]}
+    # An annotation of an annotation may take back a confirmation.
+    target = JournalEntry.query.get(annotation.target)
+    key = target.target if target and target.kind == "confirm" else annotation.target
+    place = {"agent_id": annotation.agent_id, "entry_id": split_key(key)[-1]}
     # Most journals are never reconciled, and this one read spares them a mirror.
     if ClaimMembership.query.get(**place) is None:
         return
-    if is_claim(annotation):
+    if is_claim(annotation) and key == annotation.target:
         Reconciler(annotation, None, None).run()
     else:
         Ledger.run(annotation.agent_id, refresh)

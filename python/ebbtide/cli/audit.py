@@ -69,8 +69,10 @@ def _claim_lines(claim: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield reference["status"], reading + note
     for confirmation in claim["confirmations"]:
         yield "confirmed", _other(confirmation)
+    confirming = {one["id"] for one in claim["confirmations"]}
     for other in claim["restatements"]:
-        yield "same as", _other(other)
+        if other["id"] not in confirming:
+            yield "same as", _other(other)
     for rival in claim["rivals"]:
         basis = f" on {rival['basis']}" if rival["basis"] else ""
         yield "rival", f"{rival['status']}{basis}: {_other(rival)}"

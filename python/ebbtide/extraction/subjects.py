@@ -5,9 +5,9 @@ import re
 from ebbtide.constants import MAX_NAME_BYTES
 from ebbtide.extraction.references import Resolution
 
-_SPEAKER = re.compile(r"(?:i|me|my|mine|myself)\b")
+_SPEAKER = re.compile(r"(?:i|me|my|mine|myself)(?= |$)")
 _PRONOUN = re.compile(
-    r"(?:we|us|our|you|your|he|him|his|she|her|it|its|they|them|their|this|that|these|those)\b"
+    r"(?:we|us|our|you|your|he|him|his|she|her|it|its|they|them|their|this|that|these|those)(?= |$)"
 )
 
 

@@ -99,7 +99,10 @@ class SubconsciousMemory:
         )
         self._assembler._agent_field = agent_id_field
         self._audited = _audited(agent_id, auditable_extraction)
-        shown = [*model_class._meta.stored_fields, *(["content"] if self._audited else [])]
+        shown = [
+            *model_class._meta.stored_fields,
+            *(["content", "speaker"] if self._audited else []),
+        ]
         self._blocks = Blocks(shown, self._stored_texts)
         # Whether the never-record firewall is why the last extraction saved nothing.
         self.last_extraction_privacy_dropped = False
