@@ -22,11 +22,11 @@ sys.modules.update(dict.fromkeys("fcntl grp pty pwd resource termios tty".split(
 import ebbtide
 from ebbtide import cli
 
-for package in ("store", "models", "fields", "streams", "recipes", "memory", "cli"):
-    path = importlib.import_module(f"ebbtide.{package}").__path__
-    for found in pkgutil.walk_packages(path, f"ebbtide.{package}."):
-        if not found.name.endswith("server_download"):
-            importlib.import_module(found.name)
+# What is left out needs an extra, whose own imports are not ours to judge.
+left_out = ("__main__", "server_download", "embedders.", "integrations.", "lab.")
+for found in pkgutil.walk_packages(ebbtide.__path__, "ebbtide."):
+    if not any(part in found.name for part in left_out):
+        importlib.import_module(found.name)
 
 sys.platform = "win32"
 # Click would now look for the Windows console.
