@@ -37,8 +37,9 @@ lint: build .venv/.dev $(filter .tools/%,$(LUACHECK))
 
 # Everything that docs/reliability.md promises, in its long form.
 trust: faults inputs check-install
-	for server in redis valkey cluster; do EBBTIDE_TEST_SERVER=$$server $(BIN)/pytest || exit; done
+	for server in redis valkey cluster; do EBBTIDE_TEST_SERVER=$$server $(MAKE) test || exit; done
 	.ci/check-install $(BIN)/python git
+	$(MAKE) fuzz
 
 faults: build .venv/.dev
 	EBBTIDE_TEST_FAULT_ROUNDS=10 $(BIN)/pytest tests/faults/test_fault_run.py
@@ -47,12 +48,13 @@ inputs: build .venv/.dev
 	EBBTIDE_TEST_ROUNDS=20 $(BIN)/pytest tests/inputs tests/transfer
 	$(BIN)/python -m benches.growth
 
-# Apart from trust, since it needs cargo-fuzz and a nightly compiler.
+# Last in trust, since it alone needs cargo-fuzz and a nightly compiler.
 fuzz: build .venv/.dev
 	$(BIN)/python -m tests.inputs.fuzz
 
 check-install: build
 	.ci/check-install $(BIN)/python sdist
+
 bench: build .venv/.bench
 	$(BIN)/pytest benches $(PYTEST_ARGS)
 

@@ -132,10 +132,11 @@ def test_a_turn_waits_on_disk_through_an_outage_and_erasing_takes_it(session, ba
     assert not files_holding("Which day", home)
 
 
-def test_it_gives_up_on_a_hung_server_and_stores_the_turn_later(session):
+@pytest.mark.parametrize("replicas", ["0", "1"])
+def test_it_gives_up_on_a_hung_server_and_stores_the_turn_later(session, replicas):
     with servers.start_server(unix=True) as server, Store(server.url) as store:
         patient = session.env | {"EBBTIDE_URL": server.url, "EBBTIDE_NAMESPACE": "ebbtide"}
-        session.env = patient | {"EBBTIDE_HOOK_TIMEOUT": ""}
+        session.env = patient | {"EBBTIDE_HOOK_TIMEOUT": "", "EBBTIDE_WAIT_FOR_REPLICAS": replicas}
         server.process.send_signal(signal.SIGSTOP)
         session.send("Stop", last_assistant_message="The cache is warm.", may_fail=True)
         assert "did not answer within 0.6 s" in session.errors

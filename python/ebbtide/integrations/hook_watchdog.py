@@ -8,7 +8,6 @@ from typing import Any
 
 from ebbtide.store import private_server
 from ebbtide.store.store import Store
-from ebbtide.store.transport import Transport
 
 _TICK = 0.02
 
@@ -24,7 +23,22 @@ class Watchdog:
     def store(self, url: str | None) -> Store:
         """A store whose requests are watched. It has not connected yet."""
         store = Store(url)
-        store._connect(_WatchedTransport(url, self))
+        deliver, may_be_stopped = store._transport._deliver, url is None
+
+        def watched(*request: Any, **options: Any) -> Any:
+            nonlocal may_be_stopped
+            # A private server that has to start is not a hung one, and gets the time that it needs.
+            if may_be_stopped and not private_server.status().running:
+                private_server.ensure_running()
+            may_be_stopped = False
+            self.asked_at = time.monotonic()
+            try:
+                return deliver(*request, **options)
+            finally:
+                self.asked_at = math.inf
+
+        # The store chooses its kind of transport: one that waits for replicas is watched too.
+        store._transport._deliver = watched  # type: ignore[method-assign]
         return store
 
     def _watch(self) -> None:
@@ -34,20 +48,3 @@ class Watchdog:
                 self._give_up(f"the server did not answer within {self._patience:g} s")
             time.sleep(_TICK)
         self._give_up(f"the work was not done within {self._limit:g} s")
-
-
-class _WatchedTransport(Transport):
-    def __init__(self, url: str | None, watchdog: Watchdog) -> None:
-        super().__init__(url)
-        self._watchdog, self._may_be_stopped = watchdog, url is None
-
-    def _deliver(self, *request: Any, **options: Any) -> Any:
-        # A private server that has to start is not a hung one, and gets the time that it needs.
-        if self._may_be_stopped and not private_server.status().running:
-            private_server.ensure_running()
-        self._may_be_stopped = False
-        self._watchdog.asked_at = time.monotonic()
-        try:
-            return super()._deliver(*request, **options)
-        finally:
-            self._watchdog.asked_at = math.inf
