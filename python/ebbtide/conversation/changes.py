@@ -48,6 +48,8 @@ _VALUE = rf"{_WORD}(?: {_WORD}){{0,3}}"
 _OLD = rf"(?:(?:using|with|in|on|to|by|as) )?(?P<old>{_VALUE})"
 # Only the last word before the joint, with a number, is surely part of the new value.
 _NEW = rf"(?<!\S)(?P<new>(?:\d+ )?{_WORD})"
+# Every swap has one of these, so most messages with only a weak cue need no closer look.
+_JOINT = re.compile(r"instead|rather\s|place\s|not\s|from\s|replac")
 _SWAPS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -108,7 +110,10 @@ def _armed_cues(sentence: str, cues: Cues) -> Iterator[tuple[bool, int, int]]:
 
 def read_change(text: str, cues: Cues) -> Change | None:
     """The clearest change that the text states: a swap if it has one, else a strong cue."""
-    said = [_own_words(sentence) for sentence in statements(text[:MOST_CHARS])]
+    text = text[:MOST_CHARS]
+    if not (_JOINT.search(text.lower()) or any(is_strong for is_strong, _, _ in cues.find(text))):
+        return None
+    said = [_own_words(sentence) for sentence in statements(text)]
     found = []
     for at, sentence in enumerate(said):
         armed = list(_armed_cues(sentence, cues))

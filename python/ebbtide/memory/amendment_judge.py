@@ -1,32 +1,24 @@
 """Decides which earlier entries a change amends, and whether it is safe to supersede them."""
 
+import json
 import re
-from functools import cache, cached_property
-from itertools import pairwise
+from functools import cached_property
 from typing import NamedTuple
 
 from ebbtide import _core
 from ebbtide.conversation.changes import Change, swap_in
 from ebbtide.conversation.statements import statements
-from ebbtide.memory.amendment_cells import AMENDS, Said
+from ebbtide.memory.amendment_cells import AMENDS, CUE, Said
+from ebbtide.memory.amendment_likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
 from ebbtide.models.selection import Condition
 from ebbtide.store.mirrors import Mirror
 
-_LEAST_SIMILARITY = 0.2
 # An entry that comes this near to the best says the same thing.
 _AS_GOOD = 0.85
 _CANDIDATES, _MOST_TARGETS, _LONGEST_TURN = 24, 8, 16
 # How many words of a rule just said may go unrepeated by the swap that supersedes it.
 _IMPLIED_WORDS = 2
-_ECHOED_PAIRS = 3
 
-# Words that any rule or change of mind may hold.
-_EMPTY_WORDS = """
-    use using used let please always actually instead rather ok okay hmm oops sorry wait nope nah
-    wrong go going want need make must would prefer like really thanks yes sure also one thing said
-    earlier rule correction amend amendment scratch longer forward replace switch change plan
-    everywhere decision decided meant mean get got
-"""
 _REASON = re.compile(r"\b(?:because|since|so that)\b|[;(]| [-–—] ", re.IGNORECASE)
 _NARROWING = re.compile(
     r"\b(?:only|except|unless|just|for now|this|these|those|here|there|today|temporar\w+|if|when"
@@ -45,13 +37,8 @@ class Verdict(NamedTuple):
     superseded: tuple[Said, ...] = ()
 
 
-@cache
-def _empty_terms(language: str) -> frozenset[str]:
-    return frozenset(_core.tokenize(_EMPTY_WORDS, language))
-
-
-def terms_of(text: str, language: str) -> set[str]:
-    return set(_core.tokenize(text, language)) - _empty_terms(language)
+def change_of(said: Said) -> Change:
+    return Change(*json.loads(said.cells[CUE]))
 
 
 class Judge:
@@ -78,7 +65,7 @@ class Judge:
         topic = self._terms(self._change.topic) - self._old - self._terms(self._change.new)
         holders = []
         for said in self._similar(" ".join([self._change.old, self._change.topic])):
-            affirmed = self._affirmed(said)
+            affirmed = self._affirmed(said) if self._old <= self._terms(said.text) else set()
             rest = affirmed - self._old
             if self._old <= affirmed and (not rest or rest & topic or self._was_just_said(said)):
                 holders.append(said)
@@ -131,11 +118,11 @@ class Judge:
         change = self._change
         whole = " ".join(statements(self._amender.text))
         found = self._similar(change.topic, whole) if self._terms(whole) else []
-        wording = _word_pairs(change.topic)
+        wording = word_pairs(change.topic)
         for said in found:
-            said.score = said.score and max(said.score, _echo(wording, said.text))
+            said.score = said.score and max(said.score, echo(wording, word_pairs(said.text)))
         related = [said for said in found if said.score and not self._is_anothers(said)]
-        found = [said for said in related if said.score >= _LEAST_SIMILARITY]
+        found = [said for said in related if said.score >= LEAST_SIMILARITY]
         if change.points_back:
             near = [said for said in related if self._was_just_said(said)]
             if change.is_strong and not (near or found):
@@ -161,14 +148,8 @@ class Judge:
     def _similar(self, *texts: str) -> list[Said]:
         at = self._amender.moment[0]
         still_open = {"any": [{"null": "validity#until"}, {"gte": ("validity#until", at)}]}
-        scope = {"filter": {"all": [*_spoken_before(self._amender.last_said), still_open]}}
-        search = {"source": "text", "language": self._language, "limit": _CANDIDATES}
-        query = {
-            "search": {**search, "scope": scope, "text": " ".join(texts)},
-            "texts": texts,
-            "ignored": list(_empty_terms(self._language)),
-        }
-        found = map(Said, self._mirror.ask("similar", query))
+        conditions = [*_spoken_before(self._amender.last_said), still_open]
+        found = similar(self._mirror, self._language, texts, conditions, _CANDIDATES)
         return [said for said in found if said.id != self._amender.id and self._is_open(said)]
 
     def _is_anothers(self, said: Said) -> bool:
@@ -205,20 +186,6 @@ class Judge:
         earlier = sorted(found, key=lambda other: other.moment, reverse=True)
         openers = (at for at, other in enumerate(earlier, 1) if other.speaker != "assistant")
         return earlier[: next(openers, len(earlier))]
-
-
-def _word_pairs(text: str) -> set[tuple[str, str]]:
-    return set(pairwise(re.findall(r"\w+", text.lower())))
-
-
-def _echo(wording: set[tuple[str, str]], text: str) -> float:
-    """Dice's coefficient of neighbouring words, if enough are shared to be no accident.
-
-    The cosine underrates a short rule that is restated with another value, as values are rare.
-    """
-    theirs = _word_pairs(text)
-    shared = len(wording & theirs)
-    return 2 * shared / (len(wording) + len(theirs)) if shared >= _ECHOED_PAIRS else 0.0
 
 
 def _limits(text: str) -> set[str]:
