@@ -48,6 +48,7 @@ def test_a_swap_supersedes_and_keeps_the_past(any_store):
     [
         "Indent with spaces instead of tabs.",
         "No, indent with spaces, not tabs.",
+        "From now on, indent with four spaces instead of tabs.",
         "Actually, indent not with tabs but spaces.",
         "Switch the indentation from tabs to spaces.",
         "Actually, indent with 4 spaces instead of tabs, because the linter wants that.",
@@ -71,6 +72,7 @@ def test_a_swap_of_what_was_just_said_needs_no_other_shared_word(memory):
     [
         ("Indent with tabs and wrap at 80 columns.", SPACES),
         ("Indent with tabs. Wrap at 80 columns.", SPACES),
+        (TABS, "Actually, use spaces instead of tabs."),
         ("Indent Makefiles with tabs.", SPACES),
         (TABS, "Actually, indent YAML with spaces instead of tabs."),
         (TABS, "Actually, indent with spaces instead of tabs for now."),
@@ -154,6 +156,31 @@ def test_any_order_of_arrival_gives_the_same_amendments(store):
             assert texts(memory.entries(as_of=THEN + (day + 0.5) * DAY)) == [text]
     for entry in memory.entries(include_history=True):
         assert texts(memory.history(entry.id)) == [text for _, text in said]
+
+
+@pytest.mark.parametrize(
+    ("rule", "then"),
+    [
+        (RULE, FIX),
+        (
+            "Hello. Invoices round half up. Have a look at the tests.",
+            "Correction: invoices round down.",
+        ),
+        ("Sort the results by name.", "Actually, sort the results by date instead."),
+        ("Use threads for the downloader.", "Scratch that. Asyncio."),
+    ],
+)
+def test_a_rule_that_arrives_late_is_linked(memory, rule, then):
+    thread = "one" if "Correction" not in then else None
+    say(memory, then, 1, thread), say(memory, rule, 0, thread)
+    assert log(memory) == [(then, "link", [rule])]
+
+
+def test_a_late_entry_on_another_topic_has_nothing_judged(memory, monkeypatch):
+    say(memory, FIX, 1), say(memory, SPACES, 2)
+    monkeypatch.setattr(amending, "Judge", None)
+    say(memory, "Lunch is at noon.", 0)
+    assert not memory._table.call("read.unsettled", {})
 
 
 def test_concurrent_writers_reach_the_same_amendments(store):

@@ -47,7 +47,7 @@ _WORD = (
 _VALUE = rf"{_WORD}(?: {_WORD}){{0,3}}"
 _OLD = rf"(?:(?:using|with|in|on|to|by|as) )?(?P<old>{_VALUE})"
 # Only the last word before the joint, with a number, is surely part of the new value.
-_NEW = rf"(?<!\S)(?P<new>(?:\d+ )?{_WORD})"
+_NEW = rf"(?<!\S)(?P<new>(?:(?:\d+|one|two|three|four|eight) )?{_WORD})"
 # Every swap has one of these, so most messages with only a weak cue need no closer look.
 _JOINT = re.compile(r"instead|rather\s|place\s|not\s|from\s|replac")
 _SWAPS = [

@@ -14,7 +14,6 @@ from ebbtide.memory.amendment_reach import affected
 from ebbtide.store.table import Table
 
 
-
 def cue_cell(text: str, cues: Cues) -> bytes | None:
     """The change that a text states. It is stored, so that any client can judge it later."""
     change = read_change(text, cues)

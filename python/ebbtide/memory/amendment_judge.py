@@ -67,7 +67,9 @@ class Judge:
         for said in self._similar(" ".join([self._change.old, self._change.topic])):
             affirmed = self._affirmed(said) if self._old <= self._terms(said.text) else set()
             rest = affirmed - self._old
-            if self._old <= affirmed and (not rest or rest & topic or self._was_just_said(said)):
+            # A swap that names no topic is about whatever is like it.
+            is_on_topic = rest & topic if topic else said.score >= LEAST_SIMILARITY
+            if self._old <= affirmed and (not rest or is_on_topic or self._was_just_said(said)):
                 holders.append(said)
         return holders[:_MOST_TARGETS]
 

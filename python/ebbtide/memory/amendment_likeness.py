@@ -18,7 +18,7 @@ _EMPTY_WORDS = """
     use using used let please always actually instead rather ok okay hmm oops sorry wait nope nah
     wrong go going want need make must would prefer like really thanks yes sure also one thing said
     earlier rule correction amend amendment scratch longer forward replace switch change plan
-    everywhere decision decided meant mean get got
+    everywhere decision decided meant mean get got set
 """
 
 
@@ -55,5 +55,3 @@ def echo(ours: set[tuple[str, str]], theirs: set[tuple[str, str]]) -> float:
     """
     shared = len(ours & theirs)
     return 2 * shared / (len(ours) + len(theirs)) if shared >= _ECHOED_PAIRS else 0.0
-
-

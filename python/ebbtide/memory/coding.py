@@ -2,17 +2,16 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from collections.abc import Iterable
 from typing import Any
 
 from ebbtide import _checks
 from ebbtide.conversation.messages import read_messages
 from ebbtide.conversation.project import directory_bank, user_wide_bank
-from ebbtide.memory import coding_state, drafts, mental_models, model_upkeep
+from ebbtide.memory import coding_state, drafts
 from ebbtide.memory.bank import Memory
 from ebbtide.memory.context import render
-from ebbtide.memory.results import Context, Entry, Hit, MentalModel, Receipt
+from ebbtide.memory.results import Context, Entry, Hit, Receipt
 from ebbtide.retrieval import fence
 from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.store.table import run_together
@@ -20,7 +19,6 @@ from ebbtide.store.table import run_together
 _QUERY_TURNS, _QUERY_CHARS = 2, 800
 _ITEMS, _USER_ITEMS = 8, 2
 _PROJECT_TOKENS, _USER_TOKENS = 800, 400
-_BRIEFING_CHARS = 9000
 # So that the two budgets together stay under 9,000 characters, whatever the text.
 _MOST_CHARS_PER_TOKEN = 7
 _MOST_SHOWN = 1000
@@ -96,16 +94,17 @@ class CodingMemory:
 
         `set_up` first creates the usual ones, unless they were dropped or their bank is empty.
         """
+        # Imported here, since a process that only recalls has no time to spare.
+        from ebbtide.memory import briefing
+
         if thread is not None:
             key = coding_state.session_key("shown", thread)
             coding_state.state_table(self.project._table).call("remove.delete", {"key": key})
-        ours = _models(self.project, mental_models.PROJECT_DIMENSIONS if set_up else ())
-        sections = {f"{model.name.capitalize()}:": model.text for model in ours}
+        sections = briefing.project_sections(self.project, set_up)
         if self._has_user_bank():
-            keyed = (entry for entry in self.user.entries() if self._is_overruled(entry))
-            theirs = _models(self.user, ["preferences"] if set_up else (), [e.id for e in keyed])
-            sections[_USER_HEADING] = "\n".join(model.text for model in theirs)
-        return _fitted({heading: text.splitlines() for heading, text in sections.items()})
+            overruled = [entry.id for entry in self.user.entries() if self._is_overruled(entry)]
+            sections[_USER_HEADING] = briefing.preferences(self.user, set_up, overruled)
+        return briefing.fitted(sections)
 
     def _has_user_bank(self) -> bool:
         return self.user.bank != self.project.bank
@@ -139,33 +138,3 @@ def _rendered(max_tokens: int, ours: list[Hit], theirs: list[Hit]) -> Context:
         render(theirs, _USER_TOKENS, _cost, _USER_HEADING),
     )
     return Context("\n".join(part.text for part in parts if part), parts[0].hits + parts[1].hits)
-
-
-def _models(
-    memory: Memory, wanted: Iterable[str], overruled: Iterable[str] = ()
-) -> list[MentalModel]:
-    state = mental_models.current_state(memory._table)
-    missing = [name for name in wanted if not (state and name in state["models"])]
-    if missing and len(memory):
-        caps = mental_models.checked_caps(missing, None)
-        state = model_upkeep.set_caps(memory._table, caps, only_new=True)
-    return mental_models.read(memory._table, state, overruled)
-
-
-def _fitted(sections: dict[str, list[str]]) -> str:
-    """The sections take turns to add a line, so that each keeps its best ones."""
-    kept: dict[str, list[str]] = {heading: [] for heading in sections}
-    room, seen = _BRIEFING_CHARS - len(fence.enclose(sections)), set()
-    for heading, line in _in_turns(sections):
-        if line not in seen:
-            if (room := room - len(line) - 1) < 0:
-                break
-            seen.add(line)
-            kept[heading].append(line)
-    lines = [line for heading, held in kept.items() if held for line in (heading, *held)]
-    return fence.enclose(lines) if lines else ""
-
-
-def _in_turns(sections: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
-    for lines in zip_longest(*sections.values()):
-        yield from ((heading, line) for heading, line in zip(sections, lines, strict=True) if line)
