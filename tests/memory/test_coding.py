@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from ebbtide.memory.coding import CodingMemory
@@ -79,3 +81,9 @@ def test_only_setup_creates_models_and_a_dropped_one_stays_dropped(coding):
     assert coding.briefing() == ""
     coding.project.drop_models("conventions")
     assert coding.briefing(set_up=True) == ""
+
+
+@pytest.mark.parametrize("page", ["coding.md", "amendments.md"])
+def test_the_example_in_the_docs_runs(store, page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    exec(text.split("```python\n")[1].split("```")[0], {})
