@@ -44,12 +44,17 @@ end
 -- A repeat of a current text stores no entry, only the time of the latest. If another value
 -- then turns up between the two sayings, the repeat was a change back, and gets its entry.
 local function split_repeat(tbl, key, cells)
+  local at = cells["#repeated"]
+  cells["#repeated"] = nil
+  -- A repeat that was replaced at the same instant never held, and must not come last.
+  local _, later = neighbour(tbl, key, cells, order.ascending)
+  if later and later.at <= at then return end
   local again = rows.new(tbl)
   for name, cell in pairs(cells) do again[name] = again[name] or cell end
-  local at = cells["#repeated"]
-  again.at, again.relevance, again.validity = at, at, math.min(at, again["#created"])
-  again["#repeated"], cells["#repeated"] = nil, nil
-  return redis.sha1hex(key .. again["#serial"]):sub(1, #key), again
+  again.at, again.validity = at, math.min(at, again["#created"])
+  again.relevance = again.validity
+  again[UNTIL] = again[UNTIL] and math.max(again[UNTIL], again.validity)
+  rows.put(tbl, redis.sha1hex(key .. again["#serial"]):sub(1, #key), again)
 end
 
 -- Stores an entry. One with a key takes its place among the others with that key.
@@ -58,7 +63,7 @@ function timeline.file(tbl, key, cells)
   local earlier_key, earlier = timeline.before(tbl, key, cells)
   if earlier then
     if (earlier["#repeated"] or cells.at) > cells.at then
-      rows.put(tbl, split_repeat(tbl, earlier_key, earlier))
+      split_repeat(tbl, earlier_key, earlier)
     end
     supersede(earlier, key, cells)
     rows.put(tbl, earlier_key, earlier)

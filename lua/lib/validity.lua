@@ -25,10 +25,12 @@ function validity.member(tbl, key)
 end
 
 -- Ends the record at `at` and links its successor, if any. Returns false if it was closed.
-function validity.close(tbl, field, key, at, successor)
+-- With `hastens`, an end that is still to come may move closer.
+function validity.close(tbl, field, key, at, successor, hastens)
   local cells = validity.member(tbl, key)
   local heir = successor and validity.member(tbl, successor)
-  if cells[field .. "#until"] then return false end
+  local ends = cells[field .. "#until"]
+  if ends and not (hastens and ends > math.max(at, call.now)) then return false end
   if at < (cells[field] or at) then call.refuse("close_before_start", { key, cells[field], at }) end
   cells[field .. "#until"], cells[field .. "#next"] = at, successor
   rows.put(tbl, key, cells)

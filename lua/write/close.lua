@@ -4,6 +4,7 @@
 -- args.at: when it ends; default now
 -- args.successor: the record that replaces it, if any
 -- args.optional: do nothing if either record is not stored
+-- args.hastens: an end that is yet to come moves to `at`, if that is sooner
 -- Returns the key if this call closed it.
 local call = require("lib.call")
 local rows = require("lib.rows")
@@ -14,5 +15,5 @@ return function(tbl, args)
   if args.optional and not (rows.get(tbl, key) and rows.get(tbl, successor or key)) then
     return false
   end
-  return validity.close(tbl, args.field, key, args.at or call.now, successor) and key
+  return validity.close(tbl, args.field, key, args.at or call.now, successor, args.hastens) and key
 end

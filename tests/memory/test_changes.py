@@ -200,3 +200,21 @@ def test_async_memory_has_every_call_and_works_from_two_loops(store):
 
     asyncio.run(write())
     assert asyncio.run(read()) == (5, 20)
+
+
+def test_a_retraction_brings_a_future_end_closer_and_moves_no_other(memory, clock):
+    (id,) = memory.remember("Use tabs", at=0).ids
+    for at in (clock() + 100, clock() + 200):
+        memory.retract(id, at=at)
+        assert memory.get(id).valid_until.timestamp() == clock() + 100
+    memory.retract(id)
+    memory.retract(id, at=5)
+    assert (len(memory), memory.get(id).valid_until.timestamp()) == (0, clock())
+
+
+@pytest.mark.parametrize("empty", [{"tags": []}, {"tags": iter(())}, {"where": {}}])
+def test_an_empty_list_does_not_widen_what_is_forgotten(memory, empty):
+    memory.remember("stays", at=5)
+    with pytest.raises(ebbtide.InvalidValue, match="is empty"):
+        memory.forget_where(until=10, **empty)
+    assert len(memory) == 1

@@ -171,3 +171,20 @@ def test_expired_entries_leave_nothing(any_store, clock):
     )
     assert not holds(any_store, "fleeting")
     assert not holds(any_store, ids[0], logs=False)
+
+
+def test_a_late_value_does_not_revive_a_repeat_that_was_replaced_at_once(memory):
+    for text, at in [("tabs", 100), ("tabs", 300), ("spaces", 300), ("both", 200)]:
+        memory.remember(text, key="k", at=at)
+    assert texts(memory) == [memory.current("k").text] == ["spaces"]
+    assert texts(memory.entries(include_history=True)) == ["tabs", "both", "spaces"]
+    memory.remember("neither", key="k", at=400)
+    assert texts(memory) == ["neither"]
+
+
+def test_a_late_value_leaves_a_retracted_repeat_closed_from_its_start(memory):
+    memory.remember("tabs", key="k", at=100)
+    memory.retract(memory.remember("tabs", key="k", at=300).ids[0], at=250)
+    memory.remember("both", key="k", at=200)
+    assert texts(memory) == []
+    assert all(one.valid_until >= one.at for one in memory.entries(include_history=True))

@@ -257,7 +257,8 @@ class Memory:
 
     def retract(self, id: str, at: Time | None = None) -> None:
         """Ends an entry's validity. It stays in history, and `as_of` still finds it."""
-        args = {"field": "validity", "at": None if at is None else _checks.epoch(at, "at")}
+        when = None if at is None else _checks.epoch(at, "at")
+        args = {"field": "validity", "at": when, "hastens": True}
         self._change([self._step("write.close", checked_id(id), args)])
 
     def amendments(self) -> list[Amendment]:

@@ -51,7 +51,7 @@ def equals(name: str, text: str) -> Condition:
     return {"in": (name, [cells.encode(_checks.name(text, name), name)])}
 
 
-def _narrowing(scope: Scope) -> Iterator[Condition]:
+def _narrowing(scope: Scope, deletes: bool) -> Iterator[Condition]:
     for name, comparison in (("since", "gte"), ("until", "lte")):
         if (bound := scope.get(name)) is not None:
             yield {comparison: ("at", _checks.epoch(bound, name))}
@@ -60,9 +60,13 @@ def _narrowing(scope: Scope) -> Iterator[Condition]:
             yield equals(name, label)  # type: ignore[arg-type]
     if (match := scope.get("tag_match", "any")) not in ("any", "all"):
         raise InvalidValue(f'tag_match must be "any" or "all", not {match!r}')
-    if tags := drafts.tag_list(scope.get("tags") or ()):
+    tags, where = drafts.tag_list(scope.get("tags") or ()), scope.get("where") or {}
+    for name, given in (("tags", tags), ("where", where)):
+        if deletes and not given and scope.get(name) is not None:
+            raise InvalidValue(f"{name} is empty, so the scope would be wider: leave it out")
+    if tags:
         yield {"any_tag" if match == "any" else "all_tags": ("tags", tags)}
-    for name, cell in drafts.metadata_cells(scope.get("where") or {}, "where").items():
+    for name, cell in drafts.metadata_cells(where, "where").items():
         yield {"in": (name, [cell])}
 
 
@@ -71,7 +75,7 @@ def engine_scope(scope: Scope, *, history: bool = False, required: bool = False)
     if unknown := scope.keys() - Scope.__annotations__.keys():
         known = ", ".join(Scope.__annotations__)
         raise InvalidType(f"{', '.join(sorted(unknown))} is no scope; use {known}")
-    conditions, as_of = list(_narrowing(scope)), ranking.checked_as_of(scope.get("as_of"))
+    conditions, as_of = list(_narrowing(scope, required)), ranking.checked_as_of(scope.get("as_of"))
     if required and not conditions and as_of is None:
         raise InvalidValue("give a scope that narrows the bank, or call erase() to delete it all")
     if excluded := id_list(scope.get("exclude") or ()):
