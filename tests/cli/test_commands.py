@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from ebbtide import Memory, Store
+from ebbtide import Memory, Store, StoreError
+from ebbtide.cli.app import main
 from tests.inspection import keys_of
 
 
@@ -121,3 +122,49 @@ def test_the_default_bank_is_the_git_projects(bank, tmp_path, monkeypatch):
     assert len(as_json("list", cwd=tmp_path / "one/api/src")) == 1
     assert as_json("list", cwd=tmp_path / "two/api") == []
     assert as_json("erase", "--yes", cwd=tmp_path)["bank"] == "default"
+
+
+@pytest.fixture
+def in_process(bank, monkeypatch, capsys):
+    """Runs a command here. Gives its exit code, and what it printed."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ebbtide", *arguments])
+        try:
+            main()
+        except SystemExit as stop:
+            return stop.code, capsys.readouterr().err
+        return 0, capsys.readouterr().out
+
+    return call
+
+
+def test_a_dash_remembers_standard_input(bank):
+    assert run("remember", "-", stdin="\ufeffFirst line.\r\nSecond.\n").returncode == 0
+    assert [entry.text for entry in bank] == ["First line.\nSecond."]
+
+
+def test_any_metadata_prints_as_valid_json(bank, in_process):
+    bank.remember("x", metadata={"grid": {(0, 1): [float("inf"), 2]}})
+    assert json.loads(in_process("list", "--json")[1])[0]["metadata"] == {
+        "grid": {"(0, 1)": ["inf", 2]}
+    }
+
+
+def test_closed_input_and_a_deleted_folder_get_one_line(in_process, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert "--yes" in in_process("erase")[1]
+    assert "blank" in in_process("remember", "-")[1]
+    monkeypatch.delenv("EBBTIDE_BANK")
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    assert "No such file" in in_process("list")[1]
+
+
+def test_an_unfinished_erasure_says_what_to_do(in_process, monkeypatch):
+    def fail(_):
+        raise StoreError("the rewrite failed")
+
+    monkeypatch.setattr("ebbtide.store.transport.Transport.purge_files", fail)
+    code, message = in_process("erase", "--yes")
+    assert code == 1 and "the rewrite failed" in message and "erase again" in message

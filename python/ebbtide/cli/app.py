@@ -53,8 +53,9 @@ def main() -> None:
         sys.exit(request.exit_code)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except EbbtideError as error:
-        _fail(str(error), 1)
+    except (EbbtideError, OSError) as error:
+        # A note says how far the call got, and what to do next.
+        _fail(". ".join([str(error), *getattr(error, "__notes__", ())]), 1)
     except click.Abort:
         _fail("stopped", 1)
 

@@ -7,6 +7,7 @@ import click
 
 from ebbtide.cli import output
 from ebbtide.cli.options import on_bank, scope_options, time
+from ebbtide.cli.readers.files import piped_text
 from ebbtide.exceptions import NotFound
 from ebbtide.integrations.hook_notes import Notes
 from ebbtide.memory import Entry, Memory
@@ -23,8 +24,8 @@ from ebbtide.memory.drafts import DEFAULT_IMPORTANCE
 @click.option("--ttl", type=float, help="Seconds until it is deleted.")
 @on_bank
 def remember(memory: Memory, as_json: bool, text: str, **options: Any) -> None:
-    """Store TEXT, and print its id."""
-    receipt = memory.remember(text, **options)
+    """Store TEXT, and print its id; - is standard input."""
+    receipt = memory.remember(piped_text().strip() if text == "-" else text, **options)
     if as_json:
         output.print_json(receipt)
     elif receipt.ids:
@@ -92,7 +93,7 @@ def erase(memory: Memory, as_json: bool, yes: bool) -> None:
 
     At a terminal it asks first. Elsewhere it needs --bank or --yes.
     """
-    if not yes and sys.stdin.isatty():
+    if not yes and sys.stdin and sys.stdin.isatty():
         click.confirm(f"Erase the bank {memory.bank!r} for good?", abort=True, err=True)
     elif not yes and click.get_current_context().params["bank"] is None:
         raise click.UsageError(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import re
 from collections import Counter
 from datetime import date, time
@@ -18,10 +19,21 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def _as_json(value: object) -> object:
+    """Metadata may hold names and numbers that JSON does not allow. They become text."""
+    if isinstance(value, dict):
+        return {str(name): _as_json(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def _plain(value: object) -> object:
     """What JSON lacks a form for."""
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if isinstance(value, Entry):
+            fields["metadata"] = _as_json(value.metadata)
         if isinstance(value, Hit):
             fields["why"] = {"shares": dict(value.why), "terms": value.why.terms}
         return fields

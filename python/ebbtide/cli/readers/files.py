@@ -34,11 +34,21 @@ def read_conversations(path: str) -> list[Conversation]:
             raise InvalidValue(
                 f"cannot read {suffix} files; give JSON, JSON Lines, text or Markdown"
             )
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        data = _piped() if path == "-" else Path(path).read_bytes()
         return _read(_decoded(data), suffix, _file_thread(path))
     except (OSError, InvalidValue, InvalidType) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise UnreadableFile(f"{'standard input' if path == '-' else path}: {cause}") from None
+
+
+def piped_text() -> str:
+    """All of standard input."""
+    return _decoded(_piped())
+
+
+def _piped() -> bytes:
+    # Python has no stream for one that is closed.
+    return sys.stdin.buffer.read() if sys.stdin else b""
 
 
 def _decoded(data: bytes) -> str:
