@@ -1,15 +1,18 @@
 """Checks of arguments that several layers share. Each error names the argument and the cause."""
 
 import math
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, LimitExceeded
 
 Time = datetime | date | str | float
+
+T = TypeVar("T")
 
 # What `datetime` can show: the years 1 to 9999.
 _EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799
@@ -51,6 +54,19 @@ def whole(value: object, what: str, minimum: int | None = None) -> int:
     if minimum is not None and number < minimum:
         raise InvalidValue(f"{what} must be at least {minimum}, not {number}")
     return number
+
+
+def listed(values: Iterable[T], what: str) -> list[T]:
+    """The items of a collection. Text is none."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InvalidType(f"{what} must be a list, not {type(values).__name__}")
+    return list(values)
+
+
+def optional_function(value: object, what: str) -> None:
+    """Refuses what is neither None nor callable."""
+    if value is not None and not callable(value):
+        raise InvalidType(f"{what} must be a function, not {type(value).__name__}")
 
 
 def within(size: int, limit: int, what: str) -> None:

@@ -181,6 +181,13 @@ def test_get_wants_one_record():
         Item.query.get("Item:apple:ann", kind="fruit")
 
 
+def test_a_key_of_none_finds_no_record():
+    Item.bulk_delete(Item.query.all()[1:])
+    assert Item.query.get() is not None
+    assert [Item.query.get(None), Item.query.get(redis_key=None), Item.load(None)] == [None] * 3
+    assert not Item.exists(None)
+
+
 def test_get_many_keeps_the_order_of_its_keys():
     keys = ["Item:bean:bob", "Item:bean:ann", "Item:apple:ann", "Item:bean:bob"]
     assert [item and item.pk for item in Item.query.get_many(keys)] == [keys[0], None, *keys[2:]]

@@ -8,7 +8,7 @@ from ebbtide.exceptions import ModelException
 from ebbtide.models import ranking
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
-from ebbtide.models.field import Field
+from ebbtide.models.field import Field, one_field_name
 from ebbtide.models.options import Options
 from ebbtide.models.selection import Selection
 
@@ -26,6 +26,7 @@ class BM25Field(Field):
         super().__init__(**options)
         if language not in _core.LANGUAGES:
             raise ModelException(f"language must be one of {', '.join(_core.LANGUAGES)}")
+        one_field_name(source, "source")
         self.source = source
         self.language = language
 

@@ -8,6 +8,7 @@ from ebbtide import _checks
 from ebbtide.constants import MAX_DECAY_RATE, Defaults
 from ebbtide.exceptions import EbbtideError, ModelException, QueryException
 from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.models.field import one_field_name
 from ebbtide.models.options import Options
 from ebbtide.models.shortcuts import SortedField
 
@@ -42,6 +43,8 @@ class DecayingSortedField(SortedField):
         super().__init__(float, partition_by, options.pop("auto_now", True), True, **options)
         rate = Defaults.DECAY_RATE if decay_rate is None else decay_rate
         self.decay_rate = _checked_rate(rate, ModelException)
+        one_field_name(base_score_field or "", "base_score_field")
+        one_field_name(confidence_modulation_field or "", "confidence_modulation_field")
         self.base_score_field = base_score_field
         self.confidence_modulation_field = confidence_modulation_field
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from ebbtide import _checks
 from ebbtide.constants import Defaults, module_aliases
 from ebbtide.exceptions import InvalidType
 from ebbtide.fields.access_tracker import AccessTrackerMixin
@@ -70,7 +71,7 @@ class ObservationProtocol:
             raise InvalidType(f"outcome_map must be a dict, not {type(outcome_map).__name__}")
         outcomes = {key_text(key): checked_outcome(value) for key, value in outcome_map.items()}
         writes: list[tuple[list[Step], Finish]] = []
-        for record in map(checked_instance, instances):
+        for record in map(checked_instance, _checks.listed(instances, "instances")):
             steps = _steps(record, outcomes.get(record.pk, "deferred"))
             writes.append((steps, partial(_show, record, steps)))
         _apply(writes, pipeline)

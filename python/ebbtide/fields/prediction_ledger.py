@@ -38,8 +38,9 @@ class PredictionLedgerMixin(ModelMixin):
     @staticmethod
     def compute_prediction_error(predicted: Mapping[Any, Any], actual: Mapping[Any, Any]) -> float:
         """The mean error over all keys: relative for numbers, else 0 or 1. A model may override."""
-        shared = [key for key in _checked(predicted, "predicted") if key in actual]
-        count = len(predicted) + len(_checked(actual, "actual")) - len(shared)
+        predicted, actual = _checked(predicted, "predicted"), _checked(actual, "actual")
+        shared = [key for key in predicted if key in actual]
+        count = len(predicted) + len(actual) - len(shared)
         total = sum(_difference(predicted[key], actual[key]) for key in shared)
         return (total + (count - len(shared))) / count if count else 0.0
 

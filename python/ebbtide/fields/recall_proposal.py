@@ -22,7 +22,8 @@ def checked_outcome(outcome: object) -> str:
 
 def proposing_steps(instances: Iterable[Model], partition: object) -> list[Step]:
     args = {"label": _label(partition)}
-    return [checked_instance(instance)._step("write.propose", args) for instance in instances]
+    records = map(checked_instance, _checks.listed(instances, "instances"))
+    return [record._step("write.propose", args) for record in records]
 
 
 class RecallProposal:

@@ -114,6 +114,8 @@ class Model(Conveniences):
         self, include: Container[str] | None = None, exclude: Container[str] | None = None
     ) -> dict[str, Any]:
         """The value of each field, in the order of declaration."""
+        if not all(isinstance(names, Container | None) for names in (include, exclude)):
+            raise InvalidType("include and exclude must be lists of field names")
         return {
             name: getattr(self, name)
             for name in self._meta.stored_fields

@@ -45,7 +45,7 @@ class Conveniences:
     @classmethod
     def exists(cls, db_key: object = None, redis_key: str | None = None, **fields: Any) -> bool:
         """Whether a record has that key, or those values. It stages no read."""
-        if db_key is None and redis_key is None:
+        if fields and db_key is None and redis_key is None:
             return cls._reads().count(**fields) > 0
         return cls._reads(tracks=False).get(db_key, redis_key, **fields) is not None
 
@@ -91,7 +91,7 @@ class Conveniences:
     @classmethod
     def bulk_create(cls, instances: Iterable[Self], batch_size: int = 1000) -> list[Self]:
         """Saves the instances and returns them. `was_saved` shows which were declined."""
-        records = list(instances)
+        records = _checks.listed(instances, "instances")
         cls._in_batches(records, batch_size, lambda record, batch: record.save(pipeline=batch))
         return records
 
@@ -101,7 +101,7 @@ class Conveniences:
     ) -> int:
         """Saves each record with these values. Returns how many were saved."""
         return cls._in_batches(
-            list(queryset_or_instances) if updates else [],
+            _checks.listed(queryset_or_instances, "the records") if updates else [],
             batch_size,
             lambda record, batch: _edited(record, updates).save(pipeline=batch),
         )
@@ -109,7 +109,7 @@ class Conveniences:
     @classmethod
     def bulk_delete(cls, queryset_or_instances: Iterable[Self], batch_size: int = 1000) -> int:
         """Deletes the records. Returns how many existed."""
-        records = list(queryset_or_instances)
+        records = _checks.listed(queryset_or_instances, "the records")
         return cls._in_batches(records, batch_size, lambda old, batch: old.delete(pipeline=batch))
 
     @classmethod

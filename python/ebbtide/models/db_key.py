@@ -69,8 +69,11 @@ def key_text(key: object) -> str:
         return key
     if key is None:
         raise InvalidType("a key cannot be None")
-    # A model may define a `__str__` of its own.
-    return key.decode() if isinstance(key, bytes) else str(getattr(key, "pk", key))
+    try:
+        # A model may define a `__str__` of its own.
+        return key.decode() if isinstance(key, bytes) else str(getattr(key, "pk", key))
+    except UnicodeDecodeError:
+        raise InvalidValue("a key given as bytes must be UTF-8") from None
 
 
 def key_list(keys: object, what: str) -> list[str]:

@@ -74,6 +74,12 @@ def field_names(names: str | Iterable[str], option: str) -> tuple[str, ...]:
     return found
 
 
+def one_field_name(name: object, option: str) -> None:
+    """Refuses an option that should name one field, and is not text."""
+    if not isinstance(name, str):
+        raise ModelException(f"{option} must be a field name, not {name!r}")
+
+
 class Field:
     """A stored value. Values of another type are converted. `default` may be callable."""
 
@@ -97,7 +103,7 @@ class Field:
     ) -> None:
         if unknown:
             raise ModelException(f"{self.__class__.__name__} has no option {', '.join(unknown)}")
-        if type not in _CONVERTERS:
+        if not callable(type) or type not in _CONVERTERS:
             raise ModelException(f"a field cannot have the type {type!r}")
         if max_length is not None and (not isinstance(max_length, int) or max_length < 0):
             raise ModelException(f"max_length must be a whole number, not {max_length!r}")

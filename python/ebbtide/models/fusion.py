@@ -48,6 +48,8 @@ def fused_scores(
         if weights not in _PRESETS:
             raise InvalidValue(f"weights is a dict or {', '.join(_PRESETS)}, not {weights!r}")
         weights = _PRESETS[weights]
+    elif not isinstance(weights, Mapping | None):
+        raise InvalidType(f"weights must be a dict by list name, not {type(weights).__name__}")
     ranked, scored = [], []
     for name, ranking in lists.items():
         weight = _checks.not_negative((weights or {}).get(name, 1.0), f"the weight of {name}")

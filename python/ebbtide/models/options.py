@@ -71,7 +71,7 @@ class Options:
 
     def field(self, name: str, kind: type[F]) -> F:
         """The field of that name, which must be of that class."""
-        field = self.fields.get(name)
+        field = self.fields.get(name) if isinstance(name, str) else None
         if field is None:
             raise UnknownField(f"{self.name} has no field {name!r}")
         if not isinstance(field, kind):

@@ -10,6 +10,7 @@ from ebbtide._threads import in_thread
 from ebbtide.exceptions import QueryException
 from ebbtide.models import ranking, reading
 from ebbtide.models.db_key import key_list, key_text
+from ebbtide.models.field import field_names
 from ebbtide.models.fusion import fused_scores
 from ebbtide.models.q import Q, term_list
 from ebbtide.models.ranking import PostFilter
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 __all__ = ["Query", "QueryBuilder", "QueryException"]
 
 M = TypeVar("M", bound="Model")
+
+_NOT_GIVEN: Any = object()
 
 
 class _Rankings(Generic[M]):
@@ -145,6 +148,7 @@ class _Rankings(Generic[M]):
             "aggregate": aggregate.upper(),
             "min_score": None if min_score is None else _checks.finite(min_score, "min_score"),
         }
+        _checks.optional_function(post_filter, "post_filter")
         return query, post_filter and (lambda key, score: post_filter(key, score / temperature))
 
     def fuse(
@@ -162,10 +166,12 @@ class _Rankings(Generic[M]):
         `method="rrf"` uses their order alone; `k` defaults to EBBTIDE_RRF_K, else 60. `"score"`
         scales each list by its best score. `weights` is by list name, or the preset `"cortex"`.
         """
+        _checks.optional_function(post_filter, "post_filter")
         fused = fused_scores(ranked_lists, weights, k, method)
+        most = min(max(_checks.whole(limit, "limit"), 0), len(fused))
         located = ranking.in_scope(self._selection(), fused)
         kept = (item for item in located if not post_filter or post_filter(*item[1][:2]))
-        return self._loaded(list(islice(kept, max(_checks.whole(limit, "limit"), 0))), "_rrf_score")
+        return self._loaded(list(islice(kept, most)), "_rrf_score")
 
 
 class QueryBuilder(_Rankings[M], Sequence[Any]):
@@ -193,7 +199,7 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
         builder = self._with(_parts=parts, _compiled=Selection(self.model_class._meta, parts))
         builder = builder if order is None else builder.order_by(order)
         builder = builder if limit is None else builder.limit(limit)
-        return builder if names is None else builder.values(*names)
+        return builder if names is None else builder.values(*field_names(names, "values"))
 
     def order_by(self, name: str) -> Self:
         """Sorts by a field; `-name` puts the largest first. None is the smallest."""
@@ -214,7 +220,7 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
 
     def _require_fields(self, names: Iterable[str]) -> None:
         for name in names:
-            if name not in self.model_class._meta.stored_fields:
+            if not isinstance(name, str) or name not in self.model_class._meta.stored_fields:
                 raise QueryException(f"{self.model_class._meta.name} has no field {name!r}")
 
     def _located(self) -> list[Located]:
@@ -271,10 +277,16 @@ class Query(_Rankings[M]):
         """The records for which all terms hold."""
         return QueryBuilder(self.model_class).filter(*conditions, **terms)
 
-    def get(self, db_key: object = None, redis_key: str | None = None, **fields: Any) -> M | None:
+    def get(
+        self, db_key: object = _NOT_GIVEN, redis_key: str | None = _NOT_GIVEN, **fields: Any
+    ) -> M | None:
         """The record with that key, or the only one with those values. None if there is none."""
-        key = redis_key if db_key is None else db_key
+        given = [key for key in (db_key, redis_key) if key is not _NOT_GIVEN]
+        key = next((key for key in given if key is not None), None)
         if key is None:
+            # A missing key must not stand for whatever record there is, which may be anyone's.
+            if given and not fields:
+                return None
             located = self.filter(**fields).limit(2)._located()
         elif fields:
             raise QueryException("get takes a key or field values, not both")

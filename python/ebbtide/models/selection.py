@@ -89,6 +89,8 @@ class Selection:
 
     def _narrows_partitions(self, term: str, value: Any) -> bool:
         """Notes a term that holds for all results. True if choosing tables is all it takes."""
+        if not isinstance(term, str):
+            raise QueryException(f"{self.meta.name} cannot be filtered by {term!r}")
         name, _, lookup = term.partition("__")
         if not lookup:
             self.equal.setdefault(name, value)

@@ -84,7 +84,7 @@ class ContextAssembler:
             raise QueryException("relationship traversal is not offered: use a CoOccurrenceField")
         if preset not in (None, "popoto"):
             raise InvalidValue(f'preset must be None or "popoto", not {preset!r}')
-        if content_field is not None and content_field not in meta.stored_fields:
+        if content_field not in (None, *meta.stored_fields):
             raise QueryException(f"{meta.name} has no field {content_field!r}")
         keywords = next(iter(meta.fields_of(BM25Field)), None)
         self.retrieval_mode = _resolved_mode(retrieval_mode, meta)
@@ -148,8 +148,7 @@ class ContextAssembler:
         started = time.perf_counter()
         if assess_quality:
             raise QueryException("assess_quality is not offered")
-        if record_gate is not None and not callable(record_gate):
-            raise InvalidType("record_gate must be a function of a record")
+        _checks.optional_function(record_gate, "record_gate")
         paths, presenter = self._settings()
         cues = _cue_texts(query_cues)
         selection = self._selection(agent_id, partition_filters, tags, tag_match)

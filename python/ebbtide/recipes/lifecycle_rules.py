@@ -9,7 +9,7 @@ from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.models import cells
 from ebbtide.models.base import Model
-from ebbtide.models.field import Field
+from ebbtide.models.field import Field, one_field_name
 from ebbtide.models.options import Options
 from ebbtide.models.shortcuts import SortedField
 
@@ -26,6 +26,8 @@ def check_model(model: type[Model], importance_field: str, tier_field: str | Non
     meta = model._meta
     if issubclass(model, AppendOnlyMixin):
         raise ModelException(f"{meta.name} is append-only, so its records cannot be moved")
+    one_field_name(importance_field, "importance_field")
+    one_field_name("" if tier_field is None else tier_field, "tier_field")
     if importance_field not in meta.fields:
         raise ModelException(f"{meta.name} has no field {importance_field!r}")
     if not isinstance(meta.fields[importance_field], SortedField):

@@ -105,7 +105,8 @@ def wilson_ci_lower(successes: Any, total: Any, z: float = Z) -> Any:
 def chi_squared_uniform(observed: Iterable[float], expected_per_bucket: float) -> float:
     """Pearson's statistic against equal buckets; 0 if none is expected."""
     expected = _checks.finite(expected_per_bucket, "expected_per_bucket")
-    gaps = [_checks.finite(count, "an observed count") - expected for count in observed]
+    counts = _checks.listed(observed, "observed")
+    gaps = [_checks.finite(count, "an observed count") - expected for count in counts]
     return sum(gap * gap / expected for gap in gaps) if expected > 0 else 0.0
 
 

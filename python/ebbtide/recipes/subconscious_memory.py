@@ -21,7 +21,7 @@ from ebbtide.fields.observation import ObservationProtocol, checked_outcome
 from ebbtide.models import reading
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
-from ebbtide.models.field import Field
+from ebbtide.models.field import Field, one_field_name
 from ebbtide.models.selection import Selection, all_of
 from ebbtide.privacy.never_record import log_drop
 from ebbtide.privacy.scanner import scan_key, scan_never_record
@@ -198,6 +198,8 @@ class SubconsciousMemory:
 
     def _check_fields(self) -> None:
         meta = self.model_class._meta
+        one_field_name(self.content_field, "content_field")
+        one_field_name(self.agent_id_field, "agent_id_field")
         for name, kind in (
             (self.content_field, Field),
             (self.agent_id_field, Field),
@@ -205,7 +207,7 @@ class SubconsciousMemory:
             (self.confidence_field, ConfidenceField),
             (self.co_occurrence_field, CoOccurrenceField),
         ):
-            if name is not None and not isinstance(meta.fields.get(name), kind):
+            if name is not None and not isinstance(meta.fields.get(str(name)), kind):
                 raise ModelException(f"{meta.name} has no {kind.__name__} named {name!r}")
 
     def _with_block(self, messages: list[Any], block: str, position: str) -> list[Any]:

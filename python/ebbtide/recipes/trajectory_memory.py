@@ -86,9 +86,9 @@ class TrajectoryMemory:
         faults = [
             f"{meta.name} needs a {kind.__name__} named {name}"
             for meta, name, kind in needs
-            if not isinstance(meta.stored_fields.get(name), kind)
+            if not isinstance(meta.stored_fields.get(str(name)), kind)
         ]
-        clock = episode.stored_fields.get(self.episode_recency_field)
+        clock = episode.stored_fields.get(str(self.episode_recency_field))
         if clock and clock.type not in (float, int, Decimal, datetime, str):
             faults.append(f"{episode.name}.{clock.name} must hold epoch seconds or a datetime")
         return faults
@@ -162,7 +162,7 @@ class TrajectoryMemory:
 
     def _positive(self, weights: Mapping[str, float]) -> dict[str, float]:
         """The weights that count, once all have been checked."""
-        if weights:
+        if weights != {}:
             ranking.weighted_indexes(self.pattern_model, weights)
         return {name: weight for name, weight in weights.items() if weight > 0}
 

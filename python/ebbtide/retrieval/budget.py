@@ -16,6 +16,7 @@ _MARK = "[excerpt] "
 
 def checked_counter(counter: TokenCounter | None) -> TokenCounter:
     """The counter, held to giving whole numbers of 0 or more. By default, an estimate."""
+    _checks.optional_function(counter, "token_counter")
     if counter is None:
         return estimate_tokens
     return lambda text: _checks.whole(counter(text), "the count from token_counter", minimum=0)
