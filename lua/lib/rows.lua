@@ -57,6 +57,9 @@ function rows.put(tbl, key, cells)
   if (before and before["#proposals"]) ~= (cells and cells["#proposals"]) then
     require("lib.proposals").reindex(tbl, key, before, cells)
   end
+  if before and before["#worded"] and before.text ~= (cells and cells.text) then
+    put.side(tbl, "models", nil)
+  end
   local deadline = cells and cells["#expires"]
   if deadline then tbl.head.due = math.min(tbl.head.due or deadline, deadline) end
   if cells and cells["#cue"] then

@@ -14,6 +14,7 @@ from ebbtide.cli.doctor import doctor
 from ebbtide.cli.embed import embed
 from ebbtide.cli.eval import evaluate
 from ebbtide.cli.output import printable
+from ebbtide.cli.reflect import refine, reflect
 from ebbtide.cli.tune import tune
 from ebbtide.exceptions import EbbtideError
 
@@ -33,6 +34,8 @@ for command in (
     ingest.ingest,
     embed,
     evaluate,
+    refine,
+    reflect,
     tune,
     server.server,
 ):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ebbtide import _checks
 from ebbtide.conversation.dimensions import DIMENSIONS
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import coding_state, model_upkeep
+from ebbtide.memory import coding_state, model_prose, model_upkeep
 from ebbtide.memory.context import dated
 from ebbtide.memory.model_lines import Line, amending_sentences, fingerprint, plain
 from ebbtide.memory.model_upkeep import State
@@ -48,7 +48,11 @@ def current_state(bank: Table, *, rebuild: bool = False) -> State | None:
 
 
 def read(bank: Table, state: State | None, overruled: Iterable[str] = ()) -> list[MentalModel]:
-    """The models as text, less the lines of the `overruled` entries."""
+    """The models as text, less the lines of the `overruled` entries. Prose stands in for lines."""
+    return model_prose.worded(bank, verbatim(bank, state, overruled))
+
+
+def verbatim(bank: Table, state: State | None, overruled: Iterable[str] = ()) -> list[MentalModel]:
     models = {name: model for name, model in (state["models"] if state else {}).items() if model}
     lines = {name: [Line(*line) for line in model["lines"]] for name, model in models.items()}
     entries = _sources(bank, {line.id for held in lines.values() for line in held} - {*overruled})
