@@ -122,6 +122,8 @@ def test_a_bad_namespace_is_refused(namespace):
 def test_a_newer_format_is_refused_by_name(any_store):
     memory = Memory("alice")
     memory.remember("kept")
+    # A loaded mirror asks without a script, and must refuse too.
+    assert memory.recall("kept")
     client, side = any_store._transport.client, memory._table.keys.keys[1]
     head = _core.unpack(client.hget(side, "head"))
     client.hset(side, "head", _core.pack(head | {"format": 7}))

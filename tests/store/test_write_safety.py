@@ -109,9 +109,13 @@ def test_a_bank_works_through_a_reshard():
         assert len(memory.recall("early")) == 1
         migration = cluster.begin_migration(memory._table.keys.keys[0])
         memory.remember("while the keys are at the source")
+        assert len(memory.recall("keys")) == 1
         migration.move()
+        # With no write since the last read, the mirror's check is what gets redirected.
+        assert len(memory.recall("keys")) == 1
         memory.remember("while the keys are at the target")
         assert len(memory.recall("keys")) == 2
         migration.finish()
+        assert len(memory.recall("keys")) == 2
         memory.remember("after")
         assert len(memory.entries()) == 4
