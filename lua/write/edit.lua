@@ -45,6 +45,8 @@ return function(tbl, args)
   if moves and set.at then
     cells.validity = math.min(cells.at, call.now)
     cells.relevance = cells.validity
+    local retracted = cells["validity#until"]
+    cells["validity#until"] = retracted and math.max(retracted, cells.validity)
   end
   if (moves or set.text) and (tbl.head.cued or cells["#cue"]) then
     rejudge(tbl, key, cells, set.text)

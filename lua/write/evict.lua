@@ -1,12 +1,12 @@
 -- Holds a table to its cap: the lowest decayed scores become tombstones.
 -- args.cap: the most records
 -- args.current_only: whether closed records are neither counted nor evicted
--- args.spare: a record that must stay
+-- args.spare: a record that must stay. After write/remember.lua, the one that holds the text does
 -- args.pin: a boolean cell; records in which it is true stay
 -- args.columns: the cells that rank a row (see lib/decay.lua)
 -- args.curve: rate, strength and initial
 -- args.keep: the most tombstones
--- Returns {evicted = a count, more = whether another call has work to do}.
+-- Returns {evicted = a count, more = whether another call has work to do, spare = for it}.
 local call = require("lib.call")
 local census = require("lib.census")
 local rows = require("lib.rows")
@@ -21,15 +21,16 @@ return function(tbl, args)
   if excess > 0 and as_of then excess = excess - census.closed(tbl, args.columns, as_of) end
   if excess <= 0 then return { evicted = 0, more = false } end
 
+  local spare = tbl.remembered or args.spare
   local lowest = walk(tbl, {
     columns = args.columns, curve = args.curve, sign = -1, as_of = as_of,
     limit = math.min(excess, MOST_PER_CALL),
     accept = function(key)
-      return key ~= args.spare and not (args.pin and rows.get(tbl, key)[args.pin] == "T")
+      return key ~= spare and not (args.pin and rows.get(tbl, key)[args.pin] == "T")
     end,
   })
   for _, loser in ipairs(lowest) do
     tombstones.bury(tbl, loser.key, rows.get(tbl, loser.key), "cap", -loser.score, args.keep)
   end
-  return { evicted = #lowest, more = #lowest == MOST_PER_CALL }
+  return { evicted = #lowest, more = #lowest == MOST_PER_CALL, spare = spare }
 end

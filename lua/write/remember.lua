@@ -141,6 +141,7 @@ end
 
 return function(tbl, args)
   local result = remember(tbl, args)
+  tbl.remembered = result[1]
   result[3] = tbl.head.unsettled ~= nil
   return result
 end

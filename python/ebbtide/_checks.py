@@ -79,8 +79,11 @@ def within(size: int, limit: int, what: str) -> None:
 
 def text(value: object, what: str, limit: int) -> str:
     """A string that UTF-8 can hold in at most `limit` bytes."""
-    if not isinstance(value, str):
-        raise InvalidType(f"{what} must be a string, not {type(value).__name__}")
+    if type(value) is not str:
+        if not isinstance(value, str):
+            raise InvalidType(f"{what} must be a string, not {type(value).__name__}")
+        # An enum's member or numpy's string prints otherwise, and would give another hash.
+        value = str.__str__(value)
     within(len(value), limit, what)
     if not value.isascii():
         try:

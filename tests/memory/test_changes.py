@@ -218,3 +218,18 @@ def test_an_empty_list_does_not_widen_what_is_forgotten(memory, empty):
     with pytest.raises(ebbtide.InvalidValue, match="is empty"):
         memory.forget_where(until=10, **empty)
     assert len(memory) == 1
+
+
+@pytest.mark.parametrize("others", [2, 300])
+def test_a_repeat_is_not_evicted_by_its_own_call(memory, others):
+    (id,) = memory.remember("the lowest", importance=0.01).ids
+    memory.remember_many(f"note {number}" for number in range(others))
+    assert Memory("alice", max_records=2).remember("the lowest", importance=0.01).ids == [id]
+    assert len(memory) == 2 and memory.get(id)
+
+
+def test_a_retracted_entry_that_moves_later_never_ends_before_it_starts(memory):
+    (id,) = memory.remember("Use tabs", key="k", at=100).ids
+    memory.retract(id, at=200)
+    moved = memory.update(id, at=300)
+    assert (moved.valid_until, len(memory)) == (moved.at, 0)

@@ -1,5 +1,6 @@
 """Facts, repeats, keys and their history."""
 
+import enum
 import itertools
 import multiprocessing
 from datetime import UTC, datetime, timedelta, timezone
@@ -188,3 +189,13 @@ def test_a_late_value_leaves_a_retracted_repeat_closed_from_its_start(memory):
     memory.remember("both", key="k", at=200)
     assert texts(memory) == []
     assert all(one.valid_until >= one.at for one in memory.entries(include_history=True))
+
+
+def test_a_subclass_of_str_names_what_its_text_names(store):
+    name = enum.Enum("Name", {"PLAN": "plan"}, type=str).PLAN
+    for label, text in ((name, "free"), ("plan", "paid")):
+        memory = Memory(label)
+        memory.remember(text, key=label)
+        memory.ingest([{"content": "hi", "name": label, "id": label}], thread=label)
+    assert sorted(texts(memory)) == ["hi", "paid"]
+    assert memory.current(name).text == "paid"

@@ -46,7 +46,7 @@ def finish_eviction(step: Step, result: dict[str, Any]) -> int:
     """Goes on if the cap has been lowered by more than one script evicts. Returns the total."""
     evicted: int = result["evicted"]
     while result["more"]:
-        result = step.table.call(step.operation, step.args)
+        result = step.table.call(step.operation, {**step.args, "spare": result["spare"]})
         evicted += result["evicted"]
     return evicted
 
