@@ -89,9 +89,8 @@ def measure(
     cases = _cases(file)
     target = _writable(rows, file) if rows else None
     questions = sum(len(case.questions) for case in cases)
-    passes = sum(2 if held_out and not arm.is_bm25 else 1 for arm in every)
-    with _bench(url, every, language, passes * questions) as bench:
-        results = {arm.name: evaluation.run(bench, cases, arm, held_out=held_out) for arm in every}
+    with _bench(url, every, language, evaluation.passes(every, held_out) * questions) as bench:
+        results = evaluation.run(bench, cases, every, held_out)
         server = bench.store._transport.address
     report = {
         "file": file,

@@ -59,7 +59,8 @@ def _case(fields: dict[str, Any], position: int, notes: Counter[str]) -> Case:
     has_turns = _first(fields, "turns", "messages", "conversation")
     threads = {c.thread: c.messages for c in read_records([(1, fields)], None)} if has_turns else {}
     facts = [_message(_fields(fact), None) for fact in _listed(fields, "facts")]
-    case = Case(str(position if name is None else name), language, threads, facts, [])
+    id, group = str(position if name is None else name), _first(fields, "group")
+    case = Case(id, id if group is None else str(group), language, threads, facts, [])
     if not case.messages:
         raise InvalidValue("it has no 'turns' and no 'facts'")
     known = Counter(message.id for message in case.messages if message.id)

@@ -36,6 +36,12 @@ class Arm:
         """The part of the weights that it uses."""
         return KEYWORDS if self.options.get("embedder") is None else VECTORS
 
+    @property
+    def signal_source(self) -> tuple[object, ...]:
+        """Arms that agree on this see the same values of the signals."""
+        settings = self.settings()
+        return settings["embedder"], settings["fusion"], settings["rrf_k"]
+
     def tuning(self, signals: Mapping[str, float] | None = None) -> Tuning:
         """What production would resolve its options to. `signals` replaces those weights."""
         get = self.options.get

@@ -32,6 +32,7 @@ class Outcome:
 
 # By question id.
 Outcomes = dict[str, Outcome]
+Examples = list[fitting.Example]
 
 
 def _outcome(answer: Answer) -> Outcome:
@@ -40,25 +41,43 @@ def _outcome(answer: Answer) -> Outcome:
     return Outcome(answer.question, answer.ids, measures, tokens, answer.milliseconds)
 
 
-def _held_out_tunings(bench: Bench, cases: list[Case], arm: Arm) -> Iterator[Tuning]:
-    """For each case, signals and weights that were chosen on the other cases alone."""
-    if len(cases) < 2:
-        raise InvalidValue("holding a conversation out needs a set of two or more")
-    examples = [fitting.collect(bench, case, arm) for case in cases]
-    for held_out in examples:
-        others = [example for some in examples if some is not held_out for example in some]
-        yield arm.tuning(fitting.fit(others, arm, from_scratch=True))
+def _held_out_tunings(examples: list[Examples], cases: list[Case], arm: Arm) -> list[Tuning]:
+    """For each case, signals and weights that were chosen outside its group."""
+    tunings = {}
+    for group in dict.fromkeys(case.group for case in cases):
+        pairs = zip(cases, examples, strict=True)
+        others = [example for case, some in pairs if case.group != group for example in some]
+        tunings[group] = arm.tuning(fitting.fit(others, arm, from_scratch=True))
+    return [tunings[case.group] for case in cases]
 
 
-def run(bench: Bench, cases: list[Case], arm: Arm, *, held_out: bool = False) -> Outcomes:
-    """Plain BM25 has nothing to fit, so `held_out` leaves it alone."""
-    refits = held_out and not arm.is_bm25
-    tunings = _held_out_tunings(bench, cases, arm) if refits else [arm.tuning()] * len(cases)
-    return {
-        answer.question.id: _outcome(answer)
-        for case, tuning in zip(cases, tunings, strict=True)
-        for answer in bench.ask(case, arm, tuning, metrics.DEPTH)
-    }
+def _is_refitted(arm: Arm, held_out: bool) -> bool:
+    return held_out and not arm.is_bm25
+
+
+def passes(arms: list[Arm], held_out: bool) -> int:
+    """How often `run` asks each question."""
+    return len(arms) + len({arm.signal_source for arm in arms if _is_refitted(arm, held_out)})
+
+
+def run(bench: Bench, cases: list[Case], arms: list[Arm], held_out: bool) -> dict[str, Outcomes]:
+    """Each arm's outcomes. Plain BM25 has nothing to fit, so `held_out` leaves it alone."""
+    if held_out and len({case.group for case in cases}) < 2:
+        raise InvalidValue("holding a conversation out needs two or more, not all in one group")
+    examples: dict[object, list[Examples]] = {}
+    results = {}
+    for arm in arms:
+        tunings = [arm.tuning()] * len(cases)
+        if _is_refitted(arm, held_out):
+            if (source := arm.signal_source) not in examples:
+                examples[source] = [fitting.collect(bench, case, arm) for case in cases]
+            tunings = _held_out_tunings(examples[source], cases, arm)
+        results[arm.name] = {
+            answer.question.id: _outcome(answer)
+            for case, tuning in zip(cases, tunings, strict=True)
+            for answer in bench.ask(case, arm, tuning, metrics.DEPTH)
+        }
+    return results
 
 
 def _by_category(outcomes: Outcomes, describe: Callable[[Outcomes], object]) -> dict[str, Any]:

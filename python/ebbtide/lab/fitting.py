@@ -14,7 +14,7 @@ from ebbtide.exceptions import InvalidValue
 from ebbtide.lab.arms import Arm
 from ebbtide.lab.bench import Bench
 from ebbtide.lab.sets import Case
-from ebbtide.retrieval.weights import PRIOR, Tuning
+from ebbtide.retrieval.weights import PRIOR, Tuning, default_weights
 
 Array = NDArray[np.float64]
 
@@ -36,8 +36,8 @@ class Example(NamedTuple):
     shares: Array
 
 
-def signal_names(arm: Arm) -> list[str]:
-    return [name for name in arm.tuning().weights[arm.section] if name not in arm.without]
+def _signal_names(arm: Arm) -> list[str]:
+    return list(default_weights()[arm.section])
 
 
 def _unit(tuning: Tuning) -> float:
@@ -46,12 +46,12 @@ def _unit(tuning: Tuning) -> float:
 
 
 def collect(bench: Bench, case: Case, arm: Arm) -> list[Example]:
-    """The questions of a case whose evidence is among their candidates."""
-    names = signal_names(arm)
+    """The questions of a case whose evidence is among their candidates, with every signal."""
+    names = _signal_names(arm)
     starting = {name: _STARTING.get(name, 1.0) for name in names}
-    bare = frozenset(arm.tuning().weights[PRIOR]) | arm.without
-    probe = replace(arm, options={**arm.options, "reranker": None}, without=bare)
-    tuning = probe.tuning(dict.fromkeys(arm.without, 0.0) | starting)
+    options = {**arm.options, "reranker": None}
+    probe = replace(arm, options=options, without=frozenset(default_weights()[PRIOR]))
+    tuning = probe.tuning(starting)
     scale = _unit(tuning) / np.array(list(starting.values()))
     examples = []
     for answer in bench.ask(case, probe, tuning, _POOL):
@@ -116,9 +116,10 @@ def fit(examples: Sequence[Example], arm: Arm, *, from_scratch: bool) -> dict[st
     """
     if not examples:
         raise InvalidValue("there is nothing to fit: recall finds the evidence of no question")
-    names, current = signal_names(arm), arm.tuning().weights[arm.section]
+    names, current = _signal_names(arm), arm.tuning().weights[arm.section]
     centre = np.array([0.0 if from_scratch else current[name] for name in names])
-    problem, weights, free = _Problem(examples, centre), centre.copy(), list(range(len(names)))
+    problem, weights = _Problem(examples, centre), centre.copy()
+    free = [at for at, name in enumerate(names) if name not in arm.without]
     while free:
         weights, covariance = problem.solve(weights, free)
         gains = (weights - centre)[free] ** 2 / np.diag(covariance) / 2
@@ -126,5 +127,4 @@ def fit(examples: Sequence[Example], arm: Arm, *, from_scratch: bool) -> dict[st
             break
         weakest = free.pop(int(gains.argmin()))
         weights[weakest] = centre[weakest]
-    fitted = {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}
-    return dict.fromkeys(current, 0.0) | fitted
+    return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}

@@ -17,9 +17,13 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """One conversation, which gets a bank of its own. Facts are stored outside any thread."""
+    """One conversation, which gets a bank of its own. Facts are stored outside any thread.
+
+    The conversations of a `group` are held out together.
+    """
 
     id: str
+    group: str
     language: str | None
     threads: dict[str | None, list[Message]]
     facts: list[Message]

@@ -8,11 +8,34 @@ use super::dates::Mentions;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Cues {
     pub mentions: Mentions,
+    pub marks: Marks,
     pub asks: bool,
-    pub ends_with_question: bool,
-    pub has_time_word: bool,
+}
+
+/// The cues that are signals, one bit each.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Marks(pub u8);
+
+impl Marks {
+    pub const ENDS_WITH_QUESTION: u8 = 1;
+    pub const TIME_WORD: u8 = 1 << 1;
     /// A capitalised word follows one in lower case. That leaves out most greetings by name.
-    pub has_name: bool,
+    pub const NAME: u8 = 1 << 2;
+    pub const NUMBER: u8 = 1 << 3;
+    pub const FIRST_PERSON: u8 = 1 << 4;
+    /// The entry is a fact outside any conversation.
+    pub const STANDS_ALONE: u8 = 1 << 5;
+    pub const COMBINATIONS: usize = 1 << 6;
+
+    #[inline(always)]
+    pub fn has(self, mark: u8) -> bool {
+        self.0 & mark != 0
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, mark: u8, holds: bool) {
+        self.0 |= mark * u8::from(holds);
+    }
 }
 
 /// One sentence of a passage.
@@ -29,6 +52,7 @@ const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Word {
     Me,
+    Number,
     Yesterday,
     Today,
     Tomorrow,
@@ -50,12 +74,15 @@ impl Word {
     /// By the letters that it starts with, so that "I'm" is "I" and "today," is "today".
     fn of(word: &[u8]) -> Self {
         let (mut lower, mut length) = ([0; 11], 0);
-        for (to, from) in lower.iter_mut().zip(word.iter().take_while(|b| b.is_ascii_alphabetic()))
-        {
-            (*to, length) = (from | 0x20, length + 1);
+        while length < word.len().min(lower.len()) && word[length].is_ascii_alphabetic() {
+            lower[length] = word[length] | 0x20;
+            length += 1;
         }
         match &lower[..length] {
-            b"i" | b"me" | b"my" | b"we" | b"our" => Self::Me,
+            b"" if word.iter().any(u8::is_ascii_digit) => Self::Number,
+            b"two" | b"three" | b"four" | b"five" | b"six" | b"seven" | b"eight" | b"nine"
+            | b"ten" | b"twice" => Self::Number,
+            b"i" | b"im" | b"ive" | b"me" | b"my" | b"we" | b"our" => Self::Me,
             b"yesterday" => Self::Yesterday,
             b"today" | b"tonight" => Self::Today,
             b"tomorrow" => Self::Tomorrow,
@@ -79,7 +106,7 @@ impl Word {
     }
 
     fn tells_time(self) -> bool {
-        !matches!(self, Self::Me | Self::Night | Self::Day | Self::Other)
+        !matches!(self, Self::Me | Self::Number | Self::Night | Self::Day | Self::Other)
     }
 
     fn mention(self, before: Self) -> Mentions {
@@ -99,7 +126,11 @@ impl Word {
     }
 }
 
+#[inline]
 fn is_capitalised(word: &str) -> bool {
+    if word.as_bytes()[0].is_ascii_lowercase() {
+        return false;
+    }
     let mut letters = word.trim_start_matches(['"', '\'', '“', '(']).chars();
     letters.next().is_some_and(char::is_uppercase) && letters.next().is_some_and(char::is_lowercase)
 }
@@ -107,25 +138,29 @@ fn is_capitalised(word: &str) -> bool {
 impl Cues {
     /// Reads a text, and gives `visit` its sentences. They part at spaces, and cover all its words.
     pub fn read(text: &str, mut visit: impl FnMut(Sentence)) -> Self {
-        let mut cues = Self {
-            asks: text.contains(QUESTION_MARKS),
-            ends_with_question: text.trim_end().ends_with(QUESTION_MARKS),
-            ..Self::default()
-        };
+        let asks = QUESTION_MARKS.iter().any(|&mark| text.contains(mark));
+        let mut cues = Self { asks, ..Self::default() };
+        cues.marks.add(Marks::ENDS_WITH_QUESTION, text.trim_end().ends_with(QUESTION_MARKS));
         let (mut start, mut is_first_person, mut before) = (0, false, ("", Word::Other));
         let mut words = text.split_ascii_whitespace().peekable();
         while let Some(word) = words.next() {
             let kind = Word::of(word.as_bytes());
-            is_first_person |= kind == Word::Me;
-            cues.has_time_word |= kind.tells_time();
-            cues.mentions.add(kind.mention(before.1));
-            cues.has_name |= is_capitalised(word)
+            if kind != Word::Other {
+                is_first_person |= kind == Word::Me;
+                cues.marks.add(Marks::FIRST_PERSON, is_first_person);
+                cues.marks.add(Marks::NUMBER, kind == Word::Number);
+                cues.marks.add(Marks::TIME_WORD, kind.tells_time());
+                cues.mentions.add(kind.mention(before.1));
+            }
+            let is_name = is_capitalised(word)
                 && before.0.starts_with(char::is_lowercase)
                 && before.0.ends_with(char::is_lowercase);
+            cues.marks.add(Marks::NAME, is_name);
             before = (word, kind);
 
-            let is_question = word.ends_with(QUESTION_MARKS);
-            if is_question || word.ends_with(['.', '!']) || words.peek().is_none() {
+            let is_question = asks && word.ends_with(QUESTION_MARKS);
+            let is_stop = matches!(word.as_bytes(), [.., b'.' | b'!']);
+            if is_question || is_stop || words.peek().is_none() {
                 let end = word.as_ptr().addr() - text.as_ptr().addr() + word.len();
                 visit(Sentence { span: start..end, is_question, is_first_person });
                 (start, is_first_person) = (end, false);
@@ -139,7 +174,7 @@ impl Cues {
 #[derive(Debug, Clone, Copy)]
 pub struct Wanted {
     pub time: bool,
-    pub place: bool,
+    pub number: bool,
     /// Of a person, a place or one thing among several.
     pub name: bool,
 }
@@ -155,12 +190,11 @@ impl Wanted {
         };
         let places = "place places location locations city cities town towns \
                       state states country countries";
+        let asks_how = |any: &[&str]| words.windows(2).any(|w| w[0] == "how" && any.contains(&w[1]));
         Self {
-            time: has(&["when"])
-                || words.windows(2).any(|pair| pair == ["how", "long"])
-                || asks_for("time date day month year", 1),
-            place: has(&["where"]) || asks_for(places, 2),
-            name: has(&["where", "who", "which", "name", "names"]),
+            time: has(&["when"]) || asks_how(&["long"]) || asks_for("time date day month year", 1),
+            number: asks_how(&["many", "much", "long", "old"]),
+            name: has(&["where", "who", "which", "name", "names"]) || asks_for(places, 2),
         }
     }
 }
@@ -175,15 +209,15 @@ mod tests {
 
     #[test]
     fn time_words_are_whole_words() {
-        assert!(cues("We met two Fridays back.").has_time_word);
-        assert!(!cues("The wagon is elastic.").has_time_word);
+        assert!(cues("We met two Fridays back.").marks.has(Marks::TIME_WORD));
+        assert!(!cues("The wagon is elastic.").marks.has(Marks::TIME_WORD));
     }
 
     #[test]
     fn a_question_may_come_before_the_end() {
         let mut sentences = Vec::new();
         let cues = Cues::read("Did it ship? I was away", |sentence| sentences.push(sentence));
-        assert!(cues.asks && !cues.ends_with_question);
+        assert!(cues.asks && !cues.marks.has(Marks::ENDS_WITH_QUESTION));
         let asked = Sentence { span: 0..12, is_question: true, is_first_person: false };
         let told = Sentence { span: 12..23, is_question: false, is_first_person: true };
         assert_eq!(sentences, [asked, told]);
@@ -191,7 +225,7 @@ mod tests {
 
     #[test]
     fn a_greeting_holds_no_name() {
-        assert!(cues("We flew to Évora.").has_name);
-        assert!(!cues("Hey Ana! That is kind, Ana. So am I.").has_name);
+        assert!(cues("We flew to Évora.").marks.has(Marks::NAME));
+        assert!(!cues("Hey Ana! That is kind, Ana. So am I.").marks.has(Marks::NAME));
     }
 }

@@ -109,15 +109,12 @@ pub fn named_periods(words: &[&str], said: &Range<f64>) -> Vec<Period> {
 }
 
 impl Period {
-    /// Whether `time` is in the week after it, when people tell what happened.
-    pub fn just_precedes(&self, time: f64) -> bool {
-        (self.seconds.end..self.seconds.end + 7.0 * DAY).contains(&time)
-    }
-
     /// 1 within it, and a quarter at four weeks from it.
+    #[inline]
     pub fn nearness(&self, time: f64) -> f32 {
         let apart = (self.seconds.start - time).max(time - self.seconds.end).max(0.0);
-        (1.0 + apart / (28.0 * DAY)).powi(-2) as f32
+        let root = 1.0 / (1.0 + (apart * (1.0 / (28.0 * DAY))) as f32);
+        root * root
     }
 }
 

@@ -41,7 +41,7 @@ impl Dense {
             let Some(cosine) = found else { continue };
             cosines[id] = cosine;
             if let Some(thread) = threads.get_mut(passage.thread as usize) {
-                *thread = cosine.max(*thread);
+                *thread = if *thread > cosine { *thread } else { cosine };
             }
             (sum, count) = (sum + f64::from(cosine), count + 1);
             if cosine > best && view.matches(slot) {
@@ -74,9 +74,14 @@ impl Dense {
         self.scaled(self.cosine(id))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn best_of(&self, ids: [u32; 5]) -> Option<f32> {
-        self.scaled(ids.into_iter().map(|id| self.cosine(id)).fold(f32::NAN, f32::max))
+        let mut best = f32::MIN;
+        for &id in &ids {
+            let cosine = self.cosine(id);
+            best = if cosine > best { cosine } else { best };
+        }
+        self.scaled(best).filter(|_| best > f32::MIN)
     }
 
     #[inline]

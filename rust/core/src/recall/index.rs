@@ -7,9 +7,9 @@ use std::ops::Range;
 use foldhash::quality::FixedState;
 use serde::Deserialize;
 
-use super::cues::Cues;
+use super::cues::{Cues, Marks};
 use super::forms::Vocabulary;
-use super::speakers::{self, NOBODY, Speakers};
+use super::speakers::{self, Speakers};
 use super::threads::{NONE, Threads};
 use super::wording::Token;
 use crate::bm25::{Corpus, Postings};
@@ -46,7 +46,7 @@ impl TextCells {
         let at = row.float(&self.at).or_else(|| row.float(CREATED))?;
         Some(Turn {
             text: self.text(row).filter(|text| !text.trim().is_empty())?,
-            speaker: speakers::searchable(row.text(&self.speaker).unwrap_or("")),
+            speaker: row.text(&self.speaker).unwrap_or(""),
             thread: self.threads.iter().find_map(|name| row.text(name)),
             said: (at, row.float(SERIAL)?),
         })
@@ -59,13 +59,12 @@ pub(super) struct Entry {
     /// The time, then the order of arrival.
     pub said: (f64, f64),
     pub text_hash: u64,
-    pub speaker: u32,
     /// `NONE` while the slot has no entry.
     pub first_passage: u32,
 }
 
 const VACANT: Entry =
-    Entry { said: (0.0, 0.0), text_hash: 0, speaker: NOBODY, first_passage: NONE };
+    Entry { said: (0.0, 0.0), text_hash: 0, first_passage: NONE };
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Passage {
@@ -74,6 +73,7 @@ pub(super) struct Passage {
     /// Its number among the entry's chunks.
     pub chunk: u32,
     start: u32,
+    pub speaker: u32,
     /// `NONE` for a fact of one chunk, which has no surroundings.
     pub thread: u32,
     pub previous: u32,
@@ -87,11 +87,25 @@ pub(super) struct Passage {
     /// Terms in the passage and its two neighbours on each side.
     pub window_length: u16,
     pub cues: Cues,
-    /// Whether the entry is a fact outside any conversation.
-    pub stands_alone: bool,
 }
 
+/// A turn of this many terms is not brief.
+const FULL_TURN_TERMS: u16 = 16;
+
 impl Passage {
+    /// Whether the entry is a fact outside any conversation.
+    #[inline(always)]
+    pub fn stands_alone(&self) -> bool {
+        self.cues.marks.has(Marks::STANDS_ALONE)
+    }
+
+    /// 1 for a turn without terms. A fact is never too brief.
+    #[inline(always)]
+    pub fn brevity(&self) -> f32 {
+        let lacking = FULL_TURN_TERMS.saturating_sub(self.tokens) * u16::from(!self.stands_alone());
+        f32::from(lacking * lacking) / f32::from(FULL_TURN_TERMS * FULL_TURN_TERMS)
+    }
+
     /// Its bytes in the entry's text.
     pub fn span(&self) -> Range<usize> {
         self.start as usize..self.start as usize + usize::from(self.bytes)
@@ -163,7 +177,7 @@ impl RecallIndex {
         let text_hash = FixedState::default().hash_one(turn.text.trim());
         make_room(&mut self.entries, 1);
         self.entries.resize(self.entries.len().max(slot + 1), VACANT);
-        self.entries[slot] = Entry { said: turn.said, text_hash, speaker, first_passage: NONE };
+        self.entries[slot] = Entry { said: turn.said, text_hash, first_passage: NONE };
         self.times = self.times.start.min(turn.said.0)..self.times.end.max(turn.said.0);
 
         let spans = chunk_spans(turn.text, WINDOW, OVERLAP);
@@ -172,15 +186,17 @@ impl RecallIndex {
         for (chunk, span) in (0..).zip(spans) {
             let (id, first_token) = (self.vacant.pop(), self.tokens.len());
             let id = id.unwrap_or(self.passages.len() as u32);
-            let name_length = self.postings.add_each(id, turn.speaker, |term, is_new| {
+            let name_length = self.postings.add_each(id, speakers::searchable(turn.speaker), |term, is_new| {
                 is_new.then(|| self.vocabulary.add(term));
             });
-            let cues = self.add_text(id, &turn.text[span.clone()]);
+            let mut cues = self.add_text(id, &turn.text[span.clone()]);
+ cues.marks.add(Marks::STANDS_ALONE, turn.thread.is_none());
             let tokens = self.tokens.len() - first_token;
             let passage = Passage {
                 slot: slot as u32,
                 chunk,
                 start: span.start as u32,
+                speaker,
                 thread,
                 previous: NONE,
                 next: NONE,
@@ -190,7 +206,6 @@ impl RecallIndex {
                 length: narrow(tokens + name_length as usize),
                 window_length: 0,
                 cues,
-                stands_alone: turn.thread.is_none(),
             };
             make_room(&mut self.passages, 1);
             match self.passages.get_mut(id as usize) {
@@ -217,10 +232,10 @@ impl RecallIndex {
     }
 
     fn remove(&mut self, slot: usize, turn: Turn<'_>) {
-        self.speakers.remove(self.entries[slot].speaker);
+        self.speakers.remove(self.passages[self.entries[slot].first_passage as usize].speaker);
         for id in self.passages_of(slot).collect::<Vec<_>>() {
             let passage = self.passages[id as usize];
-            for text in [turn.speaker, &turn.text[passage.span()]] {
+            for text in [speakers::searchable(turn.speaker), &turn.text[passage.span()]] {
                 self.postings.remove(id, text, |term| self.vocabulary.remove(term));
             }
             self.unlink(id);

@@ -2,42 +2,31 @@
 
 use foldhash::HashMap;
 
-use super::dense::Dense;
 use super::index::Passage;
-use super::query::{TermBits, each_bit};
+use super::query::{TRACKED_TERMS, TermBits, each_bit};
 use super::signals::{PerSignal, Signal};
+use super::speakers::NOBODY;
 use super::survey::Survey;
-use super::threads::NONE;
 use super::wording::{TermSet, Token};
 
 /// A turn's topic is what it and this many turns before it hold.
 const TOPIC_TURNS: usize = 4;
-/// Terms are near each other if they are at most this many terms apart.
-const NEAR: usize = 3;
+/// An answer comes at most this many messages after its question.
+const ANSWER_TURNS: usize = 4;
+/// How far a term is felt, and the share of it that outlasts each turn. A topic lingers for
+/// longer than it is foreshadowed.
+const FROM_BEFORE: (usize, f32) = (8, 0.85);
+const FROM_AFTER: (usize, f32) = (4, 0.7);
 /// A term is rare if at most this many passages hold it.
 const RARE: usize = 10;
-/// How many of the best matches a later entry may restate.
-const RESTATED: usize = 5;
-/// A restatement is about as near the query as the original: its cosine is at most this far below.
-const COSINE_SLACK: f32 = 0.08;
-/// What a restatement must show as much of as the original.
-const EVIDENCE: [Signal; 9] = [
-    Signal::RelatedForms,
-    Signal::Proximity,
-    Signal::Speaker,
-    Signal::OnDate,
-    Signal::NearDate,
-    Signal::MentionsDate,
-    Signal::AnswersWhen,
-    Signal::AnswersWhere,
-    Signal::AnswersWhich,
-];
 
 pub struct Leader {
     pub passage: u32,
     pub values: PerSignal,
-    /// The terms of the query that it and the turns just before it hold.
-    topic: TermBits,
+    /// The terms of the query that it holds.
+    pub terms: TermBits,
+    /// Those that it and the turns just before it hold.
+    pub topic: TermBits,
 }
 
 /// A leading turn, whose rare terms lead to others.
@@ -52,33 +41,69 @@ impl Survey<'_> {
     pub fn examine(&self, id: u32, linked: &HashMap<u32, f32>) -> Leader {
         let (passage, found) = (&self.index.passages[id as usize], self.lexical.of(id));
         let mut values = PerSignal::ZERO;
-        self.signals(found, |signal, value| values[signal] = value);
+        let [text, window, thread] = self.keywords(found, passage);
+        values[Signal::Text] = text;
+        values[Signal::Window] = window;
+        values[Signal::Thread] = thread * self.query.breadth;
+        values[Signal::RelatedForms] = self.related_forms(found);
+        values[Signal::Brevity] = passage.brevity();
+        self.wordless_signals(found, passage, |signal, value| values[signal] = value);
+        self.wording_signals(passage.cues.marks, |signal, value| values[signal] = value);
 
-        let previous = |&id: &u32| Some(self.index.passages.get(id as usize)?.previous);
-        let recent = std::iter::successors(Some(id), previous).take(1 + TOPIC_TURNS);
-        let topic = recent.fold(0, |terms, id| terms | self.lexical.of(id).terms);
+        let recent = self.index.before(passage).take(TOPIC_TURNS);
+        let topic = recent.fold(found.terms, |terms, id| terms | self.lexical.of(id).terms);
         values[Signal::Coverage] = self.query.coverage(topic) * self.query.breadth;
-        if passage.thread != NONE {
-            let windows = self.index.window(id).map(|id| self.lexical.of(id).window);
-            values[Signal::Nearby] =
-                (windows.into_iter().fold(0.0, f32::max) * self.scales.window).min(1.0);
+        values[Signal::Nearby] = self.nearby(passage, found.terms);
+        if let Some(question) = self.question_before(passage) {
+            let asked = self.coverage_where(question, Token::in_question);
+            values[Signal::Asked] = asked;
+            values[Signal::AskedMeaning] =
+                self.dense.as_ref().map_or(0.0, |dense| dense.passage(question).unwrap_or(asked));
         }
-        if let Some(before) = self.question_before(passage) {
-            values[Signal::Asked] = self.coverage_where(before, Token::in_question);
-        }
-        values[Signal::Proximity] = self.proximity(id);
-        if passage.stands_alone {
+        if passage.stands_alone() {
             values[Signal::FirstPerson] = self.query.coverage(found.terms);
         } else {
             values[Signal::FirstPerson] = self.coverage_where(id, Token::in_first_person);
             values[Signal::Echo] = self.echo(passage);
-            values[Signal::Opening] = (self.index.window(id)[0] == NONE).into();
             values[Signal::RareTerms] = linked.get(&id).copied().unwrap_or(0.0);
         }
-        Leader { passage: id, values, topic }
+        Leader { passage: id, values, terms: found.terms, topic }
     }
 
-    fn tokens(&self, id: u32) -> &[Token] {
+    /// The question that a passage may answer. People send several messages in a row, so it is
+    /// the last one in the run of messages before the speaker's own.
+    fn question_before(&self, passage: &Passage) -> Option<u32> {
+        let passages = &self.index.passages;
+        let is_one_run = |a: &Passage, id: u32| {
+            let b = &passages[id as usize];
+            a.slot == b.slot || a.speaker == b.speaker && a.speaker != NOBODY
+        };
+        let earlier = self.index.before(passage).take(ANSWER_TURNS);
+        let mut others = earlier.skip_while(|&id| is_one_run(passage, id)).peekable();
+        let last = &passages[*others.peek()? as usize];
+        others.take_while(|&id| is_one_run(last, id)).find(|&id| passages[id as usize].cues.asks)
+    }
+
+    /// The share of the topic in and around a passage. Each term counts where it is felt most.
+    fn nearby(&self, passage: &Passage, held: TermBits) -> f32 {
+        let mut felt = [0f32; TRACKED_TERMS];
+        let lacking = self.query.topic & !held;
+        let mut feel = |turns: &mut dyn Iterator<Item = u32>, (reach, kept): (usize, f32)| {
+            let mut strength = 1.0;
+            for id in turns.take(reach) {
+                strength *= kept;
+                for at in each_bit(self.lexical.of(id).terms & lacking) {
+                    felt[at] = felt[at].max(strength);
+                }
+            }
+        };
+        feel(&mut self.index.before(passage), FROM_BEFORE);
+        feel(&mut self.index.after(passage), FROM_AFTER);
+        let shares = each_bit(lacking).map(|at| felt[at] * self.query.coverage(1 << at));
+        self.query.coverage(held) + shares.sum::<f32>()
+    }
+
+    pub fn tokens(&self, id: u32) -> &[Token] {
         self.index.tokens_of(&self.index.passages[id as usize])
     }
 
@@ -88,22 +113,6 @@ impl Survey<'_> {
         let stands = |&at: &usize| tokens.iter().any(|&t| in_kind(t) && self.query.terms[at].is(t));
         let held = each_bit(self.lexical.of(id).terms).filter(stands);
         self.query.coverage(held.map(|at| 1 << at).sum())
-    }
-
-    /// ln(1 + the topic's terms that first appear soon after another of them).
-    fn proximity(&self, id: u32) -> f32 {
-        let mut unseen = self.lexical.of(id).terms & self.query.topic;
-        if unseen.count_ones() < 2 {
-            return 0.0;
-        }
-        let (mut last, mut near) = (None, 0u8);
-        for (place, &token) in self.tokens(id).iter().enumerate() {
-            if let Some(at) = each_bit(unseen).find(|&at| self.query.terms[at].is(token)) {
-                unseen &= !(1 << at);
-                near += u8::from(last.replace(place).is_some_and(|last| place - last <= NEAR));
-            }
-        }
-        f32::from(near).ln_1p()
     }
 
     /// The share of its terms that the turn before already had.
@@ -138,43 +147,5 @@ impl Survey<'_> {
             }
         }
         linked
-    }
-
-    /// For each leader, the best match among those that it restates, or else its own. So a
-    /// correction is not beaten by what it corrects, just for being longer or coming second.
-    pub fn restated(&self, leaders: &[Leader], matches: &[f64]) -> Vec<f64> {
-        let mut order: Vec<_> = (0..leaders.len()).collect();
-        order.sort_by(|&a, &b| matches[b].total_cmp(&matches[a]));
-        let mut raised = matches.to_vec();
-        for &old in order.iter().take(RESTATED) {
-            let words = self.tokens(leaders[old].passage);
-            let known = TermSet::of(words);
-            for (new, leader) in leaders.iter().enumerate() {
-                if raised[new] < matches[old] && self.may_restate(leader, &leaders[old]) {
-                    let tokens = self.tokens(leader.passage);
-                    if 4 * known.count(tokens).min(words.len()) >= words.len() + tokens.len() {
-                        raised[new] = matches[old];
-                    }
-                }
-            }
-        }
-        raised
-    }
-
-    /// Whether the same speaker said `new` later, and it answers the query as fully as `old`.
-    fn may_restate(&self, new: &Leader, old: &Leader) -> bool {
-        let [has, had] = [new, old].map(|one| self.lexical.of(one.passage).terms);
-        if had & self.query.topic == 0 || had & !has != 0 || old.topic & !new.topic != 0 {
-            return false;
-        }
-        let passages = [new, old].map(|one| &self.index.passages[one.passage as usize]);
-        let [later, earlier] = passages.map(|passage| &self.index.entries[passage.slot as usize]);
-        let drifts =
-            |dense: &Dense| dense.cosine(old.passage) - dense.cosine(new.passage) > COSINE_SLACK;
-        later.said > earlier.said
-            && later.speaker == earlier.speaker
-            && !passages[0].cues.asks
-            && EVIDENCE.iter().all(|&signal| new.values[signal] >= old.values[signal])
-            && !self.dense.as_ref().is_some_and(drifts)
     }
 }

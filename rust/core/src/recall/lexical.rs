@@ -10,9 +10,10 @@ use crate::bm25::Posting;
 use crate::validity::Gate;
 
 /// A valid passage that may be a hit.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub struct Candidate {
     pub passage: u32,
+    pub slot: u32,
     pub text: f32,
     pub window: f32,
     /// The rarity of the terms that it holds only in a longer or shorter form.
@@ -21,6 +22,9 @@ pub struct Candidate {
     /// Working space for one term at a time.
     tally: u32,
 }
+
+const BLANK: Candidate =
+ Candidate { passage: NONE, slot: NONE, text: 0.0, window: 0.0, related: 0.0, terms: 0, tally: 0 };
 
 pub struct Lexical<'a> {
     index: &'a RecallIndex,
@@ -39,7 +43,7 @@ impl<'a> Lexical<'a> {
     pub fn new(index: &'a RecallIndex, query: &Query<'_>, gate: &'a Gate<'a>) -> Self {
         let postings: usize = query.terms.iter().map(|term| term.holders.len()).sum();
         let mut candidates = Vec::with_capacity(index.passages.len().min(3 * postings) + 1);
-        candidates.push(Candidate::default());
+        candidates.push(BLANK);
         let mut lexical = Self {
             index,
             gate,
@@ -67,15 +71,18 @@ impl<'a> Lexical<'a> {
         &self.candidates[self.places.get(passage as usize).map_or(0, |&place| place as usize)]
     }
 
-    /// Makes a valid passage a candidate.
-    #[inline]
-    pub fn enter(&mut self, passage: u32) -> &mut Candidate {
+    /// Makes a passage a candidate, if it is valid. Returns its place, or else 0.
+    #[inline(always)]
+    pub fn enter(&mut self, passage: u32) -> usize {
         let place = &mut self.places[passage as usize];
         if *place == 0 {
-            *place = self.candidates.len() as u32;
-            self.candidates.push(Candidate { passage, ..Candidate::default() });
+            let slot = self.index.passages[passage as usize].slot;
+            if self.gate.passes(slot as usize) {
+                *place = self.candidates.len() as u32;
+                self.candidates.push(Candidate { passage, slot, ..BLANK });
+            }
         }
-        &mut self.candidates[*place as usize]
+        *place as usize
     }
 
     /// Returns the postings that lend a match to their surroundings. A speaker's name does not:
@@ -84,9 +91,9 @@ impl<'a> Lexical<'a> {
         let score = self.index.passage_corpus.term_scorer(term.holders.len());
         let mut in_threads = Vec::new();
         for &posting in term.holders.iter() {
-            let passage = &self.index.passages[posting.document as usize];
-            if self.gate.passes(passage.slot as usize) {
-                let candidate = self.enter(posting.document);
+            if let place @ 1.. = self.enter(posting.document) {
+                let passage = &self.index.passages[posting.document as usize];
+                let candidate = &mut self.candidates[place];
                 candidate.text += score(posting.count.into(), passage.length.into()) as f32;
                 candidate.terms |= bit;
                 if passage.thread != NONE && !term.is_name {
@@ -100,20 +107,22 @@ impl<'a> Lexical<'a> {
     fn score_windows(&mut self, postings: &[Posting]) {
         let (index, mut holders) = (self.index, Vec::with_capacity(5 * postings.len()));
         for &Posting { document, count } in postings {
-            for centre in index.window(document).into_iter().filter(|&id| id != NONE) {
-                let is_known = self.places[centre as usize] != 0;
-                if is_known || self.gate.passes(index.passages[centre as usize].slot as usize) {
-                    let candidate = self.enter(centre);
-                    if candidate.tally == 0 {
-                        holders.push(centre);
+            for &centre in &index.window(document) {
+                if centre != NONE
+                    && let place @ 1.. = self.enter(centre)
+                {
+                    let tally = &mut self.candidates[place].tally;
+                    if *tally == 0 {
+                        holders.push(place as u32);
                     }
-                    candidate.tally += u32::from(count);
+                    *tally += u32::from(count);
                 }
             }
         }
         let score = index.window_corpus.term_scorer(holders.len());
-        for id in holders {
-            let (length, candidate) = (index.passages[id as usize].window_length, self.enter(id));
+        for place in holders {
+            let candidate = &mut self.candidates[place as usize];
+            let length = index.passages[candidate.passage as usize].window_length;
             candidate.window += score(std::mem::take(&mut candidate.tally), length.into()) as f32;
         }
     }

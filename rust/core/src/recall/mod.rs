@@ -1,7 +1,7 @@
 //! The recall pipeline: scope, match, prior, page. docs/recall.md explains each signal.
 //!
-//! Matching has two passes. `survey` gives every candidate the cheap signals, and `leaders` gives
-//! the best of them the costly ones.
+//! Matching has two passes. `survey` finds the candidates and `shortlist` ranks them by the cheap
+//! signals. `leaders` then gives the best of them every signal.
 
 mod cues;
 mod dates;
@@ -14,6 +14,8 @@ mod order;
 mod page;
 mod prior;
 mod query;
+mod restatement;
+mod shortlist;
 mod signals;
 mod speakers;
 mod survey;
@@ -27,7 +29,8 @@ use serde::Deserialize;
 pub(crate) use self::dense::Meaning;
 pub use self::index::{RecallIndex, TextCells};
 use self::leaders::{Leader, Seed};
-use self::page::{Page, Place};
+use self::page::Place;
+use self::shortlist::Rough;
 pub(crate) use self::prior::Prior;
 use self::prior::{PriorWeights, WeightedPrior};
 use self::query::Query;
@@ -88,8 +91,10 @@ impl RecallIndex {
         let survey = Survey::new(self, &query, request.meaning.as_ref(), request.view);
         let prior = request.prior.weighted(&request.weights.prior);
 
-        let places = request.pick_leaders(&survey, &prior);
-        let linked = survey.follow_rare_terms(&request.seeds(&survey, &places, &mut tokenizer));
+        let rough = Rough::new(&survey, &request.weights.signals);
+        let places = rough.leaders(&prior, request.view, request.leader_count());
+        let seeds = request.seeds(&survey, &rough, &places, &mut tokenizer);
+        let linked = survey.follow_rare_terms(&seeds);
         let leaders: Vec<_> = places.iter().map(|p| survey.examine(p.passage, &linked)).collect();
         let hits = request.rank(&survey, &prior, &leaders);
         *self.postings.tokenizer() = tokenizer;
@@ -98,38 +103,21 @@ impl RecallIndex {
 }
 
 impl<'a> Request<'a, '_> {
-    #[inline(always)]
-    fn rough_match(&self, survey: &Survey<'_>, found: &lexical::Candidate) -> f32 {
-        let mut sum = 0.0;
-        survey.signals(found, |signal, value| sum += self.weights.signals[signal] * value);
-        sum
-    }
-
-    fn pick_leaders(&self, survey: &Survey<'_>, prior: &WeightedPrior<'_>) -> Vec<Place> {
+    fn leader_count(&self) -> usize {
         let per_hit = if self.weights.rrf_k.is_some() { RANKED_PER_HIT } else { 1 };
-        let count = self.limit.saturating_mul(per_hit).max(LEADERS);
-        let mut page = Page::new(survey.index, count, |slot| self.view.matches(slot));
-        for found in survey.lexical.candidates() {
-            let slot = survey.index.passages[found.passage as usize].slot;
-            let matched = f64::from(self.rough_match(survey, found));
-            if prior.ceiling(slot as usize, matched) >= page.floor() {
-                let score = prior.score(slot as usize, matched);
-                page.offer(Place { score, passage: found.passage, slot });
-            }
-        }
-        page.into_ranked()
+        self.limit.saturating_mul(per_hit).max(LEADERS)
     }
 
-    fn seeds(&self, survey: &Survey<'_>, places: &[Place], tokenizer: &mut Tokenizer) -> Vec<Seed> {
+    fn seeds(&self, survey: &Survey<'_>, rough: &Rough<'_>, places: &[Place], tokenizer: &mut Tokenizer) -> Vec<Seed> {
         let seed = |place: &Place| {
             let passage = Some(&survey.index.passages[place.passage as usize]);
-            let passage = passage.filter(|passage| !passage.stands_alone)?;
+            let passage = passage.filter(|passage| !passage.stands_alone())?;
             let text = self.cells.text(self.view.scored(place.slot as usize, 0.0)?.row)?;
             let mut terms = Vec::new();
             tokenizer.for_each_term(text.get(passage.span())?, |term| terms.push(term.to_owned()));
             terms.sort_unstable();
             terms.dedup();
-            let matched = self.rough_match(survey, survey.lexical.of(place.passage));
+            let matched = rough.of(survey.lexical.of(place.passage));
             Some(Seed { passage: place.passage, matched, terms })
         };
         places.iter().take(SEEDS).filter_map(seed).collect()
@@ -137,14 +125,19 @@ impl<'a> Request<'a, '_> {
 
     /// What each signal adds to each leader's match.
     fn fuse(&self, leaders: &[Leader]) -> Vec<[f64; COUNT]> {
-        let mut shares: Vec<_> = leaders.iter().map(|one| one.values.0.map(f64::from)).collect();
+        let mut shares = vec![[0.0; COUNT]; leaders.len()];
         for (signal, &weight) in self.weights.signals.0.iter().enumerate() {
-            if let Some(k) = self.weights.rrf_k {
-                let values: Vec<_> = shares.iter().map(|values| values[signal]).collect();
-                let ranked = shares.iter_mut().zip(fusion::reciprocal_ranks(&values, k));
-                ranked.for_each(|(values, value)| values[signal] = value);
+            let values = leaders.iter().map(|one| f64::from(one.values.0[signal]));
+            let weigh = |(shares, value): (&mut [f64; COUNT], f64)| {
+                shares[signal] = value * f64::from(weight);
+            };
+            match self.weights.rrf_k {
+                None => shares.iter_mut().zip(values).for_each(weigh),
+                Some(k) => {
+                    let values: Vec<_> = values.collect();
+                    shares.iter_mut().zip(fusion::reciprocal_ranks(&values, k)).for_each(weigh);
+                }
             }
-            shares.iter_mut().for_each(|values| values[signal] *= f64::from(weight));
         }
         shares
     }

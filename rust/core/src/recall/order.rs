@@ -54,7 +54,7 @@ impl RecallIndex {
     }
 
     /// A passage between its two neighbours on each side, with `NONE` past the thread's ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn window(&self, id: u32) -> [u32; 5] {
         let Passage { previous, next, .. } = self.passages[id as usize];
         let before = self.passages.get(previous as usize).map_or(NONE, |p| p.previous);
@@ -62,14 +62,29 @@ impl RecallIndex {
         [before, previous, id, next, after]
     }
 
+    /// The passages before this one in its thread, nearest first.
+    pub(super) fn before(&self, passage: &Passage) -> impl Iterator<Item = u32> {
+        self.walk(passage.previous, |passage| passage.previous)
+    }
+
+    pub(super) fn after(&self, passage: &Passage) -> impl Iterator<Item = u32> {
+        self.walk(passage.next, |passage| passage.next)
+    }
+
+    fn walk(&self, mut id: u32, step: impl Fn(&Passage) -> u32) -> impl Iterator<Item = u32> {
+        std::iter::from_fn(move || {
+            let next = step(self.passages.get(id as usize)?);
+            Some(std::mem::replace(&mut id, next))
+        })
+    }
+
     fn measure_windows(&mut self, centres: [u32; 5]) {
-        for id in centres.into_iter().filter(|&id| id != NONE) {
-            let members = self.window(id).map(|member| self.passages.get(member as usize));
-            let length = members
-                .into_iter()
-                .flatten()
-                .map(|member| member.length)
-                .fold(0, u16::saturating_add);
+        for &id in centres.iter().filter(|&&id| id != NONE) {
+            let mut length = 0u16;
+            for member in &self.window(id) {
+                let member = self.passages.get(*member as usize);
+                length = length.saturating_add(member.map_or(0, |member| member.length));
+            }
             let old = std::mem::replace(&mut self.passages[id as usize].window_length, length);
             self.window_corpus.resize(old.into(), length.into());
         }

@@ -16,6 +16,7 @@ pub struct Place {
 
 /// Better ones first. Ties go to what was said later, then to what arrived later, then to the
 /// earlier chunk.
+#[inline]
 pub fn best_first(a: &Place, b: &Place, index: &RecallIndex) -> Ordering {
     b.score.total_cmp(&a.score).then_with(|| {
         let [a_said, b_said] = [a, b].map(|place| index.entries[place.slot as usize].said);
@@ -26,19 +27,17 @@ pub fn best_first(a: &Place, b: &Place, index: &RecallIndex) -> Ordering {
 }
 
 /// Gathers places, and now and then cuts them down to the best.
-pub struct Page<'a, F> {
+pub struct Page<'a> {
     index: &'a RecallIndex,
-    /// Each with whether `admit` has seen it.
-    places: Vec<(Place, bool)>,
-    /// Says whether a slot is in scope. It may be slow, so it sees only those that would stay.
-    admit: F,
+    places: Vec<Place>,
     limit: usize,
+    next_cut: usize,
     floor: f64,
 }
 
-impl<'a, F: Fn(usize) -> bool> Page<'a, F> {
-    pub fn new(index: &'a RecallIndex, limit: usize, admit: F) -> Self {
-        Self { index, places: Vec::new(), admit, limit, floor: f64::MIN }
+impl<'a> Page<'a> {
+    pub fn new(index: &'a RecallIndex, limit: usize) -> Self {
+        Self { index, places: Vec::new(), limit, next_cut: limit, floor: f64::MIN }
     }
 
     /// No score below this can enter.
@@ -49,30 +48,27 @@ impl<'a, F: Fn(usize) -> bool> Page<'a, F> {
 
     pub fn offer(&mut self, place: Place) {
         if place.score >= self.floor {
-            self.places.push((place, false));
-            if self.places.len() / 2 > self.limit {
+            self.places.push(place);
+            if self.places.len() >= self.next_cut {
                 self.cut();
             }
         }
     }
 
     fn cut(&mut self) {
-        self.places.sort_by(|(a, _), (b, _)| best_first(a, b, self.index));
-        let room = self.limit.min(self.places.len());
-        let mut texts = HashSet::with_capacity_and_hasher(room, Default::default());
-        self.places.retain_mut(|(place, is_admitted)| {
-            *is_admitted =
-                texts.len() < room && (*is_admitted || (self.admit)(place.slot as usize));
-            *is_admitted && texts.insert(self.index.entries[place.slot as usize].text_hash)
-        });
+        self.places.sort_by(|a, b| best_first(a, b, self.index));
+        let mut texts = HashSet::with_capacity_and_hasher(self.places.len(), Default::default());
+        self.places.retain(|place| texts.insert(self.index.entries[place.slot as usize].text_hash));
+        self.places.truncate(self.limit);
         if self.places.len() == self.limit {
-            self.floor = self.places.last().map_or(f64::MAX, |(last, _)| last.score);
+            self.floor = self.places.last().map_or(f64::MAX, |last| last.score);
         }
+        self.next_cut = self.places.len() + self.limit / 4;
     }
 
     /// Best first.
     pub fn into_ranked(mut self) -> Vec<Place> {
         self.cut();
-        self.places.into_iter().map(|(place, _)| place).collect()
+        self.places
     }
 }

@@ -43,20 +43,15 @@ impl Prior<'_> {
 }
 
 impl WeightedPrior<'_> {
-    #[inline]
-    fn adjust(&self, slot: usize, mut score: f64, freshness: f64) -> [f64; 3] {
+    #[inline(always)]
+    fn adjust(&self, slot: usize, matched: f64, freshness: f64) -> [f64; 3] {
         let base = self.prior.decay[1][slot];
         let trust = self.prior.confidences[slot] - self.prior.initial_confidence;
-        [
-            self.weights.recency * freshness,
-            self.weights.importance * base / (1.0 + base.abs()),
-            self.weights.confidence * if trust.is_nan() { 0.0 } else { trust },
-        ]
-        .map(|part| {
-            let share = score.abs() * part;
-            score += share;
-            share
-        })
+        let trust = if trust.is_nan() { 0.0 } else { trust };
+        let recency = matched.abs() * self.weights.recency * freshness;
+        let score = matched + recency;
+        let importance = score.abs() * self.weights.importance * base / (1.0 + base.abs());
+        [recency, importance, (score + importance).abs() * self.weights.confidence * trust]
     }
 
     /// What each part adds to a match, in the order of `NAMES`.
@@ -79,8 +74,9 @@ impl WeightedPrior<'_> {
     }
 
     /// The score of the entry if it were new. It needs no power function.
-    #[inline]
+    #[inline(always)]
     pub fn ceiling(&self, slot: usize, matched: f64) -> f64 {
-        matched + self.adjust(slot, matched, 1.0).iter().sum::<f64>()
+        let [recency, importance, confidence] = self.adjust(slot, matched, 1.0);
+        matched + (recency + importance + confidence)
     }
 }

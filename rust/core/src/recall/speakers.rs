@@ -5,11 +5,23 @@ use foldhash::{HashMap, HashSet};
 /// Roles stand in for speakers without a name. A query that holds "user" rarely means one.
 const ROLES: [&str; 7] = ["user", "assistant", "system", "developer", "tool", "human", "ai"];
 
+/// The ids from here up are of roles, and last of nobody.
+const FIRST_ROLE: u32 = NOBODY - ROLES.len() as u32;
 pub const NOBODY: u32 = u32::MAX;
+
+fn role(speaker: &str) -> Option<u32> {
+    (FIRST_ROLE..NOBODY).zip(ROLES).find(|(_, role)| role.eq_ignore_ascii_case(speaker)).map(|r| r.0)
+}
 
 /// The speaker's name as searchable text: empty for a role.
 pub fn searchable(speaker: &str) -> &str {
-    if ROLES.iter().any(|role| role.eq_ignore_ascii_case(speaker)) { "" } else { speaker }
+    if role(speaker).is_some() { "" } else { speaker }
+}
+
+/// The id, if it is of someone with a name.
+#[inline]
+pub fn named(id: u32) -> Option<u32> {
+    (id < FIRST_ROLE).then_some(id)
 }
 
 #[derive(Default)]
@@ -23,8 +35,8 @@ pub struct Speakers {
 impl Speakers {
     /// Counts one more entry of the speaker, whose name has the given terms.
     pub fn add(&mut self, name: &str, terms: impl FnOnce() -> Vec<String>) -> u32 {
-        if name.is_empty() {
-            return NOBODY;
+        if searchable(name).is_empty() {
+            return role(name).unwrap_or(NOBODY);
         }
         let id = self.ids.get(name).copied().unwrap_or_else(|| {
             let id = self.entries.len() as u32;
@@ -38,7 +50,7 @@ impl Speakers {
     }
 
     pub fn remove(&mut self, id: u32) {
-        if id != NOBODY {
+        if let Some(id) = named(id) {
             self.entries[id as usize] -= 1;
         }
     }

@@ -1,0 +1,64 @@
+//! Lets a later entry that restates an earlier one match at least as well.
+
+use super::dense::Dense;
+use super::leaders::Leader;
+use super::signals::Signal;
+use super::speakers::named;
+use super::survey::Survey;
+use super::wording::TermSet;
+
+/// How many of the best matches a later entry may restate.
+const RESTATED: usize = 5;
+/// A restatement is about as near the query as the original: its cosine is at most this far below.
+const COSINE_SLACK: f32 = 0.08;
+/// What a restatement must show as much of as the original.
+const EVIDENCE: [Signal; 8] = [
+    Signal::RelatedForms,
+    Signal::Speaker,
+    Signal::OnDate,
+    Signal::NearDate,
+    Signal::MentionsDate,
+    Signal::AnswersWhen,
+    Signal::AnswersHowMany,
+    Signal::AnswersWhich,
+];
+
+impl Survey<'_> {
+    /// For each leader, the best match among those that it restates, or else its own. So a
+    /// correction is not beaten by what it corrects, just for being longer or coming second.
+    pub fn restated(&self, leaders: &[Leader], matches: &[f64]) -> Vec<f64> {
+        let mut order: Vec<_> = (0..leaders.len()).collect();
+        order.sort_by(|&a, &b| matches[b].total_cmp(&matches[a]));
+        let mut raised = matches.to_vec();
+        for &old in order.iter().take(RESTATED) {
+            let words = self.tokens(leaders[old].passage);
+            let known = TermSet::of(words);
+            for (new, leader) in leaders.iter().enumerate() {
+                if raised[new] < matches[old] && self.may_restate(leader, &leaders[old]) {
+                    let tokens = self.tokens(leader.passage);
+                    if 4 * known.count(tokens).min(words.len()) >= words.len() + tokens.len() {
+                        raised[new] = matches[old];
+                    }
+                }
+            }
+        }
+        raised
+    }
+
+    /// Whether the same speaker said `new` later, and it answers the query as fully as `old`.
+    fn may_restate(&self, new: &Leader, old: &Leader) -> bool {
+        let (has, had) = (new.terms, old.terms);
+        if had & self.query.topic == 0 || had & !has != 0 || old.topic & !new.topic != 0 {
+            return false;
+        }
+        let passages = [new, old].map(|one| &self.index.passages[one.passage as usize]);
+        let [later, earlier] = passages.map(|passage| &self.index.entries[passage.slot as usize]);
+        let drifts =
+            |dense: &Dense| dense.cosine(old.passage) - dense.cosine(new.passage) > COSINE_SLACK;
+        later.said > earlier.said
+            && named(passages[0].speaker) == named(passages[1].speaker)
+            && !passages[0].cues.asks
+            && EVIDENCE.iter().all(|&signal| new.values[signal] >= old.values[signal])
+            && !self.dense.as_ref().is_some_and(drifts)
+    }
+}

@@ -1,0 +1,151 @@
+//! Picks the leaders: the candidates that a rough match and the prior put first.
+
+use super::cues::Marks;
+use super::lexical::Candidate;
+use super::page::{Page, Place};
+use super::prior::WeightedPrior;
+use super::signals::{PerSignal, Signal};
+use super::survey::Survey;
+use crate::mirror::View;
+
+/// The weighted sum of the signals that are cheap enough for every candidate. The BM25 of the
+/// window stands in for `coverage` and `nearby`.
+pub struct Rough<'a> {
+    survey: &'a Survey<'a>,
+    weights: &'a PerSignal,
+    /// What one point of each BM25 is worth.
+    fact: f32,
+    text: f32,
+    window: f32,
+    thread: f32,
+    by_marks: [f32; Marks::COMBINATIONS],
+    /// Whether the query names a speaker or a date, or has a vector.
+    has_more_than_words: bool,
+}
+
+impl<'a> Rough<'a> {
+    pub fn new(survey: &'a Survey<'a>, weights: &'a PerSignal) -> Self {
+        let Survey { query, scales, .. } = survey;
+        let thread = weights[Signal::Thread] * query.breadth;
+        let window = weights[Signal::Window]
+            + weights[Signal::Nearby]
+            + weights[Signal::Coverage] * query.breadth;
+        let mut by_marks = [0.0; Marks::COMBINATIONS];
+        for (bits, sum) in (0..).zip(&mut by_marks) {
+            survey.wording_signals(Marks(bits), |signal, value| *sum += weights[signal] * value);
+        }
+        Self {
+            survey,
+            weights,
+            fact: (weights[Signal::Text] + window + thread) * scales.text,
+            text: weights[Signal::Text] * scales.text,
+            window: window * scales.window,
+            thread: thread * scales.thread,
+            by_marks,
+            has_more_than_words: survey.dense.is_some()
+                || !query.first_speakers.is_empty()
+                || !query.periods.is_empty(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(&self, found: &Candidate) -> f32 {
+        let (survey, weights) = (self.survey, self.weights);
+        let passage = &survey.index.passages[found.passage as usize];
+        let mut sum = match survey.lexical.threads.get(passage.thread as usize) {
+            None => self.fact * found.text,
+            Some(thread) => {
+                self.text * found.text
+                    + self.window * found.window
+                    + self.thread * thread
+                    + weights[Signal::Brevity] * passage.brevity()
+            }
+        };
+        sum += self.by_marks[usize::from(passage.cues.marks.0) % Marks::COMBINATIONS];
+        if found.related > 0.0 {
+            sum += weights[Signal::RelatedForms] * survey.related_forms(found);
+        }
+        if self.has_more_than_words {
+            survey.wordless_signals(found, passage, |signal, value| sum += weights[signal] * value);
+        }
+        sum
+    }
+
+    /// The best `count` in scope, best first. Candidates are met in the order of their ceilings,
+    /// so few need the filter or the decay curve.
+    pub fn leaders(
+        &self,
+        prior: &WeightedPrior<'_>,
+        view: &View<'_, '_>,
+        count: usize,
+    ) -> Vec<Place> {
+        let candidates = self.survey.lexical.candidates();
+        let mut queue = Vec::with_capacity(candidates.len());
+        for (at, found) in candidates.iter().enumerate() {
+            queue.push(Ticket::new(prior.ceiling(found.slot as usize, self.of(found).into()), at));
+        }
+        let mut page = Page::new(self.survey.index, count);
+        let (mut waiting, mut size) = (&mut queue[..], count.saturating_mul(2));
+        while !waiting.is_empty() {
+            let batch;
+            size = size.min(waiting.len());
+            waiting.select_nth_unstable(size - 1);
+            (batch, waiting) = waiting.split_at_mut(size);
+            batch.sort_unstable();
+            for ticket in batch {
+                if ticket.ceiling() < page.floor() {
+                    return page.into_ranked();
+                }
+                let found = &candidates[ticket.candidate()];
+                if view.matches(found.slot as usize) {
+                    let score = prior.score(found.slot as usize, self.of(found).into());
+                    page.offer(Place { score, passage: found.passage, slot: found.slot });
+                }
+            }
+            size *= 4;
+        }
+        page.into_ranked()
+    }
+}
+
+/// A candidate and its ceiling in one integer, which is smaller for a higher ceiling.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ticket(u64);
+
+impl Ticket {
+    /// Maps the bits of floats to integers of the opposite order, and back.
+    #[inline(always)]
+    fn flip(bits: u32) -> u32 {
+        bits ^ (!(bits.cast_signed() >> 31).cast_unsigned() >> 1)
+    }
+
+    #[inline(always)]
+    fn new(ceiling: f64, candidate: usize) -> Self {
+        Self(u64::from(Self::flip((ceiling as f32).to_bits())) << 32 | candidate as u64)
+    }
+
+    /// Rounded up.
+    fn ceiling(self) -> f64 {
+        f32::from_bits(Self::flip((self.0 >> 32) as u32)).next_up().into()
+    }
+
+    fn candidate(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tickets_sort_by_falling_ceiling_and_never_lower_it() {
+        let ceilings = [1e9, 2.5, 0.1, 0.0, -0.1, -7.0];
+        let tickets = ceilings.map(|ceiling| Ticket::new(ceiling, 5));
+        assert!(tickets.is_sorted());
+        for (ticket, ceiling) in tickets.into_iter().zip(ceilings) {
+            assert!((ceiling..ceiling + 1e-6 * (1.0 + ceiling.abs())).contains(&ticket.ceiling()));
+            assert_eq!(ticket.candidate(), 5);
+        }
+    }
+}
