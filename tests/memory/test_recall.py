@@ -168,3 +168,36 @@ def test_scope_applies_before_the_limit(memory):
     first = memory.recall("deploy", 3)
     assert [hit.id for hit in memory.recall("deploy", 1, tags=["x"])] == weak
     assert memory.recall("deploy", 2, exclude=[first[0].id])[0].id == first[1].id
+
+
+def test_a_longer_correction_still_beats_what_it_restates(memory):
+    memory.remember_many(["The staging port is 8080.", "The staging port is now set to 9090."])
+    first = memory.recall("staging port")[0]
+    assert "9090" in first.text and first.why["restatement"] > 0
+
+
+def test_bare_words_find_their_turn_before_its_neighbours(memory):
+    news = "I moved our billing jobs to Kafka, rewrote the consumer and added retries with backoff."
+    memory.ingest([news, "ERR_4711?", news.replace("billing", "search")], thread="t")
+    assert memory.recall("ERR_4711")[0].text == "ERR_4711?"
+
+
+def test_an_answer_is_found_past_the_filler_before_it(memory):
+    asked = [{"name": "Ada", "content": text} for text in ("favourite film?", "be honest")]
+    answer = "alien for sure, ive seen it so many times"
+    memory.ingest([*asked, *({"name": "Bo", "content": t} for t in ("hmm", answer))], thread="t")
+    first = memory.recall("What is Bo's favourite film?")[0]
+    assert first.text == answer and first.why["asked"] > 0
+
+
+def test_the_words_of_asking_are_no_terms(memory):
+    memory.remember_many(["Flights are long.", "She is kind.", "We bought a bike."])
+    assert texts(memory.recall("how long ago did we buy it, and what kind of thing?")) == [
+        "We bought a bike."
+    ]
+
+
+def test_a_query_of_many_terms_names_them_all(memory):
+    words = [f"w{a}{b}" for a in "bcdfghj" for b in "kmpqvxz"]
+    memory.remember(" ".join(words))
+    assert memory.recall(" ".join(words))[0].why.terms == words

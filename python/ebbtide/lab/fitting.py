@@ -19,13 +19,15 @@ from ebbtide.retrieval.weights import PRIOR, Tuning, default_weights
 Array = NDArray[np.float64]
 
 # The evidence must beat this many rivals.
-_POOL = 120
+_POOL = 100
 # They are picked by round weights that no fit has touched, so that no held-out label reaches a fit.
 _STARTING = {"window": 2.0, "meaning": 2.0, "question": -0.5, "brevity": -0.5, "echo": -0.5}
 # How hard weights are pulled to their centre, in units of one question's loss.
 _RIDGE = 0.5
 # A signal stays if dropping it would cost the fit about this much log-likelihood.
 _LEAST_GAIN = 1.0
+# Whatever a set says, a turn that holds the very words must have an edge on its neighbours.
+_LEAST_TEXT = 0.5
 _NEWTON_STEPS = 25
 
 
@@ -120,11 +122,16 @@ def fit(examples: Sequence[Example], arm: Arm, *, from_scratch: bool) -> dict[st
     centre = np.array([0.0 if from_scratch else current[name] for name in names])
     problem, weights = _Problem(examples, centre), centre.copy()
     free = [at for at, name in enumerate(names) if name not in arm.without]
+    text = names.index("text")
     while free:
         weights, covariance = problem.solve(weights, free)
+        if text in free and weights[text] < _LEAST_TEXT:
+            free.remove(text)
+            weights[text] = _LEAST_TEXT
+            continue
         gains = (weights - centre)[free] ** 2 / np.diag(covariance) / 2
         if gains.min() >= _LEAST_GAIN or len(free) == 1:
             break
         weakest = free.pop(int(gains.argmin()))
-        weights[weakest] = centre[weakest]
+        weights[weakest] = max(centre[text], _LEAST_TEXT) if weakest == text else centre[weakest]
     return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}

@@ -46,7 +46,7 @@ pub struct Sentence {
     pub is_first_person: bool,
 }
 
-const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
+pub const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
 
 /// The words that matter here.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -190,7 +190,8 @@ impl Wanted {
         };
         let places = "place places location locations city cities town towns \
                       state states country countries";
-        let asks_how = |any: &[&str]| words.windows(2).any(|w| w[0] == "how" && any.contains(&w[1]));
+        let asks_how =
+            |any: &[&str]| words.windows(2).any(|w| w[0] == "how" && any.contains(&w[1]));
         Self {
             time: has(&["when"]) || asks_how(&["long"]) || asks_for("time date day month year", 1),
             number: asks_how(&["many", "much", "long", "old"]),

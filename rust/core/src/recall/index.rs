@@ -63,8 +63,7 @@ pub(super) struct Entry {
     pub first_passage: u32,
 }
 
-const VACANT: Entry =
-    Entry { said: (0.0, 0.0), text_hash: 0, first_passage: NONE };
+const VACANT: Entry = Entry { said: (0.0, 0.0), text_hash: 0, first_passage: NONE };
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Passage {
@@ -186,11 +185,12 @@ impl RecallIndex {
         for (chunk, span) in (0..).zip(spans) {
             let (id, first_token) = (self.vacant.pop(), self.tokens.len());
             let id = id.unwrap_or(self.passages.len() as u32);
-            let name_length = self.postings.add_each(id, speakers::searchable(turn.speaker), |term, is_new| {
-                is_new.then(|| self.vocabulary.add(term));
-            });
+            let name_length =
+                self.postings.add_each(id, speakers::searchable(turn.speaker), |term, is_new| {
+                    is_new.then(|| self.vocabulary.add(term));
+                });
             let mut cues = self.add_text(id, &turn.text[span.clone()]);
- cues.marks.add(Marks::STANDS_ALONE, turn.thread.is_none());
+            cues.marks.add(Marks::STANDS_ALONE, turn.thread.is_none());
             let tokens = self.tokens.len() - first_token;
             let passage = Passage {
                 slot: slot as u32,

@@ -7,6 +7,7 @@ use super::query::{TRACKED_TERMS, TermBits, each_bit};
 use super::signals::{PerSignal, Signal};
 use super::speakers::NOBODY;
 use super::survey::Survey;
+use super::threads::NONE;
 use super::wording::{TermSet, Token};
 
 /// A turn's topic is what it and this many turns before it hold.
@@ -42,7 +43,7 @@ impl Survey<'_> {
         let (passage, found) = (&self.index.passages[id as usize], self.lexical.of(id));
         let mut values = PerSignal::ZERO;
         let [text, window, thread] = self.keywords(found, passage);
-        values[Signal::Text] = text;
+        values[Signal::Text] = text * self.query.emphasis;
         values[Signal::Window] = window;
         values[Signal::Thread] = thread * self.query.breadth;
         values[Signal::RelatedForms] = self.related_forms(found);
@@ -86,6 +87,9 @@ impl Survey<'_> {
 
     /// The share of the topic in and around a passage. Each term counts where it is felt most.
     fn nearby(&self, passage: &Passage, held: TermBits) -> f32 {
+        if passage.thread == NONE {
+            return self.query.coverage(held);
+        }
         let mut felt = [0f32; TRACKED_TERMS];
         let lacking = self.query.topic & !held;
         let mut feel = |turns: &mut dyn Iterator<Item = u32>, (reach, kept): (usize, f32)| {

@@ -23,8 +23,15 @@ pub struct Candidate {
     tally: u32,
 }
 
-const BLANK: Candidate =
- Candidate { passage: NONE, slot: NONE, text: 0.0, window: 0.0, related: 0.0, terms: 0, tally: 0 };
+const BLANK: Candidate = Candidate {
+    passage: NONE,
+    slot: NONE,
+    text: 0.0,
+    window: 0.0,
+    related: 0.0,
+    terms: 0,
+    tally: 0,
+};
 
 pub struct Lexical<'a> {
     index: &'a RecallIndex,

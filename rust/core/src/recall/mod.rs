@@ -30,10 +30,10 @@ pub(crate) use self::dense::Meaning;
 pub use self::index::{RecallIndex, TextCells};
 use self::leaders::{Leader, Seed};
 use self::page::Place;
-use self::shortlist::Rough;
 pub(crate) use self::prior::Prior;
 use self::prior::{PriorWeights, WeightedPrior};
 use self::query::Query;
+use self::shortlist::Rough;
 use self::signals::{COUNT, PerSignal};
 pub use self::speakers::searchable;
 use self::survey::Survey;
@@ -108,7 +108,13 @@ impl<'a> Request<'a, '_> {
         self.limit.saturating_mul(per_hit).max(LEADERS)
     }
 
-    fn seeds(&self, survey: &Survey<'_>, rough: &Rough<'_>, places: &[Place], tokenizer: &mut Tokenizer) -> Vec<Seed> {
+    fn seeds(
+        &self,
+        survey: &Survey<'_>,
+        rough: &Rough<'_>,
+        places: &[Place],
+        tokenizer: &mut Tokenizer,
+    ) -> Vec<Seed> {
         let seed = |place: &Place| {
             let passage = Some(&survey.index.passages[place.passage as usize]);
             let passage = passage.filter(|passage| !passage.stands_alone())?;
@@ -167,12 +173,11 @@ impl<'a> Request<'a, '_> {
             let all = (signals::NAMES.into_iter().zip(shares[at]))
                 .chain([("restatement", matches[at] - own[at])])
                 .chain(prior::NAMES.into_iter().zip(prior.shares(slot, matches[at])));
-            let held = survey.query.terms.iter().filter(|term| term.is_held_by(place.passage));
             Some(Hit {
                 record: self.view.scored(slot, place.score)?,
                 span: index.passages[place.passage as usize].span(),
                 shares: all.filter(|(_, share)| *share != 0.0).collect(),
-                terms: held.map(|term| term.word.shown.clone()).collect(),
+                terms: survey.query.words_in(place.passage, leaders[at].terms),
             })
         };
         places.into_iter().take(self.limit).filter_map(explain).collect()

@@ -69,6 +69,14 @@ impl WeightedPrior<'_> {
         matched + self.shares(slot, matched).iter().sum::<f64>()
     }
 
+    /// No lower match can reach this score, whatever its entry's prior.
+    pub fn least_match(&self, score: f64) -> f64 {
+        let PriorWeights { recency, importance, confidence, .. } = *self.weights;
+        let trust = confidence * (1.0 - self.prior.initial_confidence);
+        let most = (1.0 + recency) * (1.0 + importance) * (1.0 + trust);
+        if score > 0.0 { score / most } else { f64::MIN }
+    }
+
     pub fn favours_restatements(&self) -> bool {
         self.weights.restatement
     }

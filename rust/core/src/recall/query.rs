@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashSet;
 
-use super::cues::Wanted;
+use super::cues::{QUESTION_MARKS, Wanted};
 use super::dates::{self, Period};
 use super::forms::inflections;
 use super::index::RecallIndex;
@@ -19,11 +19,17 @@ pub const TRACKED_TERMS: usize = TermBits::BITS as usize;
 /// A query of more terms than this is no broader.
 const BROADEST: usize = 8;
 
+/// Whoever types a few bare words wants the turns that hold them, rather than their neighbours.
+const SEARCH_EMPHASIS: f32 = 6.0;
+const MOST_SEARCH_WORDS: usize = 3;
+
 /// A term as the query gave it.
 pub struct Word {
     pub forms: Vec<String>,
     /// What to call it: the word as typed, rather than its stem.
-    pub shown: String,
+    shown: String,
+    /// Its place among the terms of the query.
+    position: usize,
 }
 
 /// The distinct terms of a query, in order.
@@ -40,21 +46,29 @@ pub fn words(text: &str, tokenizer: &mut Tokenizer) -> Vec<Word> {
             let shown = if is_whole { typed.to_lowercase() } else { term.clone() };
             let forms = inflections(term, language);
             if seen.insert(forms[0].clone()) {
-                words.push(Word { forms, shown });
+                words.push(Word { forms, shown, position: words.len() });
             }
         }
     }
     words
 }
 
-/// Whether this is the middle of "what kind of", which an answer does not repeat.
+/// Whether this is the "kind" of "what kind of" or the "long" of "how long", which an answer does not repeat.
 fn is_filler(pieces: &[&str], at: usize) -> bool {
     let is = |at: usize, any: &[&str]| {
         pieces.get(at).is_some_and(|piece| any.iter().any(|word| piece.eq_ignore_ascii_case(word)))
     };
-    is(at + 1, &["of"])
-        && is(at, &["kind", "kinds", "type", "types", "sort", "sorts"])
-        && is(at.wrapping_sub(1), &["what", "which"])
+    let before = at.wrapping_sub(1);
+    is(before, &["how"]) && is(at, &["long", "old", "often", "far"])
+        || is(before, &["what", "which"])
+            && is(at, &["kind", "kinds", "type", "types", "sort", "sorts"])
+            && is(at + 1, &["of"])
+}
+
+/// Whether the query is a few words, with no question mark and no fewer terms than words.
+fn is_search(text: &str, terms: &[Word]) -> bool {
+    let words = text.split_whitespace().count();
+    words <= MOST_SEARCH_WORDS.min(terms.len()) && !text.contains(QUESTION_MARKS)
 }
 
 /// A term, and what the bank knows of it.
@@ -80,7 +94,7 @@ impl<'a> Term<'a> {
         }
     }
 
-    pub fn is_held_by(&self, passage: u32) -> bool {
+    fn is_held_by(&self, passage: u32) -> bool {
         self.holders.binary_search_by_key(&passage, |posting| posting.document).is_ok()
     }
 
@@ -102,7 +116,7 @@ fn merge<'a>(a: Cow<'a, [Posting]>, b: Cow<'a, [Posting]>) -> Cow<'a, [Posting]>
 }
 
 pub struct Query<'a> {
-    /// In the query's order. If they are too many to track, the rarest come first instead.
+    /// The rarest first, and last those that the bank lacks.
     pub terms: Vec<Term<'a>>,
     /// The tracked terms that the bank holds and that are no speaker's name.
     pub topic: TermBits,
@@ -116,6 +130,8 @@ pub struct Query<'a> {
     pub names_one_speaker: bool,
     pub periods: Vec<Period>,
     pub wanted: Wanted,
+    /// What a passage's own BM25 is multiplied by.
+    pub emphasis: f32,
 }
 
 impl<'a> Query<'a> {
@@ -123,9 +139,7 @@ impl<'a> Query<'a> {
         let mut terms: Vec<_> = words.iter().map(|word| Term::new(index, word)).collect();
         let names = || words.iter().flat_map(|word| &word.forms);
         let first_name = names().find(|form| index.speakers.is_name(form));
-        if terms.len() > TRACKED_TERMS {
-            terms.sort_by_key(|term| (term.holders.is_empty(), term.holders.len()));
-        }
+        terms.sort_by_key(|term| (term.holders.is_empty(), term.holders.len()));
         let bits = |test: fn(&Term<'_>) -> bool| -> TermBits {
             let tracked = terms.iter().take(TRACKED_TERMS).enumerate();
             tracked.map(|(at, term)| TermBits::from(test(term)) << at).sum()
@@ -143,8 +157,18 @@ impl<'a> Query<'a> {
             names_one_speaker: index.speakers.count_named(names()) == 1,
             periods: dates::named_periods(&plain, &index.times),
             wanted: Wanted::by(&plain),
+            emphasis: if is_search(text, words) { SEARCH_EMPHASIS } else { 1.0 },
             terms,
         }
+    }
+
+    /// The words that a passage holds, in the query's order. `tracked` are its tracked terms.
+    pub fn words_in(&self, passage: u32, tracked: TermBits) -> Vec<String> {
+        let untracked = self.terms.iter().skip(TRACKED_TERMS).filter(|t| t.is_held_by(passage));
+        let mut held: Vec<_> =
+            each_bit(tracked).map(|at| &self.terms[at]).chain(untracked).collect();
+        held.sort_unstable_by_key(|term| term.word.position);
+        held.iter().map(|term| term.word.shown.clone()).collect()
     }
 
     /// The share of the topic that these terms are, by rarity.

@@ -8,6 +8,8 @@ use super::signals::{PerSignal, Signal};
 use super::survey::Survey;
 use crate::mirror::View;
 
+const FIRST_PER_LEADER: usize = 12;
+
 /// The weighted sum of the signals that are cheap enough for every candidate. The BM25 of the
 /// window stands in for `coverage` and `nearby`.
 pub struct Rough<'a> {
@@ -26,6 +28,7 @@ pub struct Rough<'a> {
 impl<'a> Rough<'a> {
     pub fn new(survey: &'a Survey<'a>, weights: &'a PerSignal) -> Self {
         let Survey { query, scales, .. } = survey;
+        let text = weights[Signal::Text] * query.emphasis;
         let thread = weights[Signal::Thread] * query.breadth;
         let window = weights[Signal::Window]
             + weights[Signal::Nearby]
@@ -37,8 +40,8 @@ impl<'a> Rough<'a> {
         Self {
             survey,
             weights,
-            fact: (weights[Signal::Text] + window + thread) * scales.text,
-            text: weights[Signal::Text] * scales.text,
+            fact: (text + window + thread) * scales.text,
+            text: text * scales.text,
             window: window * scales.window,
             thread: thread * scales.thread,
             by_marks,
@@ -71,40 +74,61 @@ impl<'a> Rough<'a> {
         sum
     }
 
-    /// The best `count` in scope, best first. Candidates are met in the order of their ceilings,
-    /// so few need the filter or the decay curve.
+    /// The best `count` in scope, best first.
     pub fn leaders(
         &self,
         prior: &WeightedPrior<'_>,
         view: &View<'_, '_>,
         count: usize,
     ) -> Vec<Place> {
-        let candidates = self.survey.lexical.candidates();
-        let mut queue = Vec::with_capacity(candidates.len());
-        for (at, found) in candidates.iter().enumerate() {
-            queue.push(Ticket::new(prior.ceiling(found.slot as usize, self.of(found).into()), at));
-        }
         let mut page = Page::new(self.survey.index, count);
-        let (mut waiting, mut size) = (&mut queue[..], count.saturating_mul(2));
-        while !waiting.is_empty() {
-            let batch;
-            size = size.min(waiting.len());
-            waiting.select_nth_unstable(size - 1);
-            (batch, waiting) = waiting.split_at_mut(size);
-            batch.sort_unstable();
-            for ticket in batch {
-                if ticket.ceiling() < page.floor() {
-                    return page.into_ranked();
-                }
-                let found = &candidates[ticket.candidate()];
-                if view.matches(found.slot as usize) {
+        // The first candidates hold the rarest terms. They set a floor that few others reach.
+        let all = self.survey.lexical.candidates();
+        let (first, rest) = all.split_at(all.len().min(count.saturating_mul(FIRST_PER_LEADER)));
+        for candidates in [first, rest] {
+            let mut queue = self.queue(candidates, prior, page.floor());
+            in_order(&mut queue, count, |ticket| {
+                let (found, may_enter) =
+                    (&candidates[ticket.candidate()], ticket.ceiling() >= page.floor());
+                if may_enter && view.matches(found.slot as usize) {
                     let score = prior.score(found.slot as usize, self.of(found).into());
                     page.offer(Place { score, passage: found.passage, slot: found.slot });
                 }
-            }
-            size *= 4;
+                may_enter
+            });
         }
         page.into_ranked()
+    }
+
+    /// Those that may reach the floor. This needs neither the filter nor the decay curve.
+    fn queue(&self, all: &[Candidate], prior: &WeightedPrior<'_>, floor: f64) -> Vec<Ticket> {
+        let least = (prior.least_match(floor) as f32).next_down();
+        let mut queue = Vec::with_capacity(all.len());
+        for (at, found) in all.iter().enumerate() {
+            let matched = self.of(found);
+            if matched >= least
+                && let ceiling = prior.ceiling(found.slot as usize, matched.into())
+                && ceiling >= floor
+            {
+                queue.push(Ticket::new(ceiling, at));
+            }
+        }
+        queue
+    }
+}
+
+/// Visits tickets from the best down while `visit` is true, and sorts little more than those.
+fn in_order(mut waiting: &mut [Ticket], expected: usize, mut visit: impl FnMut(Ticket) -> bool) {
+    let mut size = expected;
+    while !waiting.is_empty() {
+        let batch;
+        size = size.saturating_mul(2).min(waiting.len());
+        waiting.select_nth_unstable(size - 1);
+        (batch, waiting) = waiting.split_at_mut(size);
+        batch.sort_unstable();
+        if !batch.iter().all(|&ticket| visit(ticket)) {
+            return;
+        }
     }
 }
 

@@ -10,7 +10,10 @@ const FIRST_ROLE: u32 = NOBODY - ROLES.len() as u32;
 pub const NOBODY: u32 = u32::MAX;
 
 fn role(speaker: &str) -> Option<u32> {
-    (FIRST_ROLE..NOBODY).zip(ROLES).find(|(_, role)| role.eq_ignore_ascii_case(speaker)).map(|r| r.0)
+    (FIRST_ROLE..NOBODY)
+        .zip(ROLES)
+        .find(|(_, role)| role.eq_ignore_ascii_case(speaker))
+        .map(|r| r.0)
 }
 
 /// The speaker's name as searchable text: empty for a role.

@@ -1,6 +1,7 @@
 //! The first pass: finds the candidates, and the signals that are cheap enough for them all.
 
 use super::cues::Marks;
+use super::dates::Period;
 use super::dense::{Dense, Meaning};
 use super::index::{Passage, RecallIndex};
 use super::lexical::{Candidate, Lexical};
@@ -48,7 +49,13 @@ impl<'a> Survey<'a> {
         for id in self.dense.iter().flat_map(Dense::matches) {
             self.lexical.enter(id);
         }
-        let periods: Vec<_> = self.query.periods.iter().filter(|p| p.is_precise).collect();
+        let times = &self.index.times;
+        let may_hold = |period: &&Period| {
+            period.is_precise
+                && period.seconds.start <= times.end
+                && times.start < period.seconds.end
+        };
+        let periods: Vec<_> = self.query.periods.iter().filter(may_hold).collect();
         if periods.is_empty() {
             return;
         }
