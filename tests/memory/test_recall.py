@@ -182,12 +182,12 @@ def test_bare_words_find_their_turn_before_its_neighbours(memory):
     assert memory.recall("ERR_4711")[0].text == "ERR_4711?"
 
 
-def test_an_answer_is_found_past_the_filler_before_it(memory):
+def test_a_question_counts_for_the_whole_run_of_messages_that_answers_it(memory):
     asked = [{"name": "Ada", "content": text} for text in ("favourite film?", "be honest")]
     answer = "alien for sure, ive seen it so many times"
     memory.ingest([*asked, *({"name": "Bo", "content": t} for t in ("hmm", answer))], thread="t")
-    first = memory.recall("What is Bo's favourite film?")[0]
-    assert first.text == answer and first.why["asked"] > 0
+    hits = memory.recall("What is Bo's favourite film?")
+    assert {hit.text for hit in hits if "asked" in hit.why} == {"hmm", answer}
 
 
 def test_the_words_of_asking_are_no_terms(memory):

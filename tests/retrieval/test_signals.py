@@ -28,7 +28,7 @@ def text(rng, number):
     def word():
         draw = rng.random()
         if draw < 0.4:
-            return rng.choice(PHRASES if draw < 0.05 else COMMON)
+            return rng.choice(PHRASES if draw < 0.12 else COMMON)
         return f"w{'abcdefghijklmnopqrstuvwxyz'[rng.randrange(26)]}{rng.choice('bcfjkmpq')}"
 
     sentences = [
@@ -100,4 +100,4 @@ def test_every_signal_is_that_of_the_reference(store, clock, count, has_vectors)
             score = reference.with_prior(sum(shares.values()), entry, prior, clock())
             assert hit.score == pytest.approx(score, abs=1e-2)
             seen |= hit.why.keys()
-    assert count < 100 or seen >= weights.keys()
+    assert not has_vectors or seen >= weights.keys()

@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 def probe(space: Space, mirror: Mirror, text: str, index: Args) -> Args | None:
     """The query's vector, or None if recall must do with keywords. `index` names the text index.
 
-    A speaker's name is cut out first. It has a signal of its own, and in the vector it would
+    A speaker's name is replaced first. It has a signal of its own, and in the vector it would
     draw every turn that addresses them.
     """
     if not (text := outbound_query(text)).strip():
