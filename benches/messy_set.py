@@ -12,7 +12,20 @@ import random
 import re
 import sys
 
-FILLER = ["lol", "haha", "yeah", "ok", "omg", "nice", "hmm", "true", "wait", "oh wow", "same", "idk"]
+FILLER = [
+    "lol",
+    "haha",
+    "yeah",
+    "ok",
+    "omg",
+    "nice",
+    "hmm",
+    "true",
+    "wait",
+    "oh wow",
+    "same",
+    "idk",
+]
 
 
 def stems(text):
