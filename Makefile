@@ -7,7 +7,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 EXTENSION := python/ebbtide/_core.abi3.so
 # Folders are listed too, so that removing a file also rebuilds.
-SOURCES := Cargo.toml Cargo.lock $(shell find $(wildcard rust lua) -name target -prune -o -print)
+SOURCES := Cargo.toml Cargo.lock $(shell find $(wildcard rust lua) \( -name target -o -name fuzz \) -prune -o -print)
 LUACHECK := $(if $(shell command -v luacheck),luacheck,.tools/luacheck/luacheck)
 
 export VIRTUAL_ENV := $(CURDIR)/.venv

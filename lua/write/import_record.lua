@@ -2,6 +2,7 @@
 -- args.key: the record
 -- args.cells: its row, without pointers to vectors. It gets a serial if it lacks one
 -- args.stamp: cells to set to now if they are absent
+-- args.ttl: seconds to live from now, for a record whose export has no deadline
 -- args.vectors: field -> {digest of the cells that were embedded, pieces}
 -- args.stone: for a tombstone, all of it but the row
 -- Returns "added", "known", "forgotten" or "expired".
@@ -49,6 +50,7 @@ return function(tbl, args)
   cells["#serial"] = cells["#serial"] or put.next_serial(tbl)
   head.serial = math.max(head.serial, cells["#serial"], stone and stone.serial or 0)
   for _, name in ipairs(args.stamp or NONE) do cells[name] = cells[name] or call.now end
+  if args.ttl then cells["#expires"] = call.now + args.ttl end
   for field, exported in pairs(args.vectors or NONE) do
     store_vectors(tbl, args, (head.spaces or NONE)[field], exported)
   end

@@ -70,6 +70,7 @@ def observe():
     return {
         "entries": _entries(memory.entries(include_history=True)),
         "evicted": _entries(memory.evicted()),
+        "amendments": [_shown(dataclasses.asdict(one)) for one in memory.amendments()],
         "stats": stats,
         "current": memory.current("deploy-day").text,
         "mental models": [model.name for model in memory.mental_models()],

@@ -25,6 +25,8 @@ def load(_):
 
 def as_far_as(new, old):
     """Later versions may show more."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(as_far_as, new, old))
     is_map = isinstance(old, dict) and isinstance(new, dict)
     return {name: as_far_as(new.get(name), old[name]) for name in old} if is_map else new
 
@@ -57,5 +59,6 @@ def test_the_fixture_holds_every_kind_of_state(store):
 
     assert kinds(b":side") >= set("hdefiklqstuw")
     assert kinds(b":index") >= set("bcdgknpqrtuvwx")
+    assert all(cell in repr(held) for cell in ("#cue", "#amends", "#stated", "#identities"))
     assert any(b":vectors:" in key for key in held)
     assert any(held[key] for key in held if key.endswith(b":events"))

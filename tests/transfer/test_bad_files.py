@@ -196,6 +196,8 @@ def test_what_a_bank_would_drop_is_dropped(store, lines):
 def use_everything():
     memory = Memory("alice", embedder=Letters(), max_records=5)
     memory.recall("deploys choir"), memory.stats(), memory.remember("New.", key="deploy-day")
+    memory.mental_models(), memory.retain(["Go on."], thread="work")
+    memory.amendments(), memory.remember("Actually, use poetry instead of pip.")
     for entry in memory.entries(include_history=True):
         memory.history(entry.id), memory.report(entry.id, "acted")
     for entry in memory.evicted()[:3]:

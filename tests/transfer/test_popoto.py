@@ -108,6 +108,13 @@ def test_a_cap_evicts_nothing_and_new_fields_are_derived(store, hook):
     assert ebbtide.EmbeddingField.embed(model) == 0
 
 
+def test_a_models_time_to_live_starts_afresh(store, hook, clock):
+    model = type("DefaultMemory", (DefaultMemory,), {"Meta": type("Meta", (), {"ttl": 60})})
+    assert load(model, hook).stored == model.query.count() == 3
+    clock.advance(61)
+    assert model.query.count() == 0
+
+
 def test_secrets_stay_out(store, hook):
     for line in hook[1:]:
         line["values"]["content"] += f" The token is {SECRET}"

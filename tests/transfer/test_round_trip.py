@@ -1,12 +1,14 @@
 import asyncio
 import io
 import uuid
+from unittest import mock
 
 import pytest
 
 import ebbtide
 from ebbtide import AsyncMemory, Memory, StoreError, _core
 from ebbtide.health import diagnose
+from ebbtide.memory import amending
 from ebbtide.recipes import PolicyEntry
 from ebbtide.store.table import Schema
 from ebbtide.streams.group import Group
@@ -77,6 +79,7 @@ def observed():
         memory.entries(include_history=True),
         memory.stats(),
         memory.mental_models(),
+        memory.amendments(),
         memory.restore(memory.evicted()[0].id),
         memory.stats(),
         [note.to_dict() for note in notes.top_by_decay("relevance")],
@@ -139,6 +142,16 @@ def test_a_merge_keeps_one_current_value_and_the_order_of_turns(store, clock):
     turns = [f"{bank} {number}" for bank in ("ours", "theirs") for number in range(150)]
     assert [entry.text for entry in ours if not entry.key] == turns
     assert diagnose(store).problems == []
+
+
+def test_amendments_that_were_undecided_are_decided_after_a_merge(store):
+    ours, theirs = Memory("ours"), Memory("theirs")
+    ours.remember("Actually, use tea instead of coffee.")
+    with mock.patch.object(amending, "settle", return_value=[]):
+        theirs.ingest(["Always use uv, never pip.", "Actually, use pip instead of uv."], thread="t")
+    assert theirs.amendments() == [] and load(ours, exported(theirs)).ok
+    ours.remember("Lunch is at one.")
+    assert [ours.get(one.id).text[-3:] for one in ours.amendments()] == ["uv."]
 
 
 def test_a_merge_loses_no_term_of_a_filter(store):

@@ -7,7 +7,8 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES, Defaults
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import drafts
+from ebbtide.memory import coding_state, drafts, transfer_shapes
+from ebbtide.memory.amendment_cells import CUE
 from ebbtide.memory.embedding import SOURCES
 from ebbtide.memory.firewall import Firewall, Refusal
 from ebbtide.memory.record import META, METADATA, UNNAMED_THREAD
@@ -99,6 +100,8 @@ class _BankTarget:
                 _admit_entry(key, row, firewall)
             else:
                 _screen(row, firewall, {name for name in row if not is_state(name)})
+            if table.schema.name == coding_state.SCHEMA.name:
+                transfer_shapes.check_coding(key, row)
         except Refusal as refusal:
             raise Dropped(refusal.reason) from None
         return firewall.redacted
@@ -143,6 +146,7 @@ def _admit_entry(id: str, row: Row, firewall: Firewall) -> None:
     for name, tag in _TAGS.items():
         if name in row and rows.raw(row[name], name)[:1] != tag:
             raise InvalidValue(f"{name} is of the wrong type")
+    transfer_shapes.check_entry(row)
     rest = {name: cell for name, cell in row.items() if name != "text" and not is_state(name)}
     rows.check(rest, 3 * MAX_RECORD_BYTES)
     rows.check_fields(META, rest)
@@ -151,6 +155,9 @@ def _admit_entry(id: str, row: Row, firewall: Firewall) -> None:
     made = drafts.identifying_cells(
         rows.decoded(row["text"], "text"), cells.decode(row.get("key", cells.NULL)), firewall
     )
+    if made.get("text", row["text"]) != row["text"]:
+        # It quotes the text as it was.
+        row.pop(CUE, None)
     row |= {name: cell for name, cell in made.items() if name in row}
 
 

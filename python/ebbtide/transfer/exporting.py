@@ -16,9 +16,8 @@ from ebbtide.transfer.spelling import FORMAT, checksum, spell, spell_row, to_bas
 Progress = Callable[[int], object]
 
 # The names of a head that a table keeps up itself, or that its line gives apart.
-OWN_HEAD = frozenset(
-    {"format", "epoch", "cursor", "serial", "events", "due", "ranks", "graphs", "spaces", "merged"}
-)
+OWN_HEAD = {"format", "epoch", "cursor", "serial", "events", "due", "ranks", "graphs", "spaces"}
+OWN_HEAD |= {"merged", "cued", "decided", "unsettled"}
 
 
 def export(
@@ -67,6 +66,8 @@ def _head(head: dict[str, Any]) -> Line:
     }
     more = {name: spell(_core.pack(head[name])) for name in sorted(head.keys() - OWN_HEAD)}
     counts = {"serial": head["serial"], "events": head.get("events", 0)}
+    if "unsettled" in head:
+        counts["unsettled"] = head["unsettled"]["first"]
     return {"epoch": head["epoch"].hex(), **counts, "spaces": spaces, "more": more}
 
 

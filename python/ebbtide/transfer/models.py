@@ -117,7 +117,7 @@ class ModelTarget:
         self._cut_far_links(plan.table, row)
         self.admit(plan.table, plan.key, row)
         stamps = ["#created", *plan.stamp, *plan.stamp_once]
-        args = {"key": plan.key, "cells": row, "stamp": stamps}
+        args = {"key": plan.key, "cells": row, "stamp": stamps, "ttl": plan.args.get("ttl")}
         steps = [Step(plan.table, "write.import_record", args)]
         links = list(popoto.edges(meta, line))
         if plan.table.call("read.get", {"keys": [plan.key]})[0]:

@@ -124,6 +124,8 @@ class NativeReader:
             label = names.partition_label(table.partition).encode()
             epoch = hashlib.blake2b(epoch + label, digest_size=len(epoch)).digest()
         args = {name: count(line.get(name), name) for name in ("serial", "events")}
+        if "unsettled" in line:
+            args["unsettled"] = count(line["unsettled"], "unsettled")
         open_table(table, epoch)
         begun = table.call(
             "write.import_table", {**args, "epoch": epoch, "spaces": spaces, "more": more}
@@ -155,7 +157,8 @@ class NativeReader:
         row = unspell_row(line.get("cells"))
         rows.check(row, _MOST_ROW_BYTES, is_tagged=not rows.is_internal(begun.table.schema.name))
         moment(row.get("#created"), "#created")
-        row["#serial"] = float(count(row.get("#serial"), "#serial") + begun.offset)
+        for name in {"#serial"} | (row.keys() & {"#restated"}):
+            row[name] = float(count(row.get(name), name) + begun.offset)
         for linked in rows.linked_keys(row):
             self._node(begun, linked, "a linked key")
         for name in filter(is_state, row):
@@ -251,4 +254,4 @@ def _vectors(value: object, dimensions: int) -> dict[str, object]:
     for piece in pieces:
         is_whole = piece and width and len(piece) % width == 0
         require(is_whole and len(piece) <= width * _core.PIECE_CHUNKS, "a piece of vectors")
-    return {"digest": typed(found.get("digest"), str, "digest")[:40], "pieces": pieces}
+    return {"digest": _checks.name(found.get("digest"), "digest"), "pieces": pieces}

@@ -80,6 +80,11 @@ def _link(cell: Cell, what: str) -> None:
     checked_key(raw(cell, what).decode(errors="surrogateescape"), what)
 
 
+def _ids(cell: Cell, what: str) -> None:
+    if not raw(cell, what).decode().split():
+        raise InvalidValue(f"{what} must list ids")
+
+
 def _identities(cell: Cell, what: str) -> None:
     """They name fields of the side hash, which a restored record writes."""
     if not all(re.match("i[^\0]+\0", name) for name in unpacked(cell, dict, what)):
@@ -96,10 +101,11 @@ def _proposals(cell: Cell, what: str) -> None:
 _STATE: dict[str, Callable[[Cell, str], object]] = {
     **dict.fromkeys(("created", "expires", "accessed", "until", "repeated", "restored"), moment),
     **dict.fromkeys(("resolved", "predicted_at", "resolved_at"), moment),
-    **dict.fromkeys(("serial", "accesses", "for", "against"), count),
-    **dict.fromkeys(("declared", "priority", "error"), _checks.finite),
+    **dict.fromkeys(("serial", "restated", "accesses", "for", "against"), count),
+    **dict.fromkeys(("declared", "priority", "error", "stated", "undone"), _checks.finite),
     **dict.fromkeys(("digest", "slot", "group"), _digest),
     **dict.fromkeys(("next", "previous"), _link),
+    **dict.fromkeys(("amends", "amenders"), _ids),
     **dict.fromkeys(("predicted", "resolution", "signal"), decoded),
     "merged": lambda cell, what: unpacked(cell, dict, what),
     "identities": _identities,
@@ -120,7 +126,7 @@ def check(row: Mapping[str, Cell], most_bytes: int, *, is_tagged: bool = True) -
             rule(cell, name)
         elif isinstance(cell, float) or kind[:1].isdigit() or name.startswith("#error:"):
             _checks.finite(cell, name)
-    if "#slot" in row:
+    if "#slot" in row or "#cue" in row:
         moment(row.get("at"), "at")
     if "#slot" in row and "key" in row:
         moment(row.get("validity"), "validity")

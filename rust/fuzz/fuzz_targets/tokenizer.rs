@@ -12,7 +12,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     // The bindings slice by these, and count characters from one span to the next.
     let (window, mut last) = (choice + 1, 0..0);
     for span in text::chunk_spans(&input, window, window / 8) {
-        assert!(!input[span.clone()].is_empty() && span.start >= last.start && span.end >= last.end);
+        assert!(
+            !input[span.clone()].is_empty() && span.start >= last.start && span.end >= last.end
+        );
         last = span;
     }
     let mut end = 0;
