@@ -33,7 +33,7 @@ def cliffs_of(results: Record, swept: Record) -> list[Record]:
 
 
 def sensitivities(results: Record, sweeps: list[Record]) -> Rows:
-    rows = [["constant", "default", f"range of {sweeps[0]['measure']}", "rating", "cliffs", "most"]]
+    rows = [["constant", "default", f"range of {sweeps[0]['measure']}", "rating", "cliffs", "widest"]]
     for swept in sweeps:
         figure = "error" if swept["rating"] is None else f"{swept['variance']:.3f}"
         count = str(len(cliffs_of(results, swept)) or "")
@@ -80,7 +80,7 @@ def cliffs(found: list[Record]) -> Rows:
 
 
 def interactions(results: Record) -> Rows:
-    rows = [["pair", "largest residual", "interacts", "most"]]
+    rows = [["pair", "largest residual", "interacts", "largest in a family"]]
     for pair in results["interactions"]:
         name = " × ".join(pair["constants"])
         if not pair["cells"]:
