@@ -33,7 +33,9 @@ def cliffs_of(results: Record, swept: Record) -> list[Record]:
 
 
 def sensitivities(results: Record, sweeps: list[Record]) -> Rows:
-    rows = [["constant", "default", f"range of {sweeps[0]['measure']}", "rating", "cliffs", "widest"]]
+    rows = [
+        ["constant", "default", f"range of {sweeps[0]['measure']}", "rating", "cliffs", "widest"]
+    ]
     for swept in sweeps:
         figure = "error" if swept["rating"] is None else f"{swept['variance']:.3f}"
         count = str(len(cliffs_of(results, swept)) or "")
