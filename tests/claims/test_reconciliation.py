@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ebbtide import Defaults, NotFound, ProviderError
+from ebbtide import Defaults, Memory, NotFound, ProviderError
 from ebbtide.recipes import ProvenanceJournal as Journal
 from ebbtide.recipes import reconciliation as rec
 from ebbtide.recipes.reconciliation import reconcile_entry, replay, representative_for
@@ -98,8 +98,11 @@ def test_a_tie_keeps_both_until_a_later_claim_settles_it(say):
     assert {one["disjunction_id"] for one in classes()[0].values()} == {coffee.disjunction_id}
     assert representative_for(tea.class_id) == (coffee.entry, True)
     assert recallable() == ["likes coffee", "likes tea"]
+    assert all(entry.metadata["uncertain"] for entry in Memory("a"))
     assert say("likes water").action == "superseded"
-    assert recallable() == ["likes water"]
+    assert [(one.text, "uncertain" in one.metadata) for one in Memory("a")] == [
+        ("likes water", False)
+    ]
 
 
 def test_claims_that_can_both_hold_do_not_contest(say):

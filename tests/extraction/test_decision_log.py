@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from ebbtide import Defaults, StoreUnavailable
+from ebbtide import Defaults, StoreUnavailable, get_redis
 from ebbtide.extraction import (
     DecisionLog,
     ReasonCode,
@@ -282,4 +282,7 @@ def test_the_configuration_is_checked_at_once():
     for wrong in ({"verdict_provider": 3}, {"client": "claude"}, {"judge": accept_sentences}):
         with pytest.raises(TypeError):
             audited(**wrong)
+    with pytest.raises(ValueError, match="store"):
+        DecisionLog(object())
+    assert DecisionLog(get_redis()).list_for_agent("a") == []
     assert SubconsciousMemory(agent_id="a").decision_log is None

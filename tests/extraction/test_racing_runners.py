@@ -26,7 +26,7 @@ def all_turns():
 
 def doomed(life, seed):
     """Dies just before or just after a random call to the server. Rivals start on the same turn."""
-    left, send = itertools.count(random.Random(seed).randrange(20, 500), -1), Transport.run
+    left, send = itertools.count(random.Random(seed).randrange(20, 300), -1), Transport.run
 
     def tick():
         if next(left) == 0:
@@ -45,7 +45,8 @@ def doomed(life, seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_killed_runners_leave_one_entry_for_each_accepted_candidate(store, clock):
+def test_killed_runners_leave_one_entry_for_each_accepted_candidate(store, clock, monkeypatch):
+    monkeypatch.setattr(Defaults, "M5_SHORTLIST_CAP", 1)
     log = DecisionLog()
     for life in range(LIVES):
         fork = multiprocessing.get_context("fork").Process

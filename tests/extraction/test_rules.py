@@ -132,6 +132,9 @@ def test_subjects(words, speaker, tag):
         ("Ann lives in Porto.", "No, in 2025 Ann moved to Oslo.", "conflict"),
         ("The port is 8080.", "The port is 9090.", "conflict"),
         ("Ann lives in Porto.", "Ann lives in Porto, Portugal.", "both"),
+        pytest.param(
+            "deadline " * 50_000 + "is 1", "deadline " * 50_000 + "is 2", "both", id="long"
+        ),
         ("Ann owes Bob.", "Bob owes Ann.", "both"),
         ("Ann writes C.", "Ann writes C++.", "both"),
         ("我住在上海", "我住在北京", "both"),

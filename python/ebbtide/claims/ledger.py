@@ -4,11 +4,9 @@ The agent has one revision, which each commit checks and each annotation moves. 
 apply one at a time with no lock, and one that was made on stale classes is made again.
 """
 
-import json
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from ebbtide import _core
 from ebbtide.claims import recallable
@@ -20,7 +18,7 @@ from ebbtide.claims.classes import (
     split_class_id,
 )
 from ebbtide.claims.entries import UNTIL, JournalEntry
-from ebbtide.claims.slots import Standing
+from ebbtide.claims.members import Decision, Member, is_disputed, leaders
 from ebbtide.exceptions import RecordChanged
 from ebbtide.models.base import Model
 from ebbtide.models.saving import SavePlan
@@ -55,77 +53,6 @@ def save_steps(record: Model) -> list[Step]:
     for planner in record._planners:
         planner(record, plan)
     return plan.steps()
-
-
-@dataclass(frozen=True)
-class Decision:
-    """The payload of a `merge` or `disjoin` annotation.
-
-    With `restates`, its target takes a place in `class_a`. `class_b` is merged into that class,
-    and its members that restate `other` then restate what the target does.
-    """
-
-    rationale: str
-    class_a: str
-    slot: str
-    class_b: str = ""
-    other: str = ""
-    disjunction_id: str = ""
-    restates: str = ""
-
-    def __str__(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True)
-
-    @classmethod
-    def of(cls, annotation: JournalEntry) -> Self | None:
-        """None for an annotation of these kinds that someone else wrote."""
-        try:
-            payload = json.loads(annotation.payload)
-            return cls(**{field.name: str(payload[field.name]) for field in fields(cls)})
-        except (ValueError, TypeError, KeyError):
-            return None
-
-
-@dataclass(eq=False)
-class Member:
-    """An entry with its place. One that has none yet has an empty `class_id`."""
-
-    entry: JournalEntry
-    confirmations: int = 0
-    until: float | None = None
-    class_id: str = ""
-    slot: str = ""
-    restates: str = ""
-    disjunction_id: str = ""
-
-    @property
-    def key(self) -> str:
-        return str(self.entry._stored_key)
-
-    @property
-    def standing(self) -> Standing:
-        return Standing(self.entry.stated, self.confirmations, self.entry.captured_at)
-
-    def membership(self) -> ClaimMembership:
-        return ClaimMembership(
-            agent_id=self.entry.agent_id,
-            entry_id=self.entry.entry_id,
-            entry_redis_key=self.key,
-            class_id=self.class_id,
-            claim_slot=self.slot,
-            disjunction_id=self.disjunction_id,
-            restates=self.restates,
-        )
-
-
-def leaders(members: Iterable[Member]) -> list[Member]:
-    """One live member for each thing that a class says. The representative is first."""
-    live = [member for member in members if member.until is None]
-    live.sort(key=lambda one: (*one.standing[1:], one.entry._state("#serial")), reverse=True)
-    best: dict[str, Member] = {}
-    for member in live:
-        best.setdefault(member.restates, member)
-    return list(best.values())
 
 
 class Ledger:
@@ -241,7 +168,7 @@ class Ledger:
         row.slots = [member.slot for member in members if member.until is None]
         if shown:
             row.representative_key, row.statement = shown[0].key, shown[0].entry._text
-        steps, uncertain = save_steps(row), any(member.disjunction_id for member in members)
+        steps, uncertain = save_steps(row), is_disputed(members)
         for member in members:
             place, stored = member.membership(), self._stored.get(member.key)
             if stored is None or stored.to_dict() != place.to_dict():

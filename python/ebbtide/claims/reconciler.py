@@ -16,7 +16,8 @@ from ebbtide.claims.judge import (
     checked_judge,
     judge_sameness,
 )
-from ebbtide.claims.ledger import Decision, Ledger, Member, leaders, save_steps
+from ebbtide.claims.ledger import Ledger, save_steps
+from ebbtide.claims.members import Decision, Member, leaders
 from ebbtide.claims.shortlist import Shortlist
 from ebbtide.claims.slots import compare, known_type, slot_for_entry, subject_of
 from ebbtide.constants import Defaults

@@ -12,6 +12,8 @@ from ebbtide.store.vectors_embedder import Embedder
 
 # Cosines, chosen for the local embedder on benches/claim_sets/tuning/pairs.txt.
 _PARAPHRASE, _ALTERNATIVE = 0.9, 0.55
+# The rules are for a sentence. Longer texts are only compared.
+_LONGEST = 2000
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _REWRITES = [
@@ -107,6 +109,9 @@ class TextJudge:
         self._vector = lru_cache(1024)(self._embed)
 
     def judge_sameness(self, left: str, right: str) -> SamenessResult:
+        if max(len(left), len(right)) > _LONGEST:
+            verdict = Sameness.SAME if left.split() == right.split() else Sameness.DIFFERENT
+            return SamenessResult(verdict, reason=verdict.value, conflict=False)
         a, b = _read(left), _read(right)
         if a.words == b.words:
             return SamenessResult(Sameness.SAME, reason="same")

@@ -4,7 +4,8 @@ from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.claims.classes import ClaimClass, ClaimMembership, open_entries
 from ebbtide.claims.entries import JournalEntry, checked_agent
-from ebbtide.claims.ledger import Decision, Ledger
+from ebbtide.claims.ledger import Ledger
+from ebbtide.claims.members import Decision
 from ebbtide.claims.reconciler import Reconciler, is_claim
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidValue

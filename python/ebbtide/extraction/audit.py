@@ -9,7 +9,8 @@ from ebbtide import _checks
 from ebbtide.claims import annotations
 from ebbtide.claims.classes import open_entries
 from ebbtide.claims.entries import UNTIL, JournalEntry, checked_agent, entry_key
-from ebbtide.claims.ledger import Decision, Ledger, Member, leaders
+from ebbtide.claims.ledger import Ledger
+from ebbtide.claims.members import Decision, Member, is_disputed, leaders
 from ebbtide.claims.resolutions import ResolutionRecord
 from ebbtide.claims.slots import known_type
 from ebbtide.exceptions import NotFound
@@ -41,7 +42,7 @@ def audit_claim(agent_id: str, id: str) -> Report:
         "subjects": entry._topics,
         "claim_type": known_type(entry.claim_type),
         "status": _status(ledger, claim),
-        "uncertain": any(one.disjunction_id for one in members),
+        "uncertain": is_disputed(members),
         "class_id": claim.class_id or None,
         "valid_from": _moment(entry.validity),
         "valid_until": _moment(entry._state(UNTIL)),

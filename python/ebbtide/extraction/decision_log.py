@@ -31,6 +31,7 @@ from ebbtide.extraction.references import Resolution
 from ebbtide.extraction.resolution_log import ResolutionLog, resolution_steps
 from ebbtide.extraction.verdict import ReasonCode, Verdict
 from ebbtide.store import refusals
+from ebbtide.store.default import get_redis
 from ebbtide.store.pipeline import Pipeline, enqueue, nothing
 from ebbtide.store.table import Step, run_together
 
@@ -66,7 +67,7 @@ class DecisionLog:
     """The log is in the default store, beside the journal."""
 
     def __init__(self, redis_client: object = None) -> None:
-        if redis_client is not None:
+        if redis_client is not None and redis_client is not get_redis():
             raise InvalidValue("the log must share the journal's store: use ebbtide.use_store")
 
     def write_pending(

@@ -15,7 +15,8 @@ from ebbtide.claims.classes import (
 from ebbtide.claims.entries import JournalEntry, checked_agent, checked_entry
 from ebbtide.claims.erasure import erase_entry
 from ebbtide.claims.judge import Sameness, SamenessResult, checked_judge, judge_sameness
-from ebbtide.claims.ledger import Ledger, leaders
+from ebbtide.claims.ledger import Ledger
+from ebbtide.claims.members import leaders
 from ebbtide.claims.reconciler import ReconcileOutcome, Reconciler, is_claim
 from ebbtide.claims.shortlist import shortlist_candidates
 from ebbtide.claims.slots import CLAIM_TYPES, Standing, claim_slot, compare, slot_for_entry
