@@ -17,6 +17,8 @@ def server():
         for name in [name for name in os.environ if name.startswith("EBBTIDE_")]:
             if name != "EBBTIDE_BENCH_SET":
                 patch.delenv(name)
+        # Users' processes start from compiled modules.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         # Popoto binds its server when it is imported, in child processes too.
         patch.setenv("REDIS_URL", started.url)
         yield started

@@ -4,11 +4,12 @@ import importlib
 import random
 import time
 from collections.abc import Callable, Iterable
-from itertools import cycle, islice
+from itertools import islice
 from types import ModuleType
 from typing import Any
 
 from benches import corpus
+from benches.timing import in_turn
 
 SHAPES = ("mixed", "same-importance", "same-age", "superseded")
 
@@ -93,9 +94,7 @@ class Notes:
 
     def operation(self, name: str) -> Callable[[], object]:
         """Prepares the inputs of an operation. Each call of the result takes the next one."""
-        call, inputs = getattr(self, f"_{name}")(random.Random(2))
-        each = cycle(inputs)
-        return lambda: call(next(each))
+        return in_turn(*getattr(self, f"_{name}")(random.Random(2)))
 
     def _top_by_decay(self, _: random.Random) -> tuple[Callable, list]:
         return lambda _: _read(self._top()), [None]

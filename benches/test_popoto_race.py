@@ -11,7 +11,8 @@ import pytest
 import ebbtide
 from benches import corpus
 from benches.notes import SHAPES, Notes
-from benches.timing import median_seconds, seconds
+from benches.timing import in_turn, median_seconds, seconds
+from benches.vectors import Lookup
 
 RECORDS = 20_000
 # Each operation and engine, how many times faster it should be, and Popoto's number of calls.
@@ -35,7 +36,7 @@ import popoto
 from benches.notes import assembler, note_model
 assert assembler(popoto, note_model(popoto))({question!r}) != "[]"
 """
-FIRST_RECALL = "import ebbtide; assert ebbtide.Memory('chat').recall({question!r})"
+FIRST_RECALL = "import ebbtide; assert ebbtide.Memory({bank!r}).recall({question!r})"
 
 
 @dataclass
@@ -96,15 +97,30 @@ def seconds_per_save(notes):
     return seconds(lambda: [save() for _ in range(200)]) / 200
 
 
-@only_mixed
-def test_a_new_process(track, median_of, race):
-    def process(program):
-        command = [sys.executable, "-c", program.format(question=corpus.questions(1)[0])]
-        return lambda: subprocess.run(command, check=True, cwd=Path(__file__).parent.parent)
-
-    memory = ebbtide.Memory("chat")
-    memory.erase()
+@pytest.fixture(scope="module")
+def bank(track):
+    memory = ebbtide.Memory("threads", embedder=Lookup())
     for thread, messages in corpus.threads(RECORDS).items():
         memory.ingest(messages, thread=thread)
+    return memory.bank
+
+
+@only_mixed
+@pytest.mark.parametrize(
+    ("embedder", "target"), [(None, 100), (Lookup(), 40)], ids=["plain", "vectors"]
+)
+def test_recall_against_assemble(track, bank, embedder, target, median_of, race):
+    recall = in_turn(ebbtide.Memory(bank, embedder=embedder).recall, corpus.questions(200))
+    assert len(recall()) == 10
+    ours, theirs = median_of(recall, 600), median_seconds(track.theirs.operation("assemble"), 41)
+    race(f"recall {'with' if embedder else 'without'} vectors", ours, theirs, target)
+
+
+@only_mixed
+def test_a_new_process(track, bank, median_of, race):
+    def process(program):
+        command = [sys.executable, "-c", program.format(bank=bank, question=corpus.questions(1)[0])]
+        return lambda: subprocess.run(command, check=True, cwd=Path(__file__).parent.parent)
+
     ours, theirs = median_of(process(FIRST_RECALL), 9), median_seconds(process(FIRST_ASSEMBLE), 9)
     race("a new process's first recall", ours, theirs, 1)

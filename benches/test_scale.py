@@ -1,10 +1,11 @@
-"""How times grow from 20,000 records to 200,000, and to a million."""
+"""How times grow from 20,000 records to 200,000, to a million, and with other banks."""
 
 import pytest
 
 import ebbtide
+from benches import corpus
 from benches.notes import Notes
-from benches.timing import median_seconds, seconds
+from benches.timing import in_turn, median_seconds, seconds
 
 # Each operation and engine, and how much it may slow from the first size to the second.
 OPERATIONS = [
@@ -52,3 +53,18 @@ def test_a_million_records(times_at, report, monkeypatch):
         monkeypatch.setenv("EBBTIDE_ENGINE", engine)
         answers.append(Notes(ebbtide).operation("top_by_decay")())
     assert answers[0] == answers[1] != []
+
+
+def test_other_banks_do_not_slow_a_recall(store, report):
+    def fill(bank):
+        for thread, messages in corpus.threads(3000).items():
+            ebbtide.Memory(bank).ingest(messages, thread=thread)
+
+    fill("alice")
+    recall = in_turn(ebbtide.Memory("alice").recall, corpus.questions(200))
+    alone = median_seconds(recall, 1000)
+    for number in range(10):
+        fill(f"neighbour {number}")
+    crowded = median_seconds(recall, 1000)
+    report(f"recall beside ten banks with the same words: {crowded / alone:.2f} times as long")
+    assert crowded <= 1.25 * alone

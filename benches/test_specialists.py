@@ -6,7 +6,6 @@ get queries that are parsed already, and return numbers only.
 
 import random
 import re
-from itertools import cycle
 
 import bm25s
 import faiss
@@ -17,16 +16,11 @@ import tantivy
 import ebbtide
 from benches import corpus
 from benches.notes import in_batches
-from benches.timing import median_seconds
-from benches.vectors import DIMENSIONS, WordSum, passage_model
+from benches.timing import in_turn, median_seconds
+from benches.vectors import DIMENSIONS, Lookup, passage_model
 
 TEXTS, ROUNDS = 20_000, 1000
 Passage = passage_model()
-
-
-def in_turn(call, inputs):
-    each = cycle(inputs)
-    return lambda: call(next(each))
 
 
 @pytest.fixture(scope="module")
@@ -94,13 +88,13 @@ def test_bm25(mirror, texts, rival, median_of, race):
 def test_vectors(mirror, texts, median_of, race, report):
     faiss.omp_set_num_threads(1)
     flat, questions = faiss.IndexFlatIP(DIMENSIONS), corpus.questions(200)
-    flat.add(WordSum().embed(texts))
+    flat.add(Lookup().embed(texts))
     query = {"scope": Passage._meta.scope()}
     ours = in_turn(
         lambda similarity: similarity.rank(mirror, query, 10),
         [Passage.meaning._similarity(text) for text in questions],
     )
-    theirs = in_turn(lambda one: flat.search(one[None], 10)[1][0], WordSum().embed(questions))
+    theirs = in_turn(lambda one: flat.search(one[None], 10)[1][0], Lookup().embed(questions))
     shared = sum(
         len({found[0] for found in ours()} & {f"Passage:{number}" for number in theirs()})
         for _ in questions

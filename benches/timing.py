@@ -3,9 +3,16 @@
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
 from typing import Any
+
+
+def in_turn(call: Callable[[Any], object], inputs: Iterable[object]) -> Callable[[], object]:
+    """A call that takes the next input each time."""
+    each = cycle(inputs)
+    return lambda: call(next(each))
 
 
 def seconds(call: Callable[[], object]) -> float:

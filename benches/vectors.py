@@ -12,21 +12,15 @@ DIMENSIONS = 384
 
 
 @cache
-def _direction(word: str) -> np.ndarray:
-    return np.random.default_rng(zlib.crc32(word.encode())).standard_normal(DIMENSIONS, np.float32)
-
-
-@cache
 def _unit_vector(text: str) -> np.ndarray:
-    vector = np.sum([_direction(word) for word in text.lower().split()], axis=0)
-    return vector / np.linalg.norm(vector)
+    vector = np.random.default_rng(zlib.crc32(text.encode())).normal(0.58, 1, DIMENSIONS)
+    return (vector / np.linalg.norm(vector)).astype(np.float32)
 
 
-class WordSum:
-    """Embeds a text as the sum of a random direction for each word, and remembers the result."""
+class Lookup:
+    """Random vectors that lean one way, so that about a sixth of a bank passes the floor."""
 
-    dimensions = DIMENSIONS
-    similarity_floor = 0.2
+    dimensions, max_batch_size = DIMENSIONS, 256
 
     def embed(self, texts: list[str], input_type: str | None = None) -> np.ndarray:
         return np.array([_unit_vector(text) for text in texts])
@@ -37,6 +31,6 @@ def passage_model() -> Any:
         number = ebbtide.KeyField(type=int)
         text = ebbtide.StringField()
         keywords = ebbtide.BM25Field(source="text")
-        meaning = ebbtide.EmbeddingField("text", WordSum())
+        meaning = ebbtide.EmbeddingField("text", Lookup())
 
     return Passage

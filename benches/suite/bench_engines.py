@@ -1,10 +1,10 @@
 """The hot paths that run on stored records, in each engine that has them."""
 
 from collections.abc import Callable
-from itertools import cycle
 
 import ebbtide
 from benches import corpus
+from benches.timing import in_turn
 from benches.vectors import passage_model
 
 from . import common
@@ -44,7 +44,6 @@ class Recall(common.HotPath):
     param_names = ("source",)
 
     def prepare(self, source: str) -> Callable[[], object]:
-        questions = cycle(corpus.questions(50))
         bank, passages = ebbtide.Memory("chat"), passage_model().query
         ask = bank.recall if source == "bank" else passages.semantic_search
-        return lambda: ask(next(questions))
+        return in_turn(ask, corpus.questions(50))
