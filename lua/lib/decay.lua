@@ -44,6 +44,7 @@ end
 
 -- What ranks a row: timestamp, base, confidence, and the interval in which every gate is open.
 -- `columns` names the cells: time, base, confidence, then the validity fields.
+-- A row's #lift slows its decay as that much more confidence would.
 function decay.inputs(cells, columns)
   local from, to = -math.huge, math.huge
   for i = 4, #columns do
@@ -54,7 +55,7 @@ function decay.inputs(cells, columns)
   local timestamp, confidence = cells[columns[1]], cells[columns[3]]
   return type(timestamp) == "number" and timestamp or cells["#created"],
     base_score(cells[columns[2]]),
-    type(confidence) == "number" and confidence or decay.UNTOUCHED,
+    type(confidence) == "number" and confidence + (cells["#lift"] or 0) or decay.UNTOUCHED,
     from, to
 end
 

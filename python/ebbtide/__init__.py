@@ -35,6 +35,7 @@ _HOMES = {
     "fields.write_filter": "WriteFilterMixin",
     "memory": "Amendment AsyncMemory Context Entry GitImport Hit Memory MentalModel Receipt Why",
     "memory.coding": "CodingMemory",
+    "memory.long_turns": "Digest",
     "models.base": "Model",
     "models.field": "Field",
     "models.q": "Q",
@@ -116,6 +117,7 @@ if TYPE_CHECKING:
         Why,
     )
     from ebbtide.memory.coding import CodingMemory
+    from ebbtide.memory.long_turns import Digest
     from ebbtide.models.base import Model
     from ebbtide.models.field import Field
     from ebbtide.models.q import Q
@@ -181,6 +183,7 @@ __all__ = [
     "DecimalField",
     "Defaults",
     "DictField",
+    "Digest",
     "EbbtideError",
     "EmbedderMismatch",
     "EmbeddingField",

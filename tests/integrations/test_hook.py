@@ -62,6 +62,7 @@ def test_the_last_rule_wins_in_its_own_project_and_the_secret_is_nowhere(tmp_pat
 
     briefing = Session(api, env, "2025-03-17").send("SessionStart", source="startup")
     assert any("2025-03-10" in line and amendment in line for line in briefing.splitlines())
+    assert "Always indent with tabs" not in briefing
 
     stranger = Session(namesake, env)
     assert stranger.send("SessionStart", source="startup") == ""
@@ -145,6 +146,17 @@ def test_it_gives_up_on_a_hung_server_and_stores_the_turn_later(session, replica
         session.send("SessionStart", source="resume")
         (entry,) = Memory(directory_bank(session.cwd), store=store).entries()
         assert entry.text == "The cache is warm." and entry.at.timestamp() < time.time() - 0.6
+
+
+def test_a_full_server_keeps_the_turn_waiting_and_the_event_goes_on(session, home):
+    with servers.start_server(unix=True) as server, Store(server.url) as store:
+        session.env |= {"EBBTIDE_URL": server.url, "EBBTIDE_NAMESPACE": "ebbtide"}
+        server.admin.config_set("maxmemory", 1)
+        session.send("Stop", last_assistant_message="The cache is warm.", may_fail=True)
+        assert "still waits" in session.errors and files_holding("The cache is warm.", home)
+        server.admin.config_set("maxmemory", 0)
+        session.send("SessionEnd", reason="other")
+        assert texts(Memory(directory_bank(session.cwd), store=store)) == ["The cache is warm."]
 
 
 @pytest.mark.parametrize(

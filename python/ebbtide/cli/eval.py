@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ebbtide.cli.eval_coding import coding
+from ebbtide.cli.eval_stressor import stressor
 from ebbtide.cli.options import embedder_option, json_option, url_option
 
 
@@ -27,6 +28,7 @@ def evaluate() -> None:
 
 
 evaluate.add_command(coding)
+evaluate.add_command(stressor)
 
 
 def _set_options(command: Callable[..., None]) -> Callable[..., None]:

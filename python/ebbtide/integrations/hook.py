@@ -3,14 +3,15 @@
 import json
 import math
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ebbtide import _checks, _core
 from ebbtide.conversation.messages import text_of
 from ebbtide.conversation.transcript import read_transcript_line, session_thread
-from ebbtide.exceptions import InvalidValue
-from ebbtide.integrations import hook_transcript, settings
-from ebbtide.integrations.hook_notes import Notes
+from ebbtide.exceptions import EbbtideError, InvalidValue, StoreUnavailable
+from ebbtide.integrations import hook_log, hook_transcript, settings
+from ebbtide.integrations.hook_notes import Note, Notes
 from ebbtide.integrations.hook_watchdog import Watchdog
 from ebbtide.memory.coding import CodingMemory
 
@@ -108,7 +109,7 @@ class _Session:
         }
         return self._memory.context(turns, thread=self._thread, **budget).text
 
-    def _store_waiting(self, but: object = None) -> None:
+    def _store_waiting(self, but: Path | None = None) -> None:
         """Stores the bank's noted sessions. `but` is the note of a turn that has only begun."""
         for thread, notes in self._notes.by_thread().items():
             notes = {path: note for path, note in notes.items() if path != but}
@@ -116,7 +117,16 @@ class _Session:
             is_running = thread != self._thread and all(n["role"] == "user" for n in notes.values())
             if not notes or (but and is_running):
                 continue
-            messages = hook_transcript.read([*notes.values()][-1]["transcript"])
-            self._memory.retain(hook_transcript.with_notes(messages, notes.values()), thread=thread)
-            for path in notes:
-                path.unlink(missing_ok=True)
+            try:
+                self._store(thread, notes)
+            except StoreUnavailable:
+                raise
+            except (EbbtideError, OSError) as error:
+                # Its notes stay, and it must not cost every later prompt its recall.
+                hook_log.report(f"a session still waits to be stored: {error}")
+
+    def _store(self, thread: str, notes: Mapping[Path, Note]) -> None:
+        messages = hook_transcript.read([*notes.values()][-1]["transcript"])
+        self._memory.retain(hook_transcript.with_notes(messages, notes.values()), thread=thread)
+        for path in notes:
+            path.unlink(missing_ok=True)

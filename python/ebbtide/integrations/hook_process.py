@@ -6,12 +6,9 @@ It imports the rest late, so that an import which fails is caught too.
 import gc
 import os
 import sys
-import time
 from typing import NoReturn
 
 from ebbtide.integrations import settings
-
-_MOST_LOG_BYTES = 256 << 10
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -32,23 +29,11 @@ def main(arguments: list[str]) -> NoReturn:
 
 def give_up(cause: str) -> NoReturn:
     try:
-        report(cause)
+        from ebbtide.integrations import hook_log
+
+        hook_log.report(cause)
     finally:
         _exit()
-
-
-def report(cause: str) -> None:
-    """Tells standard error, which the agent shows only when debugging, and the log."""
-    from ebbtide.privacy.scanner import redact
-    from ebbtide.store.server_folder import home_folder
-
-    line = f"ebbtide hook: {' '.join(redact(cause).text.split())[:1000]}"
-    print(line, file=sys.stderr)
-    path = os.path.expanduser(settings.text("EBBTIDE_HOOK_LOG") or home_folder("hook") / "hook.log")
-    if os.path.isfile(path) and os.path.getsize(path) > _MOST_LOG_BYTES:
-        os.replace(path, f"{path}.old")
-    with open(path, "a", encoding="utf-8", errors="replace") as log:
-        print(time.strftime("%Y-%m-%dT%H:%M:%S%z"), line, file=log)
 
 
 def _exit() -> NoReturn:

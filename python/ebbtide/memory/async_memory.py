@@ -35,6 +35,7 @@ class AsyncMemory:
     ingest = _awaited(Memory.ingest)
     retain = _awaited(Memory.retain)
     import_git = _awaited(Memory.import_git)
+    ingest_turn = _awaited(Memory.ingest_turn)
     recall = _awaited(Memory.recall)
     context = _awaited(Memory.context)
     report = _awaited(Memory.report)

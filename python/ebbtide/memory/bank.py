@@ -40,6 +40,7 @@ from ebbtide.store.table import Step, run_together
 from ebbtide.store.vectors_backlog import Progress as BacklogProgress
 
 if TYPE_CHECKING:
+    from ebbtide.memory.long_turns import Digest
     from ebbtide.transfer import ExportReport, ImportReport
     from ebbtide.transfer.files import File
 
@@ -151,6 +152,27 @@ class Memory:
         from ebbtide.memory import git_import
 
         return git_import.import_git(self, directory, limit, apply)
+
+    def ingest_turn(
+        self,
+        message: object,
+        *,
+        thread: str | None = None,
+        keep: Literal["all", "salient"] = "all",
+        top_k: int | None = None,
+        strength: Literal["scalar", "hybrid"] = "scalar",
+        persistence: bool = False,
+    ) -> "Digest":
+        """Stores one long message as `ingest` does, and says how new its chunks were.
+
+        `keep="salient"` drops chunks that add few words, and so loses facts. `strength="hybrid"`
+        makes a turn that drifts from the others more important. `persistence` slows its decay.
+        """
+        # It needs numpy, which is slow to import.
+        from ebbtide.memory import long_turns
+
+        how = long_turns.Settings(keep, top_k, strength, persistence)
+        return long_turns.ingest_turn(self, message, thread, how)
 
     def recall(self, query: str, n: int = 10, **scope: Unpack[Scope]) -> list[Hit]:
         """The `n` entries that match best, each with its score and the reasons for it."""

@@ -91,6 +91,7 @@ def to_hit(match: Match) -> Hit:
     id, score, _, row = match.found
     fields = _fields(id, row)
     if len(text := fields["text"]) > _LONGEST_WHOLE_HIT:
-        start, end = fields["span"] = budget.span_in_characters(text, match.span)
+        chunk = budget.span_in_characters(text, match.span)
+        start, end = fields["span"] = budget.whole_sentences(text, *chunk)
         fields["text"] = text[start:end]
     return Hit(**fields, score=score, why=match.why)

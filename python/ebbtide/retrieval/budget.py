@@ -12,6 +12,8 @@ TokenCounter = Callable[[str], int]
 estimate_tokens: TokenCounter = _core.estimate_tokens
 
 _MARK = "[excerpt] "
+# The most characters by which a span grows on one side.
+_REACH = 120
 
 
 def checked_counter(counter: TokenCounter | None) -> TokenCounter:
@@ -29,6 +31,20 @@ def span_in_characters(text: str, span: tuple[int, int]) -> tuple[int, int]:
     encoded = text.encode()
     start = len(encoded[: span[0]].decode())
     return start, start + len(encoded[span[0] : span[1]].decode())
+
+
+def whole_sentences(text: str, start: int, end: int) -> tuple[int, int]:
+    """Widens a span to the sentences that it cuts, on each side where that takes only a little."""
+    first, last = max(start - _REACH, 0), min(end + _REACH, len(text))
+    at = first
+    for sentence in _core.split_sentences(text[first:last]):
+        begins = text.index(sentence, at)
+        at = begins + len(sentence)
+        if begins < start < at and (begins > first + 1 or first == 0):
+            start = begins
+        if begins < end < at and (at < last - 1 or last == len(text)):
+            end = at
+    return start, end
 
 
 def focus_of(text: str, terms: Iterable[str], start: int = 0) -> int:

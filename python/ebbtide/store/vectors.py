@@ -46,6 +46,11 @@ def _parts(record: Text) -> Iterator[_Part]:
         yield _Part(chunks, {**args, "more": at + step < len(spans)})
 
 
+def chunks_to_embed(cells: Sequence[bytes]) -> list[str]:
+    """What the embedder will be given for a record with these cells."""
+    return [chunk for part in _parts(Text("", cells)) for chunk in part.chunks]
+
+
 def _batches(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
     batch: list[_Part] = []
     size = 0

@@ -5,6 +5,9 @@ use super::records::Records;
 use crate::decay::Curve;
 use crate::row::{CREATED, Cell, Row};
 
+/// Slows a row's decay as that much more confidence would.
+const LIFT: &str = "#lift";
+
 /// How a cell becomes a number. A column holds NaN where there is none, and in vacant slots.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reading {
@@ -16,6 +19,8 @@ pub enum Reading {
     Base,
     /// A timestamp, else the creation time.
     Time,
+    /// The confidence that bends decay: a float, plus any lift that the row has.
+    Bend,
 }
 
 impl Reading {
@@ -26,6 +31,7 @@ impl Reading {
             Self::Magnitude => cell.and_then(Cell::magnitude),
             Self::Base => cell.and_then(Cell::number).filter(|base| base.is_finite()).or(Some(1.0)),
             Self::Time => cell.and_then(Cell::float).or_else(|| row.float(CREATED)),
+            Self::Bend => cell.and_then(Cell::float).map(|c| c + row.float(LIFT).unwrap_or(0.0)),
         };
         value.unwrap_or(f64::NAN)
     }
@@ -76,7 +82,7 @@ impl Columns {
 
     /// The timestamps, base scores and confidences that a decay field's cells name.
     pub fn require_decay(&mut self, records: &Records, names: &[String]) -> [ColumnId; 3] {
-        [(0, Reading::Time), (1, Reading::Base), (2, Reading::Float)].map(|(at, reading)| {
+        [(0, Reading::Time), (1, Reading::Base), (2, Reading::Bend)].map(|(at, reading)| {
             self.require(records, names.get(at).map_or("", String::as_str), reading)
         })
     }
