@@ -6,6 +6,7 @@
 mod cues;
 mod dates;
 mod dense;
+mod excerpt;
 mod forms;
 mod index;
 mod leaders;
@@ -173,11 +174,12 @@ impl<'a> Request<'a, '_> {
             let all = (signals::NAMES.into_iter().zip(shares[at]))
                 .chain([("restatement", matches[at] - own[at])])
                 .chain(prior::NAMES.into_iter().zip(prior.shares(slot, matches[at])));
+            let shown = survey.excerpt(place.passage, &self.weights.signals);
             Some(Hit {
                 record: self.view.scored(slot, place.score)?,
-                span: index.passages[place.passage as usize].span(),
+                span: index.passages[shown as usize].span(),
                 shares: all.filter(|(_, share)| *share != 0.0).collect(),
-                terms: survey.query.words_in(place.passage, leaders[at].terms),
+                terms: survey.query.words_in(shown, survey.lexical.of(shown).terms),
             })
         };
         places.into_iter().take(self.limit).filter_map(explain).collect()
