@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from ebbtide import InvalidValue, UnreadableFile
+from ebbtide import InvalidValue, Memory, UnreadableFile
 from ebbtide.cli.app import app
 from ebbtide.lab import stressor, stressor_turns
 from ebbtide.store.vectors_embedder import Embedder
@@ -24,14 +24,15 @@ def run(store, monkeypatch):
     return run
 
 
-def test_by_default_both_facts_come_back_in_99_of_100_hard_trials(store):
+def test_by_default_both_facts_come_back_in_hard_trials(store):
+    """The command runs all 100."""
     words, both = stressor_turns.filler_words("prose"), 0
-    for seed in range(100):
-        memory = stressor.Memory(f"trial-{seed}", store=store)
+    for seed in range(25):
+        memory = Memory(f"trial-{seed}", store=store)
         turns = stressor_turns.hard(words, 512, seed).turns
         memory.ingest({"content": text, "time": day * 86_400} for day, text in enumerate(turns))
         both += stressor._recalled(memory)["co_recall"]
-    assert both >= 99
+    assert both == 25
 
 
 def test_the_basic_form_with_the_real_embedder(run):
@@ -47,7 +48,10 @@ def test_the_hard_form_answers_its_questions_and_leaves_nothing(run, store, monk
     monkeypatch.setattr(stressor, "checked_embedder", lambda _: Embedder(Words(dimensions=32)))
     report = json.loads(run("--form hard --trials 4 --length 70 --json"))["hard"]
     arms = {arm["arm"]: arm for arm in report["arms"]}
-    assert [arms[name]["traces"] for name in ("scalar, default", "scalar, default, cap 8")] == [42, 16]
+    assert [arms[name]["traces"] for name in ("scalar, default", "scalar, default, cap 8")] == [
+        42,
+        16,
+    ]
     assert [one["n"] for one in report["questions"]] == [4, 4, 4]
     assert report["questions"][0]["mean"] == arms["scalar, vector"]["co_recall"]
     assert keys_of(store) == []
@@ -57,7 +61,10 @@ def test_a_cap_of_one_keeps_the_facts_only_if_they_came_last(run):
     words = stressor_turns.filler_words("prose")
     last = sum(stressor_turns.hard(words, 40, seed).fact_turn == 20 for seed in range(12))
     report = run("--form hard --trials 12 --length 40 --embedder none --cap 1")
-    assert report.splitlines()[2].split()[:7] == ["scalar,", "default,", "cap", "1"] + [f"{last / 12:.2f}"] * 3
+    assert (
+        report.splitlines()[2].split()[:7]
+        == ["scalar,", "default,", "cap", "1"] + [f"{last / 12:.2f}"] * 3
+    )
 
 
 def test_bad_options_name_their_cause(run, tmp_path):

@@ -128,6 +128,14 @@ def test_what_is_not_stored_has_a_digest_of_zeros(memory):
     assert len(memory) == 0
 
 
+def test_a_long_turn_amends_a_rule_but_not_another_long_turn(memory):
+    manual = " ".join(f"Page {n} says to indent with tabs." for n in range(80))
+    (rule,) = memory.ingest(["Indent with tabs."]).ids
+    memory.ingest([manual])
+    change = f"{manual} Correction: indent with spaces instead of tabs."
+    assert memory.ingest_turn(change).receipt.amended == [rule]
+
+
 def test_a_hit_shows_the_whole_fact_wherever_the_chunks_cut_it(store):
     filler = " ".join(f"Visit Oslo{n} on day {n}." for n in range(120)).split()
     for place in range(100, 100 + 56):

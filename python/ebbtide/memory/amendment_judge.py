@@ -27,6 +27,7 @@ _NARROWING = re.compile(
 )
 _SEVERAL_CLAUSES = re.compile(r"[,;]|\b(?:and|but|or)\b", re.IGNORECASE)
 _NEGATION = re.compile(r"\b(?:not|never|avoid|without)\b|n['’]t\b", re.IGNORECASE)
+_DOCUMENT_CHARS = 2000
 
 
 class Verdict(NamedTuple):
@@ -152,6 +153,9 @@ class Judge:
         still_open = {"any": [{"null": "validity#until"}, {"gte": ("validity#until", at)}]}
         conditions = [*_spoken_before(self._amender.last_said), still_open]
         found = similar(self._mirror, self._language, texts, conditions, _CANDIDATES)
+        # Any two documents on one subject are alike, and hold some cue by chance.
+        if len(self._amender.text) > _DOCUMENT_CHARS:
+            found = [said for said in found if len(said.text) <= _DOCUMENT_CHARS]
         return [said for said in found if said.id != self._amender.id and self._is_open(said)]
 
     def _is_anothers(self, said: Said) -> bool:

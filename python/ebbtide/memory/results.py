@@ -33,7 +33,7 @@ class Entry:
 class Hit(Entry):
     """A recalled entry.
 
-    For an entry of over 2,000 characters, `text` is the chunk that matched best and `span` is its
+    For an entry of over 2,000 characters, `text` is the part that matched best and `span` is its
     place in the whole text, which `Memory.get` returns. Otherwise `span` is None.
     """
 
