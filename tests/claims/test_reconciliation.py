@@ -213,6 +213,14 @@ def test_a_future_entry_is_confirmed_and_superseded(say, clock):
     }
 
 
+def test_an_old_conversation_leaves_its_own_history(say):
+    for text, at in (("likes tea", 100), ("likes coffee", 200)):
+        say(text, captured_at=at, at=at)
+    for as_of, text in ((199, "likes tea"), (200, "likes coffee")):
+        assert [one.statement for one in entries(kind="assert", validity__as_of=as_of)] == [text]
+        assert [one.text for one in Memory("a").entries(as_of=as_of)] == [text]
+
+
 def test_a_claim_that_was_retracted_first_contests_nothing(say):
     say("prefers tea")
     late = claim("prefers coffee")

@@ -1,6 +1,7 @@
 """Decides where one claim belongs, and what it confirms or replaces."""
 
 import logging
+import math
 import re
 import uuid
 from dataclasses import dataclass, field, replace
@@ -209,13 +210,15 @@ class _Move:
                 return
 
     def _close_all(self, loser: Member, winner: Member) -> None:
-        """Closes a claim with its restatements."""
-        source = annotations.source_payload(winner.entry)
+        """Closes a claim with its restatements, as of when both sides had been said."""
+        copied = {
+            "statement": winner.entry._text,
+            "payload": annotations.source_payload(winner.entry),
+        }
         for member in self.ledger.members_of(loser.class_id):
             if member.restates == loser.restates and member.until is None:
-                copy = self._annotate(
-                    "supersede", member, payload=source, statement=winner.entry._text
-                )
+                said = max(member.entry.captured_at, winner.entry.captured_at)
+                copy = self._annotate("supersede", member, said, **copied)
                 if annotations.is_coupled():
                     self.ledger.steps += annotations.closing(member.entry, copy, winner.entry)
                     member.until = copy.validity
@@ -237,14 +240,16 @@ class _Move:
         self._annotate(kind, target, payload=str(decision))
         self.ledger.apply(target.key, decision)
 
-    def _annotate(self, kind: str, target: Member, **values: object) -> JournalEntry:
+    def _annotate(
+        self, kind: str, target: Member, at: float = math.inf, /, **values: object
+    ) -> JournalEntry:
         now = self.ledger.now
         annotation = JournalEntry(
             agent_id=self.ledger.agent_id,
             kind=kind,
             target=target.key,
             captured_at=now,
-            validity=max(now, target.entry.validity),
+            validity=max(min(at, now), target.entry.validity),
             **values,
         )
         self.ledger.steps += [annotations.still_stored(target.entry), *save_steps(annotation)]
