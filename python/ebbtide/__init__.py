@@ -7,6 +7,7 @@ from ebbtide import _lazy
 # A name's module is imported on first use. A new name goes here, in the imports and in `__all__`.
 _HOMES = {
     "_core": "__version__",
+    "compaction": "Archive compact",
     "constants": "Defaults TemporalPeriod",
     "conversation.cues": "Cues",
     "exceptions": """
@@ -57,6 +58,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from ebbtide import redis_db
     from ebbtide._core import __version__
+    from ebbtide.compaction import Archive, compact
     from ebbtide.constants import Defaults, TemporalPeriod
     from ebbtide.conversation.cues import Cues
     from ebbtide.exceptions import (
@@ -162,6 +164,7 @@ __all__ = [
     "Amendment",
     "AppendOnlyMixin",
     "AppendOnlyViolation",
+    "Archive",
     "AssemblyResult",
     "AsyncMemory",
     "AutoKeyField",
@@ -254,6 +257,7 @@ __all__ = [
     "WriteUncertain",
     "__version__",
     "batch",
+    "compact",
     "configure",
     "get_redis",
     "redis_db",

@@ -15,6 +15,7 @@ from ebbtide.cli.embed import embed
 from ebbtide.cli.eval import evaluate
 from ebbtide.cli.output import printable
 from ebbtide.cli.reflect import refine, reflect
+from ebbtide.cli.simulate import simulate
 from ebbtide.cli.tune import tune
 from ebbtide.exceptions import EbbtideError
 
@@ -36,6 +37,7 @@ for command in (
     evaluate,
     refine,
     reflect,
+    simulate,
     tune,
     server.server,
 ):

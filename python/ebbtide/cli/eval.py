@@ -8,6 +8,7 @@ import click
 from ebbtide.cli.eval_coding import coding
 from ebbtide.cli.eval_stressor import stressor
 from ebbtide.cli.options import embedder_option, json_option, url_option
+from ebbtide.cli.simulate import compaction
 
 
 class _Evaluations(click.Group):
@@ -29,6 +30,7 @@ def evaluate() -> None:
 
 evaluate.add_command(coding)
 evaluate.add_command(stressor)
+evaluate.add_command(compaction)
 
 
 def _set_options(command: Callable[..., None]) -> Callable[..., None]:
