@@ -19,7 +19,7 @@ local function load_table(number, operation)
     rows = KEYS[at + 1], side = KEYS[at + 2], index = KEYS[at + 3],
     log = KEYS[at + 4], events = KEYS[at + 5],
   }
-  local packed = redis.call("HGET", tbl.side, "head")
+  local packed = operation ~= "remove.wreck" and redis.call("HGET", tbl.side, "head")
   if not packed then
     tbl.absent = true
     tbl.head = { format = FORMAT, serial = 0, ranks = {}, graphs = {} }

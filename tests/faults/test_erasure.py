@@ -76,11 +76,11 @@ def assert_only_the_bystander_is_left(home, store):
     assert store.banks() == ["bystander"]
 
 
-def test_no_key_holds_the_text(any_store):
-    memory = fill(any_store)
-    assert holds(any_store, MARK)
+def test_no_key_holds_the_text(store):
+    memory = fill(store)
+    assert holds(store, MARK)
     memory.erase()
-    assert keys_of(any_store) == []
+    assert keys_of(store) == []
 
 
 def test_every_kind_of_state_goes_with_its_bank(any_store, clock):
@@ -192,3 +192,37 @@ def test_forgotten_text_stays_in_the_files_until_the_next_rewrite(private, priva
     assert files_with(private_home, MARK)
     Memory("unused", store=private).erase()
     assert_only_the_bystander_is_left(private_home, private)
+
+
+DAMAGE = {
+    "no head": lambda client, keys, id: client.delete(keys[1]),
+    "unreadable head": lambda client, keys, id: client.hset(keys[1], "head", "junk"),
+    "unreadable expired row": lambda client, keys, id: client.hset(keys[0], id, b"\xc1"),
+    "side of another type": lambda client, keys, id: client.set(keys[1], MARK),
+    "index of another type": lambda client, keys, id: client.set(keys[2], MARK),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_bank_is_erased(store, clock, damage):
+    memory, other = (Memory(name, embedder=specimen.Letters()) for name in (BANK, "other"))
+    other.remember("kept")
+    before = keys_of(store)
+    [id] = memory.remember(MARK, ttl=60).ids
+    specimen.Note.create(agent=BANK, name=MARK, text=f"{MARK} is in a public stream")
+    DAMAGE[damage](store._transport.client, memory._table.keys.keys, id)
+    clock.advance(61)
+    assert memory.erase() == 1
+    assert keys_of(store) == before and not holds(store, MARK)
+
+
+def test_damage_does_not_let_a_newer_format_be_erased(store):
+    memory, client = Memory(BANK), store._transport.client
+    memory.remember(MARK)
+    specimen.Note.create(agent=BANK, name=MARK)
+    client.hset(specimen.Note._meta.table((BANK,)).keys.keys[1], "head", "junk")
+    client.hset(memory._table.keys.keys[1], "head", ebbtide._core.pack({"format": 2}))
+    before = keys_of(store)
+    with pytest.raises(ebbtide.UnsupportedFormat):
+        memory.erase()
+    assert keys_of(store) == before

@@ -8,7 +8,7 @@ from typing import Self
 from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.exceptions import StoreError
-from ebbtide.store import names, stream_registry
+from ebbtide.store import names, remains, stream_registry
 from ebbtide.store.mirrors import Mirrors
 from ebbtide.store.names import Partition
 from ebbtide.store.registry import Registry
@@ -95,17 +95,13 @@ class Store:
         # A bank is erased even if a failover has lost its entry in the registry.
         models = sorted({BANK_MODEL, *registered})
         tables = [Table(self, Schema(model), partition) for model in models]
-        # The reads come first, since a refusal could not take an erasure back.
-        steps = [Step(table, "read.count", {"all_keys": True}) for table in tables]
-        steps += [Step(table, "read.stream_names", {}) for table in tables]
-        steps += [Step(table, "remove.erase", {}) for table in tables]
-        results, size = run_together(steps), len(tables)
-        states, streams, counts = results[:size], results[size:-size], results[-size:]
-        self._mirrors.drop(partition)
-        for table, state, listed in zip(tables, states, streams, strict=True):
-            # An erasure that was cut short has taken the table's own list of streams with it.
-            is_unfinished = not state["open"] and table.schema.name in registered
-            self._delist(table, stream_registry.search(table) if is_unfinished else listed)
+        try:
+            counts = self._erase_sound(tables, registered)
+        except StoreError as error:
+            # A script that meets damage fails with a plain error, and has changed nothing.
+            if type(error) is not StoreError:
+                raise
+            counts = self._erase_damaged(tables)
         # Also when nothing was there: an earlier erasure may have been cut short before this.
         try:
             self._transport.purge_files()
@@ -113,6 +109,30 @@ class Store:
             error.add_note("The keys are deleted, but files may still hold the text: erase again.")
             raise
         return dict(zip(models, counts, strict=True))
+
+    def _erase_sound(self, tables: list[Table], registered: list[str]) -> list[int]:
+        # The reads come first, since a refusal could not take an erasure back.
+        steps = [Step(table, "read.count", {"all_keys": True}) for table in tables]
+        steps += [Step(table, "read.stream_names", {}) for table in tables]
+        steps += [Step(table, "remove.erase", {}) for table in tables]
+        results, size = run_together(steps), len(tables)
+        states, streams, counts = results[:size], results[size:-size], results[-size:]
+        self._mirrors.drop(tables[0].partition)
+        for table, state, listed in zip(tables, states, streams, strict=True):
+            # An erasure that was cut short has taken the table's own list of streams with it.
+            is_unfinished = not state["open"] and table.schema.name in registered
+            self._delist(table, stream_registry.search(table) if is_unfinished else listed)
+            if state["stored"] and not state["open"]:
+                remains.drop_segments(table)
+        return counts
+
+    def _erase_damaged(self, tables: list[Table]) -> list[int]:
+        counts = run_together([Step(table, "remove.wreck", {}) for table in tables])
+        self._mirrors.drop(tables[0].partition)
+        for table in tables:
+            self._delist(table, stream_registry.search(table))
+            remains.drop_segments(table)
+        return counts
 
     def _delist(self, table: Table, streams: list[bytes]) -> None:
         """Takes an erased table out of the registries: last, of the one that erasures consult."""
