@@ -55,13 +55,18 @@ local function check_segments(step, space)
   step.unclaimed = step.unclaimed + pieces
 end
 
+-- XLEN fails on a key of another type, as each write would once it is past taking back.
+local function has_stream(key)
+  return redis.call("XLEN", key) > 0 or redis.call("EXISTS", key) == 1
+end
+
 local function check_keys(step)
   local tbl = step.tbl
   for kind, is_there in pairs({
     rows = redis.call("HEXISTS", tbl.rows, "") == 1,
     index = redis.call("ZSCORE", tbl.index, "") ~= false,
-    log = redis.call("EXISTS", tbl.log) == 1,
-    events = redis.call("EXISTS", tbl.events) == 1,
+    log = has_stream(tbl.log),
+    events = has_stream(tbl.events),
   }) do
     if not is_there then fault(step, "missing_key", kind, keep_key, kind) end
   end
@@ -109,6 +114,7 @@ local function check_member(step, member)
   local is_stray = is_derived
     and not (needs(step, "rows", key, member) or needs(step, "side", name, member))
   if is_stray or (member:sub(1, 1) == "d" and not is_directory(step.tbl, member)) then
+    step.has_odd_members = true
     local subject = key or (name and name:sub(2))
     fault(step, "stray_" .. INDEXES[member:sub(1, 1)], subject, remove_stray, member)
   end
@@ -126,6 +132,7 @@ end
 local function require_members(step, subject, members)
   for _, member in ipairs(members) do
     if not redis.call("ZSCORE", step.tbl.index, member) then
+      step.has_odd_members = true
       fault(step, "missing_" .. INDEXES[member:sub(1, 1)], subject, put.add_member, member)
     end
   end
@@ -182,6 +189,7 @@ local function check_row(step, key, packed)
   step.records = step.records + 1
   local is_read, cells, members = pcall(read_row, step.tbl, key, packed)
   if not is_read then return fault(step, "unreadable_row", key) end
+  step.rows[#step.rows + 1] = { key, packed }
   require_members(step, key, members)
   for _, rank in ipairs(step.tbl.head.ranks) do
     if not (rank.scan or is_bounded(step.tbl, rank_members(rank, key, cells))) then
@@ -236,10 +244,17 @@ local function scanner(hash, check)
   end
 end
 
+-- A wrong member may mean that a row changed behind the log. Without their place, mirrors reload.
+local function reload_mirrors(tbl)
+  redis.call("XTRIM", tbl.log, "MAXLEN", "0")
+  put.log(tbl, "r", "")
+end
+
 -- Each takes its position, and returns the next one, or nil at its end.
 local STAGES = { check_keys, check_index, scanner("rows", check_row), scanner("side", check_side) }
 
 -- Returns {faults = [kind, subject, whether it was mended] for each, records = how many it read,
+-- rows = [key, row] for each whose values are left for the client to judge,
 -- unclaimed = pieces of vectors counted less those pointed at, cursor = the latest change, stage
 -- and position = where to go on, absent at the end}. For a table without a head it returns
 -- {absent = true, remains = whether any of its keys is there}.
@@ -250,13 +265,14 @@ return function(tbl, stage, position, repairs)
   end
   local step = {
     tbl = tbl, repairs = repairs, faults = {}, records = 0, unclaimed = 0, bytes = 0,
-    known = { rows = {}, side = {} },
+    rows = {}, known = { rows = {}, side = {} },
   }
   stage = stage or 1
   position = STAGES[stage](step, position)
+  if repairs and step.has_odd_members then reload_mirrors(tbl) end
   if not position then stage = STAGES[stage + 1] and stage + 1 end
   return {
-    faults = step.faults, records = step.records, unclaimed = step.unclaimed,
+    faults = step.faults, records = step.records, rows = step.rows, unclaimed = step.unclaimed,
     cursor = tbl.head.cursor, stage = stage, position = position,
   }
 end

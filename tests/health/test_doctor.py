@@ -83,21 +83,21 @@ def test_every_index_has_a_test(filled):
     assert prefixes == {*INDEXES, b"", b"n", b"qn", b"w"}
 
 
-@pytest.mark.parametrize("prefix", INDEXES)
-def test_lost_members(filled, prefix):
+def test_lost_members(filled):
     before = facts(filled)
-    for key, member in members(filled, prefix):
-        filled._transport.client.zrem(key, member)
-    assert_found_and_mended(filled, f"missing_{INDEXES[prefix]}", before)
+    for prefix, index in INDEXES.items():
+        for key, member in members(filled, prefix):
+            filled._transport.client.zrem(key, member)
+        assert_found_and_mended(filled, f"missing_{index}", before)
 
 
-@pytest.mark.parametrize("prefix", INDEXES)
-def test_members_of_nothing(filled, prefix):
+def test_members_of_nothing(filled):
     before = facts(filled)
-    for key, member in members(filled, prefix):
-        altered = member[:4] + bytes([member[4] ^ 1]) + member[5:]
-        filled._transport.client.zadd(key, {member + b"?": 0, altered: 0, prefix: 0})
-    assert_found_and_mended(filled, f"stray_{INDEXES[prefix]}", before)
+    for prefix, index in INDEXES.items():
+        for key, member in members(filled, prefix):
+            altered = member[:4] + bytes([member[4] ^ 1]) + member[5:]
+            filled._transport.client.zadd(key, {member + b"?": 0, altered: 0, prefix: 0})
+        assert_found_and_mended(filled, f"stray_{index}", before)
 
 
 def test_a_directory_whose_ceilings_are_too_low(store, clock):
@@ -111,18 +111,18 @@ def test_a_directory_whose_ceilings_are_too_low(store, clock):
     assert_found_and_mended(store, "missing_directory", facts(store))
 
 
-def test_a_lost_index_is_rebuilt_and_ranks_as_before(any_store, clock, monkeypatch):
+def test_a_lost_index_is_rebuilt_and_ranks_as_before(store, clock, monkeypatch):
     monkeypatch.setenv("EBBTIDE_ENGINE", "server")
     for number in range(300):
         clock.advance(60)
         Note.create(agent="ada", name=f"n{number}", text="x", importance=0.3 + number % 7 / 10)
     query = Note.query.filter(agent="ada")
     best = [note.name for note in query.top_by_decay("relevance", n=20)]
-    before, index = facts(any_store), Note._meta.table(("ada",)).keys.keys[2]
-    any_store._transport.client.delete(index)
-    assert diagnose(any_store, repair=True).ok
+    before, index = facts(store), Note._meta.table(("ada",)).keys.keys[2]
+    store._transport.client.delete(index)
+    assert diagnose(store, repair=True).ok
     before[index].remove(b"qnstream:notes")  # The next event enters it again.
-    assert facts(any_store) == before
+    assert facts(store) == before
     assert [note.name for note in query.top_by_decay("relevance", n=20)] == best
 
 
@@ -255,3 +255,40 @@ def test_the_command(private_home):
     mended = as_json("doctor", "--repair")
     assert mended["ok"] and mended["records"] == 1 and mended["warnings"] == []
     assert mended["servers"][0]["persistence"] == "append-only file, fsync always"
+
+
+@pytest.mark.parametrize("cells", [{"text": b"s\xff"}, {"metadata.a": b"j{"}, {"key": b"?"}])
+def test_a_value_that_cannot_be_read(memory, cells):
+    [id] = memory.remember("Tea at four.").ids
+    client, rows = memory.store._transport.client, memory._table.keys.keys[0]
+    client.hset(rows, id, _core.pack(_core.unpack(client.hget(rows, id)) | cells))
+    [problem] = diagnose(memory.store).problems
+    assert (problem.kind, problem.examples) == ("unreadable_row", [id])
+
+
+@pytest.mark.parametrize("place", [3, 4], ids=["log", "events"])
+def test_a_stream_of_another_type(memory, place):
+    memory.remember("Tea at four.")
+    memory.store._transport.client.set(memory._table.keys.keys[place], "not a stream")
+    assert kinds(diagnose(memory.store)) == {"unreadable_table"}
+
+
+def test_a_repair_reaches_a_warm_mirror(memory):
+    gone, kept = memory.remember_many(["Tea at four.", "Tea at five."]).ids
+    reader = Memory("alice", store=second_client(memory.store))
+    assert len(reader.recall("tea")) == 2
+    memory.store._transport.client.hdel(memory._table.keys.keys[0], gone)
+    assert diagnose(memory.store, repair=True).ok
+    assert [hit.id for hit in reader.recall("tea")] == [kept]
+
+
+def test_vectors_that_lost_their_head_do_not_outlive_the_bank(store):
+    memory = Memory("alice", embedder=Letters())
+    memory.remember("Tea at four.")
+    store._transport.client.delete(memory._table.keys.keys[1])
+    assert diagnose(store, repair=True).ok
+    assert memory.erase() == 1 and dump(store) == {}
+
+
+def test_a_bank_that_is_not_there_is_named(store):
+    assert "no bank 'alcie'" in diagnose(store, bank="alcie").warnings[-1]

@@ -39,6 +39,8 @@ def run(
             )
         found |= listed or set()
     wanted = sorted((name for name in found if only in (None, name[1])), key=repr)
+    if only and not wanted:
+        diagnosis.warnings.append(f"there is no bank {bank!r}, so no record was checked")
     for table in progress([Table(store, Schema(model), part) for model, part in wanted]):
         TableCheck(table, repair, diagnosis).run()
     return diagnosis

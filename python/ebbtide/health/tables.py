@@ -1,11 +1,22 @@
 """Checks one table, without its model: the head says which indexes it has."""
 
 import os
+from collections.abc import Iterable
 
-from ebbtide.exceptions import StoreError, StoreFull, StoreUnavailable, UnsupportedFormat
+from ebbtide import _core
+from ebbtide.exceptions import (
+    CorruptData,
+    StoreError,
+    StoreFull,
+    StoreUnavailable,
+    UnsupportedFormat,
+)
 from ebbtide.health.report import Diagnosis, Problem
-from ebbtide.store import stream_registry
+from ebbtide.models import cells
+from ebbtide.store import remains, stream_registry
+from ebbtide.store.store import BANK_MODEL
 from ebbtide.store.table import Table
+from ebbtide.transfer.rows import is_internal
 
 _EXAMPLES = 3
 
@@ -49,6 +60,7 @@ class TableCheck:
             return False
         self._note("missing_key", "side", self._repair)
         if self._repair:
+            remains.drop_segments(self._table)
             # Each rank index is built again when a query next needs it.
             self._table.call("write.open", {"epoch": os.urandom(8), "ranks": ()})
         return self._repair
@@ -88,6 +100,16 @@ class TableCheck:
             cursors.add(step.get("cursor"))
             for kind, subject, repaired in step.get("faults", ()):
                 self._note(kind.decode(), subject.decode(errors="replace"), repaired)
+            self._check_values(step.get("rows", ()))
         # A piece does not name its record, so only the totals of a table at rest can tell.
         if unclaimed > 0 and len(cursors) == 1:
             self._note("stray_vectors", "", False, unclaimed)
+
+    def _check_values(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
+        model = self._table.schema.name
+        # Our other tables without a model class may hold untagged bytes.
+        for key, row in rows if model == BANK_MODEL or not is_internal(model) else ():
+            try:
+                _core.row_values(row, cells.decode, True)
+            except CorruptData:
+                self._note("unreadable_row", key.decode(errors="replace"), False)
