@@ -112,6 +112,8 @@ def test_an_ipv6_address_prints_as_a_url():
         ("rediss://:hunter2@host?ssl_cert_reqs=maybe", "maybe"),
         ("unix://relative/socket", "unix:///path"),
         ("unix://", "unix:///path"),
+        ("unix:///:hunter2@/run/socket", "unix:///path"),
+        ("unix:///run/socket&password=hunter2", "unix:///path"),
     ],
 )
 def test_a_bad_url_is_refused_without_its_password(url, cause):

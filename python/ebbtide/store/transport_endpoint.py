@@ -168,7 +168,8 @@ def _url_fault(url: str) -> str | None:
     except ValueError:
         return f"has a bad host or port; {_ENCODE}"
     if parts.scheme == "unix":
-        if parts.netloc.rpartition("@")[2] or not parts.path:
+        has_login = re.search(r"^/[^/]*:.*@|password=", parts.path)
+        if parts.netloc.rpartition("@")[2] or not parts.path or has_login:
             return f"must look like unix:///path/to/socket; {_ENCODE}"
     elif "@" in parts.path + parts.query + parts.fragment:
         return f"has an @ after its host; {_ENCODE}"
