@@ -2,6 +2,7 @@
 -- args.part: "rows", "side", "index" or "events". Without it only the head is read
 -- args.position: from the call before
 -- Returns false for an absent table. Else {head, items, position = absent at the part's end}.
+local call = require("lib.call")
 local derived = require("lib.derived")
 local next_page = require("lib.next_page")
 local order = require("lib.order")
@@ -79,7 +80,9 @@ end
 local READERS = { rows = read_hash, side = read_hash, index = read_index, events = read_events }
 
 return function(tbl, args)
-  if tbl.absent then return false end
+  local has_rows = redis.call("HEXISTS", tbl.rows, "") == 1
+  if tbl.absent and not has_rows then return false end
+  if tbl.absent or not has_rows then call.refuse("missing_key", has_rows and "side" or "rows") end
   if not args.part then return { head = tbl.head } end
   local items, position = READERS[args.part](tbl, args.part, args.position)
   return { head = tbl.head, items = items, position = position }

@@ -3,6 +3,7 @@
 -- args.name: the node, the field, the member or the event's id
 -- args.value: target -> weight, the field's bytes, or the event's names and values
 -- args.field: the edge field
+-- args.sources: for prose, key -> SHA-1 of the text cell, of each record that it may quote
 -- args.shape: the packed shape of the chunk's sketch
 -- Returns "added", "known", or why it was left out. An event cannot be taken back, so it shares
 -- a call only with other events.
@@ -38,10 +39,20 @@ local function lacks_record(tbl, name, value)
   return not (held and cmsgpack.unpack(held)[name])
 end
 
+local function lacks_source(tbl, sources)
+  for key, digest in pairs(sources or {}) do
+    local cells = rows.get(tbl, key)
+    if not (cells and cells["#worded"]) or redis.sha1hex(cells.text) ~= digest then return true end
+  end
+  return false
+end
+
 function add.field(tbl, args)
   local name = args.name
   if put.read(tbl.side, name) then return "known" end
-  if lacks_record(tbl, name, args.value) then return "no_record" end
+  if lacks_record(tbl, name, args.value) or lacks_source(tbl, args.sources) then
+    return "no_record"
+  end
   put.side(tbl, name, args.value)
   for _, member in ipairs(derived.of_side(name, args.value)) do put.add_member(tbl, member) end
   return "added"

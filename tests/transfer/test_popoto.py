@@ -12,11 +12,12 @@ from ebbtide import ConfidenceField, Memory, SupersessionProtocol, UnreadableFil
 from ebbtide.health import diagnose
 from ebbtide.recipes import DefaultMemory
 from tests import servers
+from tests.cli.test_commands import run
 from tests.format.specimen import Letters
 from tests.inspection import dump, holds
 from tests.transfer import popoto_data
 from tests.transfer.damage import SECRET, damaged
-from tests.transfer.helpers import counted, load
+from tests.transfer.helpers import counted, load, text_of
 
 Fact = popoto_data.declare(ebbtide)
 
@@ -154,3 +155,15 @@ def test_damage_never_gets_in(store, facts, hook, rounds):
         Memory("api").recall("deploys"), list(Memory("api"))
         for bank in ("ada", "bo", "api"):
             Memory(bank).erase()
+
+
+def test_the_command_fails_only_if_no_memory_is_of_the_banks_agent(store, hook):
+    def status(bank):
+        place = {"EBBTIDE_URL": store.url, "EBBTIDE_NAMESPACE": store.namespace}
+        return run("import", "-", "--bank", bank, stdin=text_of(hook), **place).returncode
+
+    memory = Memory("api")
+    load(memory, hook)
+    for entry in list(memory):
+        memory.forget(entry.id)
+    assert (status("api"), status("nobody")) == (0, 1)

@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import io
 import uuid
 from unittest import mock
@@ -14,7 +15,7 @@ from ebbtide.store.table import Schema
 from ebbtide.streams.group import Group
 from tests.cli.test_commands import as_json, run
 from tests.format.specimen import DAY, ODD_VALUES, Letters, Note, fill
-from tests.inspection import dump
+from tests.inspection import dump, holds
 from tests.transfer.helpers import exported, load, unordered
 
 
@@ -176,9 +177,9 @@ def test_an_old_export_undoes_no_change(memory, clock):
 
 
 def test_a_cap_evicts_nothing_on_import(memory):
-    memory.remember_many([f"Fact {number}." for number in range(1100)])
-    capped = Memory("capped", max_records=1000)
-    assert load(capped, exported(memory)).stored == len(capped) == 1100
+    memory.remember_many([f"Fact {number}." for number in range(250)])
+    capped = Memory("capped", max_records=100)
+    assert load(capped, exported(memory)).stored == len(capped) == 250
 
 
 def test_vectors_of_another_embedder_are_not_mixed_in(store):
@@ -261,3 +262,46 @@ def test_the_commands(store, tmp_path, monkeypatch):
 
     Note.create(agent="ada", name="tea")
     assert as_json("export", str(path), "--model", "tests.format.specimen:Note")["records"] == 1
+
+
+@pytest.mark.parametrize("change", ["forget", "update", "erase"])
+def test_prose_comes_back_only_with_the_entries_that_it_quotes(memory, change):
+    [id] = memory.remember("Ada lives in York.").ids
+    prose = {"of": "lines", "text": "Her home is York."}
+    memory._table.call("write.prose", {"name": "profile", "prose": prose, "sources": [id]})
+    lines = exported(memory)
+    changes = {"forget": {"id": id}, "update": {"id": id, "text": "Ada moved."}, "erase": {}}
+    getattr(memory, change)(**changes[change])
+    assert not holds(memory.store, "York") and load(memory, lines).ok
+    assert holds(memory.store, "Her home") == (change == "erase")
+
+
+def test_an_export_of_nothing_replaces_no_backup(memory, tmp_path):
+    path = tmp_path / "bank.jsonl"
+    assert memory.export(path).tables == memory.export(path).tables == 0
+    memory.remember("Tea at four.")
+    memory.export(path)
+    kept = path.read_bytes()
+    with pytest.raises(ebbtide.InvalidValue, match="'alcie' holds nothing"):
+        Memory("alcie").export(path)
+    assert path.read_bytes() == kept
+
+
+@pytest.mark.parametrize("place", [0, 1], ids=["rows", "side"])
+def test_a_table_that_has_lost_a_key_is_not_exported_as_empty(memory, place):
+    memory.remember("Tea at four.")
+    memory.store._transport.client.delete(memory._table.keys.keys[place])
+    with pytest.raises(ebbtide.CorruptData, match="ebbtide doctor"):
+        exported(memory)
+
+
+def test_a_gzip_file(memory, tmp_path):
+    memory.remember("Thé at four.")
+    with gzip.open(path := tmp_path / "bank.jsonl.gz", "wb") as file:
+        memory.export(file)
+    with gzip.open(path) as file:
+        assert Memory("copy").load(file).stored == 1
+    with pytest.raises(ebbtide.InvalidValue, match="is closed"):
+        memory.load(file)
+    with pytest.raises(ebbtide.UnreadableFile, match="unpack it"):
+        memory.load(path)

@@ -92,7 +92,7 @@ def load(
         click.echo(f"{_subject(memory, model)}: {_summary(report)}.")
     if not report.ok:
         raise click.ClickException(f"{file}: bad lines: {report.failed:,}; the rest is stored")
-    if "other_agent" in report.dropped and not report.stored + report.duplicates:
+    if report.dropped.keys() == {"other_agent"} and not report.stored + report.duplicates:
         raise click.ClickException("no memory is this bank's: choose an agent with --agent")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ebbtide import _core
-from ebbtide.exceptions import CorruptData, StoreError
+from ebbtide.exceptions import CorruptData, InvalidValue, StoreError
 from ebbtide.store.store import BANK_MODEL
 from ebbtide.store.table import Table
 from ebbtide.transfer import files
@@ -41,6 +41,11 @@ def export(
                 report.state += "cells" not in line
                 if progress:
                     progress(1)
+        if not report.tables and files.holds_data(file):
+            [(kind, name)] = subject.items()
+            raise InvalidValue(
+                f"the {kind} {name!r} holds nothing, so {files.name_of(file)} was not replaced"
+            )
         write({"end": report.records + report.state})
     return report
 
@@ -92,8 +97,9 @@ def _described(table: Table, line_of: Callable[..., Line], name: bytes, content:
     try:
         return line_of(name, *content)
     except (CorruptData, LookupError, TypeError, ValueError) as error:
+        shown = name.decode(errors="replace")
         raise CorruptData(
-            f"{name!r} in {table.schema.name} cannot be read: run `ebbtide doctor`"
+            f"{shown!r} in {table.schema.name} cannot be read: run `ebbtide doctor`"
         ) from error
 
 

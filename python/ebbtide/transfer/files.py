@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +33,11 @@ def _as_text(file: Any, encoding: str, newline: str | None) -> Iterator[IO[str]]
     """The caller's own file is left open."""
     if not (hasattr(file, "read") or hasattr(file, "write")):
         raise InvalidType(f"file must be a path or an open file, not {type(file).__name__}")
-    if isinstance(file, io.TextIOBase) or "b" not in str(getattr(file, "mode", "b")):
+    if getattr(file, "closed", False):
+        raise InvalidValue(f"{name_of(file)} is closed")
+    # The mode of a member of a gzip or zip file has no "b".
+    has_bytes = isinstance(file, io.BufferedIOBase) or "b" in str(getattr(file, "mode", "b"))
+    if isinstance(file, io.TextIOBase) or not has_bytes:
         yield file
         return
     text = io.TextIOWrapper(file, encoding, "surrogateescape", newline)
@@ -86,7 +91,7 @@ def parse(text: str | None) -> Line:
         text.encode()
         value = json.loads(text, object_pairs_hook=_checks.unique_keys)
     except UnicodeEncodeError:
-        raise InvalidValue("not UTF-8 text; save the file as UTF-8") from None
+        raise InvalidValue("not UTF-8 text; unpack it, or save the file as UTF-8") from None
     except json.JSONDecodeError as error:
         if "\0" in text:
             raise InvalidValue("a NUL byte, so not plain text; save the file as UTF-8") from None
@@ -98,6 +103,14 @@ def parse(text: str | None) -> Line:
     if not isinstance(value, dict):
         raise InvalidValue("each line must hold one JSON object")
     return _checks.unique_keys([(key.strip().lower(), item) for key, item in value.items()])
+
+
+def holds_data(file: File) -> bool:
+    """Whether a path has more lines than the two of an empty export."""
+    if not (isinstance(file, str | os.PathLike) and Path(file).is_file()):
+        return False
+    with Path(file).open("rb") as opened:
+        return any(islice(opened, 2, None))
 
 
 @contextmanager

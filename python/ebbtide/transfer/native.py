@@ -43,6 +43,8 @@ class _Begun:
     is_own: bool
     offset: int
     dimensions: dict[str, int]
+    # The SHA-1 of each text that the prose of mental models may quote, by its record's key.
+    worded: dict[str, str]
 
 
 def _identifier(value: object, what: str) -> str:
@@ -138,7 +140,7 @@ class NativeReader:
                     "from another embedder: embed the new records again"
                 )
         sizes = {s["field"]: s["dimensions"] or 0 for s in spaces if s["field"] in fitting}
-        return _Begun(table, begun["is_own"], begun["offset"], sizes)
+        return _Begun(table, begun["is_own"], begun["offset"], sizes, {})
 
     def _node(self, begun: _Begun, key: object, what: str) -> str:
         self._target.check_node(begun.table, checked := checked_key(key, what))
@@ -155,6 +157,9 @@ class NativeReader:
     def _record(self, begun: _Begun, line: Line, stone: Line | None = None) -> Work:
         key = self._node(begun, line["tombstone" if stone else "record"], "the key")
         row = unspell_row(line.get("cells"))
+        if "#worded" in row and not stone:
+            text = rows.raw(row.get("text"), "text")
+            begun.worded[key] = hashlib.sha1(text, usedforsecurity=False).hexdigest()
         rows.check(row, _MOST_ROW_BYTES, is_tagged=not rows.is_internal(begun.table.schema.name))
         moment(row.get("#created"), "#created")
         for name in {"#serial"} | (row.keys() & {"#restated"}):
@@ -211,7 +216,8 @@ class NativeReader:
         self._screen(name, value)
         if name[:1] == b"q":
             _require_own(begun)
-        return _state(begun, "field", name, value=value)
+        sources = begun.worded if name == b"models" else None
+        return _state(begun, "field", name, value=value, sources=sources)
 
     def _member(self, begun: _Begun, line: Line) -> Work:
         member = unspell(line["member"], "member")
