@@ -113,6 +113,20 @@ def test_the_shares_add_up_and_name_the_words(memory):
     assert {"speaker", "on_date", "confidence"} <= by_speaker["Bo"].keys()
 
 
+@pytest.mark.parametrize("text_weight", [1, -100])
+def test_importance_is_a_reason_only_where_it_is_not_the_default(store, text_weight):
+    memory = Memory("alice", weights={"signals": {"text": text_weight}})
+    memory.remember("Cache size is large", importance=0.9)
+    memory.remember("Cache size is medium")
+    memory.remember("Cache size is small", importance=0.1)
+    high, usual, low = hits = memory.recall("cache size")
+    assert [hit.importance for hit in hits] == [0.9, 0.5, 0.1]
+    assert high.why["importance"] > 0 > low.why["importance"]
+    assert "importance" not in usual.why
+    for hit in hits:
+        assert sum(hit.why.values()) == pytest.approx(hit.score, rel=1e-12)
+
+
 def test_recalling_writes_nothing(any_store):
     memory = Memory("alice")
     memory.remember_many(UNRELATED)

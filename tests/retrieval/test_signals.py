@@ -1,5 +1,6 @@
 """The core's signals against the plain reference, on random chats and facts."""
 
+import math
 import random
 
 import numpy as np
@@ -95,7 +96,8 @@ def test_every_signal_is_that_of_the_reference(store, clock, count, has_vectors)
         for hit in hits:
             entry = by_text[hit.text]
             shares = {name: weights[name] * expected[entry].get(name, 0) for name in weights}
-            found = {name: hit.why.get(name, 0) for name in weights}
+            scale = 1 + math.copysign(prior["importance"] / 3, sum(shares.values()))
+            found = {name: hit.why.get(name, 0) / scale for name in weights}
             assert found == pytest.approx(shares, abs=1e-3), (query.text, hit.text)
             score = reference.with_prior(sum(shares.values()), entry, prior, clock())
             assert hit.score == pytest.approx(score, abs=1e-2)

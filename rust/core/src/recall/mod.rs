@@ -171,9 +171,11 @@ impl<'a> Request<'a, '_> {
 
         let explain = |(at, place): (usize, Place)| {
             let slot = place.slot as usize;
+            let (scale, prior_shares) = prior.explain(slot, matches[at]);
             let all = (signals::NAMES.into_iter().zip(shares[at]))
                 .chain([("restatement", matches[at] - own[at])])
-                .chain(prior::NAMES.into_iter().zip(prior.shares(slot, matches[at])));
+                .map(|(name, share)| (name, share * scale))
+                .chain(prior::NAMES.into_iter().zip(prior_shares));
             let shown = survey.excerpt(place.passage, &self.weights.signals);
             Some(Hit {
                 record: self.view.scored(slot, place.score)?,

@@ -8,6 +8,8 @@ use serde::Deserialize;
 use crate::decay::Curve;
 
 pub const NAMES: [&str; 3] = ["recency", "importance", "confidence"];
+/// That of an entry which was given none.
+const DEFAULT_IMPORTANCE: f64 = 0.5;
 
 /// The numbers are the largest share of the score that each part can add.
 #[derive(Debug, Deserialize)]
@@ -43,6 +45,12 @@ impl Prior<'_> {
 }
 
 impl WeightedPrior<'_> {
+    /// The share of a score that this importance adds.
+    #[inline(always)]
+    fn lift(&self, importance: f64) -> f64 {
+        self.weights.importance * importance / (1.0 + importance.abs())
+    }
+
     #[inline(always)]
     fn adjust(&self, slot: usize, matched: f64, freshness: f64) -> [f64; 3] {
         let base = self.prior.decay[1][slot];
@@ -50,18 +58,30 @@ impl WeightedPrior<'_> {
         let trust = if trust.is_nan() { 0.0 } else { trust };
         let recency = matched.abs() * self.weights.recency * freshness;
         let score = matched + recency;
-        let importance = score.abs() * self.weights.importance * base / (1.0 + base.abs());
+        let importance = score.abs() * self.lift(base);
         [recency, importance, (score + importance).abs() * self.weights.confidence * trust]
     }
 
     /// What each part adds to a match, in the order of `NAMES`.
-    pub fn shares(&self, slot: usize, matched: f64) -> [f64; 3] {
+    fn shares(&self, slot: usize, matched: f64) -> [f64; 3] {
         let Prior { decay: [timestamps, _, confidences], curve, now, .. } = *self.prior;
         self.adjust(
             slot,
             matched,
             curve.factor(now, timestamps[slot], confidences[slot]) / self.peak,
         )
+    }
+
+    /// What to multiply a match's own shares by, and the shares of the prior to show beside them.
+    ///
+    /// What the default importance would add is no reason for a rank, so it is spread over the
+    /// shares that it multiplies. Only the difference from it is shown.
+    pub fn explain(&self, slot: usize, matched: f64) -> (f64, [f64; 3]) {
+        let [recency, _, confidence] = self.shares(slot, matched);
+        let (usual, score) = (self.lift(DEFAULT_IMPORTANCE), matched + recency);
+        let scale = 1.0 + usual.copysign(score);
+        let importance = score.abs() * (self.lift(self.prior.decay[1][slot]) - usual);
+        (scale, [recency * scale, importance, confidence])
     }
 
     /// The match with all that the prior adds.
