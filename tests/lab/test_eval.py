@@ -4,18 +4,20 @@ everyday.json was written and labelled by a model. No weight is fitted on it.
 """
 
 import json
+import signal
 from pathlib import Path
 from statistics import fmean
 
 import pytest
 from click.testing import CliRunner
 
-from ebbtide import InvalidValue, Memory, UnreadableFile, _core
+from ebbtide import InvalidValue, Memory, ProviderError, UnreadableFile, _core
 from ebbtide.cli.app import app
 from ebbtide.cli.eval_sets import read_set
 from ebbtide.lab import metrics
 from ebbtide.lab.arms import Arm
 from ebbtide.lab.bench import Bench
+from tests.embedders import Words
 from tests.inspection import keys_of
 from tests.reference.recall import bm25
 
@@ -149,6 +151,9 @@ def test_a_held_out_conversation_teaches_nothing_about_itself(run, write):
         ([drinks("a", language="klingon")], "language is one of"),
         ([drinks("a", questions=[{"evidence": ["tea."]}])], "question 1.*no text"),
         ([drinks("a", questions=[{"question": "tea", "evidence": [[1]]}])], "list of ids"),
+        ([drinks("a", questions=[{"question": " ", "evidence": ["tea."]}])], "question 1.*no text"),
+        ([drinks("a", questions=[{"question": "x" * 70_000}])], "question 1.*over the limit"),
+        ([drinks("a", facts=["Tea is hot.", {"id": 2, "text": " "}])], "fact 2.*no 'text'"),
     ],
 )
 def test_a_bad_set_names_the_cause(run, write, cases, message):
@@ -156,7 +161,9 @@ def test_a_bad_set_names_the_cause(run, write, cases, message):
         run(write(cases))
 
 
-@pytest.mark.parametrize("arm", ["colour=red", "without=txet", "fusion=best", "name=base"])
+@pytest.mark.parametrize(
+    "arm", ["colour=red", "without=txet", "fusion=best", "name=base", "rrf_k=x"]
+)
 def test_a_bad_arm_is_refused(run, arm):
     with pytest.raises(InvalidValue):
         run(EVERYDAY, "--arm", arm)
@@ -166,3 +173,62 @@ def test_rows_never_overwrite_the_set(run, write):
     path = write([drinks("a")])
     with pytest.raises(InvalidValue, match="the set itself"):
         run(path, "--rows", path)
+
+
+@pytest.mark.parametrize("target", ["-", "set.json/rows", "absent/rows", "."])
+def test_a_bad_target_is_refused_before_the_work(run, write, tmp_path, monkeypatch, target):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InvalidValue, match=r"a file"):
+        run(write([drinks("a")]), "--rows", target)
+
+
+def test_either_of_two_equal_facts_is_found(run, write):
+    facts = [{"id": id, "text": "Rehearsals are on Mondays."} for id in "ab"]
+    questions = [{"question": "When are rehearsals?", "evidence": [id]} for id in "ab"]
+    report = run(write([{"facts": facts, "questions": questions}]), "--json")
+    assert report["arms"]["base"]["overall"]["mrr"] == 1
+
+
+def test_a_fit_counts_only_the_questions_that_taught_it(run, write, tmp_path):
+    case = drinks("a")
+    case["questions"].append({"question": "zebras", "evidence": ["tea."]})
+    assert "8 of 9 questions" in run("fit", write([case]), "-o", tmp_path / "weights.json")
+
+
+class Failing:
+    def rerank(self, query, texts):
+        raise ConnectionError("the model is down")
+
+
+@pytest.mark.parametrize("role", ["embedder", "reranker"])
+def test_a_model_that_fails_on_a_question_stops_the_run(run, write, store, role):
+    words = Words()
+    words.rejects = "the tea"
+    arm = Arm("failing", {role: words if role == "embedder" else Failing()})
+    (case,) = read_set(str(write([drinks("a")]))).cases
+    with (
+        pytest.raises(ProviderError, match=r"not allowed|is down"),
+        Bench(store.url, [arm], "english", lambda: None) as bench,
+    ):
+        list(bench.ask(case, arm, arm.tuning(), 10))
+    assert store.banks() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "step"),
+    [
+        (["eval", str(EVERYDAY)], "ebbtide.Memory.recall"),
+        (["demo"], "ebbtide.Memory.recall"),
+        (["calibrate", "--records", "200"], "ebbtide.lab.calibration.relative_time"),
+    ],
+    ids=["eval", "demo", "calibrate"],
+)
+def test_a_terminated_command_leaves_nothing(run, store, monkeypatch, command, step):
+    def terminate(*_, **__):
+        assert keys_of(store)
+        # Raising the signal itself would end the tests, if nothing handled it.
+        signal.getsignal(signal.SIGTERM)(signal.SIGTERM, None)
+
+    monkeypatch.setattr(step, terminate)
+    assert "Aborted" in CliRunner().invoke(app, command, catch_exceptions=False).output
+    assert not keys_of(store)

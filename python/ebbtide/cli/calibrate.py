@@ -4,6 +4,7 @@ import click
 
 from ebbtide.cli import output
 from ebbtide.cli.options import json_option, url_option
+from ebbtide.cli.stopping import interruptible
 from ebbtide.constants import Defaults
 from ebbtide.store.store import Store
 
@@ -27,6 +28,7 @@ _SETTING = "VALIDITY_GATE_PRETRIM_MAX_RATIO"
     help="Which records are closed: any, mostly old ones, or mostly the best.",
 )
 @json_option
+@interruptible()
 def calibrate(url: str | None, records: int, closure: str, as_json: bool) -> None:
     """Find where pre-trim stops paying on your server. It works in scratch keys."""
     # Slow to import, and most commands do not need them.

@@ -7,6 +7,7 @@ import click
 
 from ebbtide.cli import output
 from ebbtide.cli.options import url_option
+from ebbtide.cli.stopping import interruptible
 from ebbtide.memory import Memory
 from ebbtide.store.store import Store
 
@@ -15,6 +16,7 @@ _DEPLOY_QUESTION = "when do we deploy?"
 
 @click.command()
 @url_option
+@interruptible()
 def demo(url: str | None) -> None:
     """Tell a short story in a scratch bank, which is erased afterwards."""
     with Store(url) as store:

@@ -6,12 +6,14 @@ import click
 
 from ebbtide.cli import output
 from ebbtide.cli.options import json_option, url_option
+from ebbtide.cli.stopping import interruptible
 
 
 @click.command()
 @click.option("--errors", is_flag=True, help="List the cases that were judged wrongly.")
 @url_option
 @json_option
+@interruptible()
 def coding(errors: bool, url: str | None, as_json: bool) -> None:
     """Run the tasks of coding memory, and measure how well amendments are found.
 

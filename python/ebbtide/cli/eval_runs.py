@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from ebbtide.cli import eval_tables, output
 from ebbtide.cli.eval_sets import read_set
+from ebbtide.cli.stopping import interruptible
 from ebbtide.exceptions import InvalidValue
 from ebbtide.lab import evaluation, fitting
 from ebbtide.lab.arms import Arm
@@ -32,8 +33,10 @@ def _arm(text: str, base: Arm) -> Arm:
             known = ", ".join(_SETTINGS)
             raise InvalidValue(f"--arm takes SETTING=VALUE, not {change!r}; there are {known}")
         options[setting] = None if value == "none" else value
-    if options["rrf_k"] is not None:
-        options["rrf_k"] = click.FLOAT.convert(options["rrf_k"], None, None)
+    try:
+        options["rrf_k"] = options["rrf_k"] and float(options["rrf_k"])
+    except ValueError:
+        raise InvalidValue(f"rrf_k must be a number, not {options['rrf_k']!r}") from None
     without = frozenset(filter(None, (options.pop("without", None) or "").split("+")))
     if unknown := without.difference(*default_weights().values()):
         raise InvalidValue(f"there is no signal {min(unknown)!r} to do without")
@@ -43,7 +46,10 @@ def _arm(text: str, base: Arm) -> Arm:
 def _writable(path: str, source: str) -> Path:
     """Checked before the long work, and written after it."""
     target = Path(path)
-    if target.is_dir() or not os.access(target if target.exists() else target.parent, os.W_OK):
+    if path == "-":
+        raise InvalidValue("give the path of a file to write, not -")
+    is_file = target.parent.is_dir() and not target.is_dir()
+    if not is_file or not os.access(target if target.exists() else target.parent, os.W_OK):
         raise InvalidValue(f"cannot write a file at {path}")
     if target.exists() and target.samefile(source):
         raise InvalidValue(f"{path} is the set itself; write to another file")
@@ -67,7 +73,7 @@ def _cases(file: str) -> list[Case]:
 @contextmanager
 def _bench(url: str | None, arms: list[Arm], language: str, asks: int) -> Iterator[Bench]:
     progress = tqdm(total=asks, desc="Asking", unit=" questions", delay=1, leave=False)
-    with progress, Bench(url, arms, language, progress.update) as bench:
+    with interruptible(), progress, Bench(url, arms, language, progress.update) as bench:
         yield bench
 
 
@@ -115,9 +121,12 @@ def refit(
         arms.append(replace(arms[0], options={**options, "embedder": None}))
     weights, cases = dict(arms[0].tuning().weights), _cases(file)
     target, questions = _writable(output, file), sum(len(case.questions) for case in cases)
+    used = 0
     with _bench(url, arms, language, len(arms) * questions) as bench:
         for arm in arms:
             examples = [example for case in cases for example in fitting.collect(bench, case, arm)]
             weights[arm.section] = fitting.fit(examples, arm, from_scratch=from_scratch)
+            used = max(used, len(examples))
     _write(target, json.dumps(weights, indent=2) + "\n")
-    click.echo(f"Fitted on {questions:,} questions. Try {output} on a set that it has not seen.")
+    click.echo(f"Fitted on the {used:,} of {questions:,} questions whose evidence recall finds.")
+    click.echo(f"Try {output} on a set that it has not seen.")

@@ -5,10 +5,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebbtide import _core
+from ebbtide import _checks, _core
 from ebbtide.cli.readers.files import _decoded
 from ebbtide.cli.readers.json_values import parse_values
 from ebbtide.cli.readers.records import _fields, _first, _message, located, read_records
+from ebbtide.conversation.messages import Message
 from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile
 from ebbtide.lab.sets import Case, Question
 
@@ -58,7 +59,7 @@ def _case(fields: dict[str, Any], position: int, notes: Counter[str]) -> Case:
         raise InvalidValue(f"language is one of {', '.join(_core.LANGUAGES)}, not {language!r}")
     has_turns = _first(fields, "turns", "messages", "conversation")
     threads = {c.thread: c.messages for c in read_records([(1, fields)], None)} if has_turns else {}
-    facts = [_message(_fields(fact), None) for fact in _listed(fields, "facts")]
+    facts = [_fact(fact, number) for number, fact in enumerate(_listed(fields, "facts"), 1)]
     id, group = str(position if name is None else name), _first(fields, "group")
     case = Case(id, id if group is None else str(group), language, threads, facts, [])
     if not case.messages:
@@ -78,9 +79,16 @@ def _case(fields: dict[str, Any], position: int, notes: Counter[str]) -> Case:
     return case
 
 
+def _fact(item: object, number: int) -> Message:
+    with located(f"fact {number}"):
+        if not (fact := _message(_fields(item), None)).text:
+            raise InvalidValue("it has no 'text'")
+        return fact
+
+
 def _question(fields: dict[str, Any], id: str, known: Counter[str]) -> Question:
     text, category = _first(fields, "question", "query"), _first(fields, "category")
-    if not isinstance(text, str):
+    if not isinstance(text, str) or not _checks.query(text).strip():
         raise InvalidValue("it has no text under 'question'")
     given = _first(fields, "evidence")
     evidence: set[str] = set()

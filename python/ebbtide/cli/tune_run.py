@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import signal
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +12,7 @@ from tqdm import tqdm
 
 from ebbtide.cli import output
 from ebbtide.cli.eval_runs import _cases
+from ebbtide.cli.stopping import interruptible
 from ebbtide.constants import LOADED_SETTINGS
 from ebbtide.exceptions import EbbtideError
 from ebbtide.lab.tuning import knobs, study, tables
@@ -33,12 +33,8 @@ def run(
         raise EbbtideError("the report needs matplotlib: install ebbtide[lab], or pass --no-report")
     folder = Folder(out)
     url = url or os.environ.get("EBBTIDE_URL") or os.environ.get("REDIS_URL") or None
-    # So that being told to stop cleans up, as Ctrl-C does.
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with interruptible():
         results = study.run(plan, url, jobs or min(_cores(), _MOST_JOBS), _progress)
-    finally:
-        signal.signal(signal.SIGTERM, handler)
     notes = _write(folder, results, report)
     if as_json:
         output.print_json(results)

@@ -1,15 +1,18 @@
 """Scratch banks that hold a labelled set, and the production recall path over them."""
 
+import logging
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ebbtide.exceptions import ProviderError
 from ebbtide.lab.arms import Arm
 from ebbtide.lab.sets import Case, Question
-from ebbtide.memory import Hit, Memory
+from ebbtide.memory import Hit, Memory, reranking
+from ebbtide.retrieval import meaning
 from ebbtide.retrieval.embedders import checked_embedder
 from ebbtide.retrieval.reranker import Reranking
 from ebbtide.retrieval.weights import Tuning
@@ -35,7 +38,8 @@ class _Bank:
 
     def __init__(self, case: Case, memory: Memory) -> None:
         self.case, self.memory = case, memory
-        self.fact_ids: dict[str, str | None] = {}
+        # Equal facts are stored once, so an entry may have several of the set's ids.
+        self._fact_ids: dict[str, list[str | None]] = {}
         self._state: object = None
 
     def _position(self) -> object:
@@ -52,12 +56,31 @@ class _Bank:
         for thread, messages in self.case.threads.items():
             memory._store(memory._turns(messages, thread))
         for fact in self.case.facts:
-            stored = memory.remember(fact.text, at=fact.time).ids
-            self.fact_ids |= dict.fromkeys(stored, fact.id)
+            for id in memory.remember(fact.text, at=fact.time).ids:
+                self._fact_ids.setdefault(id, []).append(fact.id)
         if memory._vectors:
             # An ingest outlives a failed embedder, but its figures would be of keywords alone.
             memory.embed()
         self._state = self._position()
+
+    def label(self, hit: Hit, question: Question) -> str | None:
+        """The set's id for a hit. Of several, it is one that the question wants."""
+        ids = self._fact_ids.get(hit.id, [hit.source_id])
+        return next((id for id in ids if id in question.evidence), ids[0])
+
+
+@contextmanager
+def _without_fallbacks() -> Iterator[None]:
+    """Recall outlives a failed model and logs it, but its figures would then be another arm's."""
+
+    def refuse(record: logging.LogRecord) -> bool:
+        raise ProviderError(f"the run would not measure its model: {record.getMessage()}")
+
+    with ExitStack() as stack:
+        for log in (meaning._log, reranking._log):
+            log.addFilter(refuse)
+            stack.callback(log.removeFilter, refuse)
+        yield
 
 
 class Bench:
@@ -119,9 +142,10 @@ class Bench:
         }
         memory = self._memory(bank.memory.bank, case, options)
         for question in case.questions:
-            started = time.perf_counter()
-            hits = memory.recall(question.text, n)
-            elapsed = (time.perf_counter() - started) * 1e3
-            ids = [hit.source_id or bank.fact_ids.get(hit.id) for hit in hits]
+            with _without_fallbacks():
+                started = time.perf_counter()
+                hits = memory.recall(question.text, n)
+                elapsed = (time.perf_counter() - started) * 1e3
+            ids = [bank.label(hit, question) for hit in hits]
             self._tick()
             yield Answer(question, hits, ids, elapsed)
