@@ -10,7 +10,7 @@ import pytest
 import ebbtide
 from ebbtide import ConfidenceField, Memory, SupersessionProtocol, UnreadableFile, UnsupportedFormat
 from ebbtide.health import diagnose
-from ebbtide.recipes import DefaultMemory
+from ebbtide.recipes import DefaultMemory, MemoryLifecycle
 from tests import servers
 from tests.cli.test_commands import run
 from tests.format.specimen import Letters
@@ -167,3 +167,15 @@ def test_the_command_fails_only_if_no_memory_is_of_the_banks_agent(store, hook):
     for entry in list(memory):
         memory.forget(entry.id)
     assert (status("api"), status("nobody")) == (0, 1)
+
+
+def test_a_repeated_or_buried_record_is_counted_once_in_a_sketch(store, hook):
+    class Counted(DefaultMemory):
+        counted = ebbtide.FrequencySketch(fingerprint_fn=lambda _: "term")
+
+    header = hook[0] | {"model": "Counted", "matched_count": 1}
+    line = json.loads(json.dumps(hook[1]).replace("DefaultMemory", "Counted"))
+    assert load(Counted, [header, line, line]).duplicates == 1
+    MemoryLifecycle(Counted, "relevance", None).tombstone(Counted.query.all()[0])
+    assert load(Counted, [header, line]).duplicates == 1
+    assert Counted.counted.get_frequency(Counted, "term") == 1

@@ -127,6 +127,8 @@ class _BankTarget:
         ends = [(split_key(node)[1:], weight) for node, weight in found if not scan_key(node)]
         links = {str(end[1]): weight for end, weight in ends if end[:-1] == [agent]}
         record = Step(self._bank, "write.import_record", {"key": id, "cells": row})
+        if self._bank.call("read.known", {"keys": [id]})[0]:
+            return Work([record])
         return Work([record, popoto.edge_step(self._bank, "associations", id, links)], redacted)
 
     def _require_own(self, agent: object) -> None:

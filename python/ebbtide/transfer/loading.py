@@ -18,7 +18,7 @@ from ebbtide.transfer.report import BadLine, ImportReport
 from ebbtide.transfer.spelling import FORMAT
 from ebbtide.transfer.target import Dropped, Target, Work
 
-_BATCH_LINES, _BATCH_CHARACTERS = 200, 2 << 20
+BATCH_LINES, _BATCH_CHARACTERS = 200, 2 << 20
 _MOST_PROBLEMS, _MOST_CAUSE = 100, 300
 _POPOTO_FORMAT = 1
 # A huge number is a plain ValueError to the JSON parser.
@@ -90,7 +90,7 @@ class _Loader:
         except RecursionError:
             self._fail(number, "the line is nested too deeply")
         self._last_number = number
-        if self._queued >= _BATCH_LINES or self._characters >= _BATCH_CHARACTERS:
+        if self._queued >= BATCH_LINES or self._characters >= _BATCH_CHARACTERS:
             self._send()
 
     def _convert(self, line: Line) -> Work | None:

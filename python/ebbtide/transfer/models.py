@@ -1,5 +1,6 @@
 """A model's export and import."""
 
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,6 +55,8 @@ class ModelTarget:
             issubclass(model, NeverRecordMixin) and Defaults.NEVER_RECORD_ENABLED
         )
         self.notes: dict[str, None] = {}
+        # Keys that may still wait in a batch, where the server cannot tell of them.
+        self._planned: deque[str] = deque(maxlen=loading.BATCH_LINES)
 
     def accept(self, header: Line) -> None:
         if "bank" in header:
@@ -120,7 +123,7 @@ class ModelTarget:
         args = {"key": plan.key, "cells": row, "stamp": stamps, "ttl": plan.args.get("ttl")}
         steps = [Step(plan.table, "write.import_record", args)]
         links = list(popoto.edges(meta, line))
-        if plan.table.call("read.get", {"keys": [plan.key]})[0]:
+        if plan.key in self._planned or plan.table.call("read.known", {"keys": [plan.key]})[0]:
             return Work(steps)
         # This adds what fields derive from a save, such as sketches and vectors.
         plan.instance._admit(plan)
@@ -133,6 +136,7 @@ class ModelTarget:
         for name in _core.unpack(held) if isinstance(held, bytes) else ():
             identity = {"kind": "field", "name": name, "value": plan.key}
             steps.append(Step(plan.table, "write.import_state", identity))
+        self._planned.append(plan.key)
         return Work(steps)
 
     def _planned_cells(self, plan: SavePlan) -> Row:
