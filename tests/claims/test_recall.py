@@ -136,9 +136,39 @@ def test_what_the_bank_forgot_or_evicted_does_not_come_back(hear):
     bank.remember("A note.", importance=5)
     replay("a", rebuild=True)
     assert recallable() == ["A note."]
-    Journal.retract(entries(kind="assert")[1], agent_id="a")
+    Journal.retract(entries(entry_id=job.entry_id)[0], agent_id="a")
     with pytest.raises(NotFound):
         bank.restore(job.entry_id)
+
+
+@pytest.mark.parametrize("by_scope", [False, True])
+def test_a_forgotten_claim_leaves_no_words_and_no_say(any_store, hear, by_scope):
+    hear("I work at Acme.", "Bob"), hear("I live in Porto.", "Eve", agent_id="b")
+    (claim,) = hear("I live in Zagreb.", turn_id="t")
+    hear("I still live in Zagreb.")
+    bank = Memory("a")
+    assert not Memory("b").forget(claim.entry_id)
+    assert (bank.forget_where(tags=["ann"]) if by_scope else bank.forget(claim.entry_id)) == 1
+    assert not bank.forget(claim.entry_id) and hear("I live in Zagreb.", turn_id="t") == []
+    replay("a", rebuild=True), reconcile_pending("a")
+    assert not inspection.holds(any_store, "Zagreb") and diagnose(any_store).problems == []
+    assert recallable() == ["Bob works at Acme."] and recallable("b") == ["Eve lives in Porto."]
+    # Its confirmation would have beaten this one.
+    (faro,) = hear("I live in Faro.")
+    assert both_ways() == ["Ann lives in Faro."]
+    bank.forget(faro.entry_id)
+    hear("I live in Faro.")
+    assert both_ways() == ["Ann lives in Faro."]
+
+
+def test_a_past_or_unreconciled_claim_can_be_forgotten(store, hear):
+    hear("I live in Porto.")
+    (past,), _ = hear("I live in Zagreb."), hear("I live in Faro.")
+    waiting = claim("prefers zymurgy")
+    assert Memory("a").forget(past.entry_id) and Memory("a").forget(waiting.entry_id)
+    assert not inspection.holds(store, "Zagreb") and not inspection.holds(store, "zymurgy")
+    replay("a", rebuild=True)
+    assert recallable() == ["Ann lives in Faro."]
 
 
 def test_claims_are_entries_like_any_other(any_store, hear):

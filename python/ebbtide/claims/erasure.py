@@ -1,8 +1,11 @@
-"""Erases one entry of the journal."""
+"""Erases entries of the journal."""
 
 from ebbtide.claims import annotations, recallable
-from ebbtide.claims.entries import CANDIDATE_TAG, JournalEntry, checked_entry
+from ebbtide.claims.classes import fetch
+from ebbtide.claims.entries import CANDIDATE_TAG, JournalEntry, checked_entry, entry_key
 from ebbtide.claims.ledger import Ledger
+from ebbtide.claims.members import Member
+from ebbtide.claims.reconciler import is_claim
 from ebbtide.claims.resolutions import ResolutionRecord
 from ebbtide.models.base import Model
 from ebbtide.models.q import Q
@@ -17,20 +20,39 @@ def erase_entry(entry: JournalEntry) -> bool:
     key = checked_entry(entry)._locate()[1]
 
     def erase(ledger: Ledger) -> bool:
-        if not (found := ledger.find([key])):
-            return False
-        member = found[0]
-        for copy in _made_from(member.entry):
-            ledger.steps.append(copy._step("remove.delete", {}))
-            if isinstance(copy, JournalEntry) and copy.kind == "confirm":
-                for confirmed in ledger.find([copy.target]):
-                    confirmed.confirmations -= 1
-        ledger.steps += [member.entry._step("remove.delete", {}), recallable.hide(member.entry)]
-        ledger.changed |= {member.class_id} - {""}
-        member.class_id = ""
-        return True
+        for member in (found := ledger.find([key])):
+            _erase(ledger, member)
+        return bool(found)
 
     return Ledger.run(entry.agent_id, erase)
+
+
+def claims_among(agent_id: str, ids: list[str]) -> list[JournalEntry]:
+    return list(filter(is_claim, fetch(JournalEntry, [entry_key(agent_id, id) for id in ids])))
+
+
+def forget_claim(entry: JournalEntry) -> None:
+    """Erases a claim with its restatements, since one of them would be recalled in its place."""
+
+    def forget(ledger: Ledger) -> None:
+        for claim in ledger.find([entry.pk]):
+            ledger.steps.append(recallable.hide(claim.entry, bar=True))
+            for member in ledger.members_of(claim.class_id) if claim.class_id else [claim]:
+                if member.restates == claim.restates:
+                    _erase(ledger, member)
+
+    Ledger.run(entry.agent_id, forget)
+
+
+def _erase(ledger: Ledger, member: Member) -> None:
+    for copy in _made_from(member.entry):
+        ledger.steps.append(copy._step("remove.delete", {}))
+        if isinstance(copy, JournalEntry) and copy.kind == "confirm":
+            for confirmed in ledger.find([copy.target]):
+                confirmed.confirmations -= 1
+    ledger.steps += [member.entry._step("remove.delete", {}), recallable.hide(member.entry)]
+    ledger.changed |= {member.class_id} - {""}
+    member.class_id = ""
 
 
 def _made_from(entry: JournalEntry) -> list[Model]:

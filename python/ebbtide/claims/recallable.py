@@ -74,8 +74,8 @@ def end(entry: JournalEntry, at: float | None, successor_id: str | None = None) 
     return Step(_bank(entry.agent_id), "remove.end_claim", args)
 
 
-def hide(entry: JournalEntry) -> Step:
-    return Step(_bank(entry.agent_id), "remove.delete", {"key": entry.entry_id})
+def hide(entry: JournalEntry, *, bar: bool = False) -> Step:
+    return Step(_bank(entry.agent_id), "remove.delete", {"key": entry.entry_id, "bar": bar})
 
 
 def recall(

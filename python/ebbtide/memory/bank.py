@@ -16,7 +16,7 @@ from ebbtide.exceptions import (
     ValidityMemberAbsentError,
 )
 from ebbtide.fields import observation
-from ebbtide.memory import amendment_log, coding_state, drafts, writing
+from ebbtide.memory import amendment_log, drafts, forgetting, writing
 from ebbtide.memory.amendment_cells import CUE
 from ebbtide.memory.amendment_page import amendments_first
 from ebbtide.memory.context import render
@@ -36,7 +36,7 @@ from ebbtide.retrieval.weights import Fusion, Tuning, WeightSource
 from ebbtide.store import engines
 from ebbtide.store.default import checked_store, default_store
 from ebbtide.store.store import BANK_MODEL, Store
-from ebbtide.store.table import Step, run_together
+from ebbtide.store.table import Step
 from ebbtide.store.vectors_backlog import Progress as BacklogProgress
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ if TYPE_CHECKING:
     from ebbtide.transfer import ExportReport, ImportReport
     from ebbtide.transfer.files import File
 
-_FORGET_BATCH = 200
 # A context looks at one hit for each of this many tokens, within these bounds.
 _TOKENS_PER_HIT, _FEWEST_HITS, _MOST_HITS = 25, 10, 200
 
@@ -342,6 +341,7 @@ class Memory:
         """Deletes an entry for good. Returns whether there was one.
 
         A hash of its id stays, so that ingesting the same messages cannot bring it back.
+        A claim also leaves the journal, with its restatements.
         """
         return bool(self._forget([checked_id(id)]))
 
@@ -459,11 +459,4 @@ class Memory:
         return stones
 
     def _forget(self, ids: list[str]) -> int:
-        steps = [self._step("remove.delete", id, {"bar": True}) for id in ids]
-        batches = (steps[at : at + _FORGET_BATCH] for at in range(0, len(steps), _FORGET_BATCH))
-        count = sum(bool(found) for batch in batches for found in run_together(batch))
-        if count and (models := coding_state.read(self._table, coding_state.MODELS)[0]):
-            from ebbtide.memory import model_upkeep
-
-            model_upkeep.refresh(self._table, models)
-        return count
+        return forgetting.forget(self._table, ids)

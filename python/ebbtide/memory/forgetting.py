@@ -1,0 +1,43 @@
+"""Deletes entries for good, with what was made from them."""
+
+import re
+
+from ebbtide.memory import coding_state
+from ebbtide.store.default import use_store
+from ebbtide.store.table import Step, Table, run_together
+
+_BATCH = 200
+# The shape of an id in the journal. Other ids are spared a look there, and its slow import.
+_CLAIM_ID = re.compile("[0-9a-f]{32}")
+
+
+def forget(table: Table, ids: list[str]) -> int:
+    """Returns how many there were."""
+    count = 0
+    for at in range(0, len(ids), _BATCH):
+        batch = ids[at : at + _BATCH]
+        claims = _forget_claims(table, [id for id in batch if _CLAIM_ID.fullmatch(id)])
+        steps = [
+            Step(table, "remove.delete", {"key": id, "bar": True})
+            for id in batch
+            if id not in claims
+        ]
+        count += len(claims) + sum(map(bool, run_together(steps) if steps else ()))
+    if count and (models := coding_state.read(table, coding_state.MODELS)[0]):
+        from ebbtide.memory import model_upkeep
+
+        model_upkeep.refresh(table, models)
+    return count
+
+
+def _forget_claims(table: Table, ids: list[str]) -> set[str]:
+    """Returns the ids that were claims."""
+    if not ids:
+        return set()
+    from ebbtide.claims import erasure
+
+    with use_store(table.store):
+        claims = erasure.claims_among(str(table.partition[0]), ids)
+        for claim in claims:
+            erasure.forget_claim(claim)
+    return {claim.entry_id for claim in claims}
