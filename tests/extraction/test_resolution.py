@@ -169,7 +169,7 @@ def test_a_time_that_is_not_finite_becomes_now():
 def test_the_request_has_the_time_and_no_secret():
     secret, client = Secrets(1).github(), replying(ANN)
     window = [WindowTurn("1", "Ann", f"use {secret}"), WindowTurn("2", "Ann", "I got the job")]
-    context = TurnContext("Bob", "2026-03-01T10:00", "Asia/Tokyo", window)
+    context = TurnContext("Bob", "2026-03-01T10:00Z", "Asia/Tokyo", window)
     resolve_references(CANDIDATE, TEXT, context, client)
     assert resolve_references(CANDIDATE, f"{TEXT} {secret}", context, client).degraded
     assert client.requests == [

@@ -71,7 +71,7 @@ def test_statements(text, statement):
 
 
 def test_a_date_is_read_in_the_speakers_zone():
-    found = resolved("I start tomorrow.", zone="Pacific/Auckland")
+    found = resolved("I start tomorrow.", at=WEDNESDAY + "Z", zone="Pacific/Auckland")
     assert (found.statement, found.valid_from) == ("Ann starts on 2026-03-06.", 1772708400)
     found = resolved("I land in 3 hours.", at="2026-03-29T00:00", zone="Europe/Lisbon")
     assert found.statement == "Ann lands at 2026-03-29 04:00."

@@ -3,7 +3,7 @@
 import hashlib
 from typing import NamedTuple
 
-from ebbtide.claims.entries import JournalEntry
+from ebbtide.claims.entries import JournalEntry, checked_entry
 
 STABLE_TYPES = ("preference", "trait", "relationship", "goal", "procedure")
 CLAIM_TYPES = (*STABLE_TYPES, "deadline", "note")
@@ -26,7 +26,7 @@ def subject_of(entry: JournalEntry) -> str:
 
 def slot_for_entry(entry: JournalEntry) -> str:
     """The slot of an entry's first subject and its type."""
-    return claim_slot(entry.agent_id, subject_of(entry), entry.claim_type)
+    return claim_slot(checked_entry(entry).agent_id, subject_of(entry), entry.claim_type)
 
 
 class Standing(NamedTuple):

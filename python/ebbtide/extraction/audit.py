@@ -63,7 +63,7 @@ def audit_turn(agent_id: str, turn_id: str, texts: Iterable[str] = ()) -> list[R
     The log holds no text. A span's `text` comes from its entry, or from the one of `texts` that
     has the logged hash at that place. Otherwise it is None.
     """
-    agent, known = checked_agent(agent_id), [texts] if isinstance(texts, str) else list(texts)
+    agent, known = checked_agent(agent_id), [texts] if isinstance(texts, str) else list(texts or ())
     rows = DecisionRecord.query.filter(agent_id=agent, turn_id=_checks.name(turn_id, "a turn id"))
     if not rows:
         raise NotFound(f"the decision log of {agent!r} has no turn {turn_id!r}")

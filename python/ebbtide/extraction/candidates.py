@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_TEXT_BYTES
+from ebbtide.exceptions import InvalidType
 
 SENTENCE_RULE, ENTITY_RULE = "sentence", "entity"
 
@@ -22,6 +23,12 @@ class Candidate:
     start: int
     end: int
     generator_rule: str
+
+
+def checked_candidate(candidate: object) -> Candidate:
+    if not isinstance(candidate, Candidate):
+        raise InvalidType(f"expected one of generate_candidates(), not {type(candidate).__name__}")
+    return candidate
 
 
 def candidate_id(turn_id: str, rule: str, number: int) -> str:

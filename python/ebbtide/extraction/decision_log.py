@@ -18,7 +18,7 @@ from ebbtide.exceptions import (
     RecordChanged,
     StoreError,
 )
-from ebbtide.extraction.candidates import Candidate
+from ebbtide.extraction.candidates import Candidate, checked_candidate
 from ebbtide.extraction.decisions import (
     DecisionRecord,
     Metrics,
@@ -75,7 +75,14 @@ class DecisionLog:
     ) -> bool:
         """Notes that assembly has begun. Returns False if the row is final."""
         return _run(
-            decision_step(checked_agent(agent_id), candidate, "pending", reason_code, "", "")
+            decision_step(
+                checked_agent(agent_id),
+                checked_candidate(candidate),
+                "pending",
+                reason_code,
+                "",
+                "",
+            )
         )
 
     def write_terminal(
@@ -90,7 +97,7 @@ class DecisionLog:
         """Returns False if the row is final: accepted, with its entry."""
         if state == Verdict.PENDING:
             raise InvalidValue("pending is not a terminal state: use write_pending")
-        agent = checked_agent(agent_id)
+        agent, candidate = checked_agent(agent_id), checked_candidate(candidate)
         return _run(decision_step(agent, candidate, state, reason_code, entry_id, detail_code))
 
     def acquire_claim(self, agent_id: str, turn_id: str, candidate_id: str) -> str | None:
@@ -119,7 +126,11 @@ class DecisionLog:
         """The id of the candidate's entry; None if it has none, or another runner holds it."""
         if isinstance(topic_tags, str):
             raise InvalidType("topic_tags must be a list of strings, not one string")
-        ids = (checked_agent(agent_id), candidate.turn_id, candidate.candidate_id)
+        ids = (
+            checked_agent(agent_id),
+            checked_candidate(candidate).turn_id,
+            candidate.candidate_id,
+        )
         if (token := self.acquire_claim(*ids)) is None:
             return None
         try:
@@ -152,6 +163,8 @@ class DecisionLog:
 
     def compute_metrics(self, agent_id: str, gold_labels: Mapping[str, bool]) -> Metrics:
         """`gold_labels` says of candidate ids whether each should have been accepted."""
+        if not isinstance(gold_labels, Mapping):
+            raise InvalidType("gold_labels must be a dict of candidate ids and bools")
         return measure(_rows(agent_id), gold_labels)
 
 

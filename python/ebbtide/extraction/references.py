@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from enum import StrEnum
 from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -47,10 +48,17 @@ class WindowTurn:
     speaker: str | None
     text: str
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise InvalidType(f"a turn's text must be a string, not {type(self.text).__name__}")
+
 
 @dataclass(frozen=True)
 class TurnContext:
-    """Who spoke, when and where, and the turns before, oldest first."""
+    """Who spoke, when and where, and the turns before, oldest first.
+
+    A `captured_at` with no offset is a time in `timezone`.
+    """
 
     speaker: str | None = None
     captured_at: Any = field(default_factory=time.time)
@@ -58,10 +66,14 @@ class TurnContext:
     window: Sequence[WindowTurn] = ()
 
     def __post_init__(self) -> None:
+        if not isinstance(self.timezone, str | None):
+            raise InvalidType('timezone must be the name of one, such as "Europe/Lisbon"')
         at = self.captured_at
         is_unknown = at is None or (isinstance(at, float) and not math.isfinite(at))
-        seconds = time.time() if is_unknown else _checks.epoch(at, "captured_at")
+        seconds = time.time() if is_unknown else _checks.epoch(self._zoned(at), "captured_at")
         object.__setattr__(self, "captured_at", seconds)
+        if not isinstance(self.window, Iterable):
+            raise InvalidType("window must be a list of WindowTurn")
         object.__setattr__(self, "window", tuple(self.window))
         if self.speaker:
             _checks.name(self.speaker, "speaker")
@@ -89,13 +101,24 @@ class TurnContext:
         return self if len(clean) == len(self.window) else replace(self, window=clean)
 
     def _moment(self) -> datetime:
-        """When it was said, in its zone. An unknown zone means UTC."""
-        zone: tzinfo
+        """When it was said, in its zone."""
+        return datetime.fromtimestamp(self.captured_at, self._zone())
+
+    def _zone(self) -> tzinfo:
+        """An unknown zone means UTC."""
         try:
-            zone = ZoneInfo(self.timezone)
+            return ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
-            zone = UTC
-        return datetime.fromtimestamp(self.captured_at, zone)
+            return UTC
+
+    def _zoned(self, at: object) -> object:
+        """Read as UTC, an early hour in the west would be the day before."""
+        if isinstance(at, str | date):
+            # `epoch` says what is wrong with other text.
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(str(at).strip().upper())
+                return at if moment.tzinfo else moment.replace(tzinfo=self._zone())
+        return at
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import ProviderError
-from ebbtide.extraction.candidates import Candidate
+from ebbtide.extraction.candidates import Candidate, checked_candidate
 from ebbtide.extraction.references import (
     Reference,
     ReferenceKind,
@@ -77,7 +77,7 @@ def resolve_references(
 ) -> Resolution:
     """The span as a statement that stands on its own. On any failure it is degraded."""
     context = context or TurnContext()
-    names = (candidate.candidate_id, context.speaker, context.timezone)
+    names = (checked_candidate(candidate).candidate_id, context.speaker, context.timezone)
     is_off = client is None or not Defaults.M4_RESOLUTION_ENABLED or not candidate.text.strip()
     if is_off or is_private(candidate.text, turn_text, names=names):
         return degraded(candidate.text, context)

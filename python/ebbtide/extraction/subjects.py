@@ -2,6 +2,7 @@
 
 import re
 
+from ebbtide.claims.entries import CANDIDATE_TAG, RESOLUTION_TAG
 from ebbtide.constants import MAX_NAME_BYTES
 from ebbtide.extraction.references import Resolution
 
@@ -24,6 +25,9 @@ def subject_tag(
         rest = name[own.end() :] if own[0] == "my" else ""
         name = (speaker and _plain(speaker) + (f"'s{rest}" if rest else "")) or ""
     elif _PRONOUN.match(name):
+        return None
+    # A turn's words must not pass for one of our own tags.
+    if name.startswith((CANDIDATE_TAG, RESOLUTION_TAG)):
         return None
     return name if 0 < len(name.encode()) <= MAX_NAME_BYTES else None
 

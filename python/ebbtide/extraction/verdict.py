@@ -8,7 +8,7 @@ from typing import Any
 from ebbtide.claims.slots import CLAIM_TYPES
 from ebbtide.constants import Defaults, module_aliases
 from ebbtide.exceptions import ProviderError
-from ebbtide.extraction.candidates import Candidate
+from ebbtide.extraction.candidates import Candidate, checked_candidate
 from ebbtide.llm.calls import TEXT, Question, is_private, object_of, one_of, or_null
 
 __getattr__ = module_aliases(__name__, "VERDICT_MODEL", "VERDICT_MAX_TOKENS")
@@ -89,7 +89,7 @@ _QUESTION = Question(
 
 def screened(candidate: Candidate) -> VerdictResult | None:
     """The verdict on a span that no provider may see."""
-    id = candidate.candidate_id
+    id = checked_candidate(candidate).candidate_id
     if not candidate.text.strip():
         return VerdictResult(id, Verdict.REJECT, ReasonCode.EMPTY_TURN)
     if is_private(candidate.text, names=[id]):

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.claims import annotations, upkeep
-from ebbtide.claims.entries import JournalEntry, checked_agent
+from ebbtide.claims.entries import JournalEntry, checked_agent, entry_key
 from ebbtide.claims.ledger import new_revision
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.exceptions import (
@@ -60,7 +60,7 @@ class _Annotation(TypedDict, total=False):
 
 
 class ProvenanceJournal:
-    """Each call is atomic. A target is an entry or its key."""
+    """Each call is atomic. A target is an entry, its key or its id."""
 
     @classmethod
     def append(
@@ -87,6 +87,10 @@ class ProvenanceJournal:
         """
         if isinstance(subjects, str | bytes):
             raise InvalidType("subjects must be a list of strings, not one string")
+        if not isinstance(subjects, Iterable | None):
+            raise InvalidType(f"subjects must be a list of strings, not {type(subjects).__name__}")
+        if not isinstance(stated, bool):
+            raise InvalidType(f"stated must be True or False, not {stated!r}")
         if getattr(pipeline, "transaction", True) is False:
             raise InvalidValue("the journal needs a transactional pipeline: use ebbtide.batch()")
         texts = {"statement": statement, "verbatim": verbatim, "payload": payload}
@@ -103,7 +107,7 @@ class ProvenanceJournal:
             captured_at=None if captured_at is None else _checks.epoch(captured_at, "captured_at"),
             validity=None if at is None else _checks.epoch(at, "at"),
             kind=kind,
-            target=None if target is None else key_text(target),
+            target=None if target is None else _target_key(agent_id, target),
             claim_type=claim_type,
         )
         closes = entry._checked_kind().closing
@@ -143,6 +147,11 @@ class ProvenanceJournal:
         """The entries that closed one another, oldest first."""
         found = JournalEntry.query.get(entry)
         return [] if found is None else SupersessionProtocol.chain(found)
+
+
+def _target_key(agent_id: str, target: Target) -> str:
+    key = key_text(target)
+    return entry_key(checked_agent(agent_id), key) if key.isalnum() else key
 
 
 def _partition(key: str) -> tuple[str | None, ...]:
