@@ -86,6 +86,21 @@ def test_only_the_current_representative_is_recalled(any_store, hear, clock):
     assert both_ways() == []
 
 
+def test_a_rival_in_other_words_is_found_among_many_claims(hear):
+    hear("I live in Porto.")
+    for thing in ("dog", "cat", "bike", "boat", "piano", "kite", "van", "drum", "tent"):
+        hear(f"I have a {thing}.")
+    hear("I moved to Lisbon.")
+    assert [text for text in recallable() if " has " not in text] == ["Ann moved to Lisbon."]
+
+
+def test_a_claim_can_be_annotated_by_the_id_that_recall_gives(hear):
+    (fact,) = hear("I live in Porto.")
+    with pytest.raises(ValueError, match="not in the journal"):
+        Journal.retract(fact.entry_id, agent_id="b")
+    assert Journal.retract(fact.entry_id, agent_id="a").target_closed and recallable() == []
+
+
 def test_speakers_and_agents_do_not_replace_each_other(hear):
     hear("I live in Porto.")
     hear("I live in Oslo.", "Bob")

@@ -8,6 +8,7 @@ from itertools import islice
 from ebbtide.claims.classes import ClaimClass
 from ebbtide.claims.entries import JournalEntry, checked_entry
 from ebbtide.claims.slots import slot_for_entry
+from ebbtide.claims.text_judge import rival_words
 from ebbtide.constants import MAX_QUERY_BYTES, Defaults
 from ebbtide.exceptions import EmbedderMismatch, ProviderError
 from ebbtide.fields.embedding_field import Similarity
@@ -58,8 +59,12 @@ class Shortlist:
             newest = group.order_by("-revision").limit(self._cap).all()
             if len(newest) > 1:
                 yield from self._nearest(group)
-                yield from group.keyword_search(self._text, limit=self._cap) if by_words else ()
+                yield from group.keyword_search(self._cue, limit=self._cap) if by_words else ()
             yield from newest
+
+    @cached_property
+    def _cue(self) -> str:
+        return " ".join([*rival_words(self._text), self._text])[: MAX_QUERY_BYTES // 4]
 
     def _nearest(self, group: QueryBuilder[ClaimClass]) -> list[ClaimClass]:
         if self._similarity is None:

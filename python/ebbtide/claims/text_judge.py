@@ -61,6 +61,14 @@ _SINGLE_VALUED = {
         r"|deadline.*?)) is (?P<value>.+)"
     )
 }
+# How else a matter is worded, where its rivals may share no word.
+_WORDINGS = {
+    "home": "lives based moves relocated",
+    "employer": "works employed",
+    "manager": "reports manager boss",
+    "spouse": "married wife husband spouse",
+    "due": "due expires",
+}
 _PAST = re.compile(r"\b(?:was|were|had|did|went|\w{3,}ed)\b")
 _DAY = re.compile(r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?$")
 # Words that order or direct what follows them, and that no paraphrase may swap.
@@ -96,6 +104,12 @@ def _read(statement: str) -> _Claim:
 
 def _is_value(word: str) -> bool:
     return word[0].isdigit() or bool(_DAY.match(word))
+
+
+def rival_words(statement: str) -> list[str]:
+    """Words to search by for what a statement may replace: "lives", for one about a move."""
+    text = _read(statement).text if len(statement) <= _LONGEST else ""
+    return [words for name, words in _WORDINGS.items() if _SINGLE_VALUED[name].fullmatch(text)]
 
 
 class TextJudge:
