@@ -101,6 +101,17 @@ def test_a_claim_can_be_annotated_by_the_id_that_recall_gives(hear):
     assert Journal.retract(fact.entry_id, agent_id="a").target_closed and recallable() == []
 
 
+def test_retracting_one_side_of_a_tie_ends_the_dispute(hear):
+    acme, globex = hear("I work at Acme. I work at Globex.")
+    assert [entry.metadata["uncertain"] for entry in Memory("a")] == [True, True]
+    retraction = Journal.retract(acme.entry_id, agent_id="a").entry
+    (left,) = Memory("a")
+    assert left.id == globex.entry_id and "uncertain" not in left.metadata
+    assert not audit_claim("a", left.id)["uncertain"]
+    with pytest.raises(ValueError, match=f"not a claim.*{acme.entry_id}"):
+        audit_claim("a", retraction.entry_id)
+
+
 def test_speakers_and_agents_do_not_replace_each_other(hear):
     hear("I live in Porto.")
     hear("I live in Oslo.", "Bob")

@@ -105,6 +105,12 @@ def test_a_tie_keeps_both_until_a_later_claim_settles_it(say):
     ]
 
 
+def test_a_confirmed_claim_outlasts_repeated_denials(say):
+    for text in ("prefers tea", "likes tea", *["prefers coffee"] * 3):
+        say(text)
+    assert recallable() == ["prefers tea"]
+
+
 def test_claims_that_can_both_hold_do_not_contest(say):
     client = judge(conflict=False)
     for kind in ("preference", "deadline"):

@@ -81,6 +81,9 @@ def leaders(members: Iterable[Member]) -> list[Member]:
     return list(best.values())
 
 
-def is_disputed(members: Iterable[Member]) -> bool:
-    """A dispute between members that have closed is over."""
-    return any(member.disjunction_id and member.until is None for member in members)
+def is_disputed(members: list[Member]) -> bool:
+    """A dispute is over once its members have closed, or all but one side of a tie."""
+    disputes = {one.disjunction_id for one in members if one.until is None} - {""}
+    if len(leaders(members)) == 1:
+        disputes -= {one.disjunction_id for one in members if one.until is not None}
+    return bool(disputes)

@@ -11,9 +11,10 @@ from ebbtide.claims.classes import open_entries
 from ebbtide.claims.entries import UNTIL, JournalEntry, checked_agent, entry_key
 from ebbtide.claims.ledger import Ledger
 from ebbtide.claims.members import Decision, Member, is_disputed, leaders
+from ebbtide.claims.reconciler import is_claim
 from ebbtide.claims.resolutions import ResolutionRecord
 from ebbtide.claims.slots import known_type
-from ebbtide.exceptions import NotFound
+from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.extraction.decisions import DecisionRecord, hash_candidate_text
 
 Report = dict[str, Any]
@@ -30,6 +31,8 @@ def audit_claim(agent_id: str, id: str) -> Report:
     if not found:
         raise NotFound(f"the journal of {agent!r} has no entry {id!r}")
     claim, entry = found[0], found[0].entry
+    if entry.target and not is_claim(entry):
+        raise InvalidValue(f"{id!r} is a {entry.kind}, not a claim: audit {entry.target}")
     own = {"agent_id": agent, "entry_id": entry.entry_id}
     decision = DecisionRecord.query.filter(**own).first()
     resolution = ResolutionRecord.query.filter(**own).first()
