@@ -187,6 +187,17 @@ def test_a_forgotten_claim_leaves_no_words_and_no_say(any_store, hear, by_scope)
     assert both_ways() == ["Ann lives in Faro."]
 
 
+@pytest.mark.parametrize("name", ["None", " ", "{a}:*", "é" * 200], ids=range(4))
+def test_a_bank_with_no_journal_forgets_as_ever(store, name):
+    bank = Memory(name)
+    assert not bank.forget("a" * 32) and inspection.keys_of(store) == []
+    for text in ("The port is open.", "Lunch is at noon.", "The logo is blue."):
+        bank.remember(text, tags=["x"])
+    first = next(iter(bank)).id
+    assert bank.forget(first) and not bank.forget(first)
+    assert [bank.forget_where(tags=["x"]) for _ in range(2)] == [2, 0]
+
+
 def test_a_past_or_unreconciled_claim_can_be_forgotten(store, hear):
     hear("I live in Porto.")
     (past,), _ = hear("I live in Zagreb."), hear("I live in Faro.")

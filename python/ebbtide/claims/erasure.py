@@ -2,11 +2,18 @@
 
 from ebbtide.claims import annotations, recallable
 from ebbtide.claims.classes import fetch
-from ebbtide.claims.entries import CANDIDATE_TAG, JournalEntry, checked_entry, entry_key
+from ebbtide.claims.entries import (
+    CANDIDATE_TAG,
+    JournalEntry,
+    checked_agent,
+    checked_entry,
+    entry_key,
+)
 from ebbtide.claims.ledger import Ledger
 from ebbtide.claims.members import Member
 from ebbtide.claims.reconciler import is_claim
 from ebbtide.claims.resolutions import ResolutionRecord
+from ebbtide.exceptions import InvalidValue
 from ebbtide.models.base import Model
 from ebbtide.models.q import Q
 
@@ -28,6 +35,11 @@ def erase_entry(entry: JournalEntry) -> bool:
 
 
 def claims_among(agent_id: str, ids: list[str]) -> list[JournalEntry]:
+    try:
+        checked_agent(agent_id)
+    except InvalidValue:
+        # A bank may have a name that no agent can, and then it has no journal.
+        return []
     return list(filter(is_claim, fetch(JournalEntry, [entry_key(agent_id, id) for id in ids])))
 
 
