@@ -39,6 +39,10 @@ def test_each_value_takes_its_constant_s_type(file, encoding):
         ('"TD_ALPHA": 1' + "0" * 400 + "}", "too large"),
         ('"CONFIDENCE_EVIDENCE_CAP": 2.5}', "must be a whole number"),
         ('"NEVER_RECORD_ENABLED": 0}', "must be true or false"),
+        ('"DECAY_RATE": 0}', "DECAY_RATE must be above 0"),
+        ('"INITIAL_CONFIDENCE": 50}', "INITIAL_CONFIDENCE must be from 0 to 1, not 50"),
+        ('"CONFIDENCE_EVIDENCE_CAP": 0}', "must be 1 or more"),
+        ('"CO_OCCURRENCE_DECAY_FACTOR": 1}', "from 0 to below 1"),
         ("\n}", "not JSON: .*line [12] column"),
     ],
 )
@@ -61,7 +65,10 @@ def test_what_is_no_settings_file(file):
 
 @pytest.mark.parametrize(
     ("text", "rate", "warning"),
-    [('{"DECAY_RATE": 0.3}', "0.3", ""), ("{", "0.1", "ignoring EBBTIDE_SETTINGS")],
+    [
+        ('{"DECAY_RATE": 0.3}', "0.3", ""),
+        ('{"DECAY_RATE": -1}', "0.1", "ignoring EBBTIDE_SETTINGS"),
+    ],
 )
 def test_the_environment_s_file_reaches_the_built_in_models(file, text, rate, warning):
     file.write_text(text)
