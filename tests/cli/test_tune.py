@@ -17,8 +17,9 @@ from click.testing import CliRunner
 
 from ebbtide import Defaults, EbbtideError, Memory, Store, StoreUnavailable
 from ebbtide.cli.tune import tune
-from ebbtide.lab.tuning import feedback, fixed, generated, knobs
-from ebbtide.lab.tuning.recall import RecallSweep
+from ebbtide.lab.sets import Case
+from ebbtide.lab.tuning import feedback, fixed, generated, knobs, study
+from ebbtide.lab.tuning.recall import RecallSweep, split
 from ebbtide.lab.tuning.server import throwaway_server
 from ebbtide.lab.tuning.trial import Scenario
 from ebbtide.retrieval.weights import default_weights, load_weights
@@ -28,7 +29,7 @@ from tests.cli.test_commands import run
 
 @pytest.fixture
 def out(tmp_path):
-    return tmp_path / "results"
+    return tmp_path / "my results"
 
 
 @pytest.fixture
@@ -170,7 +171,8 @@ def test_data_is_split_by_conversation_and_gives_weights(call, out, tmp_path, mo
     shown, results = call("--data", labelled_set(tmp_path / "set.json", 3))
     ratchet = results["recall_ratchet"]
     assert sorted(ratchet["training"] + ratchet["validation"]) == ["c0", "c1", "c2"]
-    assert len(ratchet["validation"]) == 1 and "EBBTIDE_WEIGHTS=" in shown
+    assert len(ratchet["validation"]) == 1
+    assert f"EBBTIDE_WEIGHTS='{next(out.glob('weights_*.json'))}'" in shown
     assert [one["constant"] for one in results["sensitivities"] if one["gain_intervals"]] == [
         *wanted
     ]
@@ -180,6 +182,22 @@ def test_data_is_split_by_conversation_and_gives_weights(call, out, tmp_path, mo
 
     shown, results = call("--data", labelled_set(tmp_path / "set.json", 1))
     assert results["recall_ratchet"] is None and "needs a second conversation" in shown
+
+
+def test_a_group_is_on_one_side_of_the_split():
+    cases = [Case(f"{group}{n}", group, None, {}, [], []) for group in "abc" for n in range(4)]
+    for random_state in range(5):
+        training, validation = split(cases, random_state)
+        assert (len(training), len(validation)) == (8, 4)
+        assert len({one.name[0] for one in validation}) == 1
+    assert split(cases[:4], 0)[1] == []
+
+
+@pytest.mark.parametrize("option", ["--language", "--embedder"])
+def test_a_mistake_about_the_data_comes_before_the_tiers(call, tmp_path, monkeypatch, option):
+    monkeypatch.setattr(study._Study, "tiers", lambda *_: pytest.fail("the tiers came first"))
+    with pytest.raises((click.UsageError, EbbtideError), match="klingon"):
+        call("--tier", "3", "--data", labelled_set(tmp_path / "set.json", 1), option, "klingon")
 
 
 def test_failed_evaluations_are_written_and_fail_the_command(call, out, monkeypatch):

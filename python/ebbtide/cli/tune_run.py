@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shlex
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -84,20 +85,22 @@ def _write(folder: Folder, results: Record, with_report: bool) -> list[str]:
     if ratchet := results["ratchet"]:
         changes = {n: v for n, v in ratchet["accepted"].items() if n not in knobs.ARGUMENTS}
         path = folder.write_json("settings", LOADED_SETTINGS | changes)
-        notes.append(f"Settings, with any accepted changes: EBBTIDE_SETTINGS={path}")
+        notes.append(f"Settings, with any accepted changes: {_assignment('SETTINGS', path)}")
         for name in ratchet["accepted"].keys() - changes.keys():
             notes.append(
                 f"{name} is an argument, so no file sets it: pass {ratchet['accepted'][name]}"
             )
     if ratchet := results["recall_ratchet"]:
-        variables = f"EBBTIDE_WEIGHTS={folder.write_json('weights', ratchet['weights'])}"
+        variables = _assignment("WEIGHTS", folder.write_json("weights", ratchet["weights"]))
         if (k := ratchet["accepted"].get(RRF_K)) is not None:
             variables += (
                 f" EBBTIDE_FUSION=rrf EBBTIDE_RRF_K={k:g}" if k else " EBBTIDE_FUSION=score"
             )
         notes.append(f"Weights, with any accepted changes: {variables}")
     elif "recall" in tables.by_experiment(results):
-        notes.append("Nothing is proposed for recall: validation needs a second conversation.")
+        notes.append(
+            "Nothing is proposed for recall: validation needs a second conversation or group."
+        )
     if with_report:
         from ebbtide.lab.tuning.report import render
 
@@ -105,6 +108,11 @@ def _write(folder: Folder, results: Record, with_report: bool) -> list[str]:
         folder.mark_latest(path)
         notes.append(f"Report: {path}")
     return notes
+
+
+def _assignment(variable: str, path: Path) -> str:
+    """To be pasted into a shell, in any folder."""
+    return f"EBBTIDE_{variable}={shlex.quote(str(path.absolute()))}"
 
 
 def _print_table(title: str, rows: tables.Rows) -> None:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from ebbtide.lab import metrics
 from ebbtide.lab.arms import Arm
@@ -20,11 +21,14 @@ _PRIOR_GRID = (0.0, 0.1, 0.3, 0.6, 1.0)
 
 
 def split(cases: list[Case], random_state: int) -> tuple[list[Scenario], list[Scenario]]:
-    """Those to train on, and those to validate on. A single conversation is only trained on."""
-    scenarios = [Scenario(case.id, "conversations") for case in cases]
-    random.Random(random_state).shuffle(scenarios)
-    held_out = max(round(len(cases) * _VALIDATION_SHARE), 1) if len(cases) > 1 else 0
-    return scenarios[held_out:], scenarios[:held_out]
+    """Those to train on, and those to validate on. A group is never parted."""
+    by_group: dict[str, list[Scenario]] = {}
+    for case in cases:
+        by_group.setdefault(case.group, []).append(Scenario(case.id, "conversations"))
+    groups = list(by_group.values())
+    random.Random(random_state).shuffle(groups)
+    held_out = max(round(len(groups) * _VALIDATION_SHARE), 1) if len(groups) > 1 else 0
+    return list(chain(*groups[held_out:])), list(chain(*groups[:held_out]))
 
 
 class RecallSweep:

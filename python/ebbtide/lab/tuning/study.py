@@ -147,14 +147,17 @@ def run(plan: Plan, url: str | None, jobs: int, progress: Progress) -> Record:
     if plan.tiers or plan.feedback or plan.cases:
         with Workers(url, jobs if plan.tiers or plan.feedback else 1) as workers:
             server = workers.server
-            if plan.tiers:
-                study.tiers(workers)
-                tier_evaluations = len(study.ledgers[0].done)
-                tier_seconds = time.perf_counter() - started
-            if plan.feedback:
-                study.feedback(workers)
+            start_seconds = time.perf_counter() - started
+            # First, since a bad embedder, language or weights file would waste the other sweeps.
             if plan.cases:
                 study.recall(workers.url, plan.cases)
+            if plan.tiers:
+                tiers_started = time.perf_counter()
+                study.tiers(workers)
+                tier_evaluations = len(study.ledgers[-1].done)
+                tier_seconds = start_seconds + time.perf_counter() - tiers_started
+            if plan.feedback:
+                study.feedback(workers)
     if plan.source:
         study.secrets(plan.source)
     timing = {
