@@ -1,6 +1,9 @@
+import asyncio
+import base64
 import copy
 import json
 import math
+import random
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -275,6 +278,58 @@ def test_the_firewall_guards_summary_and_archive(memory):
     assert Archive(memory).expand(report.archive_id)[1] == user("Where is it?")
 
 
+@pytest.mark.parametrize("secrets", ["redact", "drop"])
+def test_what_an_api_encodes_costs_no_message_and_no_picture(store, secrets):
+    noise = base64.b64encode(random.Random(0).randbytes(900)).decode()
+    source = {"type": "base64", "media_type": "image/png", "data": noise}
+    picture = {"type": "image", "source": source}
+    call = {"type": "tool_use", "id": "a", "name": "look", "input": {}}
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": noise}
+    old = [
+        user([picture]),
+        assistant([thinking, {"type": "redacted_thinking", "data": noise}, call]),
+        user([{"type": "tool_result", "tool_use_id": "a", "content": [picture]}]),
+        {"type": "reasoning", "summary": [], "encrypted_content": noise},
+    ]
+    memory = Memory("a", store=store, secrets=secrets)
+    report = compact(padded(*old), memory=memory, **SMALL).report
+    assert (report.redacted, report.dropped) == (0, [])
+    found = Archive(memory).expand(report.archive_id)
+    assert found[:4:2] == old[:4:2] and found[1]["content"][2] == call
+    assert noise not in str(found[1::2])
+
+    posing = assistant([call | {"input": picture}])
+    report = compact(padded(posing, old[2]), memory=memory, **SMALL).report
+    assert report.redacted + len(report.dropped) == 1
+
+
+@pytest.mark.parametrize(
+    ("secrets", "line"),
+    [("redact", "The source spoke off the record."), ("drop", f"A key looks like {SECRET}")],
+)
+def test_one_refused_line_does_not_cost_a_summary_and_its_archives(store, secrets, line):
+    memory, seen = Memory("a", store=store, secrets=secrets), []
+
+    def summariser(passages, _):
+        seen[:] = passages
+        return f"They chose Postgres.\n{line}"
+
+    options, context = {"memory": memory, "summariser": summariser, **SMALL}, [user("Postgres.")]
+    for _ in range(2):
+        context, report = compact(padded(*context), "lossless-hierarchical", **options)
+    assert (report.redacted, report.dropped) == (1, [])
+    assert seen[0].text.startswith("They chose Postgres.\n[redacted:")
+    assert user("Postgres.") in originals(Archive(memory), context)
+
+
+def test_what_the_archive_refuses_as_forgotten_is_reported(memory):
+    messages = padded(user("A line of the log.\n" * 15_000))
+    compact(messages, memory=memory, thread="one", **SMALL)
+    memory.forget_where(thread="one")
+    report = compact(messages, memory=memory, thread="one", **SMALL).report
+    assert (report.archived, report.archive_id, report.dropped) == (0, None, ["forgotten"] * 2)
+
+
 def test_grep_recall_and_forget_reach_tool_results(memory, store):
     result = {
         "role": "tool",
@@ -364,6 +419,7 @@ def test_a_summary_has_the_form_of_plain_turns(memory, shape):
         ({"growth": "log"}, "growth"),
         ({"keep_last": -1}, "keep_last"),
         ({"summariser": "gpt"}, "complete"),
+        ({"summariser": asyncio.sleep}, "must not be async"),
         ({"messages": user("one")}, "a list of messages"),
         ({"messages": [user("a"), 3]}, r"messages\[1\]"),
         ({"messages": [{"role": "tool", "content": "\ud800"}]}, "surrogate"),

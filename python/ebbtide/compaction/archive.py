@@ -11,7 +11,7 @@ from ebbtide.compaction.marker import Summary, read_summary
 from ebbtide.compaction.screening import Screened
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, NotFound
-from ebbtide.memory import Entry, Memory, Receipt, drafts
+from ebbtide.memory import Entry, Memory, drafts
 from ebbtide.memory.firewall import Firewall
 from ebbtide.memory.record import UNNAMED_THREAD
 from ebbtide.models import cells
@@ -87,9 +87,10 @@ class Archive:
         said = json.dumps([one.data for one in messages], sort_keys=True)
         return drafts.entry_id(self._thread, earlier and earlier[1:], said)[:12]
 
-    def _store(self, id: str, level: int, messages: list[Screened]) -> Receipt:
+    def _store(self, id: str, level: int, messages: list[Screened]) -> int:
+        """Returns how many of them the bank refused, because it has forgotten them before."""
         thread = self._thread and Firewall("redact").label(self._thread)
-        ready = []
+        ready, positions = [], {}
         for position, one in enumerate(messages):
             if one.refusal:
                 ready.append(drafts.Draft(refusal=one.refusal))
@@ -106,7 +107,9 @@ class Archive:
                 row |= drafts.metadata_cells(about | piece, "an archived message")
                 row["tags"] = cells.encode_tags([_TAG])
                 ready.append(drafts.Draft(drafts.entry_id(id, position, number), row))
-        return self._memory._store(ready)
+                positions[ready[-1].id] = position
+        held = self._memory._store(ready).ids
+        return len({positions[entry] for entry in positions.keys() - held})
 
 
 def _pieces(message: object) -> list[dict[str, object]]:

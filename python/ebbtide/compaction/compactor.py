@@ -27,7 +27,7 @@ _MOST_IDS = 8
 class CompactionReport:
     """What `compact` did. `replaced` and `archived` count messages, and `redacted` secrets.
 
-    `dropped` has a reason for each message that is in neither the summary nor the archive.
+    `dropped` has a reason for each message that the firewall or the archive refused.
     `over_window` is how many tokens too long the result is, for what had to be kept.
     """
 
@@ -155,19 +155,18 @@ class _Compactor:
         if summary.tokens >= _tokens(replaced):
             return None, report
         refused = [one.refusal.reason for one in safe if one.refusal]
-        forgotten = 0
-        if archive and id:
-            forgotten = archive._store(id, state.level, saved).dropped.count("forgotten")
+        forgotten = archive._store(id, state.level, saved) if archive and id else 0
+        archived = sum(one.refusal is None for one in saved) - forgotten
         return summary, replace(
             report,
             tokens_after=report.tokens_before - _tokens(replaced) + summary.tokens,
             replaced=len(replaced),
-            archived=max(sum(one.refusal is None for one in saved) - forgotten, 0),
-            archive_id=id if is_named else None,
+            archived=archived,
+            archive_id=id if archived else None,
             summary_budget=budget,
             summary_cut=is_cut,
             redacted=sum(one.redacted for one in safe),
-            dropped=refused,
+            dropped=refused + ["forgotten"] * forgotten,
         )
 
     def _summary(

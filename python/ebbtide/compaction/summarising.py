@@ -1,5 +1,6 @@
 """Hands screened messages to a summariser, and holds its answer to the budget."""
 
+import inspect
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,7 +12,7 @@ from ebbtide.compaction.marker import harmless, read_summary
 from ebbtide.compaction.screening import Screened
 from ebbtide.conversation.messages import Message, text_of
 from ebbtide.conversation.tools import ToolError, tool_events
-from ebbtide.exceptions import ProviderError
+from ebbtide.exceptions import InvalidType, ProviderError
 from ebbtide.llm.calls import TEXT, LLMClient, Question, checked_client
 from ebbtide.retrieval.budget import TokenCounter
 
@@ -34,6 +35,8 @@ _SPARE_TOKENS = 256
 
 
 def checked_summariser(summariser: object) -> Summariser | None:
+    if inspect.iscoroutinefunction(summariser):
+        raise InvalidType("summariser must not be async: run compact in a thread, with a plain one")
     if summariser is None or (callable(summariser) and not hasattr(summariser, "complete")):
         return summariser
     return partial(_ask, checked_client(summariser))
