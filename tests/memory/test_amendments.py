@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import Cues, InvalidType, InvalidValue, Memory, NotFound, StoreUnavailable
-from ebbtide.memory import amending
+from ebbtide.memory import amending, amendment_reach
+from ebbtide.memory.amendment_judge import change_of
 from tests.conftest import DAY
 from tests.inspection import holds, second_client
 
@@ -77,6 +78,10 @@ def test_a_swap_of_what_was_just_said_needs_no_other_shared_word(memory):
         (TABS, "Actually, indent YAML with spaces instead of tabs."),
         (TABS, "Actually, indent with spaces instead of tabs for now."),
         (TABS, "Actually, only here, indent with spaces instead of tabs."),
+        (TABS, "Indent with spaces instead of tabs once."),
+        (TABS, "It is indented with spaces instead of tabs."),
+        (TABS, "They indent with spaces instead of tabs."),
+        (TABS, "We used to indent with spaces instead of tabs."),
     ],
 )
 def test_a_swap_of_another_scope_hides_nothing(memory, rule, then):
@@ -115,6 +120,26 @@ def test_a_swap_hides_nothing_said_in_two_turns_pinned_keyed_or_by_another(store
 def test_what_never_amends(memory, then, role):
     say(memory, TABS, 0), say(memory, then, 1, role=role)
     assert memory.amendments() == []
+
+
+@pytest.mark.parametrize(
+    ("then", "kinds"),
+    [
+        ("No, you used npm instead of pnpm!", []),
+        ("That's wrong, you've just used npm, not pnpm.", []),
+        ("You're still using npm instead of pnpm.", []),
+        ("You keep using npm rather than pnpm.", []),
+        ("You replaced pnpm with npm.", []),
+        ("Wrong, you ran npm instead.", []),
+        ("Stop running npm instead of pnpm.", []),
+        ("Actually, you should use npm instead of pnpm.", ["swap"]),
+        ("You need to use npm instead of pnpm.", ["swap"]),
+        ("You misunderstood, use npm instead of pnpm.", ["link"]),
+    ],
+)
+def test_a_complaint_that_a_rule_was_broken_does_not_amend_it(memory, then, kinds):
+    say(memory, "Use pnpm.", 0, "one"), say(memory, then, 1, "one")
+    assert [amendment.kind for amendment in memory.amendments()] == kinds
 
 
 def test_a_link_puts_the_amendment_first_and_labels_the_rule(memory):
@@ -181,6 +206,20 @@ def test_a_late_entry_on_another_topic_has_nothing_judged(memory, monkeypatch):
     monkeypatch.setattr(amending, "Judge", None)
     say(memory, "Lunch is at noon.", 0)
     assert not memory._table.call("read.unsettled", {})
+
+
+@pytest.mark.parametrize("fillers", [0, 210])
+def test_a_late_rule_finds_its_amendment_without_reading_every_cue(memory, monkeypatch, fillers):
+    cues = [f"Correction: retry job{n} on queue{n}." for n in range(600)]
+    with monkeypatch.context() as patch:
+        patch.setattr(amending, "affected", lambda *_: [])
+        memory.remember_many({"text": text, "at": THEN + DAY} for text in [*cues, FIX])
+    read = []
+    monkeypatch.setattr(amendment_reach, "change_of", lambda s: read.append(s) or change_of(s))
+    late = [*(f"Lunch{n} is at noon." for n in range(fillers)), RULE]
+    memory.remember_many({"text": text, "at": THEN} for text in late)
+    assert (FIX, "link", [RULE]) in log(memory)
+    assert 0 < len(read) < 50 + fillers
 
 
 def test_concurrent_writers_reach_the_same_amendments(store):

@@ -33,6 +33,15 @@ _OTHER_SENSE = re.compile(
 _REFUSED = re.compile(
     r"\b(?:do not|don['’]t|never|(?:are|is|am|will) not|won['’]t)\b[^,;:]*$", re.I
 )
+# "You used npm instead of pnpm" insists on the old rule, and so does "stop using" with a swap.
+_COMPLAINT = re.compile(
+    r"(?:^|[,;:.!—–-]|\b(?:but|and|because|why)\b)\W*(?:stop \w+ing|quit \w+ing|you"
+    r"(?:['’][rv]e)?(?: (?:are|have|been|just|still|again|already))*"
+    r" (?!(?:need|going|supposed|required|expected|allowed)\b)"
+    r"(?:\w+ed|\w+ing|keep|kept|ran|wrote|written|put|made|did|went|chose|took|left|built|were))"
+    r"\b[^,;:]*$",
+    re.IGNORECASE,
+)
 _POINTS_BACK = re.compile(
     r"(?:scratch|strike|take) that(?: back)?\s*(?:[.!,:;—–-]|$)|make that|never ?mind|on second",
     re.IGNORECASE,
@@ -85,10 +94,16 @@ def swap_in(sentence: str) -> tuple[str, str] | None:
     for pattern in _SWAPS:
         found = pattern.search(sentence)
         if found and not _AUXILIARY.fullmatch(found["new"] or ""):
-            if _REFUSED.search(sentence, 0, found.start()):
+            if _REFUSED.search(sentence, 0, found.start()) or _is_complaint(sentence, found):
                 return None
             return found["old"].rstrip("."), (found["new"] or "").rstrip(".")
     return None
+
+
+def _is_complaint(sentence: str, swap: re.Match[str]) -> bool:
+    """The verb may be the swap's own first word, as in "you replaced X with Y"."""
+    first_word = swap[0].partition(" ")[0].rstrip(",")
+    return bool(_COMPLAINT.search(sentence, 0, swap.start() + len(first_word)))
 
 
 def _own_words(sentence: str) -> str:
@@ -126,6 +141,7 @@ def read_change(text: str, cues: Cues) -> Change | None:
         swapping, swap = next((pair for pair in swaps if pair[1]), (sentence, None))
         # "Sort it by date instead" says nothing of what it replaces, so that was just said.
         is_bare = not swap and sentence.lower().rstrip(".!").endswith(" instead")
+        is_bare = is_bare and not _COMPLAINT.search(sentence)
         points_back = is_bare or bool(_POINTS_BACK.match(sentence, start))
         if swap or is_strong or is_bare:
             cue, sides = sentence[start:end].lower(), swap or ("", "")

@@ -15,14 +15,19 @@ from ebbtide.store.mirrors import Mirror
 
 # An entry that comes this near to the best says the same thing.
 _AS_GOOD = 0.85
-_CANDIDATES, _MOST_TARGETS, _LONGEST_TURN = 24, 8, 16
+CANDIDATES, _MOST_TARGETS, _LONGEST_TURN = 24, 8, 16
 # How many words of a rule just said may go unrepeated by the swap that supersedes it.
 _IMPLIED_WORDS = 2
 
 _REASON = re.compile(r"\b(?:because|since|so that)\b|[;(]| [-–—] ", re.IGNORECASE)
 _NARROWING = re.compile(
     r"\b(?:only|except|unless|just|for now|this|these|those|here|there|today|temporar\w+|if|when"
-    r"|while|until|sometimes)\b",
+    r"|while|until|sometimes|once|tonight|tomorrow|meanwhile)\b",
+    re.IGNORECASE,
+)
+# What others do, or what was done, may be no rule at all.
+_DESCRIPTION = re.compile(
+    r"\b(?:they|he|she|was|were|(?<!\bbe )used|it(?:['’]s| is| has)? (?:\w+ed|\w+ing|uses))\b",
     re.IGNORECASE,
 )
 _SEVERAL_CLAUSES = re.compile(r"[,;]|\b(?:and|but|or)\b", re.IGNORECASE)
@@ -109,6 +114,8 @@ class Judge:
             clause = clause[: reason.start()]
         if _limits(clause) != _limits(said.text):
             return False
+        if _DESCRIPTION.search(clause) and not _DESCRIPTION.search(said.text):
+            return False
         ours, theirs = self._terms(clause), self._affirmed(said)
         added = ours - theirs - self._terms(f"{self._change.new} {self._change.cue}")
         lost = theirs - ours
@@ -152,7 +159,7 @@ class Judge:
         at = self._amender.moment[0]
         still_open = {"any": [{"null": "validity#until"}, {"gte": ("validity#until", at)}]}
         conditions = [*_spoken_before(self._amender.last_said), still_open]
-        found = similar(self._mirror, self._language, texts, conditions, _CANDIDATES)
+        found = similar(self._mirror, self._language, texts, conditions, CANDIDATES)
         # Any two documents on one subject are alike, and hold some cue by chance.
         if len(self._amender.text) > _DOCUMENT_CHARS:
             found = [said for said in found if len(said.text) <= _DOCUMENT_CHARS]

@@ -1,65 +1,99 @@
-"""Finds the amendments that new entries may bear on, so that the others need no judging again."""
+"""Finds the amendments that new entries may bear on, so that the others need no judging again.
+
+How many are read and judged depends on what is new, and not on the bank. Otherwise a backlog that
+arrives newest first would go through every cue for every thread.
+"""
 
 from functools import cached_property
 
 from ebbtide import _core
-from ebbtide.memory.amendment_cells import AMENDS, CUE, Said, has
-from ebbtide.memory.amendment_judge import change_of
+from ebbtide.conversation.statements import statements
+from ebbtide.memory.amendment_cells import AMENDERS, CUE, Said, has
+from ebbtide.memory.amendment_judge import CANDIDATES, change_of
 from ebbtide.memory.amendment_likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
+from ebbtide.models.selection import Condition
 from ebbtide.store.mirrors import Mirror
 
-# With more that is new than this, judging every later amendment is the smaller job.
-_MOST_ENTRIES, _MOST_CHARS = 200, 100_000
+# New entries are compared in groups of this many.
+_GROUP = 200
+_BEST_ARRIVALS = 4
+# With more text in a group than this, judging every later amendment is the smaller job.
+_MOST_CHARS = 100_000
 # A topic is two sentences, and one of them has at least this share of its cosine with any text.
 _SENTENCE_SHARE = 0.7
 
 
 def affected(mirror: Mirror, first: float, language: str) -> list[str]:
     """The entries to judge, oldest first, if those from the serial `first` on are new."""
-    is_new = {"any": [{"gte": ("#serial", first)}, {"gte": ("#restated", first)}]}
-    query = {"scope": {"filter": is_new}, "order_by": "at", "limit": _MOST_ENTRIES + 1}
-    new = [Said(found) for found in mirror.ask("select", query)]
-    if not new:
+    is_new: Condition = {"any": [{"gte": ("#serial", first)}, {"gte": ("#restated", first)}]}
+    # This is the only scan. All else looks among what it finds.
+    query = {"scope": {"filter": {"any": [is_new, has(CUE)]}}, "order_by": "at"}
+    known = [found[0] for found in mirror.ask("select", query)]
+    if not (new := _ids(mirror, known, [is_new])):
         return []
-    since = new[0].moment[0]
+    since = _read(mirror, new[:1])[0].moment[0]
     is_later = {"any": [{"gte": ("at", since)}, {"gte": ("#repeated", since)}]}
-    is_open = {"all": [has(CUE), {"null": "#undone"}, {"null": "#stated"}, is_later]}
-    later = list(map(Said, mirror.ask("select", {"scope": {"filter": is_open}, "order_by": "at"})))
-    if len(new) <= _MOST_ENTRIES and sum(len(said.text) for said in new) <= _MOST_CHARS:
-        later = list(filter(_Arrivals(mirror, language, new, later).bear_on, later))
-    return [said.id for said in later]
+    later = _ids(mirror, known, [has(CUE), {"null": "#undone"}, {"null": "#stated"}, is_later])
+    if len(new) > _GROUP and len(later) <= len(new):
+        return later
+    reached: set[str] = set()
+    for at in range(0, len(new), _GROUP):
+        reached.update(_Arrivals(mirror, language, new[at : at + _GROUP]).reach(later))
+    return [id for id in later if id in reached]
+
+
+def _ids(mirror: Mirror, among: list[str], conditions: list[Condition]) -> list[str]:
+    query = {"keys": among, "scope": {"filter": {"all": conditions}}}
+    return [found[0] for found in mirror.ask("select", query)]
+
+
+def _read(mirror: Mirror, ids: list[str]) -> list[Said]:
+    return [Said(found) for found in mirror.ask("select", {"keys": ids})]
 
 
 class _Arrivals:
-    def __init__(self, mirror: Mirror, language: str, new: list[Said], later: list[Said]) -> None:
-        self._mirror, self._language, self._later = mirror, language, later
-        self._ids = {said.id for said in new}
-        self._threads = {repr(said.same_thread) for said in new if said.same_thread}
-        self._texts = [said.text for said in new]
+    def __init__(self, mirror: Mirror, language: str, ids: list[str]) -> None:
+        self._mirror, self._language, self._ids = mirror, language, ids
+        self._new = _read(mirror, ids)
+        self._texts = [said.text for said in self._new]
 
-    def bear_on(self, said: Said) -> bool:
-        if not self._ids.isdisjoint([said.id, *said.ids(AMENDS)]):
-            return True
+    def reach(self, later: list[str]) -> list[str]:
+        """The amendments that are among the arrivals, next to them or on their topics."""
+        if sum(map(len, self._texts)) > _MOST_CHARS:
+            return later
+        linked = [id for said in self._new for id in (said.id, *said.ids(AMENDERS))]
+        threads = {repr(thread): thread for said in self._new if (thread := said.same_thread)}
+        near = _ids(self._mirror, later, [{"any": [{"keys": linked}, *threads.values()]}])
+        if not (others := list(set(later).difference(near))):
+            return near
+        parts = {part for text in self._texts for part in (text, *_core.split_sentences(text))}
+        alike = self._similar(sorted(parts), others, CANDIDATES + len(self._ids))
+        return near + [said.id for said in alike if self._bear_on(said)]
+
+    def _similar(self, texts: list[str], among: list[str], limit: int) -> list[Said]:
+        return similar(self._mirror, self._language, texts, [{"keys": among}], limit)
+
+    def _bear_on(self, said: Said) -> bool:
         change = change_of(said)
         old = terms_of(change.old, self._language)
-        if (old and old <= self._terms) or repr(said.same_thread) in self._threads:
+        if old and any(old <= terms for terms in self._terms):
             return True
         if not change.is_strong:
             return False
         wording = word_pairs(change.topic)
-        return said.id in self._alike or any(echo(wording, pairs) for pairs in self._wordings)
+        if any(echo(wording, pairs) >= LEAST_SIMILARITY for pairs in self._wordings):
+            return True
+        if said.score < LEAST_SIMILARITY * _SENTENCE_SHARE:
+            return False
+        # That score may come from any sentence, such as "Thanks!". This is the judge's own.
+        texts = [change.topic, " ".join(statements(said.text))]
+        found = self._similar(texts, self._ids, _BEST_ARRIVALS)
+        return any(new.score >= LEAST_SIMILARITY for new in found)
 
     @cached_property
-    def _terms(self) -> set[str]:
-        return terms_of("\n".join(self._texts), self._language)
+    def _terms(self) -> list[set[str]]:
+        return [terms_of(text, self._language) for text in self._texts]
 
     @cached_property
     def _wordings(self) -> list[set[tuple[str, str]]]:
         return [word_pairs(text) for text in self._texts]
-
-    @cached_property
-    def _alike(self) -> set[str]:
-        parts = {part for text in self._texts for part in (text, *_core.split_sentences(text))}
-        ids = [said.id for said in self._later if change_of(said).is_strong]
-        found = similar(self._mirror, self._language, list(parts), [{"keys": ids}], len(ids))
-        return {said.id for said in found if said.score >= LEAST_SIMILARITY * _SENTENCE_SHARE}
