@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from ebbtide import UnreadableFile
+from ebbtide import InvalidValue, UnreadableFile
 from ebbtide.cli.app import app
 from ebbtide.integrations import claude_settings
 from tests.integrations.claude_code import environment
@@ -84,6 +84,7 @@ def test_it_merges_repeats_and_uninstalls(install, path, encoding):
         ("'/old env/python' -P -m ebbtide hook", "'/a b/ebbtide' hook"),
         ("uvx ebbtide hook", "uvx ebbtide hook"),
         ("X=1 ebbtide hook", "X=1 ebbtide hook"),
+        ("ebbtide hook 2>&1 || true", "'/a b/ebbtide' hook 2>&1 || true"),
     ],
 )
 def test_a_hook_that_is_there_follows_a_moved_program_and_keeps_its_options(old, new):
@@ -124,3 +125,22 @@ def test_a_file_that_it_cannot_understand_is_left_alone(install, path, text):
 def test_it_says_when_the_server_cannot_be_reached(install, path, tmp_path):
     assert "cannot reach" in install(EBBTIDE_URL=f"unix://{tmp_path}/no-server")
     assert set(commands(path)) == EVENTS
+
+
+def test_a_command_that_only_mentions_the_hook_is_the_users(install, path):
+    theirs = {"hooks": {"Stop": [{"hooks": [{"command": "echo 'the ebbtide hook ran'"}]}]}}
+    path.write_text(json.dumps(theirs))
+    install()
+    assert len(commands(path)["Stop"]) == 2
+    install("--uninstall")
+    assert json.loads(path.read_bytes()) == theirs
+
+
+@pytest.mark.parametrize("line", ["./lint && ebbtide hook", "ebbtide hook; ./lint"])
+def test_uninstalling_deletes_no_work_that_shares_a_command_with_the_hook(install, path, line):
+    path.write_text(text := json.dumps({"hooks": {"Stop": [{"hooks": [{"command": line}]}]}}))
+    with pytest.raises(InvalidValue, match="by hand"):
+        install("--uninstall")
+    assert path.read_text() == text
+    install()
+    assert len(commands(path)["Stop"]) == 1

@@ -8,6 +8,7 @@ import shutil
 import sys
 import sysconfig
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from ebbtide.integrations.hook import EVENTS, TIMEOUT_SECONDS
 
 Settings = dict[str, Any]
 
-_OURS = re.compile(r"""(^|[\s/\\'"])ebbtide(\.exe)?['"]?\s+hook(?=\s|$)""")
+_PROGRAM = re.compile(r"(^|[/\\])ebbtide(\.exe)?$")
+_JOINTS = {"&&", "||", ";", "|", "&"}
 
 
 def settings_path(scope: str) -> Path:
@@ -65,8 +67,28 @@ def _has_known_shape(settings: object) -> bool:
     )
 
 
+def _words(hook: Settings) -> list[str]:
+    command = str(hook.get("command")).strip().replace("\n", " ; ")
+    words = shlex.shlex(command, posix=True, punctuation_chars=True)
+    words.whitespace_split, words.escape = True, ""
+    try:
+        return list(words)
+    except ValueError:
+        return command.split()  # A quote is left open.
+
+
 def _is_ours(hook: Settings) -> bool:
-    return bool(_OURS.search(str(hook.get("command"))))
+    return any(_PROGRAM.search(a) and b == "hook" for a, b in pairwise(_words(hook)))
+
+
+def _is_ours_alone(hook: Settings) -> bool:
+    """Refuses a command that also does the user's own work."""
+    if not _is_ours(hook):
+        return False
+    words = _words(hook)
+    if not _JOINTS.isdisjoint(words[:-2] if words[-2:] == ["||", "true"] else words):
+        raise InvalidValue("a command runs the hook among others, so take it out by hand")
+    return True
 
 
 def with_hook(settings: Settings, program: str) -> Settings:
@@ -102,7 +124,7 @@ def without_hook(settings: Settings) -> Settings:
 
 
 def _group_without_hook(group: Settings) -> Settings | None:
-    others = [hook for hook in group.get("hooks", ()) if not _is_ours(hook)]
+    others = [hook for hook in group.get("hooks", ()) if not _is_ours_alone(hook)]
     if len(others) == len(group.get("hooks", ())):
         return group
     return group | {"hooks": others} if others else None
