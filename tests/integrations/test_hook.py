@@ -3,11 +3,13 @@
 import json
 import signal
 import time
+from urllib.parse import urlsplit
 
 import pytest
 
 from ebbtide import Memory, Store
 from ebbtide.conversation.project import directory_bank
+from ebbtide.integrations.hook_transcript import with_notes
 from ebbtide.store.private_server import PrivateServer
 from tests import servers
 from tests.inspection import holds
@@ -115,9 +117,9 @@ def test_broken_and_foreign_lines_cost_no_other(session, bank):
     assert texts(bank) == ["Half an emoji: ?", "Kept."]
 
 
-def test_a_turn_waits_on_disk_through_an_outage_and_erasing_takes_it(session, bank, home):
-    live = session.env
-    session.env = live | {"EBBTIDE_URL": f"unix://{home}/no-server"}
+def test_a_turn_waits_on_disk_through_an_outage_and_erasing_takes_it(session, home, tmp_path):
+    socket = tmp_path / "s"
+    session.env = live = session.env | {"EBBTIDE_URL": f"unix://{socket}"}
     session.turn(f"Always deploy on Thursday, with {TOKEN}.", "Off the record: ok.", may_fail=True)
     assert "cannot reach" in session.errors
     assert "cannot reach" in (home / "data" / "hook" / "hook.log").read_text()
@@ -126,11 +128,46 @@ def test_a_turn_waits_on_disk_through_an_outage_and_erasing_takes_it(session, ba
 
     session.transcript.unlink()
     later = Session(session.cwd, live)
-    assert "on Thursday" in later.send("UserPromptSubmit", prompt="Which day do we deploy code?")
-    assert texts(bank) == ["Always deploy on Thursday, with [redacted:credential_prefix]."]
-    assert not files_holding("on Thursday", home) and files_holding("Which day", home)
-    assert command("erase", "--yes", env=live, cwd=session.cwd).returncode == 0
+    with servers.start_server(unix=True) as server:
+        socket.symlink_to(urlsplit(server.url).path)
+        assert "on Thursday" in later.send(
+            "UserPromptSubmit", prompt="Which day do we deploy code?"
+        )
+        with Store(server.url, namespace=live["EBBTIDE_NAMESPACE"]) as store:
+            stored = texts(Memory(directory_bank(session.cwd), store=store))
+        assert stored == ["Always deploy on Thursday, with [redacted:credential_prefix]."]
+        assert not files_holding("on Thursday", home) and files_holding("Which day", home)
+        assert command("erase", "--yes", env=live, cwd=session.cwd).returncode == 0
     assert not files_holding("Which day", home)
+
+
+def test_only_its_own_session_takes_a_turn_to_another_server(session, bank, home):
+    private = Session(session.cwd, session.env | {"EBBTIDE_URL": f"unix://{home}/no-server"})
+    private.send("Stop", last_assistant_message="For my eyes.", may_fail=True)
+    session.send("Stop", last_assistant_message="For the team.")
+    assert texts(bank) == ["For the team."]
+    private.env = session.env
+    private.send("SessionStart", source="resume")
+    assert texts(bank) == ["For my eyes.", "For the team."]
+
+
+def test_a_fork_neither_doubles_its_parent_nor_revives_what_was_forgotten(session, bank):
+    said = ["Indent with tabs.", "My salary is 90."]
+    fork = Session(session.cwd, session.env)
+    for number, text in enumerate(said):
+        session.write("user", text, uuid=str(number))
+        fork.write("user", text, forkedFrom={"sessionId": session.id, "messageUuid": str(number)})
+    session.send("Stop")
+    bank.forget(bank.entries()[1].id)
+    fork.write("user", "Try another way.")
+    fork.send("Stop")
+    assert texts(bank) == [said[0], "Try another way."]
+
+
+def test_an_event_that_two_hooks_noted_is_one_message():
+    heard = [("user", "Go."), ("user", "Go."), ("assistant", "Done."), ("assistant", "Done.")]
+    notes = [{"role": role, "text": text, "time": "1"} for role, text in heard]
+    assert [message["content"] for message in with_notes([], notes)] == ["Go.", "Done."]
 
 
 @pytest.mark.parametrize("replicas", ["0", "1"])

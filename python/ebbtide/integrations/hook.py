@@ -42,13 +42,14 @@ def respond(
         return ""
     patience = settings.positive("EBBTIDE_HOOK_TIMEOUT", _PATIENCE_SECONDS)
     watchdog = Watchdog(patience, max(TIMEOUT_SECONDS - 1, patience), give_up)
+    url = settings.url(url)
     memory = CodingMemory(
         settings.project_directory(_text(fields, "cwd") or "."),
         bank=bank or settings.text("EBBTIDE_BANK"),
-        store=watchdog.store(settings.url(url)),
+        store=watchdog.store(url),
         embedder=settings.text("EBBTIDE_EMBEDDER"),
     )
-    if not (context := _Session(memory, fields).handle(name)):
+    if not (context := _Session(memory, Notes(memory.project, url), fields).handle(name)):
         return ""
     output = {"hookEventName": name, "additionalContext": _within_limit(context)}
     return json.dumps({"hookSpecificOutput": output})
@@ -69,8 +70,8 @@ def _within_limit(context: str) -> str:
 class _Session:
     """Each event is noted on disk before the server is asked, so giving up loses nothing."""
 
-    def __init__(self, memory: CodingMemory, fields: Mapping[str, Any]) -> None:
-        self._memory, self._fields, self._notes = memory, fields, Notes(memory.project)
+    def __init__(self, memory: CodingMemory, notes: Notes, fields: Mapping[str, Any]) -> None:
+        self._memory, self._fields, self._notes = memory, fields, notes
         session = _checks.name(_text(fields, "session_id") or "unnamed", "session_id")
         self._thread = _checks.name(session_thread(session), "the session's thread")
         self._transcript = _text(fields, "transcript_path")
@@ -111,7 +112,7 @@ class _Session:
 
     def _store_waiting(self, but: Path | None = None) -> None:
         """Stores the bank's noted sessions. `but` is the note of a turn that has only begun."""
-        for thread, notes in self._notes.by_thread().items():
+        for thread, notes in self._notes.by_thread(self._thread).items():
             notes = {path: note for path, note in notes.items() if path != but}
             # A prompt need not wait for another session, whose turn is most likely still running.
             is_running = thread != self._thread and all(n["role"] == "user" for n in notes.values())

@@ -15,7 +15,7 @@ from ebbtide.memory import Memory
 from ebbtide.memory.firewall import Firewall, Refusal
 from ebbtide.store.server_folder import home_folder
 
-# Its thread, transcript, role, text and time. With no text, it says only that a session has more.
+# Its server, thread, transcript, role, text and time. With no text, a session merely has more.
 Note = dict[str, str]
 
 
@@ -28,9 +28,10 @@ def screened(text: str) -> str:
 
 
 class Notes:
-    """The notes of one bank."""
+    """The notes of one bank. `url` is its server's, or None for the private one."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, url: str | None = None) -> None:
+        self._server = _digest(memory.store._transport.address if url else "")
         self._prefix = _digest(f"{memory.store.namespace}\0{memory.bank}")
 
     def add(self, thread: str, transcript: str, role: str, text: str) -> Path:
@@ -39,11 +40,14 @@ class Notes:
         note = {"thread": thread, "transcript": transcript, "role": role, "text": screened(text)}
         path = home_folder("hook") / f"{self._prefix}-{now:020}-{os.getpid()}.json"
         unfinished = path.with_suffix(".part")
-        unfinished.write_text(json.dumps(note | {"time": repr(now / 1e9)}))
+        unfinished.write_text(json.dumps(note | {"server": self._server, "time": repr(now / 1e9)}))
         return unfinished.replace(path)
 
-    def by_thread(self) -> dict[str, dict[Path, Note]]:
-        """Each session's notes, oldest first."""
+    def by_thread(self, own: str) -> dict[str, dict[Path, Note]]:
+        """The notes of the session `own`, and of others that use this server, oldest first.
+
+        Two clones share a bank's name, and one may be private while the other is a team's.
+        """
         found: dict[str, dict[Path, Note]] = defaultdict(dict)
         for path in self._paths(".json"):
             try:
@@ -54,7 +58,8 @@ class Notes:
                 # A power cut can leave a file empty. The transcript still has the turn.
                 path.unlink(missing_ok=True)
                 continue
-            found[note["thread"]][path] = note
+            if note["thread"] == own or note.get("server") == self._server:
+                found[note["thread"]][path] = note
         return found
 
     def discard(self) -> None:

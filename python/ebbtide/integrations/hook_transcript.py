@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from ebbtide.conversation.messages import read_message, text_of
@@ -36,17 +38,25 @@ def read(path: str, last_bytes: int | None = None) -> Messages:
             file.seek(max(os.path.getsize(path) - last_bytes, 0))
         for line in file:
             with suppress(ValueError, RecursionError, InvalidType, InvalidValue):
-                for message in transcript_messages([parsed(line)]):
+                for message in _own_messages(parsed(line)):
                     # One line that `retain` would refuse must not cost the whole session.
                     read_message(message)
                     messages.append(message)
     return messages
 
 
+def _own_messages(line: object) -> Messages:
+    """A fork starts with copies, which would double its parent and revive what was forgotten."""
+    is_copy = isinstance(line, dict) and line.get("forkedFrom")
+    return [] if is_copy else transcript_messages([line])
+
+
 def with_notes(messages: Messages, notes: Iterable[Note]) -> Messages:
     """The messages, and then what the notes have and the transcript lacks so far."""
     said = {(message["role"], text_of(message)) for message in messages}
-    late = [note for note in notes if note["text"] and not _is_among(note, said)]
+    # A hook that is installed in two scopes hears each event twice.
+    runs = groupby((note for note in notes if note["text"]), key=itemgetter("role", "text"))
+    late = [note for _, (note, *_) in runs if not _is_among(note, said)]
     if late:
         # A note has been through the firewall, and the transcript has not.
         said = {(role, text and screened(text)) for role, text in said}
