@@ -19,7 +19,7 @@ from ebbtide.fields import observation
 from ebbtide.memory import amendment_log, drafts, forgetting, writing
 from ebbtide.memory.amendment_cells import CUE
 from ebbtide.memory.amendment_page import amendments_first
-from ebbtide.memory.context import render
+from ebbtide.memory.context import hits_for, render
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.embedding import BankVectors
 from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry, to_hit
@@ -43,9 +43,6 @@ if TYPE_CHECKING:
     from ebbtide.memory.long_turns import Digest
     from ebbtide.transfer import ExportReport, ImportReport
     from ebbtide.transfer.files import File
-
-# A context looks at one hit for each of this many tokens, within these bounds.
-_TOKENS_PER_HIT, _FEWEST_HITS, _MOST_HITS = 25, 10, 200
 
 
 class Memory:
@@ -198,8 +195,8 @@ class Memory:
     ) -> Context:
         """The best hits as text for a prompt: dated, marked as data, and within `max_tokens`."""
         most = _checks.whole(max_tokens, "max_tokens", minimum=0)
-        n = min(max(most // _TOKENS_PER_HIT, _FEWEST_HITS), _MOST_HITS)
-        return render(self.recall(query, n, **scope), most, checked_counter(token_counter))
+        hits = self.recall(query, hits_for(most), **scope)
+        return render(hits, most, checked_counter(token_counter))
 
     def report(self, ids: Ids, outcome: str) -> None:
         """Says what came of entries: acted, used, dismissed, deferred or contradicted.

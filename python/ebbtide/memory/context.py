@@ -6,6 +6,13 @@ from ebbtide.memory.results import Context, Entry, Hit
 from ebbtide.retrieval import budget, fence
 from ebbtide.retrieval.budget import TokenCounter
 
+# A context looks at one hit for each of this many tokens, within these bounds.
+_TOKENS_PER_HIT, _FEWEST_HITS, _MOST_HITS = 25, 10, 200
+
+
+def hits_for(max_tokens: int) -> int:
+    return min(max(max_tokens // _TOKENS_PER_HIT, _FEWEST_HITS), _MOST_HITS)
+
 
 def dated(entry: Entry, text: str, is_amended: bool) -> str:
     return fence.item(f"[{entry.at.date().isoformat()}{', amended later' * is_amended}] {text}")
