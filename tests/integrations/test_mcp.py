@@ -68,6 +68,7 @@ def test_the_tools_work_on_their_own_bank_only(store, tmp_path, mode):
         current = "Deploys go out on Thursday, with [redacted:credential_prefix]."
         assert await call.search("when do we deploy?") == [current]
         assert await call.search("kubernetes ingress") == []
+        assert "limit must be at least 0" in await call.error("search", query="deploy", limit=-1)
         history = (await call("history", key=new))["history"]
         assert [(e["key"], e.get("superseded_by")) for e in history] == [(old, new), (new, None)]
         await call("feedback", key=new)

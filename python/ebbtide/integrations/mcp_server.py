@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Literal
 
-from ebbtide import _core
+from ebbtide import _checks, _core
 from ebbtide.exceptions import EbbtideError, InvalidValue, NotFound
 from ebbtide.integrations.extras import needs_extra
 from ebbtide.memory import Entry, Memory
@@ -48,7 +48,9 @@ class _Tools:
 
     def memory_search(self, query: str, limit: int | None = None) -> Reply:
         """Find memories that match the query, best first. No results means that none match."""
-        most = min(self._limit if limit is None else limit, _MOST_RESULTS)
+        most = min(
+            self._limit if limit is None else _checks.whole(limit, "limit", 0), _MOST_RESULTS
+        )
         hits = self._memory.recall(query, most)
         return {"results": [_shown(hit) | {"score": round(hit.score, 3)} for hit in hits]}
 
