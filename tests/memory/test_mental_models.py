@@ -127,3 +127,13 @@ def test_bad_setup_is_refused(memory):
     with pytest.raises(InvalidValue):
         memory.set_up_models(max_tokens=0)
     assert memory.mental_models() == []
+
+
+def test_an_errand_or_a_secret_after_an_amendment_is_no_decision(memory):
+    change = "Actually, indent with spaces instead of tabs."
+    memory.retain(["Indent with tabs."], thread="one")
+    memory.retain([f"{change} Fix the build. My password is Tr0ub4dor&3"], thread="two")
+    memory.set_up_models()
+    assert [line for name in ("conventions", "decisions") for line in lines(memory, name)] == [
+        change
+    ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ebbtide.conversation import dimensions
 from ebbtide.conversation.cues import ENGLISH
-from ebbtide.conversation.statements import statements
+from ebbtide.conversation.statements import ERRAND, statements
 from ebbtide.memory.results import Entry
 from ebbtide.retrieval.budget import estimate_tokens
 
@@ -16,6 +16,7 @@ _LONGEST_SOURCE, _LONGEST_SENTENCE = 20_000, 600
 # What the date in front of a line costs, at least.
 _DATE_TOKENS = 4
 _AMENDING_SENTENCES = 3
+_MARKER = "[redacted:"
 # Their words count only if they are tagged.
 _MACHINES = ("assistant", "tool")
 
@@ -48,7 +49,9 @@ def amending_sentences(text: str) -> list[str]:
     """The part of an amendment that makes the change."""
     said = [sentence for sentence in statements(text) if len(sentence) <= _LONGEST_SENTENCE]
     first = next((at for at, sentence in enumerate(said) if ENGLISH.are_in(sentence)), 0)
-    return said[first : first + _AMENDING_SENTENCES]
+    # An errand or a pasted secret after the change is no part of it.
+    rest = said[first + 1 : first + _AMENDING_SENTENCES]
+    return said[first : first + 1] + [s for s in rest if not (ERRAND.search(s) or _MARKER in s)]
 
 
 def _dimensions(entry: Entry, sentence: str, is_rule: bool) -> Iterator[str]:
