@@ -15,6 +15,7 @@ from ebbtide.transfer import export_model
 from ebbtide.transfer.spelling import spell, unspell
 from tests import servers
 from tests.conftest import Clock
+from tests.format import second_bank
 from tests.format.specimen import Letters, Note, fill
 from tests.inspection import dump
 
@@ -72,6 +73,7 @@ def observe():
         "evicted": _entries(memory.evicted()),
         "amendments": [_shown(dataclasses.asdict(one)) for one in memory.amendments()],
         "stats": stats,
+        "second bank": second_bank.observe(),
         "current": memory.current("deploy-day").text,
         "mental models": [model.name for model in memory.mental_models()],
         "notes": {note.pk: _note(note) for note in Note.query.all()},
@@ -96,9 +98,11 @@ def write():
         ebbtide.use_store(store),
     ):
         fill(store, clock)
+        second_bank.fill(clock)
         lines = [json.dumps(list(map(spell, command))) + "\n" for command in _commands(store)]
         (FOLDER / "stored.jsonl").write_text("".join(lines))
         Memory("alice").export(FOLDER / "bank.jsonl")
+        Memory(second_bank.BANK).export(FOLDER / "second-bank.jsonl")
         export_model(Note, FOLDER / "model.jsonl")
         expected = {"now": clock.now, "observed": observe()}
         (FOLDER / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")

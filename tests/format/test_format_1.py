@@ -18,9 +18,10 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 def load(_):
     reports = [
         Memory("alice").load(FOLDER / "bank.jsonl"),
+        Memory("carol").load(FOLDER / "second-bank.jsonl"),
         load_model(Note, FOLDER / "model.jsonl"),
     ]
-    assert [(report.problems, report.dropped) for report in reports] == [([], {})] * 2
+    assert [(report.problems, report.dropped) for report in reports] == [([], {})] * 3
 
 
 def as_far_as(new, old):
@@ -36,7 +37,8 @@ def test_it_opens_whole(any_store, clock, opening):
     clock.now = EXPECTED["now"]
     opening(any_store)
     assert diagnose(any_store).problems == []
-    for name, source in (("bank", Memory("alice")), ("model", Note)):
+    sources = {"bank": Memory("alice"), "second-bank": Memory("carol"), "model": Note}
+    for name, source in sources.items():
         lines = (FOLDER / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
         assert unordered(exported(source)) == unordered(map(json.loads, lines))
     assert as_far_as(observe(), EXPECTED["observed"]) == EXPECTED["observed"]
@@ -57,8 +59,9 @@ def test_the_fixture_holds_every_kind_of_state(store):
     def kinds(suffix):
         return {name[:1].decode() for key in held if key.endswith(suffix) for name in held[key]}
 
-    assert kinds(b":side") >= set("hdefiklqstuw")
+    assert kinds(b":side") >= set("hdefiklmqstuw")
     assert kinds(b":index") >= set("bcdgknpqrtuvwx")
-    assert all(cell in repr(held) for cell in ("#cue", "#amends", "#stated", "#identities"))
+    cells = ("#cue", "#amends", "#stated", "#identities", "#worded", "#lift")
+    assert all(cell in repr(held) for cell in cells)
     assert any(b":vectors:" in key for key in held)
     assert any(held[key] for key in held if key.endswith(b":events"))
