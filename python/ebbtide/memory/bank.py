@@ -16,14 +16,12 @@ from ebbtide.exceptions import (
     ValidityMemberAbsentError,
 )
 from ebbtide.fields import observation
-from ebbtide.memory import amendment_log, drafts, forgetting, writing
+from ebbtide.memory import amendment_log, drafts, forgetting, recalling, writing
 from ebbtide.memory.amendment_cells import CUE
-from ebbtide.memory.amendment_page import amendments_first
 from ebbtide.memory.context import hits_for, render
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.embedding import BankVectors
-from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry, to_hit
-from ebbtide.memory.reranking import reranked
+from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS, EntryRecord, to_entry
 from ebbtide.memory.results import Amendment, Context, Entry, GitImport, Hit, MentalModel, Receipt
 from ebbtide.memory.scope import Ids, Scope, checked_id, engine_scope, equals, id_list
 from ebbtide.memory.writing import Progress
@@ -174,16 +172,7 @@ class Memory:
         """The `n` entries that match best, each with its score and the reasons for it."""
         limit, narrowed = _checks.whole(n, "n", minimum=0), engine_scope(scope)
         _checks.query(query)
-        depth = max(limit, self._reranking.depth) if self._reranking and limit else limit
-        with self.store._mirrors.of(self._table) as mirror:
-            matches = self._recall.run(mirror, query, narrowed, depth)
-        hits = [to_hit(match) for match in matches]
-        if self._reranking:
-            hits = reranked(self._reranking, query, hits)[:limit]
-        if any(hit.amended_by for hit in hits):
-            with self.store._mirrors.of(self._table) as mirror:
-                hits = amendments_first(mirror, hits, narrowed)[:limit]
-        return hits
+        return recalling.recall(self._table, self._recall, self._reranking, query, narrowed, limit)
 
     def context(
         self,
@@ -321,7 +310,7 @@ class Memory:
 
     def evicted(self) -> list[Entry]:
         """The entries that `max_records` pushed out and `restore` can bring back, newest first."""
-        return [to_entry(stone["key"].decode(), stone["row"]) for stone in self._tombstones()]
+        return [to_entry(id.decode(), row) for id, row in forgetting.evicted_rows(self._table)]
 
     def restore(self, id: str) -> Entry:
         """Brings an evicted entry back, and starts its decay afresh. The cap still holds."""
@@ -344,13 +333,8 @@ class Memory:
 
     def forget_where(self, **scope: Unpack[Scope]) -> int:
         """Forgets every entry in scope, past and evicted ones too. Returns how many."""
-        query = {"scope": engine_scope(scope, history=True, required=True)}
-        with self.store._mirrors.of(self._table) as mirror:
-            found, now = mirror.ask("select", query), mirror.now
-        archive = _core.Mirror()
-        rows = [part for stone in self._tombstones() for part in ("r", stone["key"], stone["row"])]
-        archive.apply(_core.pack(rows))
-        return self._forget([record[0] for record in (*found, *archive.select(query, now))])
+        narrowed = engine_scope(scope, history=True, required=True)
+        return self._forget(forgetting.ids_in(self._table, narrowed))
 
     def erase(self) -> int:
         """Deletes every key of the bank. Returns how many entries it held, history included.
@@ -450,10 +434,6 @@ class Memory:
     def _counts(self) -> dict[str, int]:
         counts: dict[str, int] = self._table.call("read.count", {"columns": SCHEMA.ranks[0]})
         return counts
-
-    def _tombstones(self) -> list[dict[str, Any]]:
-        stones: list[dict[str, Any]] = self._table.call("read.tombstones", {"limit": -1})
-        return stones
 
     def _forget(self, ids: list[str]) -> int:
         return forgetting.forget(self._table, ids)

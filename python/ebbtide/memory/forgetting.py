@@ -1,7 +1,10 @@
 """Deletes entries for good, with what was made from them."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
+from ebbtide import _core
 from ebbtide.memory import coding_state
 from ebbtide.store.default import use_store
 from ebbtide.store.table import Step, Table, run_together
@@ -41,3 +44,18 @@ def _forget_claims(table: Table, ids: list[str]) -> set[str]:
         for claim in claims:
             erasure.forget_claim(claim)
     return {claim.entry_id for claim in claims}
+
+
+def evicted_rows(table: Table) -> list[tuple[bytes, bytes]]:
+    """The id and the row of each, newest first."""
+    return [(stone["key"], stone["row"]) for stone in table.call("read.tombstones", {"limit": -1})]
+
+
+def ids_in(table: Table, scope: Mapping[str, Any]) -> list[str]:
+    """The entries in scope, evicted ones too."""
+    query = {"scope": scope}
+    with table.store._mirrors.of(table) as mirror:
+        found, now = mirror.ask("select", query), mirror.now
+    archive = _core.Mirror()
+    archive.apply(_core.pack([part for id, row in evicted_rows(table) for part in ("r", id, row)]))
+    return [record[0] for record in (*found, *archive.select(query, now))]
