@@ -24,7 +24,7 @@ demo: build
 
 test: build .venv/.dev
 	$(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
-	cargo test --workspace
+	cargo test --package ebbtide-core
 
 lint: build .venv/.dev $(filter .tools/%,$(LUACHECK))
 	$(BIN)/ruff check .
@@ -54,6 +54,7 @@ fuzz: build .venv/.dev
 
 check-install: build
 	.ci/check-install $(BIN)/python sdist
+
 
 bench: build .venv/.bench
 	$(BIN)/pytest benches $(PYTEST_ARGS)

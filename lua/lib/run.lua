@@ -2,8 +2,9 @@
 --
 -- KEYS: for each table (one model's records): rows, side, index, log, events. Then any
 -- segments of vectors.
--- ARGV: the time, or '' for the server's; then one msgpack [table number, name, args, stream] each.
--- Reply: msgpack [now, results], or [now, false, refusal, table number, detail].
+-- ARGV: the time, or '' for the server's; '1' for the first table's trail (see trail.lua), else '';
+-- then one msgpack [table number, name, args, stream] each.
+-- Reply: msgpack [now, results, trail], or [now, false, refusal, table number, detail].
 local call = require("lib.call")
 
 local FORMAT = 1
@@ -67,12 +68,12 @@ return function(operations)
 
   local tables, results, number = {}, {}, 0
   local finished, failure = pcall(function()
-    for i = 2, #ARGV do
+    for i = 3, #ARGV do
       local request = cmsgpack.unpack(ARGV[i])
       number = request[1]
       tables[number] = tables[number] or load_table(number, request[2])
       tables[number].stream = request[4]
-      results[i - 1] = operations[request[2]](tables[number], request[3]) or false
+      results[i - 2] = operations[request[2]](tables[number], request[3]) or false
     end
     -- What an operation left until the end may refuse too.
     for at, tbl in pairs(tables) do
@@ -83,8 +84,11 @@ return function(operations)
   end)
 
   if finished then
+    local first = ARGV[2] ~= "" and tables[1]
+    local before = first and first.head.cursor
     for _, tbl in pairs(tables) do commit(tbl) end
-    return cmsgpack.pack({ call.now, results })
+    local trail = first and first.changes and require("lib.trail")(first, before)
+    return cmsgpack.pack({ call.now, results, trail or false })
   end
   -- Redis does not roll a script back.
   for i = #call.undo, 1, -1 do redis.call(unpack(call.undo[i])) end

@@ -68,6 +68,23 @@ def test_a_read_makes_one_round_trip_while_the_writers_stay_the_same(any_store, 
     assert counts == [1, 1, 1, 2, 1, 1, 1]
 
 
+def test_a_write_brings_its_own_change_back_but_hides_no_other(any_store, syncs):
+    mine, other = Memory("a"), Memory("a", store=second_client(any_store))
+    first = mine.remember("first").ids[0]
+    assert texts(mine) == ["first"]
+    syncs.clear()
+    mine.update(first, text="edited")
+    assert texts(mine) == ["edited"]
+    mine.forget(first)
+    assert texts(mine) == [] == syncs
+    other.remember("before")
+    mine.remember("mine")
+    assert texts(mine) == ["before", "mine"]
+    mine.remember("more")
+    other.remember("after")
+    assert texts(mine) == ["after", "before", "mine", "more"]
+
+
 def test_a_quiet_mirror_sees_a_deadline_pass(any_store, clock):
     memory = Memory("a")
     memory.remember("brief", ttl=10)

@@ -81,7 +81,9 @@ class Mirror:
 
     def _is_current(self) -> bool:
         """Asks without a script. Where changes are likely, that would only add a round trip."""
-        if self._expects_changes or self.table.was_written or not self.loaded:
+        if self._expects_changes or not self.loaded:
+            return False
+        if self.table.was_written and not self._follow_trail():
             return False
         self.now, head = self.table.head()
         return (
@@ -91,10 +93,21 @@ class Mirror:
             and head.get("due", math.inf) > self.now
         )
 
+    def _follow_trail(self) -> bool:
+        """Applies this process's own last write, if the copy stands just before it."""
+        trail, self.table.trail = self.table.trail, None
+        if not trail or trail[0] != self._position.get("cursor"):
+            return False
+        self._copy.apply(trail[2])
+        self._position = {**self._position, "cursor": trail[1]}
+        self.table.was_written = False
+        return True
+
     def _sync(self) -> None:
         # Changes that this process did not cause mean another writer, which may well go on.
         is_surprise = self.loaded and not self.table.was_written
         self.table.was_written = self._expects_changes = False
+        self.table.trail = None
         while True:
             self.now, step = self.table.timed_call("read.sync", self._position)
             if not step:

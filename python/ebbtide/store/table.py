@@ -31,13 +31,13 @@ class Schema:
 
 
 class Table:
-    """A handle, which holds no state of the records.
+    """A handle on the records.
 
     `keys` are the table's fixed keys. `declared` adds the segments of vectors last heard of.
-    `was_written` hints that a mirror will find changes.
+    `was_written` hints that a mirror will find changes, and `trail` may hold them until it looks.
     """
 
-    __slots__ = ("declared", "keys", "partition", "schema", "store", "was_written")
+    __slots__ = ("declared", "keys", "partition", "schema", "store", "trail", "was_written")
 
     def __init__(self, store: "Store", schema: Schema, partition: Partition) -> None:
         self.store = store
@@ -46,6 +46,7 @@ class Table:
         self.keys = KeySet(*names.table_keys(store.namespace, partition, schema.name))
         self.declared = self.keys
         self.was_written = False
+        self.trail: list[bytes] | None = None
 
     def declare(self, segments: Sequence[bytes]) -> None:
         self.declared = KeySet(*self.keys.keys, *segments) if segments else self.keys
@@ -101,12 +102,17 @@ def _run(
 ) -> tuple[float, list[Any]]:
     store, script = tables[0].store, script_for(operations)
     time = store._time_argument()
+    trail = b""
     if script.writes and operations != _UNLOGGED:
+        # Only a write that follows a read is likely to be followed by one.
+        trail = b"" if tables[0].was_written else b"1"
         for table in tables:
-            table.was_written = True
+            table.was_written, table.trail = True, None
     while True:
-        reply = _core.unpack(store._transport.run(script, _keys(tables), time, *requests))
+        reply = _core.unpack(store._transport.run(script, _keys(tables), time, trail, *requests))
         if reply[1] is not False:
+            if trail:
+                tables[0].trail = reply[2]
             return reply[0], reply[1]
         # A refused script has written nothing, so it may run again.
         now, _, code, number, detail = reply

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 
 mod errors;
 mod mirror;
+mod names;
 mod secrets;
 mod stats;
 mod text;

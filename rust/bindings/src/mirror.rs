@@ -8,6 +8,7 @@ use pyo3::types::{IntoPyDict, PyDict, PyList};
 use serde::de::DeserializeOwned;
 
 use crate::errors::{InvalidValue, corrupt};
+use crate::names::Names;
 use crate::wire::packed;
 
 fn parse<T: DeserializeOwned>(query: &Bound<'_, PyAny>) -> PyResult<T> {
@@ -22,7 +23,10 @@ fn found<'py>(py: Python<'py>, records: Vec<Scored<'_>>) -> PyResult<Bound<'py, 
 /// One thread at a time may use it; the store holds a lock for each.
 #[pyclass]
 #[derive(Default)]
-struct Mirror(mirror::Mirror);
+struct Mirror {
+    copy: mirror::Mirror,
+    nodes: Names,
+}
 
 #[pymethods]
 impl Mirror {
@@ -32,31 +36,31 @@ impl Mirror {
     }
 
     fn apply(&mut self, py: Python<'_>, changes: &[u8]) -> PyResult<()> {
-        py.detach(|| self.0.apply(changes)).map_err(corrupt)
+        py.detach(|| self.copy.apply(changes)).map_err(corrupt)
     }
 
     fn size(&self) -> usize {
-        self.0.bytes()
+        self.copy.bytes() + self.nodes.bytes()
     }
 
     fn count(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<usize> {
         let (py, query) = (query.py(), parse(query)?);
-        Ok(py.detach(|| self.0.count(&query, now)))
+        Ok(py.detach(|| self.copy.count(&query, now)))
     }
 
     fn select<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
         let (py, query) = (query.py(), parse(query)?);
-        found(py, py.detach(|| self.0.select(&query, now)))
+        found(py, py.detach(|| self.copy.select(&query, now)))
     }
 
     fn rank<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
         let (py, query) = (query.py(), parse(query)?);
-        found(py, py.detach(|| self.0.rank(&query, now)))
+        found(py, py.detach(|| self.copy.rank(&query, now)))
     }
 
     fn search<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
         let (py, query) = (query.py(), parse(query)?);
-        found(py, py.detach(|| self.0.search(&query, now)))
+        found(py, py.detach(|| self.copy.search(&query, now)))
     }
 
     fn similar<'py>(
@@ -65,23 +69,32 @@ impl Mirror {
         now: f64,
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, query) = (query.py(), parse(query)?);
-        found(py, py.detach(|| self.0.similar(&query, now)))
+        found(py, py.detach(|| self.copy.similar(&query, now)))
     }
 
     fn without_speakers(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<String> {
         let (py, query) = (query.py(), parse(query)?);
-        Ok(py.detach(|| self.0.without_speakers(&query)))
+        Ok(py.detach(|| self.copy.without_speakers(&query)))
     }
 
-    fn spread<'py>(&self, query: &Bound<'py, PyAny>, _now: f64) -> PyResult<Bound<'py, PyDict>> {
+    fn spread<'py>(
+        &mut self,
+        query: &Bound<'py, PyAny>,
+        _now: f64,
+    ) -> PyResult<Bound<'py, PyDict>> {
         let (py, query): (_, Spread) = (query.py(), parse(query)?);
-        py.detach(|| self.0.spread(&query)).into_py_dict(py)
+        let reached = PyDict::new(py);
+        for node in py.detach(|| self.copy.spread(&query)) {
+            reached
+                .set_item(self.nodes.string(py, node.id as usize, node.name)?, node.activation)?;
+        }
+        Ok(reached)
     }
 
     fn recall<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
         let (py, query) = (query.py(), parse(query)?);
         let hits = PyList::empty(py);
-        for hit in py.detach(|| self.0.recall(&query, now)) {
+        for hit in py.detach(|| self.copy.recall(&query, now)) {
             let Scored { key, score, time, row } = hit.record;
             let (span, shares) = ((hit.span.start, hit.span.end), hit.shares.into_py_dict(py)?);
             hits.append(((key, score, time, row.to_bytes()), span, shares, hit.terms))?;

@@ -26,6 +26,16 @@ pub struct Spread {
     pub threshold: f64,
 }
 
+/// A node that activation reached.
+pub struct Reached<'a> {
+    /// Its number, which another node may take once it has no edges.
+    pub id: u32,
+    /// Its name.
+    pub name: &'a str,
+    /// The most that reached it.
+    pub activation: f64,
+}
+
 #[derive(Debug, Default)]
 struct Node {
     name: Arc<str>,
@@ -90,7 +100,7 @@ impl Graph {
     }
 
     /// The best activation that reaches each node, the seeds left out.
-    pub fn spread(&self, spread: &Spread) -> Vec<(&str, f64)> {
+    pub fn spread(&self, spread: &Spread) -> Vec<Reached<'_>> {
         let seeds: Vec<_> = spread.seeds.iter().filter_map(|seed| self.ids.get(&**seed)).collect();
         let mut frontier: Vec<_> = seeds.iter().map(|&&id| (id, 1.0)).collect();
         let mut best: HashMap<u32, f64> = frontier.iter().copied().collect();
@@ -121,7 +131,10 @@ impl Graph {
         for id in seeds {
             best.remove(id);
         }
-        best.into_iter().map(|(id, value)| (&*self.nodes[id as usize].name, value)).collect()
+        let name = |id: u32| &*self.nodes[id as usize].name;
+        best.into_iter()
+            .map(|(id, activation)| Reached { id, name: name(id), activation })
+            .collect()
     }
 
     /// Roughly the memory that it holds.

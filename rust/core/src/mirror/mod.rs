@@ -28,7 +28,7 @@ pub(crate) use self::space::Cosines;
 pub use self::space::PIECE_CHUNKS;
 use self::{columns::Columns, records::Records, space::Space};
 use crate::bm25::KeywordIndex;
-use crate::graph::{Graph, Spread};
+use crate::graph::{Graph, Reached, Spread};
 use crate::recall::{RecallIndex, TextCells};
 use crate::row::Row;
 use crate::text::Language;
@@ -108,7 +108,7 @@ impl Mirror {
     }
 
     /// The best activation that reaches each node from the seeds.
-    pub fn spread(&self, spread: &Spread) -> Vec<(&str, f64)> {
+    pub fn spread(&self, spread: &Spread) -> Vec<Reached<'_>> {
         self.graphs.get(&spread.field).map(|graph| graph.spread(spread)).unwrap_or_default()
     }
 
