@@ -1,13 +1,18 @@
 """What the races share: one server for both libraries, and the table of figures at the end."""
 
 import importlib
+import itertools
+import math
 import os
+import statistics
 
 import pytest
 
 import ebbtide
+from benches.timing import seconds
 from tests import servers
 
+_TURNS = 10
 _FIGURES = pytest.StashKey[list[str]]()
 
 
@@ -41,14 +46,24 @@ def popoto(server, store):
 
 
 @pytest.fixture
-def median_of(benchmark):
-    """Times a call with pytest-benchmark, and returns its median in seconds."""
+def medians(benchmark):
+    """Returns the median seconds of our call and of a rival's. `setup` runs before each of ours.
 
-    def median(call, rounds=200, setup=None):
-        benchmark.pedantic(call, setup=setup, rounds=rounds)
-        return benchmark.stats["median"]
+    They take turns, since a shared machine's speed changes from second to second.
+    """
 
-    return median
+    def in_turns(ours, theirs, rounds=200, their_rounds=200, setup=lambda: None):
+        turns, their_times, calls = min(rounds, their_rounds, _TURNS), [], itertools.count()
+
+        def before_ours():
+            if next(calls) % math.ceil(rounds / turns) == 0:
+                their_times.extend(seconds(theirs) for _ in range(their_rounds // turns))
+            setup()
+
+        benchmark.pedantic(ours, setup=before_ours, rounds=rounds)
+        return benchmark.stats["median"], statistics.median(their_times)
+
+    return in_turns
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from benches.timing import in_new_process
 
 RECORDS, MOST_BYTES = 20_000, 600
 BANKS, ENTRIES = 1000, 1000
+# A process keeps some of what loading used, so it grows by more than its mirrors count.
+MOST_UNCOUNTED = 1.5
 
 
 def fill(bank, threads):
@@ -26,6 +28,7 @@ def judge(report):
         counted, grown = (size / RECORDS for size in sizes)
         report(f"mirror bytes a record, {name}: {counted:.0f}; the process grew by {grown:.0f}")
         assert counted <= MOST_BYTES
+        assert grown <= counted * MOST_UNCOUNTED
 
     return within_the_limit
 
@@ -60,3 +63,4 @@ def test_a_thousand_banks_in_a_tenth_of_their_size(store, report):
         f"p50 {found['p50'] * 1e3:.1f} ms, p99 {found['p99'] * 1e3:.1f} ms"
     )
     assert found["counted"] <= budget
+    assert found["grown"] <= budget * MOST_UNCOUNTED

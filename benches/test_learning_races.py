@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import ebbtide
 from benches.notes import in_batches
-from benches.timing import median_seconds, seconds
+from benches.timing import seconds
 
 RECORDS = 20_000
 # Of each kind, in each tick: to promote, and to forget.
@@ -52,12 +52,12 @@ def ranker(library, now):
     return lambda: [task.name for task in Task.query.filter(agent="a").top_by_decay("due", n=10)]
 
 
-def test_cyclic_top_by_decay(popoto, median_of, race, report):
+def test_cyclic_top_by_decay(popoto, medians, race, report):
     now = time.time()
     theirs, ours = ranker(popoto, now), ranker(ebbtide, now)
     report(f"cyclic top_by_decay, first call: {seconds(ours) * 1e3:,.1f} ms")
     assert ours() == theirs() != []
-    race("cyclic top_by_decay", median_of(ours), median_seconds(theirs, 9), 200)
+    race("cyclic top_by_decay", *medians(ours, theirs, 200, 10), 200)
 
 
 class Garden:
@@ -107,10 +107,10 @@ class Garden:
         assert (result["promoted"], result["forgotten"]) == (DUE, DUE)
 
 
-def test_a_lifecycle_tick(popoto, median_of, race, report):
+def test_a_lifecycle_tick(popoto, medians, race, report):
     theirs, ours = Garden(popoto), Garden(ebbtide)
     ours.sow()
     report(f"a lifecycle tick, first call: {seconds(ours.reap) * 1e3:,.1f} ms")
     theirs.sow()
     # One of Popoto's ticks takes long enough to need no median.
-    race("a lifecycle tick", median_of(ours.reap, 15, ours.sow), seconds(theirs.reap), 20)
+    race("a lifecycle tick", *medians(ours.reap, theirs.reap, 15, 1, ours.sow), 20)

@@ -11,26 +11,26 @@ import pytest
 import ebbtide
 from benches import corpus
 from benches.notes import SHAPES, Notes
-from benches.timing import in_turn, median_seconds, seconds
+from benches.timing import in_turn
 from benches.vectors import Lookup
 
 RECORDS = 20_000
 # Each operation and engine, how many times faster it should be, and Popoto's number of calls.
 # Those that write come last.
 RACES = [
-    ("top_by_decay", "server", 400, 11),
-    ("composite_score", "auto", 2000, 11),
-    ("top_by_decay", "auto", 1000, 11),
+    ("top_by_decay", "server", 400, 10),
+    ("composite_score", "auto", 2000, 10),
+    ("top_by_decay", "auto", 1000, 10),
     ("bm25_search", "auto", 100, 200),
     ("propagate", "auto", 15, 200),
     ("never_record_4k", "auto", 100, 200),
     ("update_confidence", "auto", 2, 200),
-    ("write_then_top", "auto", 500, 11),
-    ("assemble", "auto", 150, 41),
+    ("write_then_top", "auto", 500, 10),
+    ("assemble", "auto", 150, 40),
     ("save", "auto", 8, 200),
 ]
 # Our terms and our recall differ from Popoto's by design.
-SAME_ANSWERS = ("top_by_decay", "composite_score", "never_record_4k")
+SAME_ANSWERS = ("top_by_decay", "composite_score", "propagate", "never_record_4k")
 FIRST_ASSEMBLE = """
 import popoto
 from benches.notes import assembler, note_model
@@ -64,14 +64,18 @@ def only_mixed(test):
 
 
 @pytest.mark.parametrize(("name", "engine", "target", "rounds"), RACES)
-def test_operation(track, name, engine, target, rounds, median_of, race, monkeypatch):
+def test_operation(track, name, engine, target, rounds, medians, race, monkeypatch):
     monkeypatch.setenv("EBBTIDE_ENGINE", engine)
+    ours, theirs = track.ours.operation(name), track.theirs.operation(name)
+    answer, expected = ours(), theirs()
     if name in SAME_ANSWERS:
-        assert track.theirs.operation(name)() == track.ours.operation(name)()
-    ours = median_of(track.ours.operation(name))
-    theirs = median_seconds(track.theirs.operation(name), rounds)
+        assert answer == (pytest.approx(expected) if name == "propagate" else expected)
+    if name in ("bm25_search", "assemble"):
+        assert answer not in ([], "[]")
     allowance = 1 if track.shape == "mixed" else 3
-    race(f"{track.shape}, {name}, {engine}", ours, theirs, target / allowance)
+    race(
+        f"{track.shape}, {name}, {engine}", *medians(ours, theirs, 200, rounds), target / allowance
+    )
 
 
 @only_mixed
@@ -82,19 +86,13 @@ def test_server_memory(track, report):
 
 
 @only_mixed
-def test_bulk_ingest(track, median_of, race):
+def test_bulk_ingest(track, medians, race):
     memory, threads = ebbtide.Memory("chat"), corpus.threads(RECORDS)
     messages = [message for thread in threads.values() for message in thread]
-    ours = median_of(
-        lambda: memory.ingest(messages), rounds=3, setup=lambda: memory.erase() and None
-    )
+    save = track.theirs.operation("save")
+    ours, theirs = medians(lambda: memory.ingest(messages), save, 3, 198, memory.erase)
     assert len(memory) == RECORDS
-    race("one entry of a bulk ingest", ours / RECORDS, seconds_per_save(track.theirs), 30)
-
-
-def seconds_per_save(notes):
-    save = notes.operation("save")
-    return seconds(lambda: [save() for _ in range(200)]) / 200
+    race("one entry of a bulk ingest", ours / RECORDS, theirs, 30)
 
 
 @pytest.fixture(scope="module")
@@ -109,18 +107,18 @@ def bank(track):
 @pytest.mark.parametrize(
     ("embedder", "target"), [(None, 100), (Lookup(), 40)], ids=["plain", "vectors"]
 )
-def test_recall_against_assemble(track, bank, embedder, target, median_of, race):
+def test_recall_against_assemble(track, bank, embedder, target, medians, race):
     recall = in_turn(ebbtide.Memory(bank, embedder=embedder).recall, corpus.questions(200))
     assert len(recall()) == 10
-    ours, theirs = median_of(recall, 600), median_seconds(track.theirs.operation("assemble"), 41)
+    ours, theirs = medians(recall, track.theirs.operation("assemble"), 600, 40)
     race(f"recall {'with' if embedder else 'without'} vectors", ours, theirs, target)
 
 
 @only_mixed
-def test_a_new_process(track, bank, median_of, race):
+def test_a_new_process(track, bank, medians, race):
     def process(program):
         command = [sys.executable, "-c", program.format(bank=bank, question=corpus.questions(1)[0])]
         return lambda: subprocess.run(command, check=True, cwd=Path(__file__).parent.parent)
 
-    ours, theirs = median_of(process(FIRST_RECALL), 9), median_seconds(process(FIRST_ASSEMBLE), 9)
+    ours, theirs = medians(process(FIRST_RECALL), process(FIRST_ASSEMBLE), 9, 9)
     race("a new process's first recall", ours, theirs, 1)

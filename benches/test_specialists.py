@@ -16,7 +16,7 @@ import tantivy
 import ebbtide
 from benches import corpus
 from benches.notes import in_batches
-from benches.timing import in_turn, median_seconds
+from benches.timing import in_turn
 from benches.vectors import DIMENSIONS, Lookup, passage_model
 
 TEXTS, ROUNDS = 20_000, 1000
@@ -73,7 +73,7 @@ def tantivy_search(texts, questions):
 
 
 @pytest.mark.parametrize("rival", [bm25s_search, tantivy_search])
-def test_bm25(mirror, texts, rival, median_of, race):
+def test_bm25(mirror, texts, rival, medians, race):
     questions, scope = corpus.questions(200), Passage._meta.scope()
     queries = [Passage.keywords._search(scope, text) | {"limit": 10} for text in questions]
     ours, theirs = (
@@ -82,10 +82,10 @@ def test_bm25(mirror, texts, rival, median_of, race):
     )
     assert len(ours()) == len(theirs()) == 10
     name = rival.__name__.removesuffix("_search")
-    race("BM25 top 10", median_of(ours, ROUNDS), median_seconds(theirs, ROUNDS), 1, name)
+    race("BM25 top 10", *medians(ours, theirs, ROUNDS, ROUNDS), 1, name)
 
 
-def test_vectors(mirror, texts, median_of, race, report):
+def test_vectors(mirror, texts, medians, race, report):
     faiss.omp_set_num_threads(1)
     flat, questions = faiss.IndexFlatIP(DIMENSIONS), corpus.questions(200)
     flat.add(Lookup().embed(texts))
@@ -101,4 +101,4 @@ def test_vectors(mirror, texts, median_of, race, report):
     )
     report(f"of faiss's top 10, ours holds {shared / len(questions):.3f}")
     assert shared >= 9.9 * len(questions)
-    race("vector top 10", median_of(ours, ROUNDS), median_seconds(theirs, ROUNDS), 1, "faiss")
+    race("vector top 10", *medians(ours, theirs, ROUNDS, ROUNDS), 1, "faiss")

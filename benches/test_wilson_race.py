@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from benches.timing import median_seconds
 from ebbtide.recipes.policy_cache import wilson_ci_lower
 
 PAIRS = 1_000_000
@@ -21,8 +20,7 @@ def pairs(request):
     return random.binomial(totals, 0.7).astype(request.param), totals.astype(request.param)
 
 
-def test_a_million_bounds(pairs, median_of, race):
+def test_a_million_bounds(pairs, medians, race):
     np.testing.assert_allclose(wilson_ci_lower(*pairs), plain_numpy(*pairs), atol=1e-12)
-    ours = median_of(lambda: wilson_ci_lower(*pairs), 30)
-    theirs = median_seconds(lambda: plain_numpy(*pairs), 30)
+    ours, theirs = medians(lambda: wilson_ci_lower(*pairs), lambda: plain_numpy(*pairs), 30, 30)
     race(f"Wilson bounds of a million {pairs[0].dtype} pairs", ours, theirs, 1, "numpy")
