@@ -22,11 +22,11 @@ demo: build
 		'from tests.servers import redis_binary; print(redis_binary())')}" \
 		&& EBBTIDE_SERVER_BINARY="$$server" $(BIN)/ebbtide demo
 
-test: build .venv/.dev
+test: build .venv/.test
 	$(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
 	cargo test --package ebbtide-core
 
-lint: build .venv/.dev $(filter .tools/%,$(LUACHECK))
+lint: build .venv/.test $(filter .tools/%,$(LUACHECK))
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict python
@@ -41,15 +41,15 @@ trust: faults inputs check-install
 	.ci/check-install $(BIN)/python git
 	$(MAKE) fuzz
 
-faults: build .venv/.dev
+faults: build .venv/.test
 	EBBTIDE_TEST_FAULT_ROUNDS=10 $(BIN)/pytest tests/faults/test_fault_run.py
 
-inputs: build .venv/.dev
+inputs: build .venv/.test
 	EBBTIDE_TEST_ROUNDS=20 $(BIN)/pytest tests/inputs tests/transfer
 	$(BIN)/python -m benches.growth
 
 # Last in trust, since it alone needs cargo-fuzz and a nightly compiler.
-fuzz: build .venv/.dev
+fuzz: build .venv/.test
 	$(BIN)/python -m tests.inputs.fuzz
 
 check-install: build
@@ -80,7 +80,7 @@ clean:
 	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'maturin>=1.9.4,<2'
 	@touch $@
 
-.venv/.dev .venv/.bench .venv/.asv: .venv/.%: pyproject.toml .venv/.created
+.venv/.test .venv/.bench .venv/.asv: .venv/.%: pyproject.toml .venv/.created
 	$(BIN)/python -m pip install --quiet --group $*
 	@touch $@
 
