@@ -164,10 +164,20 @@ def test_erasures_may_race_each_other(private, private_home):
 
 def test_a_rewrite_that_a_crash_cut_short_leaves_no_copy(private, private_home):
     memory = fill(private)
+    pid = private_server.status().pid
+
+    def has_a_copy():
+        return any(name.startswith("temp-") for name in files_with(private_home, MARK))
+
     start_slow_rewrite(private)
-    os.kill(private_server.status().pid, signal.SIGKILL)
+    # A child whose server is dead gives up at once, but one whose server is frozen goes on.
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(has_a_copy, "the rewrite to copy the text")
+    finally:
+        os.kill(pid, signal.SIGKILL)
     wait_until(lambda: not private_server.status().running, "the rewriting child to end")
-    assert any(name.startswith("temp-") for name in files_with(private_home, MARK))
+    assert has_a_copy()
     memory.erase()
     assert_only_the_bystander_is_left(private_home, private)
 
