@@ -78,16 +78,17 @@ class Notes:
     def _add(self, notes: list[Any]) -> None:
         library, rng, tenth = self.library, self._rng, len(notes) // 10
         in_batches(library, lambda note, to: note.save(to, skip_auto_now=True), notes)
-        for note in rng.sample(notes, 2 * tenth):
-            self._observe(note, rng.random())
-        for note in rng.sample(notes, tenth * (9 if self._shape == "superseded" else 1)):
-            library.SupersessionProtocol.invalidate(note)
+        observed = rng.sample(notes, 2 * tenth)
+        in_batches(library, lambda note, to: self._observe(note, rng.random(), to), observed)
+        closed = rng.sample(notes, tenth * (9 if self._shape == "superseded" else 1))
+        close = library.SupersessionProtocol.invalidate
+        in_batches(library, lambda note, to: close(note, pipeline=to), closed)
         nodes = [note.db_key.redis_key for note in notes[:tenth]]
-        for _ in range(5 * tenth):
-            self._graph.link(self.model, *rng.sample(nodes, 2), rng.uniform(0.2, 0.9))
+        edges = [(*rng.sample(nodes, 2), rng.uniform(0.2, 0.9)) for _ in range(5 * tenth)]
+        in_batches(library, lambda edge, to: self._graph.link(self.model, *edge, to), edges)
 
-    def _observe(self, note: Any, signal: float = 0.9) -> None:
-        self.library.ConfidenceField.update_confidence(note, "confidence", signal)
+    def _observe(self, note: Any, signal: float = 0.9, pipeline: Any = None) -> None:
+        self.library.ConfidenceField.update_confidence(note, "confidence", signal, pipeline)
 
     def _top(self) -> list[Any]:
         return self.model.query.filter(agent_id="a").top_by_decay(n=10)
