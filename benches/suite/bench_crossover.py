@@ -1,6 +1,6 @@
 """Where pre-trim stops paying, and what the gate costs, on each server."""
 
-from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import ebbtide
@@ -20,30 +20,39 @@ def _binary(server: str) -> Path:
     return server_binary.install(f"redis-server {major}.*", folder) / "redis-server"
 
 
+def _measure(server: str, records: int, closure: str) -> dict[str, float]:
+    setting = ebbtide.Defaults.VALIDITY_GATE_PRETRIM_MAX_RATIO
+    with (
+        servers.start_server(_binary(server)) as started,
+        ebbtide.Store(started.url) as store,
+        calibration.gate_timer(store, records, closure) as timer,
+    ):
+        costs = {ratio: timer.pretrim_cost(ratio) for ratio in calibration.RATIOS}
+        scans = (timer.scan(0.5, setting, gated) for gated in (True, False))
+        return {
+            "crossover": calibration.crossover(costs),
+            "scan": calibration.relative_time(*scans, repeats=5),
+            "walk": calibration.relative_time(timer.walk(True), timer.walk(False), repeats=200),
+        }
+
+
 class Crossover:
     params = (["redis 7", "redis 8", "valkey"], [2000, 20_000], list(calibration.CLOSURES))
     param_names = ("server", "records", "closure")
 
-    def setup(self, server: str, records: int, closure: str) -> None:
-        self.stack = ExitStack()
-        store = ebbtide.Store(self.stack.enter_context(servers.start_server(_binary(server))).url)
-        self.timer = self.stack.enter_context(calibration.gate_timer(store, records, closure))
+    def setup_cache(self) -> dict:
+        """Filling a table takes longer than timing it, so each is filled once."""
+        return {case: _measure(*case) for case in product(*self.params)}
 
-    def teardown(self, *_: object) -> None:
-        self.stack.close()
+    def track_crossover(self, measured: dict, *case: object) -> float:
+        return measured[case]["crossover"]
 
-    def track_crossover(self, *_: object) -> float:
-        costs = {ratio: self.timer.pretrim_cost(ratio) for ratio in calibration.RATIOS}
-        return calibration.crossover(costs)
-
-    def track_gated_over_ungated_scan(self, *_: object) -> float:
+    def track_gated_over_ungated_scan(self, measured: dict, *case: object) -> float:
         """A scan of every record, with the default setting."""
-        setting = ebbtide.Defaults.VALIDITY_GATE_PRETRIM_MAX_RATIO
-        scans = (self.timer.scan(0.5, setting, gated) for gated in (True, False))
-        return calibration.relative_time(*scans, repeats=5)
+        return measured[case]["scan"]
 
-    def track_gated_over_ungated_walk(self, *_: object) -> float:
-        return calibration.relative_time(self.timer.walk(True), self.timer.walk(False), 200)
+    def track_gated_over_ungated_walk(self, measured: dict, *case: object) -> float:
+        return measured[case]["walk"]
 
     track_crossover.unit = "closed / scanned"
     track_gated_over_ungated_scan.unit = track_gated_over_ungated_walk.unit = "ratio"

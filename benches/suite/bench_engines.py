@@ -1,5 +1,6 @@
 """The hot paths that run on stored records, in each engine that has them."""
 
+import time
 from collections.abc import Callable
 
 import ebbtide
@@ -10,7 +11,7 @@ from benches.vectors import passage_model
 from . import common
 
 
-class Ranking(common.HotPath):
+class Ranking(common._HotPath):
     params = (["top_by_decay", "write_then_top", "propagate"], common.ENGINES)
     param_names = ("operation", "engine")
 
@@ -28,7 +29,7 @@ class Write(Ranking):
     param_names = ("operation",)
 
 
-class Gate(common.HotPath):
+class Gate(common._HotPath):
     """A ranking of a filtered subset: about 500 records, beside 2,000 closed ones."""
 
     params = (["per-member", "pre-trim"], common.ENGINES)
@@ -36,10 +37,11 @@ class Gate(common.HotPath):
 
     def prepare(self, strategy: str, _: str) -> Callable[[], object]:
         ebbtide.Defaults.VALIDITY_GATE_PRETRIM_MAX_RATIO = 1e9 if strategy == "pre-trim" else 0
-        return self.notes.model.query.filter(agent_id="a", importance__gt=0.9775).top_by_decay
+        recent = time.time() - 10 * 86_400
+        return self.notes.model.query.filter(agent_id="a", relevance__gt=recent).top_by_decay
 
 
-class Recall(common.HotPath):
+class Recall(common._HotPath):
     params = (["bank", "vectors"],)
     param_names = ("source",)
 

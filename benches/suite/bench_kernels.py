@@ -51,7 +51,7 @@ class WilsonInRust:
         wilson_ci_lower(self.successes, self.totals)
 
 
-class WilsonInLua(common.HotPath):
+class WilsonInLua(common._HotPath):
     """Counts a batch of 50 events, with the bound that decides on a policy."""
 
     def prepare(self) -> Callable[[], object]:

@@ -19,7 +19,7 @@ ENGINES = ["server", "mirror"]
 class Loaded:
     """asv fills the server once, and gives each benchmark the path of the dump."""
 
-    rounds, repeat = 1, 5
+    rounds, repeat = 1, 3
 
     def setup_cache(self) -> str:
         with servers.start_server() as server, ebbtide.use_store(ebbtide.Store(server.url)):
@@ -45,8 +45,11 @@ class Loaded:
         self.server.close()
 
 
-class HotPath(Loaded):
-    """The time, round trips and memory of the call that `prepare` returns."""
+class _HotPath(Loaded):
+    """The time, round trips and memory of the call that `prepare` returns.
+
+    The underscore keeps asv from running this class itself.
+    """
 
     def prepare(self, *params: str) -> Callable[[], object]:
         raise NotImplementedError
