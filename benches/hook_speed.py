@@ -47,7 +47,9 @@ def environment(url, home):
     foreign = ("EBBTIDE_", "POPOTO_", "CLAUDE", "PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     ours = {"EBBTIDE_HOME": f"{home}/data", "EBBTIDE_BANK": BANK, "EBBTIDE_HOOK_TIMEOUT": "30"}
-    return kept | ours | {"HOME": home, "REDIS_URL": url, "POPOTO_MEMORY_AGENT_ID": BANK}
+    # Its cap is 1,000, and evicting is work that our hook is not given.
+    theirs = {"POPOTO_MEMORY_AGENT_ID": BANK, "POPOTO_DEFAULT_MEMORY_MAX_RECORDS": "0"}
+    return kept | ours | theirs | {"HOME": home, "REDIS_URL": url}
 
 
 def timed(words, event, env):
