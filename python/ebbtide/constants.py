@@ -129,7 +129,7 @@ class Defaults(metaclass=_Checked):
     PL_AUTO_RESOLVE_USED: float = 0.3
 
     VALIDITY_GATING_ENABLED: bool = True
-    VALIDITY_GATE_PRETRIM_MAX_RATIO: float = 4.0
+    VALIDITY_GATE_PRETRIM_MAX_RATIO: float = 2.5
 
     NEVER_RECORD_ENABLED: bool = not switch_is_on("NEVER_RECORD_DISABLE")
     NR_ENTROPY_MIN_TOKEN_LEN: int = 20
