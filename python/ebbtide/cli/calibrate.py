@@ -47,7 +47,10 @@ def calibrate(url: str | None, records: int, closure: str, as_json: bool) -> Non
     click.echo("closed / scanned   pre-trim time / per-member time")
     for ratio, cost in costs.items():
         click.echo(f"{ratio:16g}   {cost:.2f}")
-    ends = {0: "Pre-trim never paid", calibration.RATIOS[-1]: "Pre-trim paid at the highest ratio"}
+    ends: dict[float, str] = {
+        0: "Pre-trim never paid",
+        calibration.RATIOS[-1]: "Pre-trim paid at the highest ratio",
+    }
     verdict = ends.get(found, f"The crossover is at {found}")
     click.echo(f"\n{verdict}, and the setting is {current}. To follow this run:")
     click.echo(f"ebbtide.Defaults.{_SETTING} = {float(found)}")
