@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from ebbtide import Store
 from ebbtide.cli.app import app
-from ebbtide.cli.simulate_transcript import read_turns
+from ebbtide.cli.lab.simulate_transcript import read_turns
 from tests.compaction.chats import SHAPES, chat
 
 

@@ -16,7 +16,7 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import Defaults, EbbtideError, Memory, Store, StoreUnavailable
-from ebbtide.cli.tune import tune
+from ebbtide.cli.lab.tune import tune
 from ebbtide.lab.sets import Case
 from ebbtide.lab.tuning import feedback, fixed, generated, knobs, study
 from ebbtide.lab.tuning.recall import RecallSweep, split

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide import ProviderError
+from ebbtide import _extras
+from ebbtide.exceptions import MissingExtra
 from ebbtide.extraction import (
     Reference,
     Resolution,
@@ -17,7 +18,6 @@ from ebbtide.extraction import (
 )
 from ebbtide.extraction.subjects import subject_tag
 from ebbtide.recipes.reconciliation import TextJudge, judge_sameness
-from ebbtide.retrieval.embedders import model_files
 from tests.embedders import Words
 
 ROOT = Path(__file__).parents[2]
@@ -100,8 +100,8 @@ def test_what_is_not_known_is_said(text, context, status):
 
 
 def test_the_resolver_names_its_extra(monkeypatch):
-    monkeypatch.setattr(model_files, "find_spec", lambda _: None)
-    with pytest.raises(ProviderError, match=r"ebbtide\[dates\]"):
+    monkeypatch.setattr(_extras, "find_spec", lambda _: None)
+    with pytest.raises(MissingExtra, match=r"ebbtide\[dates\]"):
         RuleResolver()
 
 

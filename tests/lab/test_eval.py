@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from ebbtide import InvalidValue, Memory, ProviderError, UnreadableFile, _core
 from ebbtide.cli.app import app
-from ebbtide.cli.eval_sets import read_set
+from ebbtide.cli.lab.eval_sets import read_set
 from ebbtide.lab import metrics
 from ebbtide.lab.arms import Arm
 from ebbtide.lab.bench import Bench

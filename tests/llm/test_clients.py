@@ -5,12 +5,12 @@ import json
 import anthropic
 import pytest
 
-from ebbtide import Defaults, ProviderError
+from ebbtide import Defaults, ProviderError, _extras
+from ebbtide.exceptions import MissingExtra
 from ebbtide.extraction import DecisionLog, TurnContext, WindowTurn
 from ebbtide.llm import AnthropicClient, OpenAIClient
 from ebbtide.llm.calls import Question
 from ebbtide.recipes.reconciliation import judge_sameness
-from ebbtide.retrieval.embedders import model_files
 from tests.claims.helpers import Scripted, audited, entries, recallable
 from tests.llm.loopback import FAULTS, serving
 from tests.privacy.made_up import Secrets
@@ -155,7 +155,7 @@ def test_a_client_of_anthropics_sdk_is_adapted(server):
 
 
 def test_a_missing_sdk_names_the_extra(monkeypatch):
-    monkeypatch.setattr(model_files, "find_spec", lambda _: None)
+    monkeypatch.setattr(_extras, "find_spec", lambda _: None)
     for kind in (AnthropicClient, OpenAIClient):
-        with pytest.raises(ProviderError, match=r"ebbtide\[llm\]"):
+        with pytest.raises(MissingExtra, match=r"ebbtide\[llm\]"):
             kind("small")

@@ -8,15 +8,15 @@ import click
 from ebbtide import _core
 from ebbtide.cli import coding, entries, ingest, integrations, server, transfer
 from ebbtide.cli.audit import audit
-from ebbtide.cli.calibrate import calibrate
 from ebbtide.cli.demo import demo
 from ebbtide.cli.doctor import doctor
 from ebbtide.cli.embed import embed
-from ebbtide.cli.eval import evaluate
+from ebbtide.cli.lab.calibrate import calibrate
+from ebbtide.cli.lab.eval import evaluate
+from ebbtide.cli.lab.simulate import simulate
+from ebbtide.cli.lab.tune import tune
 from ebbtide.cli.output import printable
 from ebbtide.cli.reflect import refine, reflect
-from ebbtide.cli.simulate import simulate
-from ebbtide.cli.tune import tune
 from ebbtide.exceptions import EbbtideError
 
 

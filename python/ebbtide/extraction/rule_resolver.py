@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ebbtide._extras import require
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import ProviderError
 from ebbtide.extraction.candidates import Candidate
@@ -11,7 +12,6 @@ from ebbtide.extraction.references import Resolution, TurnContext, degraded
 from ebbtide.extraction.revalidation import revalidated
 from ebbtide.extraction.rule_dates import relative_dates
 from ebbtide.extraction.rule_pronouns import pronouns
-from ebbtide.retrieval.embedders.model_files import require
 
 # Another's "I" and "tomorrow", and code.
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”|`[^`]*`|(?<!\w)[\'‘].*?[\'’](?!\w)')

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ebbtide import _checks
+from ebbtide._extras import needs_extra
 from ebbtide.exceptions import InvalidType
 from ebbtide.integrations import langgraph_items as items
-from ebbtide.integrations.extras import needs_extra
 from ebbtide.integrations.langgraph_filters import has_fields, has_path
 from ebbtide.integrations.screening import screened
 from ebbtide.memory import Entry, Memory

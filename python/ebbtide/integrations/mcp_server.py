@@ -5,8 +5,8 @@ from functools import wraps
 from typing import Any, Literal
 
 from ebbtide import _checks, _core
+from ebbtide._extras import needs_extra
 from ebbtide.exceptions import EbbtideError, InvalidValue, NotFound
-from ebbtide.integrations.extras import needs_extra
 from ebbtide.memory import Entry, Memory
 
 with needs_extra("mcp"):

@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 from ebbtide import _checks
+from ebbtide._extras import needs_extra
 from ebbtide.constants import MAX_TEXT_BYTES
 from ebbtide.conversation.messages import listed, read_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
-from ebbtide.integrations.extras import needs_extra
 from ebbtide.integrations.screening import screened, screened_key
 from ebbtide.memory import Memory, drafts
 from ebbtide.memory.firewall import Firewall

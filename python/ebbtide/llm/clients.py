@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ebbtide import _checks
+from ebbtide._extras import require
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import ProviderError
-from ebbtide.retrieval.embedders.model_files import require
 from ebbtide.retrieval.embedders.openai_compatible import connect
 
 _TIMEOUT_SECONDS = 60

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from ebbtide import LocalEmbedder, Memory, ProviderError
+from ebbtide.exceptions import MissingExtra
 
 FACTS = [
     "I adopted a beagle last spring.",
@@ -75,7 +76,7 @@ def test_a_folder_that_lacks_a_file_is_named_at_once(tmp_path):
 
 def test_a_missing_extra_is_named_at_once(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(ProviderError, match=r"ebbtide\[embed\]"):
+    with pytest.raises(MissingExtra, match=r"ebbtide\[embed\]"):
         LocalEmbedder()
 
 

@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ebbtide import _checks
+from ebbtide._extras import require
 from ebbtide.exceptions import InvalidValue, ProviderError
 
 if TYPE_CHECKING:
@@ -23,14 +23,6 @@ _WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")
 _MOST_TOKENS = 512
 # Texts of like length run together, so that little of a batch is padding.
 _TOKENS_PER_RUN = 2048
-
-
-def require(extra: str, *packages: str) -> None:
-    """Fails early and by name, without the cost of an import."""
-    if missing := [package for package in packages if find_spec(package) is None]:
-        raise ProviderError(
-            f"{', '.join(missing)} is not installed: pip install 'ebbtide[{extra}]'"
-        )
 
 
 class ModelFiles:

@@ -4,9 +4,9 @@ import os
 from typing import Any
 
 from ebbtide import _checks
+from ebbtide._extras import require
 from ebbtide.exceptions import ProviderError
 from ebbtide.retrieval.embedders.floor import MeasuredFloor
-from ebbtide.retrieval.embedders.model_files import require
 from ebbtide.store.vectors_embedder import InputType
 
 DEFAULT_MODEL = "text-embedding-3-small"

@@ -11,8 +11,9 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from ebbtide.cli import eval_tables, output
-from ebbtide.cli.eval_sets import read_set
+from ebbtide.cli import output
+from ebbtide.cli.lab import eval_tables
+from ebbtide.cli.lab.eval_sets import read_set
 from ebbtide.cli.stopping import interruptible
 from ebbtide.exceptions import InvalidValue
 from ebbtide.lab import evaluation, fitting

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ebbtide.cli import output
-from ebbtide.cli.eval_tables import _table
+from ebbtide.cli.lab.eval_tables import _table
 from ebbtide.cli.options import json_option, url_option
 
 _RETRIEVERS = ["default", "keywords", "bm25", "vector", "rrf"]

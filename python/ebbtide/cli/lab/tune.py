@@ -48,6 +48,6 @@ def tune(**arguments: Any) -> None:
 
     It runs in scratch namespaces, and changes no constant and no bank.
     """
-    from ebbtide.cli import tune_run
+    from ebbtide.cli.lab import tune_run
 
     tune_run.run(**arguments)

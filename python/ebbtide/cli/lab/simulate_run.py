@@ -12,11 +12,11 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from ebbtide._extras import needs_extra
 from ebbtide.cli import output
-from ebbtide.cli.simulate_transcript import read_turns
+from ebbtide.cli.lab.simulate_transcript import read_turns
 from ebbtide.compaction.rules import STRATEGIES, Strategy, strategy_named
 from ebbtide.exceptions import InvalidValue
-from ebbtide.integrations.extras import needs_extra
 from ebbtide.lab.compaction.conversations import played
 from ebbtide.lab.compaction.parameters import Parameters, grid, read_values
 from ebbtide.lab.compaction.simulator import CAVEAT, Run, simulate
@@ -96,7 +96,7 @@ def measure(
     url: str | None,
     as_json: bool,
 ) -> None:
-    from ebbtide.cli.eval_runs import _cases
+    from ebbtide.cli.lab.eval_runs import _cases
     from ebbtide.lab.compaction import evidence
 
     chosen, cases, parameters = _strategies(strategies), _cases(file), evidence.scaled_to(window)

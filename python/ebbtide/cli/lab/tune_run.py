@@ -12,7 +12,7 @@ import click
 from tqdm import tqdm
 
 from ebbtide.cli import output
-from ebbtide.cli.eval_runs import _cases
+from ebbtide.cli.lab.eval_runs import _cases
 from ebbtide.cli.stopping import interruptible
 from ebbtide.constants import LOADED_SETTINGS
 from ebbtide.exceptions import EbbtideError

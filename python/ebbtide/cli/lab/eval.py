@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from ebbtide.cli.eval_coding import coding
-from ebbtide.cli.eval_stressor import stressor
+from ebbtide.cli.lab.eval_coding import coding
+from ebbtide.cli.lab.eval_stressor import stressor
+from ebbtide.cli.lab.simulate import compaction
 from ebbtide.cli.options import embedder_option, json_option, url_option
-from ebbtide.cli.simulate import compaction
 
 
 class _Evaluations(click.Group):
@@ -66,7 +66,7 @@ def recall(**arguments: Any) -> None:
 
     Each conversation goes into a scratch bank, which is erased afterwards.
     """
-    from ebbtide.cli import eval_runs
+    from ebbtide.cli.lab import eval_runs
 
     eval_runs.measure(**arguments)
 
@@ -80,6 +80,6 @@ def fit(**arguments: Any) -> None:
 
     With --embedder, the weights for recall with vectors are fitted too.
     """
-    from ebbtide.cli import eval_runs
+    from ebbtide.cli.lab import eval_runs
 
     eval_runs.refit(**arguments)

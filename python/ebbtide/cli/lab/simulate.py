@@ -39,7 +39,7 @@ def simulate(**arguments: Any) -> None:
     Each V is a value, a list such as 5,10,20, a range LOW:HIGH:COUNT, or LOW:HIGH:COUNT:log. Lists
     and ranges are crossed. Sizes are in tokens, and prices in dollars for a million.
     """
-    from ebbtide.cli import simulate_run
+    from ebbtide.cli.lab import simulate_run
 
     simulate_run.run(**arguments)
 
@@ -65,6 +65,6 @@ def compaction(**arguments: Any) -> None:
 
     Each is archived in a scratch bank, which is erased afterwards.
     """
-    from ebbtide.cli import simulate_run
+    from ebbtide.cli.lab import simulate_run
 
     simulate_run.measure(**arguments)

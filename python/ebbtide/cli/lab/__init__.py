@@ -1,0 +1,1 @@
+"""The commands of the lab: their options, the files that they read, and what they print."""
