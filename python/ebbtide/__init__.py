@@ -35,8 +35,8 @@ _HOMES = {
     "fields.validity_field": "ValidityField",
     "fields.write_filter": "WriteFilterMixin",
     "memory": "Amendment AsyncMemory Context Entry GitImport Hit Memory MentalModel Receipt Why",
-    "memory.coding": "CodingMemory",
-    "memory.long_turns": "Digest",
+    "memory.coding.loop": "CodingMemory",
+    "memory.long_turns.ingesting": "Digest",
     "models.base": "Model",
     "models.field": "Field",
     "models.q": "Q",
@@ -118,8 +118,8 @@ if TYPE_CHECKING:
         Receipt,
         Why,
     )
-    from ebbtide.memory.coding import CodingMemory
-    from ebbtide.memory.long_turns import Digest
+    from ebbtide.memory.coding.loop import CodingMemory
+    from ebbtide.memory.long_turns.ingesting import Digest
     from ebbtide.models.base import Model
     from ebbtide.models.field import Field
     from ebbtide.models.q import Q

@@ -48,7 +48,7 @@ def fill(clock):
         agent.extract_memories(text, turn_id=f"turn-{clock.now:.0f}", context=context)
 
     memory.remember("Always indent with tabs.")
-    memory.set_up_models("conventions")
+    memory.set_up_mental_models("conventions")
     assert Reflector(memory, Scripted(_answer)).refine().models == ["conventions"]
 
 

@@ -103,7 +103,7 @@ def fill_bank(store, clock):
     memory.ingest([{"role": "user", "content": correction}], thread="work")
     rule, later = memory.remember_many(["Reviews need one approval.", "Billing needs two."]).ids
     memory.amend(later, rule, reason="an exception")
-    memory.set_up_models()
+    memory.set_up_mental_models()
     clock.advance(60)
     Memory("alice", store=store, max_records=len(memory)).remember("A text without vectors.")
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from ebbtide import InvalidValue, UnreadableFile
 from ebbtide.cli.app import app
-from ebbtide.integrations import claude_settings
+from ebbtide.integrations.claude_code import installing
 from tests.integrations.claude_code import environment
 
 EVENTS = {"SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"}
@@ -89,10 +89,10 @@ def test_it_merges_repeats_and_uninstalls(install, path, encoding):
 )
 def test_a_hook_that_is_there_follows_a_moved_program_and_keeps_its_options(old, new):
     group = {"hooks": [{"command": "other"}, {"command": old, "timeout": 3}]}
-    merged = claude_settings.with_hook({"hooks": {"Stop": [group]}}, "'/a b/ebbtide'")
+    merged = installing.with_hook({"hooks": {"Stop": [group]}}, "'/a b/ebbtide'")
     other = {"command": "other"}
     assert merged["hooks"]["Stop"] == [{"hooks": [other, {"command": new, "timeout": 3}]}]
-    assert claude_settings.without_hook(merged) == {"hooks": {"Stop": [{"hooks": [other]}]}}
+    assert installing.without_hook(merged) == {"hooks": {"Stop": [{"hooks": [other]}]}}
 
 
 def test_each_scope_has_its_own_file(install, tmp_path):

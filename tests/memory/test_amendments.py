@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import Cues, InvalidType, InvalidValue, Memory, NotFound, StoreUnavailable
-from ebbtide.memory import amending, amendment_reach
-from ebbtide.memory.amendment_judge import change_of
+from ebbtide.memory.amendments import reach, settling
+from ebbtide.memory.amendments.judge import change_of
 from tests.conftest import DAY
 from tests.inspection import holds, second_client
 
@@ -203,7 +203,7 @@ def test_a_rule_that_arrives_late_is_linked(memory, rule, then):
 
 def test_a_late_entry_on_another_topic_has_nothing_judged(memory, monkeypatch):
     say(memory, FIX, 1), say(memory, SPACES, 2)
-    monkeypatch.setattr(amending, "Judge", None)
+    monkeypatch.setattr(settling, "Judge", None)
     say(memory, "Lunch is at noon.", 0)
     assert not memory._table.call("read.unsettled", {})
 
@@ -212,10 +212,10 @@ def test_a_late_entry_on_another_topic_has_nothing_judged(memory, monkeypatch):
 def test_a_late_rule_finds_its_amendment_without_reading_every_cue(memory, monkeypatch, fillers):
     cues = [f"Correction: retry job{n} on queue{n}." for n in range(600)]
     with monkeypatch.context() as patch:
-        patch.setattr(amending, "affected", lambda *_: [])
+        patch.setattr(settling, "affected", lambda *_: [])
         memory.remember_many({"text": text, "at": THEN + DAY} for text in [*cues, FIX])
     read = []
-    monkeypatch.setattr(amendment_reach, "change_of", lambda s: read.append(s) or change_of(s))
+    monkeypatch.setattr(reach, "change_of", lambda s: read.append(s) or change_of(s))
     late = [*(f"Lunch{n} is at noon." for n in range(fillers)), RULE]
     memory.remember_many({"text": text, "at": THEN} for text in late)
     assert (FIX, "link", [RULE]) in log(memory)
@@ -243,15 +243,15 @@ def test_concurrent_writers_reach_the_same_amendments(store):
 
 def test_a_decision_from_an_older_view_does_not_overwrite_a_newer(memory, store, monkeypatch):
     say(memory, TABS, 0)
-    targets = amending._targets
+    targets = settling._targets
 
     def interleaved(verdict):
-        monkeypatch.setattr(amending, "_targets", targets)
+        monkeypatch.setattr(settling, "_targets", targets)
         with second_client(store) as client:
             say(Memory("alice", store=client), "Always indent with tabs.", 1)
         return targets(verdict)
 
-    monkeypatch.setattr(amending, "_targets", interleaved)
+    monkeypatch.setattr(settling, "_targets", interleaved)
     say(memory, SPACES, 2)
     assert log(memory) == [(SPACES, "link", ["Always indent with tabs.", TABS])]
 
@@ -263,7 +263,7 @@ def test_the_next_write_decides_for_a_writer_that_died(memory, monkeypatch, then
 
     old = say(memory, TABS, 0)
     with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
-        patch.setattr(amending, "settle", die)
+        patch.setattr(settling, "settle", die)
         say(memory, SPACES, 1)
     assert then(memory).amended == [old]
 
@@ -303,7 +303,7 @@ def test_an_amendment_by_key_is_logged_and_can_be_undone(memory):
 @pytest.mark.parametrize("end", [0, 1])
 def test_forgetting_either_end_leaves_no_trace_on_the_other(memory, store, texts_said, end):
     ids = [say(memory, text, day) for day, text in enumerate(texts_said)]
-    memory.set_up_models()
+    memory.set_up_mental_models()
     memory.forget(ids[end])
     assert [(e.id, e.amended_by, e.superseded_by) for e in memory] == [(ids[1 - end], None, None)]
     assert memory.amendments() == []

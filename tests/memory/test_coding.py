@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.memory.coding import CodingMemory
+from ebbtide.memory.coding.loop import CodingMemory
 from ebbtide.retrieval.budget import estimate_tokens
 from tests.inspection import keys_of
 
@@ -59,7 +59,7 @@ def test_the_budgets_hold(coding):
         )
     context = coding.context("deploy")
     assert len(context.hits) == 8 and estimate_tokens(context.text) <= 1200
-    coding.project.set_up_models(max_tokens=5000)
+    coding.project.set_up_mental_models(max_tokens=5000)
     assert 8500 < len(coding.briefing(set_up=True)) <= 9000
 
 
@@ -79,7 +79,7 @@ def test_an_empty_project_gets_no_keys(coding, store):
 def test_only_setup_creates_models_and_a_dropped_one_stays_dropped(coding):
     coding.retain(["Always indent with tabs."], thread="s1")
     assert coding.briefing() == ""
-    coding.project.drop_models("conventions")
+    coding.project.drop_mental_models("conventions")
     assert coding.briefing(set_up=True) == ""
 
 

@@ -9,7 +9,7 @@ SESSION = [
 
 
 def test_an_export_carries_amendments_models_and_the_cursor(memory, tmp_path):
-    memory.set_up_models()
+    memory.set_up_mental_models()
     ids = memory.retain(SESSION, thread="one").ids
     memory.unamend(ids[2])
     before = memory.amendments(), memory.mental_models()

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ebbtide import InvalidValue, Memory
-from ebbtide.memory import model_upkeep
+from ebbtide.memory.mental_models import upkeep
 from ebbtide.retrieval.budget import estimate_tokens
 from tests.inspection import holds
 
@@ -19,7 +19,7 @@ def test_sentences_go_to_their_dimension_verbatim_and_dated(any_store):
     reply = {"role": "assistant", "content": "I will always do that."}
     id = memory.retain([said, reply, "Fix the lint error.", "Must we?"], thread="one").ids[0]
     assert memory.mental_models() == []
-    assert [(model.name, model.text, model.sources) for model in memory.set_up_models()] == [
+    assert [(model.name, model.text, model.sources) for model in memory.set_up_mental_models()] == [
         ("architecture", "- [2024-10-04] The mail service talks to Redis.", [id]),
         ("conventions", "- [2024-10-04] Never push to main.", [id]),
         ("decisions", "- [2024-10-04] We chose Postgres.", [id]),
@@ -27,7 +27,7 @@ def test_sentences_go_to_their_dimension_verbatim_and_dated(any_store):
 
 
 def test_a_tag_overrides_the_keywords(memory):
-    memory.set_up_models()
+    memory.set_up_mental_models()
     memory.remember("Never more than one writer.", tags="architecture")
     assert (lines(memory, "architecture"), lines(memory, "conventions")) == (
         ["Never more than one writer."],
@@ -40,7 +40,7 @@ def test_lines_are_distinct_and_ranked_by_confidence_then_recency(memory, clock)
     for text in ("Never A.", "Never B.", "Never C.", "Hello. Never  B."):
         clock.advance(days=1)
         ids += memory.remember(text).ids
-    memory.set_up_models()
+    memory.set_up_mental_models()
     assert lines(memory, "conventions") == ["Never B.", "Never C.", "Never A."]
     memory.report(ids[0], "acted")
     memory.forget(ids[3])
@@ -48,7 +48,7 @@ def test_lines_are_distinct_and_ranked_by_confidence_then_recency(memory, clock)
 
 
 def test_an_amendment_comes_before_its_labelled_rule(memory, clock):
-    memory.set_up_models("conventions")
+    memory.set_up_mental_models("conventions")
     memory.remember("Always retry webhooks 3 times, and page the owner.")
     clock.advance(days=1)
     memory.remember("Correction: retry webhooks 5 times.")
@@ -59,7 +59,7 @@ def test_an_amendment_comes_before_its_labelled_rule(memory, clock):
 
 
 def test_an_amendment_without_keywords_takes_the_place_of_its_rule(memory):
-    memory.set_up_models()
+    memory.set_up_mental_models()
     memory.retain(["Use moment.", "No, date-fns, not moment."], thread="one")
     assert lines(memory, "conventions") + lines(memory, "decisions") == [
         "No, date-fns, not moment."
@@ -69,7 +69,7 @@ def test_an_amendment_without_keywords_takes_the_place_of_its_rule(memory):
 def test_sources_leave_at_once(memory, store, clock):
     ids = memory.remember_many([f"Never use {name}." for name in ("Ada", "Go", "Lua")]).ids
     memory.remember_many([{"text": "Never use C.", "ttl": 5}, "Indent with tabs."])
-    memory.set_up_models()
+    memory.set_up_mental_models()
     memory.forget(ids[0])
     assert not holds(store, ids[0], logs=False) and not holds(store, "Ada")
     memory.retract(ids[1])
@@ -81,11 +81,9 @@ def test_sources_leave_at_once(memory, store, clock):
 
 def test_a_refresh_reads_only_the_changes(memory, monkeypatch):
     memory.remember_many(f"Never use tool {number}." for number in range(300))
-    first = memory.set_up_models("conventions")[0]
-    read, lines_of = [], model_upkeep.lines_of
-    monkeypatch.setattr(
-        model_upkeep, "lines_of", lambda e, a: read.append(e.text) or lines_of(e, a)
-    )
+    first = memory.set_up_mental_models("conventions")[0]
+    read, lines_of = [], upkeep.lines_of
+    monkeypatch.setattr(upkeep, "lines_of", lambda e, a: read.append(e.text) or lines_of(e, a))
     memory.retain(["Hello."], thread="one")
     assert read == ["Hello."]
     assert memory.mental_models() == [first] and read == ["Hello."]
@@ -98,7 +96,7 @@ def test_a_delta_refresh_equals_a_rebuild(memory, clock, seed):
     def rule():
         return f"Never use {'very ' * rng.randrange(12)}tool {rng.randrange(3)}."
 
-    memory.set_up_models("conventions", max_tokens=70)
+    memory.set_up_mental_models("conventions", max_tokens=70)
     for _ in range(70):
         clock.advance(rng.choice([0, 100]))
         ids = [entry.id for entry in memory.entries(include_history=True)]
@@ -123,9 +121,9 @@ def test_a_delta_refresh_equals_a_rebuild(memory, clock, seed):
 
 def test_bad_setup_is_refused(memory):
     with pytest.raises(InvalidValue, match="architecture"):
-        memory.set_up_models("style")
+        memory.set_up_mental_models("style")
     with pytest.raises(InvalidValue):
-        memory.set_up_models(max_tokens=0)
+        memory.set_up_mental_models(max_tokens=0)
     assert memory.mental_models() == []
 
 
@@ -133,7 +131,7 @@ def test_an_errand_or_a_secret_after_an_amendment_is_no_decision(memory):
     change = "Actually, indent with spaces instead of tabs."
     memory.retain(["Indent with tabs."], thread="one")
     memory.retain([f"{change} Fix the build. My password is Tr0ub4dor&3"], thread="two")
-    memory.set_up_models()
+    memory.set_up_mental_models()
     assert [line for name in ("conventions", "decisions") for line in lines(memory, name)] == [
         change
     ]

@@ -28,7 +28,7 @@ def fill(memory, clock, **options):
     ids = memory.remember(TABS, **options).ids
     clock.advance(days=1)
     ids += memory.retain([SPACES, {"role": "assistant", "content": "I indent so."}], thread="t").ids
-    memory.set_up_models("conventions")
+    memory.set_up_mental_models("conventions")
     assert memory.amendments() == []
     return ids[:2]
 

@@ -8,9 +8,9 @@ __all__ = ["main"]
 def main() -> None:
     """The hook runs before every prompt, so it goes past click and the other commands."""
     if sys.argv[1:2] == ["hook"]:
-        from ebbtide.integrations import hook_process
+        from ebbtide.integrations.claude_code import process
 
-        hook_process.main(sys.argv[2:])
+        process.main(sys.argv[2:])
     from ebbtide.cli import app
 
     app.main()

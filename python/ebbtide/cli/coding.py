@@ -75,7 +75,7 @@ def models() -> None:
 @on_bank
 def setup(memory: Memory, as_json: bool, names: tuple[str, ...], max_tokens: int | None) -> None:
     """Create or resize the models NAMES, by default the three of a project."""
-    _show(memory, memory.set_up_models(*names, max_tokens=max_tokens), as_json)
+    _show(memory, memory.set_up_mental_models(*names, max_tokens=max_tokens), as_json)
 
 
 @models.command()
@@ -91,7 +91,7 @@ def show(memory: Memory, as_json: bool, rebuild: bool) -> None:
 @on_bank
 def drop(memory: Memory, as_json: bool, names: tuple[str, ...]) -> None:
     """Delete the models NAMES, by default all. Their entries stay."""
-    memory.drop_models(*names)
+    memory.drop_mental_models(*names)
     _show(memory, memory.mental_models(), as_json)
 
 

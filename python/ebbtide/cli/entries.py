@@ -9,7 +9,7 @@ from ebbtide.cli import output
 from ebbtide.cli.options import on_bank, scope_options, time
 from ebbtide.cli.readers.files import piped_text
 from ebbtide.exceptions import NotFound
-from ebbtide.integrations.hook_notes import Notes
+from ebbtide.integrations.claude_code.notes import Notes
 from ebbtide.memory import Entry, Memory
 from ebbtide.memory.drafts import DEFAULT_IMPORTANCE
 

@@ -18,9 +18,9 @@ _MCP_RESULTS = 5
 @click.argument("arguments", nargs=-1)
 def hook(arguments: tuple[str, ...]) -> None:
     """Answer one Claude Code hook event."""
-    from ebbtide.integrations import hook_process
+    from ebbtide.integrations.claude_code import process
 
-    hook_process.main(list(arguments))
+    process.main(list(arguments))
 
 
 @click.command()
@@ -55,7 +55,7 @@ def install() -> None:
 @click.option("--dry-run", is_flag=True, help="Print the hooks as they would be, and stop.")
 def claude_code(scope: str, uninstall: bool, dry_run: bool) -> None:
     """Add the hook to Claude Code's settings. It is safe to repeat."""
-    from ebbtide.integrations import claude_settings as claude
+    from ebbtide.integrations.claude_code import installing as claude
 
     path = claude.settings_path(scope)
     old = claude.read(path)

@@ -10,7 +10,7 @@ from typing import Any
 from ebbtide.lab.coding_chats import CHATS, DAY, START, message, unrelated_chats
 from ebbtide.lab.coding_tasks import TASKS
 from ebbtide.memory import Memory
-from ebbtide.memory.coding import CodingMemory
+from ebbtide.memory.coding.loop import CodingMemory
 from ebbtide.store.store import Store
 
 HALVES = ("tuning", "held-out")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ebbtide.lab.coding_chats import DAY, START, Message, message, tool_call
-from ebbtide.memory.coding import CodingMemory
+from ebbtide.memory.coding.loop import CodingMemory
 
 # What must hold, and whether it does.
 Checks = Iterator[tuple[str, bool]]
@@ -19,7 +19,7 @@ def _exchange(request: str, reply: str, at: float) -> list[Message]:
 
 def final_state(coding: CodingMemory) -> Checks:
     old, new = "Indent with tabs.", "Actually, indent with spaces instead of tabs."
-    coding.project.set_up_models()
+    coding.project.set_up_mental_models()
     session = _exchange(old, "Understood.", _EARLIER)
     coding.retain(session, thread="task")
     coding.retain(session + _exchange(new, "Will do.", _EARLIER + 600), thread="task")

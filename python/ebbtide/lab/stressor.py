@@ -13,8 +13,9 @@ from ebbtide.exceptions import InvalidValue, ProviderError
 from ebbtide.lab import arms
 from ebbtide.lab.metrics import paired_bootstrap
 from ebbtide.lab.stressor_turns import QUESTIONS, TURNS, Trial
-from ebbtide.memory import Memory, drift
-from ebbtide.memory.long_turns import Digest
+from ebbtide.memory import Memory
+from ebbtide.memory.long_turns import drift
+from ebbtide.memory.long_turns.ingesting import Digest
 from ebbtide.retrieval.embedders import checked_embedder
 from ebbtide.retrieval.weights import VECTORS, default_weights
 from ebbtide.store.store import Store

@@ -1,8 +1,8 @@
 """The front door: a bank of memories, with no model to declare."""
 
 from ebbtide.memory.async_memory import AsyncMemory
-from ebbtide.memory.bank import Memory
 from ebbtide.memory.results import Amendment, Context, Entry, GitImport, Hit, MentalModel, Receipt
+from ebbtide.memory.sync_memory import Memory
 from ebbtide.retrieval.pipeline import Why
 
 __all__ = [

@@ -5,8 +5,8 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ebbtide._threads import in_thread
-from ebbtide.memory.bank import Memory
 from ebbtide.memory.results import Entry
+from ebbtide.memory.sync_memory import Memory
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,9 +48,9 @@ class AsyncMemory:
     amendments = _awaited(Memory.amendments)
     amend = _awaited(Memory.amend)
     unamend = _awaited(Memory.unamend)
-    set_up_models = _awaited(Memory.set_up_models)
+    set_up_mental_models = _awaited(Memory.set_up_mental_models)
     mental_models = _awaited(Memory.mental_models)
-    drop_models = _awaited(Memory.drop_models)
+    drop_mental_models = _awaited(Memory.drop_mental_models)
     evicted = _awaited(Memory.evicted)
     restore = _awaited(Memory.restore)
     forget = _awaited(Memory.forget)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ebbtide import _core
-from ebbtide.memory import coding_state
+from ebbtide.memory import bookkeeping
 from ebbtide.store.default import use_store
 from ebbtide.store.table import Step, Table, run_together
 
@@ -26,10 +26,10 @@ def forget(table: Table, ids: list[str]) -> int:
             if id not in claims
         ]
         count += len(claims) + sum(map(bool, run_together(steps) if steps else ()))
-    if count and (models := coding_state.read(table, coding_state.MODELS)[0]):
-        from ebbtide.memory import model_upkeep
+    if count and (models := bookkeeping.read(table, bookkeeping.MODELS)[0]):
+        from ebbtide.memory.mental_models import upkeep
 
-        model_upkeep.refresh(table, models)
+        upkeep.refresh(table, models)
     return count
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ebbtide.memory.amendment_page import amendments_first
+from ebbtide.memory.amendments.page import amendments_first
 from ebbtide.memory.record import to_hit
 from ebbtide.memory.reranking import reranked
 from ebbtide.memory.results import Hit

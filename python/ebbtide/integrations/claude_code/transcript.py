@@ -12,7 +12,7 @@ from typing import Any
 from ebbtide.conversation.messages import read_message, text_of
 from ebbtide.conversation.tools import transcript_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
-from ebbtide.integrations.hook_notes import Note, screened
+from ebbtide.integrations.claude_code.notes import Note, screened
 
 Messages = list[dict[str, object]]
 

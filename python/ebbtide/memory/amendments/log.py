@@ -7,7 +7,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidType, InvalidValue
-from ebbtide.memory.amendment_cells import AMENDS, DECISION, Said, has, json_cell
+from ebbtide.memory.amendments.cells import AMENDS, DECISION, Said, has, json_cell
 from ebbtide.memory.firewall import Firewall, Refusal
 from ebbtide.memory.record import to_entry
 from ebbtide.memory.results import Amendment, Entry

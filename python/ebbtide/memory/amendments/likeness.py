@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 
 from ebbtide import _core
-from ebbtide.memory.amendment_cells import Said
+from ebbtide.memory.amendments.cells import Said
 from ebbtide.models.selection import Condition
 from ebbtide.store.mirrors import Mirror
 

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from ebbtide import _core
 from ebbtide.conversation.statements import statements
-from ebbtide.memory.amendment_cells import AMENDERS, CUE, Said, has
-from ebbtide.memory.amendment_judge import CANDIDATES, change_of
-from ebbtide.memory.amendment_likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
+from ebbtide.memory.amendments.cells import AMENDERS, CUE, Said, has
+from ebbtide.memory.amendments.judge import CANDIDATES, change_of
+from ebbtide.memory.amendments.likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
 from ebbtide.models.selection import Condition
 from ebbtide.store.mirrors import Mirror
 

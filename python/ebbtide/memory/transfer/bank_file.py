@@ -7,11 +7,12 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES, Defaults
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import coding_state, drafts, transfer_shapes
-from ebbtide.memory.amendment_cells import CUE
+from ebbtide.memory import bookkeeping, drafts
+from ebbtide.memory.amendments.cells import CUE
 from ebbtide.memory.embedding import SOURCES
 from ebbtide.memory.firewall import Firewall, Refusal
 from ebbtide.memory.record import META, METADATA, UNNAMED_THREAD
+from ebbtide.memory.transfer import shapes
 from ebbtide.models import cells
 from ebbtide.models.db_key import split_key
 from ebbtide.privacy.scanner import scan_key
@@ -100,8 +101,8 @@ class _BankTarget:
                 _admit_entry(key, row, firewall)
             else:
                 _screen(row, firewall, {name for name in row if not is_state(name)})
-            if table.schema.name == coding_state.SCHEMA.name:
-                transfer_shapes.check_coding(key, row)
+            if table.schema.name == bookkeeping.SCHEMA.name:
+                shapes.check_coding(key, row)
         except Refusal as refusal:
             raise Dropped(refusal.reason) from None
         return firewall.redacted
@@ -148,7 +149,7 @@ def _admit_entry(id: str, row: Row, firewall: Firewall) -> None:
     for name, tag in _TAGS.items():
         if name in row and rows.raw(row[name], name)[:1] != tag:
             raise InvalidValue(f"{name} is of the wrong type")
-    transfer_shapes.check_entry(row)
+    shapes.check_entry(row)
     rest = {name: cell for name, cell in row.items() if name != "text" and not is_state(name)}
     rows.check(rest, 3 * MAX_RECORD_BYTES)
     rows.check_fields(META, rest)

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ebbtide import _core
-from ebbtide.memory import coding_state
-from ebbtide.memory.amendment_cells import AMENDS
-from ebbtide.memory.model_lines import Line, best, lines_of
+from ebbtide.memory import bookkeeping
+from ebbtide.memory.amendments.cells import AMENDS
+from ebbtide.memory.mental_models.lines import Line, best, lines_of
 from ebbtide.memory.record import to_entry
 from ebbtide.store.table import Table
 
@@ -36,7 +36,7 @@ def refresh(bank: Table, state: State | None, *, rebuild: bool = False) -> State
 def set_caps(bank: Table, caps: Mapping[str, int | None], *, only_new: bool = False) -> State:
     """Creates or resizes models, or with None drops them. A dropped one is no longer new."""
     while True:
-        old = coding_state.read(bank, coding_state.MODELS)[0]
+        old = bookkeeping.read(bank, bookkeeping.MODELS)[0]
         models = dict(old["models"]) if old else {}
         for name, cap in caps.items():
             if not (only_new and name in models):
@@ -50,11 +50,11 @@ def set_caps(bank: Table, caps: Mapping[str, int | None], *, only_new: bool = Fa
 
 def _replace(bank: Table, old: State | None, new: State | None) -> bool:
     args = {
-        "key": coding_state.MODELS,
-        "old": old and coding_state.cell(old),
-        "new": coding_state.cell(new),
+        "key": bookkeeping.MODELS,
+        "old": old and bookkeeping.cell(old),
+        "new": bookkeeping.cell(new),
     }
-    return bool(coding_state.state_table(bank).call("write.revise", args))
+    return bool(bookkeeping.state_table(bank).call("write.revise", args))
 
 
 def _advanced(bank: Table, state: State, watermark: list[str] | None) -> State | None:

@@ -1,4 +1,4 @@
-"""What a language model adds to a bank. No read or write of `Memory` ever waits for one."""
+"""`Reflector`: asks a language model about a bank, and stores what it can cite."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,14 +6,17 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidType, ProviderError, RecordChanged
 from ebbtide.llm.calls import checked_client
-from ebbtide.memory import amendment_log, coding_state, mental_models, model_prose
-from ebbtide.memory import reflection_questions as questions
-from ebbtide.memory.amendment_cells import DECISION, Said
-from ebbtide.memory.bank import Memory
+from ebbtide.memory import bookkeeping
+from ebbtide.memory.amendments import log as amendment_log
+from ebbtide.memory.amendments.cells import DECISION, Said
 from ebbtide.memory.context import dated, render
+from ebbtide.memory.mental_models import prose
+from ebbtide.memory.mental_models import reading as mental_models
 from ebbtide.memory.record import to_entry
-from ebbtide.memory.reflection_questions import shown
+from ebbtide.memory.reflection import questions
+from ebbtide.memory.reflection.questions import shown
 from ebbtide.memory.results import Entry, MentalModel
+from ebbtide.memory.sync_memory import Memory
 from ebbtide.privacy.outbound import outbound_query
 from ebbtide.retrieval import fence
 from ebbtide.retrieval.budget import estimate_tokens
@@ -70,7 +73,7 @@ class Reflector:
         done = Refinement()
         self._review(_checks.whole(limit, "limit", minimum=0), done)
         plain = mental_models.verbatim(self._table, mental_models.current_state(self._table))
-        for model, now in zip(plain, model_prose.worded(self._table, plain), strict=True):
+        for model, now in zip(plain, prose.worded(self._table, plain), strict=True):
             try:
                 if model.text and now is model:
                     self._reword(model)
@@ -101,7 +104,7 @@ class Reflector:
 
     def _review(self, limit: int, done: Refinement) -> None:
         """New entries go before those that failed, so one that always fails holds up no other."""
-        state = coding_state.read(self._table, _REVIEWED)[0] or {"serial": 0, "failed": []}
+        state = bookkeeping.read(self._table, _REVIEWED)[0] or {"serial": 0, "failed": []}
         new = self._undecided({"gt": ("#serial", float(state["serial"]))}, limit)
         again = self._undecided({"keys": state["failed"]}, None)
         state["failed"] = [said.id for said in again]
@@ -113,8 +116,8 @@ class Reflector:
                 state["failed"].append(said.id)
                 done.errors.append(f"the entry {said.id} is left for later, because {error}")
             state["serial"] = max(state["serial"], said.moment[1])
-            args = {"key": _REVIEWED, "set": {"value": coding_state.cell(state)}}
-            coding_state.state_table(self._table).call("write.save", args)
+            args = {"key": _REVIEWED, "set": {"value": bookkeeping.cell(state)}}
+            bookkeeping.state_table(self._table).call("write.save", args)
             if len(done.errors) == _MOST_FAILURES:
                 break
 
@@ -169,7 +172,7 @@ class Reflector:
         )
         if estimate_tokens(text) > model.max_tokens:
             raise ProviderError("the reply is over the model's cap")
-        run_together([*self._unchanged(sources), model_prose.saving(self._table, model, text)])
+        run_together([*self._unchanged(sources), prose.saving(self._table, model, text)])
 
     def _unchanged(self, entries: list[Entry]) -> list[Step]:
         """Refuses if an entry was forgotten or edited while the model was reading it."""

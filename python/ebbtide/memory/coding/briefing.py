@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from ebbtide.memory import mental_models, model_upkeep
-from ebbtide.memory.bank import Memory
+from ebbtide.memory.mental_models import reading as mental_models
+from ebbtide.memory.mental_models import upkeep
 from ebbtide.memory.results import MentalModel
+from ebbtide.memory.sync_memory import Memory
 from ebbtide.retrieval import fence
 
 _MOST_CHARS = 9000
@@ -26,7 +27,7 @@ def _models(memory: Memory, wanted: Iterable[str], overruled: Iterable[str]) -> 
     missing = [name for name in wanted if not (state and name in state["models"])]
     if missing and len(memory):
         caps = mental_models.checked_caps(missing, None)
-        state = model_upkeep.set_caps(memory._table, caps, only_new=True)
+        state = upkeep.set_caps(memory._table, caps, only_new=True)
     return mental_models.read(memory._table, state, overruled)
 
 

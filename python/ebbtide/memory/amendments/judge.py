@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ebbtide import _core
 from ebbtide.conversation.changes import Change, swap_in
 from ebbtide.conversation.statements import statements
-from ebbtide.memory.amendment_cells import AMENDS, CUE, Said
-from ebbtide.memory.amendment_likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
+from ebbtide.memory.amendments.cells import AMENDS, CUE, Said
+from ebbtide.memory.amendments.likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
 from ebbtide.models.selection import Condition
 from ebbtide.store.mirrors import Mirror
 

@@ -8,10 +8,10 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.conversation.messages import read_messages
 from ebbtide.conversation.project import directory_bank, user_wide_bank
-from ebbtide.memory import coding_state, drafts
-from ebbtide.memory.bank import Memory
+from ebbtide.memory import bookkeeping, drafts
 from ebbtide.memory.context import render
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
+from ebbtide.memory.sync_memory import Memory
 from ebbtide.retrieval import fence
 from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.store.table import run_together
@@ -79,14 +79,14 @@ class CodingMemory:
         theirs = theirs[: n - len(ours)]
         if thread is None or not (ours or theirs):
             return _rendered(max_tokens, ours, theirs)
-        table, key = self.project._table, coding_state.session_key("shown", thread)
-        shown = coding_state.read(table, key)[0] or []
+        table, key = self.project._table, bookkeeping.session_key("shown", thread)
+        shown = bookkeeping.read(table, key)[0] or []
         context = _rendered(
             max_tokens, *([h for h in hits if _mark(h) not in shown] for hits in (ours, theirs))
         )
         if context:
             marks = [*shown, *map(_mark, context.hits)][-_MOST_SHOWN:]
-            run_together([coding_state.save_for_session(table, key, marks)])
+            run_together([bookkeeping.save_for_session(table, key, marks)])
         return context
 
     def briefing(self, *, thread: str | None = None, set_up: bool = False) -> str:
@@ -95,11 +95,11 @@ class CodingMemory:
         `set_up` first creates the usual ones, unless they were dropped or their bank is empty.
         """
         # Imported here, since a process that only recalls has no time to spare.
-        from ebbtide.memory import briefing
+        from ebbtide.memory.coding import briefing
 
         if thread is not None:
-            key = coding_state.session_key("shown", thread)
-            coding_state.state_table(self.project._table).call("remove.delete", {"key": key})
+            key = bookkeeping.session_key("shown", thread)
+            bookkeeping.state_table(self.project._table).call("remove.delete", {"key": key})
         sections = briefing.project_sections(self.project, set_up)
         if self._has_user_bank():
             overruled = [entry.id for entry in self.user.entries() if self._is_overruled(entry)]

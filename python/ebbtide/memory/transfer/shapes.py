@@ -5,9 +5,9 @@ import re
 from typing import Any, get_type_hints
 
 from ebbtide.conversation.changes import Change
-from ebbtide.memory import coding_state
-from ebbtide.memory.amendment_cells import CUE, DECISION
-from ebbtide.memory.model_lines import Line
+from ebbtide.memory import bookkeeping
+from ebbtide.memory.amendments.cells import CUE, DECISION
+from ebbtide.memory.mental_models.lines import Line
 from ebbtide.transfer.rows import Row, raw
 from ebbtide.transfer.state import require
 
@@ -18,7 +18,7 @@ _MODEL = {"version": int, "lines": [_LINE], "is_partial": bool, "max_tokens": in
 _WATERMARK = (re.compile("[0-9a-f]{16}"), re.compile(r"[0-9]{1,15}-[0-9]{1,15}"))
 _ENTRY_CELLS = {CUE: tuple(get_type_hints(Change).values()), DECISION: (str, str)}
 _CODING_ROWS = {
-    coding_state.MODELS: {"watermark": _WATERMARK, "models": {str: _MODEL}},
+    bookkeeping.MODELS: {"watermark": _WATERMARK, "models": {str: _MODEL}},
     "cursor": (int, str),
     "shown": [int],
 }

@@ -2,28 +2,23 @@
 
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.conversation.commits import Commit, read_commits
 from ebbtide.exceptions import InvalidType
 from ebbtide.memory import drafts
+from ebbtide.memory.bank import Bank
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.firewall import Firewall, Refusal
 from ebbtide.memory.results import GitImport
-
-if TYPE_CHECKING:
-    from ebbtide.memory.bank import Memory
 
 _SAMPLE = 5
 # What git takes as a count.
 _MOST_COMMITS = 2**31 - 1
 
 
-def import_git(
-    memory: "Memory", path: str | os.PathLike[str], limit: int, apply: bool
-) -> GitImport:
+def import_git(memory: Bank, path: str | os.PathLike[str], limit: int, apply: bool) -> GitImport:
     if not isinstance(apply, bool):
         raise InvalidType(f"apply must be True or False, not {type(apply).__name__}")
     commits = read_commits(path, min(_checks.whole(limit, "limit", minimum=1), _MOST_COMMITS))

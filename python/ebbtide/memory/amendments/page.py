@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ebbtide import _core
-from ebbtide.memory.amendment_cells import AMENDERS, Said
+from ebbtide.memory.amendments.cells import AMENDERS, Said
 from ebbtide.memory.record import to_hit
 from ebbtide.memory.results import Hit
 from ebbtide.retrieval.pipeline import Match, Why

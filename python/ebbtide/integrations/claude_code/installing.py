@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ebbtide.exceptions import InvalidValue, UnreadableFile
-from ebbtide.integrations.hook import EVENTS, TIMEOUT_SECONDS
+from ebbtide.integrations.claude_code.hook import EVENTS, TIMEOUT_SECONDS
 
 Settings = dict[str, Any]
 

@@ -8,9 +8,9 @@ import hashlib
 
 from ebbtide.conversation.changes import read_change
 from ebbtide.conversation.cues import Cues
-from ebbtide.memory.amendment_cells import AMENDS, CUE, Said, has, json_cell
-from ebbtide.memory.amendment_judge import Judge, Verdict, change_of
-from ebbtide.memory.amendment_reach import affected
+from ebbtide.memory.amendments.cells import AMENDS, CUE, Said, has, json_cell
+from ebbtide.memory.amendments.judge import Judge, Verdict, change_of
+from ebbtide.memory.amendments.reach import affected
 from ebbtide.store.table import Table
 
 

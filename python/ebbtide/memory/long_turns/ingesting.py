@@ -4,7 +4,7 @@ import copy
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
@@ -15,15 +15,13 @@ from ebbtide.conversation.chunks import Chunk, chunk_text
 from ebbtide.conversation.cues import Cues
 from ebbtide.conversation.messages import read_message
 from ebbtide.exceptions import InvalidValue, ProviderError
+from ebbtide.memory.bank import Bank
 from ebbtide.memory.drafts import DEFAULT_IMPORTANCE, Draft
-from ebbtide.memory.drift import Drift, EmbeddedOnce
 from ebbtide.memory.embedding import BankVectors
+from ebbtide.memory.long_turns.drift import Drift, EmbeddedOnce
 from ebbtide.memory.record import EntryRecord
 from ebbtide.memory.results import Receipt
 from ebbtide.store.vectors import chunks_to_embed
-
-if TYPE_CHECKING:
-    from ebbtide.memory.bank import Memory
 
 _MOST_STRENGTH = 10.0
 _CENTROID_SHARE = 0.1
@@ -66,7 +64,7 @@ class Settings:
             raise InvalidValue("persistence needs DECAY_CONFIDENCE_MODULATION_STRENGTH above 0")
 
 
-def ingest_turn(memory: "Memory", message: object, thread: str | None, how: Settings) -> Digest:
+def ingest_turn(memory: Bank, message: object, thread: str | None, how: Settings) -> Digest:
     ready = memory._turns([read_message(message)], thread)
     if not ready or ready[0].refusal:
         return Digest(memory._store(ready))
@@ -106,7 +104,7 @@ def ingest_turn(memory: "Memory", message: object, thread: str | None, how: Sett
     )
 
 
-def _with_drift(memory: "Memory", draft: Draft) -> tuple["Memory", Drift | None]:
+def _with_drift(memory: Bank, draft: Draft) -> tuple[Bank, Drift | None]:
     """The turn's drift if it can be had, and a Memory that will not embed the turn again."""
     if memory._vectors is None:
         return memory, None

@@ -1,4 +1,4 @@
-"""A LangGraph store whose items are the entries of a bank, and whose search is recall."""
+"""`EbbtideStore`: turns LangGraph's operations into calls on a bank."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -7,8 +7,8 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide._extras import needs_extra
 from ebbtide.exceptions import InvalidType
-from ebbtide.integrations import langgraph_items as items
-from ebbtide.integrations.langgraph_filters import has_fields, has_path
+from ebbtide.integrations.langgraph import items
+from ebbtide.integrations.langgraph.filters import has_fields, has_path
 from ebbtide.integrations.screening import screened
 from ebbtide.memory import Entry, Memory
 from ebbtide.store.table import Step, run_together
@@ -28,8 +28,6 @@ with needs_extra("langgraph"):
         get_text_at_path,
         validate_op_namespace,
     )
-
-__all__ = ["EbbtideStore"]
 
 _STEPS_PER_SCRIPT = 200
 

@@ -10,10 +10,12 @@ from ebbtide import _checks, _core
 from ebbtide.conversation.messages import text_of
 from ebbtide.conversation.transcript import read_transcript_line, session_thread
 from ebbtide.exceptions import EbbtideError, InvalidValue, StoreUnavailable
-from ebbtide.integrations import hook_log, hook_transcript, settings
-from ebbtide.integrations.hook_notes import Note, Notes
-from ebbtide.integrations.hook_watchdog import Watchdog
-from ebbtide.memory.coding import CodingMemory
+from ebbtide.integrations import settings
+from ebbtide.integrations.claude_code import log
+from ebbtide.integrations.claude_code import transcript as hook_transcript
+from ebbtide.integrations.claude_code.notes import Note, Notes
+from ebbtide.integrations.claude_code.watchdog import Watchdog
+from ebbtide.memory.coding.loop import CodingMemory
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 # What the installer tells Claude Code to allow.
@@ -124,7 +126,7 @@ class _Session:
                 raise
             except (EbbtideError, OSError) as error:
                 # Its notes stay, and it must not cost every later prompt its recall.
-                hook_log.report(f"a session still waits to be stored: {error}")
+                log.report(f"a session still waits to be stored: {error}")
 
     def _store(self, thread: str, notes: Mapping[Path, Note]) -> None:
         messages = hook_transcript.read([*notes.values()][-1]["transcript"])

@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> NoReturn:
     try:
         options = _options(arguments) if arguments else {}
         if settings.hook_is_enabled():
-            from ebbtide.integrations import hook
+            from ebbtide.integrations.claude_code import hook
 
             sys.stdout.write(hook.respond(sys.stdin.buffer.read(), give_up, **options))
     except SystemExit:
@@ -29,9 +29,9 @@ def main(arguments: list[str]) -> NoReturn:
 
 def give_up(cause: str) -> NoReturn:
     try:
-        from ebbtide.integrations import hook_log
+        from ebbtide.integrations.claude_code import log
 
-        hook_log.report(cause)
+        log.report(cause)
     finally:
         _exit()
 

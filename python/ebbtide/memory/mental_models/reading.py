@@ -10,10 +10,11 @@ from dataclasses import replace
 from ebbtide import _checks
 from ebbtide.conversation.dimensions import DIMENSIONS
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import coding_state, model_prose, model_upkeep
+from ebbtide.memory import bookkeeping
 from ebbtide.memory.context import dated
-from ebbtide.memory.model_lines import Line, amending_sentences, fingerprint, plain
-from ebbtide.memory.model_upkeep import State
+from ebbtide.memory.mental_models import prose, upkeep
+from ebbtide.memory.mental_models.lines import Line, amending_sentences, fingerprint, plain
+from ebbtide.memory.mental_models.upkeep import State
 from ebbtide.memory.record import to_entry
 from ebbtide.memory.results import Entry, MentalModel
 from ebbtide.retrieval.budget import estimate_tokens
@@ -34,22 +35,20 @@ def checked_caps(names: Iterable[str], max_tokens: int | None) -> dict[str, int]
 
 def set_up(bank: Table, names: tuple[str, ...], max_tokens: int | None) -> list[MentalModel]:
     caps = checked_caps(names or PROJECT_DIMENSIONS, max_tokens)
-    return read(bank, model_upkeep.set_caps(bank, caps))
+    return read(bank, upkeep.set_caps(bank, caps))
 
 
 def drop(bank: Table, names: tuple[str, ...]) -> None:
-    model_upkeep.set_caps(bank, dict.fromkeys(checked_caps(names or DIMENSIONS, None)))
+    upkeep.set_caps(bank, dict.fromkeys(checked_caps(names or DIMENSIONS, None)))
 
 
 def current_state(bank: Table, *, rebuild: bool = False) -> State | None:
-    return model_upkeep.refresh(
-        bank, coding_state.read(bank, coding_state.MODELS)[0], rebuild=rebuild
-    )
+    return upkeep.refresh(bank, bookkeeping.read(bank, bookkeeping.MODELS)[0], rebuild=rebuild)
 
 
 def read(bank: Table, state: State | None, overruled: Iterable[str] = ()) -> list[MentalModel]:
     """The models as text, less the lines of the `overruled` entries. Prose stands in for lines."""
-    return model_prose.worded(bank, verbatim(bank, state, overruled))
+    return prose.worded(bank, verbatim(bank, state, overruled))
 
 
 def verbatim(bank: Table, state: State | None, overruled: Iterable[str] = ()) -> list[MentalModel]:

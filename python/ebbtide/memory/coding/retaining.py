@@ -4,19 +4,18 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.conversation.messages import listed, read_messages
 from ebbtide.conversation.tools import ToolCall, ToolError, tool_events
-from ebbtide.memory import coding_state, drafts, model_upkeep
+from ebbtide.memory import bookkeeping, drafts
+from ebbtide.memory.bank import Bank
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.firewall import Firewall, Refusal
+from ebbtide.memory.mental_models import upkeep
 from ebbtide.memory.results import Receipt
-
-if TYPE_CHECKING:
-    from ebbtide.memory.bank import Memory
 
 TOOL_SPEAKER = "tool"
 
@@ -81,19 +80,19 @@ class _ToolLines:
         return f"{name} failed: {text}".removesuffix(": ")
 
 
-def retain(memory: "Memory", messages: Iterable[object], thread: str, compact: bool) -> Receipt:
+def retain(memory: Bank, messages: Iterable[object], thread: str, compact: bool) -> Receipt:
     """The cursor commits with the last batch. A retry finds earlier ones by their ids."""
     session = _session_drafts(memory._secrets, memory.bank, messages, thread, compact)
-    table, key = memory._table, coding_state.session_key("cursor", thread)
-    cursor, models = coding_state.read(table, key, coding_state.MODELS)
+    table, key = memory._table, bookkeeping.session_key("cursor", thread)
+    cursor, models = bookkeeping.read(table, key, bookkeeping.MODELS)
     new, cursor = _past_cursor(session, cursor)
     if new:
-        new[-1].then = coding_state.save_for_session(table, key, cursor)
+        new[-1].then = bookkeeping.save_for_session(table, key, cursor)
     receipt = memory._store(new)
     # An earlier call may have died between its last batch and its decisions.
     if not new and table.call("read.unsettled", {}):
         receipt.amended = memory._settle()
-    model_upkeep.refresh(table, models)
+    upkeep.refresh(table, models)
     return receipt
 
 

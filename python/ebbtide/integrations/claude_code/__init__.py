@@ -1,0 +1,1 @@
+"""The hook that gives Claude Code memory, and its installer."""

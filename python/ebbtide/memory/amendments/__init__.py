@@ -1,0 +1,1 @@
+"""Finds, stores and shows which entry changes which."""

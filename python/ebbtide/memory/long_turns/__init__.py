@@ -1,0 +1,1 @@
+"""Stores a long turn, and measures how new its chunks are. It needs numpy."""

@@ -1,0 +1,1 @@
+"""Short standing digests of a bank, made of its own sentences."""

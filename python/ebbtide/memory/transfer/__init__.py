@@ -1,0 +1,1 @@
+"""Moves a whole bank to a file and back."""
