@@ -12,7 +12,10 @@ local KEYS_PER_TABLE = 5
 -- Numbers that go to commands are text, which spares the server from printing them.
 local LOG_LENGTH = "4096"
 -- The doctor must reach a table whose sweep would fail.
-local UNSWEPT = { ["remove.sweep"] = true, ["read.audit"] = true, ["write.repair"] = true }
+local UNSWEPT = {
+  ["remove.sweep"] = true, ["remove.unreadable"] = true,
+  ["read.audit"] = true, ["write.repair"] = true,
+}
 
 local function load_table(number, operation)
   local at = (number - 1) * KEYS_PER_TABLE

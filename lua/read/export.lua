@@ -53,7 +53,12 @@ local function read_hash(tbl, hash, position)
     for i = 1, #found, 2 do
       local name, value = found[i], found[i + 1]
       if name ~= own then
-        items[#items + 1] = { name, value, context_of(step, tbl, hash, name, value) or false }
+        local is_read, context = pcall(context_of, step, tbl, hash, name, value)
+        if not is_read then
+          if type(context) == "table" and context.refusal then error(context, 0) end
+          call.refuse("unreadable", name)
+        end
+        items[#items + 1] = { name, value, context or false }
         step.bytes = step.bytes + #value
       end
     end

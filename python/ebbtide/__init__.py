@@ -16,7 +16,8 @@ _HOMES = {
         ProviderError QueryException RecordDeleted StoreError StoreFull StoreUnavailable
         SupersedeDeclinedError UnknownField UnreadableFile UnsupportedFormat
         ValidityCloseBeforeStartError ValidityError ValidityMemberAbsentError
-        ValidityValidFromConflictError WriteUncertain JournalBlockedError
+        ValidityValidFromConflictError WriteUncertain JournalBlockedError MissingExtra
+        MissingMethod RecordChanged
     """,
     "fields.access_tracker": "AccessTrackerMixin",
     "fields.append_only": "AppendOnlyMixin",
@@ -72,10 +73,13 @@ if TYPE_CHECKING:
         JournalBlockedError,
         KeyMutationError,
         LimitExceeded,
+        MissingExtra,
+        MissingMethod,
         ModelException,
         NotFound,
         ProviderError,
         QueryException,
+        RecordChanged,
         RecordDeleted,
         StoreError,
         StoreFull,
@@ -212,6 +216,8 @@ __all__ = [
     "LocalReranker",
     "Memory",
     "MentalModel",
+    "MissingExtra",
+    "MissingMethod",
     "Model",
     "ModelException",
     "NeverRecordMixin",
@@ -226,6 +232,7 @@ __all__ = [
     "QueryException",
     "RecallProposal",
     "Receipt",
+    "RecordChanged",
     "RecordDeleted",
     "Reranker",
     "SetField",

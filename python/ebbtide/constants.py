@@ -13,6 +13,8 @@ from typing import Any, Final
 
 from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile
 
+__all__ = ["Defaults", "TemporalPeriod"]
+
 MAX_RECORD_BYTES: Final = 1 << 20
 MAX_TEXT_BYTES: Final = 10 << 20
 MAX_QUERY_BYTES: Final = 64 << 10

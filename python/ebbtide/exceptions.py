@@ -16,6 +16,7 @@ EbbtideError
 ├── ModelException
 │   ├── KeyMutationError
 │   ├── AppendOnlyViolation
+│   ├── MissingMethod (NotImplementedError)
 │   ├── RecordChanged
 │   └── RecordDeleted (InvalidType, NotFound)
 ├── QueryException
@@ -30,6 +31,39 @@ EbbtideError
     ├── UnsupportedFormat
     └── CorruptData
 """
+
+__all__ = [
+    "AppendOnlyViolation",
+    "CorruptData",
+    "CrossPartitionError",
+    "EbbtideError",
+    "EmbedderMismatch",
+    "InvalidType",
+    "InvalidValue",
+    "JournalBlockedError",
+    "KeyMutationError",
+    "LimitExceeded",
+    "MissingExtra",
+    "MissingMethod",
+    "ModelException",
+    "NotFound",
+    "ProviderError",
+    "QueryException",
+    "RecordChanged",
+    "RecordDeleted",
+    "StoreError",
+    "StoreFull",
+    "StoreUnavailable",
+    "SupersedeDeclinedError",
+    "UnknownField",
+    "UnreadableFile",
+    "UnsupportedFormat",
+    "ValidityCloseBeforeStartError",
+    "ValidityError",
+    "ValidityMemberAbsentError",
+    "ValidityValidFromConflictError",
+    "WriteUncertain",
+]
 
 
 class EbbtideError(Exception):
@@ -100,6 +134,10 @@ class AppendOnlyViolation(ModelException):
     """An append-only record cannot be changed or deleted."""
 
 
+class MissingMethod(ModelException, NotImplementedError):
+    """A model lacks a method that one of its mixins calls."""
+
+
 class RecordChanged(ModelException):
     """Another client changed a record between its read and its write. Recipes then read again."""
 
@@ -117,7 +155,7 @@ class QueryException(EbbtideError):
 
 
 class MissingExtra(EbbtideError, ImportError):
-    """An integration's package is not installed. The message names the extra that has it."""
+    """An optional package is not installed. The message names the extra that has it."""
 
 
 class ProviderError(EbbtideError, RuntimeError):
@@ -164,4 +202,10 @@ class UnsupportedFormat(StoreError):
 
 
 class CorruptData(StoreError):
-    """Stored bytes are not in the format that they claim."""
+    """Stored bytes are not in the format that they claim. The message says what mends them."""
+
+    def __str__(self) -> str:
+        return (
+            f"{super().__str__()}: `ebbtide doctor` lists the damage, and "
+            "`ebbtide doctor --set-aside FILE` moves what cannot be read into that file"
+        )

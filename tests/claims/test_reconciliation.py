@@ -105,10 +105,41 @@ def test_a_tie_keeps_both_until_a_later_claim_settles_it(say):
     ]
 
 
-def test_a_confirmed_claim_outlasts_repeated_denials(say):
-    for text in ("prefers tea", "likes tea", *["prefers coffee"] * 3):
-        say(text)
-    assert recallable() == ["prefers tea"]
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        ("tea tea coffee coffee", "coffee"),
+        ("tea tea tea tea coffee water", "water"),
+        ("tea tea coffee tea coffee", "tea"),
+        ("tea tea coffee confirm coffee", "tea"),
+        ("tea confirm coffee coffee", "coffee"),
+        ("tea tea coffee? coffee", "tea"),
+        ("tea tea coffee coffee?", "tea"),
+        ("tea tea coffee coffee coffee tea", "coffee"),
+        ("tea tea coffee coffee coffee tea tea", "tea"),
+    ],
+)
+def test_confirmations_turn_away_one_denial_and_not_two(say, clock, said, left):
+    """A question mark is for what was inferred."""
+    first, *others = said.split()
+    first = say(f"prefers {first}").entry
+    for word in others:
+        if word == "confirm":
+            clock.advance(1)
+            Journal.confirm(first, agent_id="a")
+        else:
+            say(f"prefers {word.rstrip('?')}", stated="?" not in word)
+    assert recallable() == [f"prefers {left}"]
+    before = classes()
+    replay("a", rebuild=True)
+    assert classes() == before
+
+
+@pytest.mark.parametrize(("times", "left"), [((3, 4), "coffee"), ((3, 3), "tea"), ((0, 4), "tea")])
+def test_denials_count_by_when_they_were_said(say, times, left):
+    for word, at in zip(("tea", "tea", "coffee", "coffee"), (1, 2, *times), strict=True):
+        say(f"prefers {word}", captured_at=at)
+    assert recallable() == [f"prefers {left}"]
 
 
 def test_claims_that_can_both_hold_do_not_contest(say):

@@ -1,13 +1,17 @@
 """Each kind of index is damaged, found and mended."""
 
+import io
+import json
 import threading
 
 import pytest
 
-from ebbtide import Memory, Store, StoreUnavailable, _core
+from ebbtide import CorruptData, InvalidValue, Memory, Store, StoreUnavailable, _core
 from ebbtide.health import diagnose
+from ebbtide.transfer.spelling import unspell
 from tests import servers
 from tests.cli.test_commands import as_json, run
+from tests.embedders import Words
 from tests.format.specimen import Letters, Note, fill
 from tests.inspection import dump, second_client
 
@@ -264,6 +268,54 @@ def test_a_value_that_cannot_be_read(memory, cells):
     client.hset(rows, id, _core.pack(_core.unpack(client.hget(rows, id)) | cells))
     [problem] = diagnose(memory.store).problems
     assert (problem.kind, problem.examples) == ("unreadable_row", [id])
+
+
+DAMAGE = {
+    "torn": lambda row: row[:-3],
+    "no map": lambda row: b"\x07",
+    "not msgpack": lambda row: b"\xc1",
+    "bad value": lambda row: _core.pack(_core.unpack(row) | {"metadata.a": b"j{"}),
+}
+
+
+@pytest.mark.parametrize("embedder", [None, Words()], ids=["plain", "vectors"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_an_unreadable_row_is_named_and_set_aside(store, tmp_path, damage, embedder):
+    writer = Memory("alice", store=store, embedder=embedder)
+    bad, good = writer.remember_many(["Tea at four.", "Tea at five."]).ids
+    client, rows = store._transport.client, writer._table.keys.keys[0]
+    client.hset(rows, bad, damaged := DAMAGE[damage](client.hget(rows, bad)))
+    memory, aside = Memory("alice", store=second_client(store)), tmp_path / "aside.jsonl"
+    calls = [lambda: memory.recall("tea"), lambda: memory.export(io.BytesIO())]
+    for call in calls[:1] if damage == "bad value" else calls:
+        with pytest.raises(CorruptData, match="ebbtide doctor --set-aside") as raised:
+            call()
+        assert bad in str(raised.value) or damage == "bad value"
+
+    with pytest.raises(InvalidValue, match="cannot write"):
+        diagnose(store, set_aside=tmp_path / "no folder" / "aside.jsonl")
+    assert client.hget(rows, bad) == damaged
+
+    found = diagnose(store, set_aside=aside)
+    assert {p.kind for p in found.problems if not p.repaired} <= {"stray_vectors"}
+    kept = json.loads(aside.read_text())
+    assert (kept["field"], unspell(kept["value"], "")) == (bad, damaged)
+    assert aside.stat().st_mode & 0o077 == 0
+    assert [hit.id for hit in memory.recall("tea")] == [good]
+    assert memory.export(io.BytesIO()).records == 1
+    assert memory.remember("Tea at four.").stored == 1
+    with pytest.raises(InvalidValue, match="exists"):
+        diagnose(store, set_aside=aside)
+
+
+@pytest.mark.parametrize("field", [b"tgone", b"elinks\0node"])
+def test_unreadable_state_is_set_aside(memory, tmp_path, field):
+    memory.remember("Tea at four.")
+    memory.store._transport.client.hset(memory._table.keys.keys[1], field, b"\x85\xa1")
+    with pytest.raises(CorruptData, match="--set-aside"):
+        memory.export(io.BytesIO())
+    assert diagnose(memory.store, set_aside=tmp_path / "aside").ok
+    assert memory.export(io.BytesIO()).records == 1
 
 
 @pytest.mark.parametrize("place", [3, 4], ids=["log", "events"])

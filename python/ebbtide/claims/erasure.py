@@ -57,6 +57,7 @@ def forget_claim(entry: JournalEntry) -> None:
 
 
 def _erase(ledger: Ledger, member: Member) -> None:
+    ledger.frees = True
     for copy in _made_from(member.entry):
         ledger.steps.append(copy._step("remove.delete", {}))
         if isinstance(copy, JournalEntry) and copy.kind == "confirm":

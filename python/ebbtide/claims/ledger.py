@@ -65,6 +65,8 @@ class Ledger:
         self.members: dict[str, Member] = {}
         self.steps: list[Step] = []
         self.changed: set[str] = set()
+        # Whether it erases, which a full server must allow.
+        self.frees = False
         self._stored: dict[str, ClaimMembership] = {}
         self._loaded: set[str] = set()
 
@@ -155,7 +157,12 @@ class Ledger:
         table, head = _revisions(self.agent_id), _new_head(number=self._head.get("number", 0) + 1)
         unchanged = {"exists": bool(self._head), "field": "id", "cell": self._head.get("id")}
         guard = Step(table, "read.expect", {"key": _HEAD, **unchanged})
-        run_together([guard, *steps, Step(table, "write.save", {"key": _HEAD, "set": head})])
+        if self.frees:
+            steps.append(Step(table, "remove.freeing", {}))
+        # A full server opens no table. With no revision, a decision is guarded by its own entry.
+        if self._head or not self.frees:
+            steps.append(Step(table, "write.save", {"key": _HEAD, "set": head}))
+        run_together([guard, *steps])
         self._head = head
 
     def _class_steps(self, class_id: str, members: list[Member]) -> list[Step]:

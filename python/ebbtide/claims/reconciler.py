@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ebbtide.claims import annotations
-from ebbtide.claims.classes import ClaimMembership, new_class_id
+from ebbtide.claims.classes import ClaimMembership, new_class_id, open_entries
 from ebbtide.claims.entries import JournalEntry
 from ebbtide.claims.judge import (
     UNAVAILABLE,
@@ -203,11 +203,30 @@ class _Move:
         self.place(claim, "joined", class_id)
         for rival in rivals:
             wins, basis = compare(claim.standing, rival.standing, claim.entry.claim_type)
+            if basis == "confirmations" and not wins and self._was_denied(rival):
+                wins, basis = True, "recency"
             if basis == "tie":
                 return self._disjoin(rival, basis)
             self._supersede(*((claim, rival) if wins else (rival, claim)), basis)
             if not wins:
                 return
+
+    def _was_denied(self, rival: Member) -> bool:
+        """Whether its confirmations have turned one denial away since it was last borne out."""
+        members = self.ledger.members_of(rival.class_id)
+        same = {one.key: one.entry for one in members if one.restates == rival.restates}
+        notes = open_entries(
+            self.ledger.agent_id, kind__in=["confirm", "merge"], target__in=[*same]
+        )
+        # A confirmation that was made from a restatement is dated by its reconciliation.
+        by_hand = [one for one in notes if one.kind == "confirm" and not annotations.source_of(one)]
+        borne_out = max(one.captured_at for one in (*same.values(), *by_hand))
+        decisions = filter(None, map(Decision.of, notes))
+        losers = [one.other for one in decisions if one.rationale == "superseded:confirmations"]
+        return any(
+            borne_out < one.entry.captured_at < self.claim.entry.captured_at
+            for one in self.ledger.find(losers)
+        )
 
     def _close_all(self, loser: Member, winner: Member) -> None:
         """Closes a claim with its restatements, as of when both sides had been said."""

@@ -13,23 +13,29 @@ from ebbtide.store.store import BANK_MODEL, Store
 
 @click.command()
 @click.option("--repair", is_flag=True, help="Rebuild what is derived. No record changes.")
+@click.option("--set-aside", metavar="FILE", help="Move unreadable bytes to FILE, and repair.")
 @click.option("--bank", help="Check only this bank. [default: the whole namespace]")
 @url_option
 @json_option
-def doctor(repair: bool, bank: str | None, url: str | None, as_json: bool) -> None:
+def doctor(
+    repair: bool, set_aside: str | None, bank: str | None, url: str | None, as_json: bool
+) -> None:
     """Check the servers' settings, and every index against the records."""
     # Slow to import, and few commands need it.
     from tqdm import tqdm
 
     progress = functools.partial(tqdm, desc="Checking", unit=" tables", delay=1, leave=False)
     with Store(url) as store:
-        found = diagnosis.run(store, repair, bank, progress)
+        found = diagnosis.run(store, repair, bank, set_aside, progress)
     if as_json:
         output.print_json({"ok": found.ok, **dataclasses.asdict(found)})
     else:
         click.echo(output.printable("\n".join(_lines(found))))
     if not found.ok:
-        advice = "" if repair else ": --repair rebuilds what is derived"
+        left = {problem.kind for problem in found.problems if not problem.repaired}
+        advice = "" if repair or set_aside else ": --repair rebuilds what is derived"
+        if left & {"unreadable_row", "unreadable_state"}:
+            advice = ": --set-aside FILE moves what cannot be read into that file"
         raise click.ClickException(f"the store has problems{advice}")
 
 

@@ -8,6 +8,8 @@ from ebbtide import _checks, _core
 from ebbtide.constants import MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidType
 
+__all__ = ["Candidate", "generate_candidates"]
+
 SENTENCE_RULE, ENTITY_RULE = "sentence", "entity"
 
 _ENTITY = re.compile(r"\b[A-Z][A-Za-z0-9]*+\b(?:\s++[A-Z][A-Za-z0-9]*+\b)*")

@@ -40,7 +40,6 @@ __all__ = [
     "DecisionLog",
     "DecisionRecord",
     "Metrics",
-    "hash_candidate_text",
 ]
 
 _log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import Defaults
-from ebbtide.exceptions import ProviderError
+from ebbtide.exceptions import InvalidValue, ProviderError
 from ebbtide.extraction.references import (
     Reference,
     ReferenceKind,
@@ -108,4 +108,4 @@ def _words(value: Any, longest: float = float("inf")) -> str:
 
 def _require(condition: bool) -> None:
     if not condition:
-        raise ValueError
+        raise InvalidValue("a reference lacks what its status calls for")

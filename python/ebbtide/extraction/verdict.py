@@ -11,6 +11,8 @@ from ebbtide.exceptions import ProviderError
 from ebbtide.extraction.candidates import Candidate, checked_candidate
 from ebbtide.llm.calls import TEXT, Question, is_private, object_of, one_of, or_null
 
+__all__ = ["ReasonCode", "Verdict", "VerdictResult", "llm_verdict"]
+
 __getattr__ = module_aliases(__name__, "VERDICT_MODEL", "VERDICT_MAX_TOKENS")
 
 _log = logging.getLogger(__name__)

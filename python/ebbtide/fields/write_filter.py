@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from ebbtide import _checks
 from ebbtide.constants import Defaults, FromDefaults, switch_is_on
+from ebbtide.exceptions import MissingMethod
 from ebbtide.fields.existence_filter import ExistenceFilter
 from ebbtide.models.base import Model
 from ebbtide.models.mixin import ModelMixin
@@ -40,7 +41,7 @@ class WriteFilterMixin(ModelMixin):
 
     def compute_filter_score(self) -> float:
         """How much the record is worth keeping, usually from 0 to 1."""
-        raise NotImplementedError(f"{type(self).__name__} must define compute_filter_score()")
+        raise MissingMethod(f"{type(self).__name__} must define compute_filter_score()")
 
     def _screen_score(self, plan: SavePlan) -> bool:
         if plan.skip_write_filter:

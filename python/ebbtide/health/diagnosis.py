@@ -1,34 +1,43 @@
 """Runs every check."""
 
+import os
 from collections.abc import Callable, Iterable
 
 from ebbtide import _checks
 from ebbtide.health import servers
 from ebbtide.health.report import Diagnosis
 from ebbtide.health.tables import TableCheck
+from ebbtide.health.unreadable import Aside
 from ebbtide.store.default import checked_store, default_store
 from ebbtide.store.store import Store
 from ebbtide.store.table import Schema, Table
 
 
 def diagnose(
-    store: Store | None = None, *, repair: bool = False, bank: str | None = None
+    store: Store | None = None,
+    *,
+    repair: bool = False,
+    bank: str | None = None,
+    set_aside: str | os.PathLike[str] | None = None,
 ) -> Diagnosis:
     """Checks the servers' settings, and every index of the namespace against its records.
 
     `repair` rebuilds what is derived, and never changes a record. `bank` keeps to one partition.
+    `set_aside` names a new file, to which it moves what cannot be read; it then repairs too.
     It is safe beside live writers. An unreachable server raises `StoreUnavailable`.
     """
-    return run(default_store() if store is None else checked_store(store), repair, bank)
+    return run(default_store() if store is None else checked_store(store), repair, bank, set_aside)
 
 
 def run(
     store: Store,
     repair: bool,
     bank: str | None,
+    set_aside: str | os.PathLike[str] | None,
     progress: Callable[[list[Table]], Iterable[Table]] = iter,
 ) -> Diagnosis:
     only = None if bank is None else (_checks.name(bank, "a bank name"),)
+    aside = None if set_aside is None else Aside(set_aside)
     diagnosis, primaries = Diagnosis(), store._transport.primaries()
     found = set(store._registry)
     for address, slot in sorted(primaries.items()):
@@ -42,5 +51,5 @@ def run(
     if only and not wanted:
         diagnosis.warnings.append(f"there is no bank {bank!r}, so no record was checked")
     for table in progress([Table(store, Schema(model), part) for model, part in wanted]):
-        TableCheck(table, repair, diagnosis).run()
+        TableCheck(table, repair or aside is not None, aside, diagnosis).run()
     return diagnosis

@@ -1,7 +1,8 @@
 """Checks one table, without its model: the head says which indexes it has."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import Any
 
 from ebbtide import _core
 from ebbtide.exceptions import (
@@ -12,6 +13,7 @@ from ebbtide.exceptions import (
     UnsupportedFormat,
 )
 from ebbtide.health.report import Diagnosis, Problem
+from ebbtide.health.unreadable import Aside
 from ebbtide.models import cells
 from ebbtide.store import remains, stream_registry
 from ebbtide.store.store import BANK_MODEL
@@ -19,10 +21,15 @@ from ebbtide.store.table import Table
 from ebbtide.transfer.rows import is_internal
 
 _EXAMPLES = 3
+# The hash in which each kind of unreadable bytes is.
+_UNREADABLE = {b"unreadable_row": "rows", b"unreadable_state": "side"}
 
 
 class TableCheck:
-    def __init__(self, table: Table, repair: bool, diagnosis: Diagnosis) -> None:
+    def __init__(
+        self, table: Table, repair: bool, aside: Aside | None, diagnosis: Diagnosis
+    ) -> None:
+        self._aside = aside
         self._table, self._repair, self._diagnosis = table, repair, diagnosis
         self._name = table.schema.name, table.partition
         self._problems: dict[tuple[str, bool], Problem] = {}
@@ -32,6 +39,8 @@ class TableCheck:
             if self._has_head():
                 self._diagnosis.tables += 1
                 self._check_entry()
+                if self._aside:
+                    self._set_aside(self._aside)
                 self._check_indexes()
         except (StoreUnavailable, StoreFull):
             raise
@@ -89,27 +98,42 @@ class TableCheck:
                 if self._repair:
                     stream_registry.announce(self._table, [stream])
 
-    def _check_indexes(self) -> None:
-        operation = "write.repair" if self._repair else "read.audit"
-        place, cursors, unclaimed = {"stage": 1}, set(), 0
+    def _steps(self, operation: str) -> Iterator[dict[str, Any]]:
+        place: dict[str, Any] = {"stage": 1}
         while place["stage"]:
-            step = self._table.call(operation, place)
+            yield (step := self._table.call(operation, place))
             place = {name: step.get(name) for name in ("stage", "position")}
+
+    def _set_aside(self, aside: Aside) -> None:
+        for step in self._steps("read.audit"):
+            faults = step.get("faults", ())
+            found = [(kind, name, False) for kind, name, _ in faults if kind in _UNREADABLE]
+            found += [(b"unreadable_row", key, True) for key in self._with_bad_values(step)]
+            for kind, name, is_whole in found:
+                if aside.take(self._table, _UNREADABLE[kind], name, is_whole=is_whole):
+                    self._note(kind.decode(), name.decode(errors="replace"), True)
+
+    def _check_indexes(self) -> None:
+        cursors, unclaimed = set(), 0
+        for step in self._steps("write.repair" if self._repair else "read.audit"):
             self._diagnosis.records += step.get("records", 0)
             unclaimed += step.get("unclaimed", 0)
             cursors.add(step.get("cursor"))
             for kind, subject, repaired in step.get("faults", ()):
                 self._note(kind.decode(), subject.decode(errors="replace"), repaired)
-            self._check_values(step.get("rows", ()))
+            for key in self._with_bad_values(step):
+                self._note("unreadable_row", key.decode(errors="replace"), False)
         # A piece does not name its record, so only the totals of a table at rest can tell.
         if unclaimed > 0 and len(cursors) == 1:
             self._note("stray_vectors", "", False, unclaimed)
 
-    def _check_values(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
+    def _with_bad_values(self, step: dict[str, Any]) -> Iterator[bytes]:
         model = self._table.schema.name
         # Our other tables without a model class may hold untagged bytes.
-        for key, row in rows if model == BANK_MODEL or not is_internal(model) else ():
+        for key, row in (
+            step.get("rows", ()) if model == BANK_MODEL or not is_internal(model) else ()
+        ):
             try:
                 _core.row_values(row, cells.decode, True)
             except CorruptData:
-                self._note("unreadable_row", key.decode(errors="replace"), False)
+                yield key

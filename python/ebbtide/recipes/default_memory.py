@@ -22,6 +22,8 @@ from ebbtide.recipes.tombstones import Tombstone
 from ebbtide.store.names import Partition
 from ebbtide.store.table import Step
 
+__all__ = ["DefaultMemory"]
+
 _log = logging.getLogger(__name__)
 
 

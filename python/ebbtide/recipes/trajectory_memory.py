@@ -22,6 +22,8 @@ from ebbtide.models.shortcuts import AutoKeyField, KeyField, ListField
 from ebbtide.store.pipeline import submit
 from ebbtide.store.table import run_together
 
+__all__ = ["TrajectoryMemory"]
+
 DEFAULT_RECALL_LIMIT = 5
 
 _SUCCESS_SIGNAL, _FAILURE_SIGNAL, _NEUTRAL_SIGNAL = 0.9, 0.1, 0.5

@@ -11,7 +11,7 @@ from typing import Any
 
 from ebbtide import _core
 from ebbtide.constants import DEFAULT_MIRROR_BYTES
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import CorruptData, InvalidValue
 from ebbtide.store.names import Partition
 from ebbtide.store.table import Args, Table
 
@@ -103,6 +103,19 @@ class Mirror:
         self.table.was_written = False
         return True
 
+    def _apply(self, changes: bytes) -> None:
+        try:
+            self._copy.apply(changes)
+        except CorruptData:
+            parts = _core.unpack(changes)
+            for at in range(0, len(parts), 3):
+                try:
+                    self._copy.apply(_core.pack(parts[at : at + 3]))
+                except CorruptData:
+                    shown = parts[at + 1].decode(errors="replace")
+                    raise CorruptData(f"{shown!r} in {self.name[0]} cannot be read") from None
+            raise
+
     def _sync(self) -> None:
         # Changes that this process did not cause mean another writer, which may well go on.
         is_surprise = self.loaded and not self.table.was_written
@@ -118,7 +131,7 @@ class Mirror:
                 self._position = {"vectors": self._follows_vectors}
                 if "spaces" not in step:
                     self.table.declare(())
-            self._copy.apply(step["changes"])
+            self._apply(step["changes"])
             self._spaces = step.get("spaces", {})
             position = {name: step.get(name) for name in ("epoch", "cursor", "scan")}
             self._position = {**position, "vectors": self._follows_vectors}

@@ -13,8 +13,9 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
         f"the data is stored in format {formats[0]}, and this version of ebbtide reads up to "
         f"format {formats[1]}: upgrade ebbtide"
     ),
-    b"missing_key": lambda kind: errors.CorruptData(
-        f"a table has lost its {kind.decode()} key: run `ebbtide doctor`"
+    b"missing_key": lambda kind: errors.CorruptData(f"a table has lost its {kind.decode()} key"),
+    b"unreadable": lambda name: errors.CorruptData(
+        f"{name.decode(errors='replace')!r} cannot be read"
     ),
     b"missing_row": lambda key: errors.RecordDeleted(
         f"{key.decode()} is not stored: it was never saved, or it was deleted or has expired",

@@ -47,6 +47,7 @@ def script_for(operations: frozenset[str]) -> Script:
         _define(module, definitions)
     writes = not all(name.startswith("read.") for name in names)
     grows = any(name.startswith("write.") for name in operations - _BOOKKEEPING)
+    grows = grows and "remove.freeing" not in operations
     flags = "" if grows else " flags=allow-oom" if writes else " flags=no-writes"
     table = ", ".join(f'["{name}"] = {_local(name)}()' for name in names)
     # A table that has its size from the start need not grow.

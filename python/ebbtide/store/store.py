@@ -7,7 +7,7 @@ from typing import Self
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide.exceptions import StoreError
+from ebbtide.exceptions import CorruptData, StoreError
 from ebbtide.store import names, remains, stream_registry
 from ebbtide.store.mirrors import Mirrors
 from ebbtide.store.names import Partition
@@ -99,7 +99,7 @@ class Store:
             counts = self._erase_sound(tables, registered)
         except StoreError as error:
             # A script that meets damage fails with a plain error, and has changed nothing.
-            if type(error) is not StoreError:
+            if type(error) not in (StoreError, CorruptData):
                 raise
             counts = self._erase_damaged(tables)
         # Also when nothing was there: an earlier erasure may have been cut short before this.

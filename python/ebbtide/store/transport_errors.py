@@ -1,9 +1,10 @@
 """How one attempt at a call can fail, and which of our errors each failure becomes."""
 
-from ebbtide.exceptions import StoreError, StoreFull, StoreUnavailable
+from ebbtide.exceptions import CorruptData, StoreError, StoreFull, StoreUnavailable
 
 # The server gives these before it runs anything, and they pass by themselves.
 _PASSING = frozenset({"BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "READONLY", "TRYAGAIN"})
+_NOT_MSGPACK = ("Missing bytes in input", "Bad data format in input")
 _REDIRECTS = frozenset({"ASK", "MOVED"})
 
 
@@ -57,4 +58,6 @@ class Refused(Setback):
             return StoreError(f"{server} needs a valid user and password in the URL: {self.cause}")
         if "user_script:1: unexpected symbol near '#'" in self.cause:
             return StoreError(f"{server} is too old: ebbtide needs Redis 7 or later, or Valkey")
+        if any(words in self.cause for words in _NOT_MSGPACK):
+            return CorruptData(f"{server} holds bytes that cannot be read")
         return StoreError(f"{server} refused the call: {self.cause}")

@@ -12,6 +12,8 @@ from ebbtide.streams import events
 from ebbtide.streams.events import Event
 from ebbtide.streams.group import Group, Lease
 
+__all__ = ["StreamConsumer"]
+
 _log = logging.getLogger("ebbtide")
 
 # No command waits on keys in several cluster slots, so an idle consumer polls.

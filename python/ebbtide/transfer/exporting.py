@@ -98,9 +98,7 @@ def _described(table: Table, line_of: Callable[..., Line], name: bytes, content:
         return line_of(name, *content)
     except (CorruptData, LookupError, TypeError, ValueError) as error:
         shown = name.decode(errors="replace")
-        raise CorruptData(
-            f"{shown!r} in {table.schema.name} cannot be read: run `ebbtide doctor`"
-        ) from error
+        raise CorruptData(f"{shown!r} in {table.schema.name} cannot be read") from error
 
 
 def _row(row: bytes, vectors: Any) -> Line:

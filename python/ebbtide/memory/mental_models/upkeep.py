@@ -4,9 +4,11 @@ One row holds them all: the watermark in the log, and each model's cap, version 
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ebbtide import _core
+from ebbtide.exceptions import StoreFull
 from ebbtide.memory import bookkeeping
 from ebbtide.memory.amendments.cells import AMENDS
 from ebbtide.memory.mental_models.lines import Line, best, lines_of
@@ -29,7 +31,9 @@ def refresh(bank: Table, state: State | None, *, rebuild: bool = False) -> State
         bank, state, None
     )
     if fresh != state:
-        _replace(bank, state, fresh)
+        # A full server must still read and forget. The next call finds the same changes.
+        with suppress(StoreFull):
+            _replace(bank, state, fresh)
     return fresh
 
 

@@ -1,0 +1,2 @@
+-- Marks a script whose writes only tidy up after its deletes, so that a full server runs it.
+return function() end
