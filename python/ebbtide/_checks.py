@@ -27,6 +27,8 @@ def finite(value: object, what: str) -> float:
             value = float(value)
         except OverflowError:
             raise InvalidValue(f"{what} is too large") from None
+        except ValueError:  # a signalling NaN
+            value = math.nan
     if not math.isfinite(value):
         raise InvalidValue(f"{what} must be finite, not {value}")
     return value

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Mapping
-from typing import Any, final
+from typing import Any, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,7 @@ def is_named(speaker: str) -> bool: ...
 
 # A record's key, its score, the time that breaks ties, and its row.
 _Found = tuple[str, float, float, bytes]
+_Model = TypeVar("_Model")
 _Query = Mapping[str, object]
 
 def lua_source(path: str) -> str | None: ...
@@ -54,6 +55,12 @@ def unpack(packed: bytes) -> Any: ...
 def row_values(
     row: bytes, decode: Callable[[bytes], object], state: bool = False
 ) -> dict[str, Any]: ...
+def instances(
+    model: type[_Model],
+    blank: dict[str, Any],
+    located: list[tuple[Any, _Found]],
+    decode: Callable[[bytes], object],
+) -> list[_Model]: ...
 def sort_order(
     rows: list[bytes], name: str, descending: bool, absent: float | bytes | None
 ) -> list[int]: ...

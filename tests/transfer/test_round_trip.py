@@ -214,7 +214,7 @@ def test_state_of_an_unknown_kind_is_carried(memory):
     with elsewhere(memory.store) as other:
         load(Memory("alice", store=other), exported(memory))
         assert facts(other) == facts(memory.store)
-        assert Memory("alice", store=other)._table.head()[1]["z"] == [1]
+        assert _core.unpack(Memory("alice", store=other)._table.head()[1])["z"] == [1]
 
 
 def test_what_the_adapters_store_comes_back(memory):

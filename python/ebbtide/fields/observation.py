@@ -20,7 +20,7 @@ from ebbtide.models.saving import note_stored
 from ebbtide.store.pipeline import AnyPipeline, Finish, Pipeline, enqueue, nothing
 from ebbtide.store.table import Step
 
-__all__ = ["ObservationProtocol", "RecallProposal", "checked_outcome", "effects"]
+__all__ = ["ObservationProtocol", "RecallProposal"]
 
 __getattr__ = module_aliases(
     __name__,

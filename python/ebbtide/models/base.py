@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from ebbtide import _checks, _core
 from ebbtide._threads import in_thread
 from ebbtide.exceptions import AppendOnlyViolation, InvalidType, ModelException
-from ebbtide.models import cells
+from ebbtide.models import reading
 from ebbtide.models.conveniences import Conveniences
 from ebbtide.models.db_key import DB_key, split_key
 from ebbtide.models.field import Field
@@ -77,10 +77,7 @@ class Model(Conveniences):
 
     @classmethod
     def _load(cls, table: Table, key: str, row: bytes) -> Self:
-        instance = cls.__new__(cls)
-        own = instance.__dict__ = _core.row_values(row, cells.decode)
-        own["_stored"], own["_stored_key"], own["_table"], own["was_saved"] = row, key, table, True
-        return instance
+        return reading.load(cls, [(table, (key, 0.0, 0.0, row))])[0]
 
     @property
     def pk(self) -> str:
@@ -114,14 +111,14 @@ class Model(Conveniences):
         self, include: Container[str] | None = None, exclude: Container[str] | None = None
     ) -> dict[str, Any]:
         """The value of each field, in the order of declaration."""
+        if include is None and exclude is None:
+            return {name: getattr(self, name) for name in self._meta.shown_names}
         if not all(isinstance(names, Container | None) for names in (include, exclude)):
             raise InvalidType("include and exclude must be lists of field names")
         return {
             name: getattr(self, name)
-            for name in self._meta.stored_fields
-            if name != "_auto_key"
-            and (include is None or name in include)
-            and name not in (exclude or ())
+            for name in self._meta.shown_names
+            if (include is None or name in include) and name not in (exclude or ())
         }
 
     @classmethod

@@ -45,6 +45,11 @@ def _collected(kind: type) -> Callable[[Any], object]:
     return convert
 
 
+def _is_whole(number: float | Decimal) -> bool:
+    exact = Decimal(number)
+    return exact.is_finite() and exact == exact.to_integral_value()
+
+
 def _refuse(value: object) -> object:
     raise TypeError
 
@@ -140,6 +145,12 @@ class Field:
             value = copy.deepcopy(value)
         return None if value is None else self._clean(value)
 
+    @property
+    def _is_constant(self) -> bool:
+        """Whether instances can share the default as it is."""
+        kind = self.default.__class__
+        return self.default is None or (kind is self.type and kind in (str, int, float, bool))
+
     @cached_property
     def _absent(self) -> Cell | None:
         """What queries see in a row that is older than the field: its default, if that is fixed."""
@@ -165,7 +176,7 @@ class Field:
     def _clean(self, value: Any) -> Any:
         """Converts and checks a value that is not None."""
         value = self._convert(value)
-        if self.type in (float, Decimal) and math.isnan(value):
+        if value.is_nan() if self.type is Decimal else self.type is float and math.isnan(value):
             raise InvalidValue(f"{self.name} must be a number, not NaN")
         limit = self.max_length
         if limit is not None and hasattr(value, "__len__") and len(value) > limit:
@@ -174,6 +185,12 @@ class Field:
 
     def _encode(self, value: Any) -> Cell:
         return cells.encode(value, self.name)
+
+    def _can_equal(self, value: object) -> bool:
+        """False for 2.5 in a field of ints, where converting it would find 2."""
+        if self.type is not int or not isinstance(value, float | Decimal):
+            return True
+        return _is_whole(value)
 
     def _operand(self, value: Any) -> Cell:
         """A value in a query, as a cell."""

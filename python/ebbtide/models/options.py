@@ -25,6 +25,7 @@ class Options:
         self.fields = fields
         self._by_kind: dict[type, list[Any]] = {}
         self.stored_fields = {name: field for name, field in fields.items() if field._has_value}
+        self.shown_names = [name for name in self.stored_fields if name != "_auto_key"]
         self.key_names = sorted(name for name, field in fields.items() if field._is_key)
         declared = _declared_options(model)
         self.ttl = checked_ttl(declared.get("ttl"), "Meta.ttl")
@@ -38,6 +39,11 @@ class Options:
             field._check(self)
 
         self.decay_fields = self._marked("_rank_columns")
+        self.searchable = self._marked("_search")
+        # What a loaded instance holds before its row is read. Other defaults are made on use.
+        self.blank = {
+            name: field.default for name, field in self.stored_fields.items() if field._is_constant
+        }
         self.save_followers = self._marked("_follow_save")
         self.gates: list[str] = [field.name for field in self._marked("_gates_rankings")]
         self.partition_by = self._partition_fields(declared.get("partition_by"))
@@ -68,6 +74,11 @@ class Options:
             fields = self.fields.values()
             found = self._by_kind[kind] = [field for field in fields if isinstance(field, kind)]
         return found.copy()
+
+    def first(self, kind: type[F]) -> F | None:
+        """The first field of one class."""
+        found = self._by_kind[kind] if kind in self._by_kind else self.fields_of(kind)
+        return found[0] if found else None
 
     def field(self, name: str, kind: type[F]) -> F:
         """The field of that name, which must be of that class."""

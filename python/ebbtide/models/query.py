@@ -193,11 +193,16 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
 
     def filter(self, *conditions: Q, **terms: Any) -> Self:
         """Adds terms that must all hold. `order_by`, `limit` and `values` may be among them."""
-        order, limit, names = (terms.pop(word, None) for word in ("order_by", "limit", "values"))
+        return self._with()._narrow(conditions, terms)
+
+    def _narrow(self, conditions: tuple[Q, ...], terms: dict[str, Any]) -> Self:
+        """`filter`, on a builder that nobody else has yet."""
+        order, limit = terms.pop("order_by", None), terms.pop("limit", None)
+        names = terms.pop("values", None)
         nested = Q()._joined("all", *conditions)._parts if conditions else ()
-        parts = (*self._parts, *nested, *term_list(terms))
-        builder = self._with(_parts=parts, _compiled=Selection(self.model_class._meta, parts))
-        builder = builder if order is None else builder.order_by(order)
+        self._parts = (*self._parts, *nested, *term_list(terms))
+        self._compiled = Selection(self.model_class._meta, self._parts)
+        builder = self if order is None else self.order_by(order)
         builder = builder if limit is None else builder.limit(limit)
         return builder if names is None else builder.values(*field_names(names, "values"))
 
@@ -275,7 +280,7 @@ class Query(_Rankings[M]):
 
     def filter(self, *conditions: Q, **terms: Any) -> QueryBuilder[M]:
         """The records for which all terms hold."""
-        return QueryBuilder(self.model_class).filter(*conditions, **terms)
+        return QueryBuilder(self.model_class)._narrow(conditions, terms)
 
     def get(
         self, db_key: object = _NOT_GIVEN, redis_key: str | None = _NOT_GIVEN, **fields: Any

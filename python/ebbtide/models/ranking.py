@@ -29,7 +29,7 @@ def checked_as_of(as_of: object) -> float | None:
 
 def the_field(meta: Options, name: str | None, candidates: list[Any], kind: str) -> Any:
     """The named field among the candidates, or the only candidate."""
-    found = [field for field in candidates if name in (None, field.name)]
+    found = candidates if name is None else [field for field in candidates if field.name == name]
     if len(found) == 1:
         return found[0]
     if found:
@@ -65,12 +65,13 @@ def keyword_search(
     narrower: Condition | None = None,
 ) -> list[Located]:
     meta = selection.meta
-    searchable = [field for field in meta.fields.values() if hasattr(field, "_search")]
-    field = the_field(meta, field_name, searchable, "BM25Field")
+    field = the_field(meta, field_name, meta.searchable, "BM25Field")
     conditions = all_of([part for part in (selection.condition, narrower) if part])
     query = field._search(meta.scope(conditions), _checks.query(text))
     if _checks.whole(limit, "limit") <= 0:
         return []
+    if selection.is_everything:
+        return reading.ranked_everywhere(meta, "search", query, limit)
     return reading.ranked(selection.tables(), "search", query, limit)
 
 

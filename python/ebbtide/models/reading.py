@@ -4,10 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from ebbtide import _core
+from ebbtide.models import cells
 from ebbtide.models.options import Options
 from ebbtide.models.selection import Selection
 from ebbtide.store import engines
+from ebbtide.store.default import default_store
 from ebbtide.store.engines import Found
+from ebbtide.store.meanwhile import Meanwhile
 from ebbtide.store.table import Args, Table
 
 if TYPE_CHECKING:
@@ -20,8 +23,8 @@ Located = tuple[Table, Found]
 _KEYS_PER_CALL = 1000
 
 
-def load(model: type[M], located: Iterable[Located]) -> list[M]:
-    return [model._load(table, found[0], found[3]) for table, found in located]
+def load(model: type[M], located: list[Located]) -> list[M]:
+    return _core.instances(model, model._meta.blank, located, cells.decode)
 
 
 def fetch(table: Table, keys: list[str]) -> list[Located]:
@@ -55,6 +58,19 @@ def ranked(tables: list[Table], kind: str, query: Args, limit: int) -> list[Loca
     """Runs a mirror's ranking on each table."""
     query = {**query, "limit": limit}
     return merged([(table, engines.ask_mirror(table, kind, query)) for table in tables], limit)
+
+
+def ranked_everywhere(meta: Options, kind: str, query: Args, limit: int) -> list[Located]:
+    """`ranked` over all tables. If the model had just one, that ranks while they are listed."""
+    store = default_store()
+    likely = store._registry.likely_partition(meta.name)
+    if likely is None:
+        return ranked(meta.tables(), kind, query, limit)
+    guess = Meanwhile(lambda: ranked([meta.table(likely)], kind, query, limit))
+    partitions = store._registry.partitions(meta.name, guess)
+    if partitions == [likely]:
+        return guess.result()
+    return ranked([meta.table(partition) for partition in partitions], kind, query, limit)
 
 
 def _plain_query(selection: Selection) -> dict[str, object]:

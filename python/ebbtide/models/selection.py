@@ -1,6 +1,7 @@
 """Turns filter terms into the tables to read and the conditions for the engines."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from itertools import product
 from typing import Any
 
@@ -41,7 +42,7 @@ def _validity(field: Field, lookup: str, value: object) -> Condition:
 
 
 def _bound(field: Field, lookup: str, value: object) -> Condition:
-    if value is None or value != value:
+    if value is None or (value.is_nan() if isinstance(value, Decimal) else value != value):
         raise InvalidValue(f"{field.name}__{lookup} cannot compare with {value}")
     return {lookup: (field.name, field._operand(value))}
 
@@ -96,10 +97,15 @@ class Selection:
             self.equal.setdefault(name, value)
         if name not in self.meta.partition_by or lookup not in ("", "in"):
             return False
-        values = _several(value, term) if lookup else [value]
-        parts = [self.meta.part(name, item) for item in values]
-        allowed = self._partition_values.get(name, parts)
-        self._partition_values[name] = [part for part in dict.fromkeys(parts) if part in allowed]
+        can_equal = self.meta.fields[name]._can_equal
+        if lookup:
+            values = filter(can_equal, _several(value, term))
+            parts = list({self.meta.part(name, item): None for item in values})
+        else:
+            parts = [self.meta.part(name, value)] if can_equal(value) else []
+        if (allowed := self._partition_values.get(name)) is not None:
+            parts = [part for part in parts if part in allowed]
+        self._partition_values[name] = parts
         return True
 
     def _compile(self, part: Q | tuple[str, Any]) -> Condition:
@@ -116,7 +122,8 @@ class Selection:
 
     def require_partition(self, field: Field) -> None:
         """Refuses a query on a partitioned field that does not say which partition."""
-        if missing := [name for name in field.partition_by if name not in self.equal]:
+        if not all(map(self.equal.__contains__, field.partition_by)):
+            missing = [name for name in field.partition_by if name not in self.equal]
             raise QueryException(
                 f"{self.meta.name}.{field.name} is partitioned, so a query on it must filter "
                 f"on {', '.join(missing)}"
@@ -130,8 +137,9 @@ class Selection:
     @property
     def key(self) -> str | None:
         """The only record that can match, if the filter gives every key field."""
-        if all(name in self.equal for name in self.meta.key_names):
-            return self.meta.locate(self.equal)[0]
+        fields, equal = self.meta.fields, self.equal
+        if all(n in equal and fields[n]._can_equal(equal[n]) for n in self.meta.key_names):
+            return self.meta.locate(equal)[0]
         return None
 
     @property
@@ -139,6 +147,11 @@ class Selection:
         """Whether the filter gives a key and asks for nothing else."""
         unpartitioned = len(self.meta.key_names) - len(self.meta.partition_by)
         return len(self._conditions) == unpartitioned and self.key is not None
+
+    @property
+    def is_everything(self) -> bool:
+        """Whether there is no filter, on a model whose partitions must be listed."""
+        return bool(self.meta.partition_by) and not (self._conditions or self._partition_values)
 
     def covers(self, partition: Partition) -> bool:
         """Whether the selection reaches into a partition."""
@@ -153,5 +166,5 @@ class Selection:
             self.require_partition(field)
         names, values = self.meta.partition_by, self._partition_values
         if len(values) == len(names):
-            return [self.meta.table(parts) for parts in product(*map(values.__getitem__, names))]
+            return list(map(self.meta.table, product(*map(values.__getitem__, names))))
         return [table for table in self.meta.tables() if self.covers(table.partition)]

@@ -35,13 +35,14 @@ class Presenter:
         self._most = None if max_tokens is None else _checks.whole(max_tokens, "max_tokens", 0)
         self._counter = budget.checked_counter(counter)
 
-    def select(self, records: list[tuple[Model, Match | None]]) -> tuple[dict[int, str], int]:
+    def select(self, records: list[Model], match: Match | None) -> tuple[dict[int, str], int]:
         """The text of each record that fits, by its position, and their total cost.
 
-        A record that does not fit is passed over, but the first is cut to an excerpt.
+        A record that does not fit is passed over, but the first is cut to an excerpt, around
+        its `match`.
         """
         kept, total = {}, 0
-        for position, (record, match) in enumerate(records):
+        for position, record in enumerate(records):
             values = {name: value for name, value in record.to_dict().items() if value is not None}
             name = self._content_name(record, values)
             text: str | None = self.format.record(values, str(values.get(name, "")).strip())

@@ -53,6 +53,11 @@ class Findings:
     traced: dict[str, float] = field(default_factory=dict)
     is_fallback: bool = False
 
+    def candidates(self) -> list[Candidate]:
+        """The pulled, then the pushed that are not among them."""
+        pulled = {one.key for one in self.pulled} if self.pushed else ()
+        return self.pulled + [one for one in self.pushed if one.key not in pulled]
+
 
 class Paths:
     """Each path returns its candidates best first. `spare` widens every fetch.
@@ -74,10 +79,8 @@ class Paths:
         meta = model._meta
         self._model, self._weights, self._mode, self._fuses = model, weights, mode, fuses
         self._max_items, self._depth, self._floor = max_items, depth, floor
-        self._graph = next(iter(meta.fields_of(CoOccurrenceField)), None)
-        self._rhythm = next(iter(meta.fields_of(CyclicDecayField)), None)
-        self._seen = next(iter(meta.fields_of(ExistenceFilter)), None)
-        self._keywords = next(iter(meta.fields_of(BM25Field)), None)
+        self._graph, self._rhythm = meta.first(CoOccurrenceField), meta.first(CyclicDecayField)
+        self._seen, self._keywords = meta.first(ExistenceFilter), meta.first(BM25Field)
         self._meanings = meta.fields_of(EmbeddingField)[0] if mode == "hybrid" else None
 
     def find(

@@ -24,7 +24,7 @@ class AuditedMemory:
             return
         turns = zip_longest(claims, [(record, None) for record in result.records])
         offered: list[Any] = list(filter(None, chain.from_iterable(turns)))[:most]
-        texts, tokens = presenter.select(offered)
+        texts, tokens = presenter.select([record for record, _ in offered], claims[0][1])
         result.records = [offered[at][0] for at in texts]
         result.proactive = [one for one in result.proactive if one in result.records]
         result.formatted = presenter.format.join(list(texts.values()))

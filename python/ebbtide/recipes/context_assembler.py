@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ebbtide import _checks
@@ -16,7 +17,7 @@ from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.embedding_field import EmbeddingField
 from ebbtide.fields.recall_proposal import proposing_steps
-from ebbtide.models import ranking
+from ebbtide.models import ranking, reading
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
 from ebbtide.models.options import Options
@@ -26,6 +27,7 @@ from ebbtide.recipes.assembly_budget import Presenter
 from ebbtide.recipes.assembly_gates import ConfidenceGate, count_invalid, is_allowed
 from ebbtide.recipes.assembly_paths import Candidate, Findings, Paths, Scope
 from ebbtide.retrieval.budget import TokenCounter
+from ebbtide.store.meanwhile import Meanwhile, Overlap
 from ebbtide.store.table import Step, run_together
 
 __getattr__ = module_aliases(
@@ -86,7 +88,7 @@ class ContextAssembler:
             raise InvalidValue(f'preset must be None or "popoto", not {preset!r}')
         if content_field not in (None, *meta.stored_fields):
             raise QueryException(f"{meta.name} has no field {content_field!r}")
-        keywords = next(iter(meta.fields_of(BM25Field)), None)
+        keywords = meta.first(BM25Field)
         self.retrieval_mode = _resolved_mode(retrieval_mode, meta)
         # Text matches need no weights. Only their fallback does.
         if score_weights != {} or self.retrieval_mode == "composite":
@@ -100,7 +102,7 @@ class ContextAssembler:
         self.content_field = content_field or (keywords.source if keywords else None)
         self.preset = preset
         self._token_counter = token_counter
-        self._trust = next(iter(meta.fields_of(ConfidenceField)), None)
+        self._trust = meta.first(ConfidenceField)
         self._gate = None
         if confidence_gate_threshold is not None:
             self._gate = ConfidenceGate(meta, confidence_gate_threshold, confidence_gate_mode)
@@ -164,18 +166,18 @@ class ContextAssembler:
             metadata["gate"] = self._gate.report(found.pulled)
             found.pulled = [] if self._gate.refuses(metadata["gate"]) else found.pulled
 
-        pulled_keys = {one.key for one in found.pulled}
-        candidates = found.pulled + [one for one in found.pushed if one.key not in pulled_keys]
+        candidates = found.candidates()
         if record_gate is not None:
-            allowed = [one for one in candidates if is_allowed(record_gate, self._load(one))]
+            loaded = zip(candidates, self._load(candidates), strict=True)
+            allowed = [one for one, record in loaded if is_allowed(record_gate, record)]
             metadata["reader_gate"] = {
                 "validity_excluded": count_invalid(selection, scope),
                 "gate_rejected": len(candidates) - len(allowed),
             }
             candidates = allowed
 
-        result, chosen = self._select(presenter, candidates)
-        self._apply_effects(result, pulled_keys - {one.key for one in chosen}, found, agent_id)
+        result, chosen = self._show(presenter, candidates[: self.max_items], found.pulled, agent_id)
+        result.metadata["total_candidates"] = len(candidates)
         if emit_trace:
             metadata["trace"] = [_trace(rank, one, found) for rank, one in enumerate(chosen)]
         result.metadata.update(metadata, timing_ms=round((time.perf_counter() - started) * 1e3, 2))
@@ -204,47 +206,52 @@ class ContextAssembler:
                 selection.require_partition(one)
         return selection
 
-    def _load(self, candidate: Candidate) -> Model:
-        return self.model_class._load(candidate.table, candidate.key, candidate.found[3])
+    def _load(self, candidates: list[Candidate]) -> list[Model]:
+        return reading.load(self.model_class, [(one.table, one.found) for one in candidates])
 
-    def _select(
-        self, presenter: Presenter, candidates: list[Candidate]
+    def _show(
+        self, presenter: Presenter, leaders: list[Candidate], pulled: list[Candidate], agent: object
     ) -> tuple[AssemblyResult, list[Candidate]]:
-        """The first `max_items` that fit the budget, as a result and as they were found."""
-        records = [(self._load(one), one.match) for one in candidates[: self.max_items]]
-        texts, tokens = presenter.select(records)
-        proactive = [records[at][0] for at in texts if candidates[at].source == "push"]
-        metadata = {
-            "pull_count": len(texts) - len(proactive),
-            "push_count": len(proactive),
-            "token_count": tokens,
-            "total_candidates": len(candidates),
-        }
+        """The leaders that fit the budget, as a result and as they were found."""
+        records = self._load(leaders)
+        showing = Meanwhile(
+            partial(presenter.select, records, leaders[0].match if leaders else None)
+        )
+        # With no budget every leader is shown, so the server can work while they are formatted.
+        kept = range(len(leaders)) if self.max_tokens is None else showing.result()[0]
+        chosen = [leaders[at] for at in kept]
+        asked = [records[at] for at in kept if leaders[at].source == "pull"]
+        proactive = [records[at] for at in kept if leaders[at].source == "push"]
+        reads = self._staged_reads(asked)
+        writes = proposing_steps(proactive, agent) if proactive else []
+        _apply(reads, writes + self._suppression(pulled, chosen), showing)
+        texts, tokens = showing.result()
+        metadata = {"pull_count": len(asked), "push_count": len(proactive), "token_count": tokens}
         formatted = presenter.format.join(list(texts.values()))
-        result = AssemblyResult([records[at][0] for at in texts], proactive, formatted, metadata)
-        return result, [candidates[at] for at in texts]
+        return AssemblyResult([*asked, *proactive], proactive, formatted, metadata), chosen
 
-    def _apply_effects(
-        self, result: AssemblyResult, losers: set[str], found: Findings, agent_id: object
-    ) -> None:
-        reads: list[Step] = []
-        if issubclass(self.model_class, AccessTrackerMixin):
-            reads = self.model_class._staging_steps(result.records[: result.metadata["pull_count"]])
-        writes = proposing_steps(result.proactive, agent_id) if result.proactive else []
-        if self._trust is not None and losers:
-            args = {
-                "keys": [one.key for one in found.pulled if one.key in losers],
-                "signal": self._trust._signal(Defaults.COMPETITIVE_SUPPRESSION_SIGNAL),
-            }
-            writes.append(Step(found.pulled[0].table, "write.signal_each", args))
-        try:
-            if reads or writes:
-                run_together(reads + writes)
-        except StoreFull:
-            # Reading goes on when the server is full, and only staged reads are part of reading.
-            _log.warning("the server is full, so no proposal or suppression signal was stored")
-            if reads:
-                run_together(reads)
+    def _staged_reads(self, records: list[Model]) -> list[Step]:
+        model = self.model_class
+        return model._staging_steps(records) if issubclass(model, AccessTrackerMixin) else []
+
+    def _suppression(self, pulled: list[Candidate], chosen: list[Candidate]) -> list[Step]:
+        winners = {one.found[0] for one in chosen}
+        losers = [one.found[0] for one in pulled if one.found[0] not in winners]
+        if self._trust is None or not losers:
+            return []
+        signal = self._trust._signal(Defaults.COMPETITIVE_SUPPRESSION_SIGNAL)
+        return [Step(pulled[0].table, "write.signal_each", {"keys": losers, "signal": signal})]
+
+
+def _apply(reads: list[Step], writes: list[Step], meanwhile: Overlap) -> None:
+    try:
+        if reads or writes:
+            run_together(reads + writes, meanwhile)
+    except StoreFull:
+        # Reading goes on when the server is full, and only staged reads are part of reading.
+        _log.warning("the server is full, so no proposal or suppression signal was stored")
+        if reads:
+            run_together(reads)
 
 
 def _resolved_mode(mode: str, meta: Options) -> str:
@@ -262,7 +269,7 @@ def _resolved_mode(mode: str, meta: Options) -> str:
 
 
 def _mapping(value: object, what: str) -> Mapping[str, object]:
-    if not isinstance(value, Mapping | None):
+    if value is not None and not isinstance(value, dict | Mapping):
         raise InvalidType(f"{what} must be a dict, not {type(value).__name__}")
     return value or {}
 

@@ -17,7 +17,8 @@ from ebbtide.extraction.providers import (
 )
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
-from ebbtide.fields.observation import ObservationProtocol, checked_outcome
+from ebbtide.fields.observation import ObservationProtocol
+from ebbtide.fields.recall_proposal import checked_outcome
 from ebbtide.models import reading
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list

@@ -25,8 +25,7 @@ def engine() -> str:
 
 def ask_mirror(table: Table, kind: str, query: Args) -> Any:
     """Brings the table's mirror up to date, and runs one query on it."""
-    with table.store._mirrors.of(table) as mirror:
-        return mirror.ask(kind, query)
+    return table.store._mirrors.of(table).answer(kind, query)
 
 
 def rescored(found: Found, score: float) -> Found:

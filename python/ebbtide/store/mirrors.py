@@ -7,11 +7,13 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from ebbtide import _core
 from ebbtide.constants import DEFAULT_MIRROR_BYTES
 from ebbtide.exceptions import CorruptData, InvalidValue
+from ebbtide.store.meanwhile import Meanwhile, Overlap
 from ebbtide.store.names import Partition
 from ebbtide.store.table import Args, Table
 
@@ -36,6 +38,8 @@ class Mirror:
         self._spaces: dict[str, Any] = {}
         self._format: int | None = None
         self._expects_changes = True
+        # The last head that matched the copy, and when its first record expires.
+        self._head, self._due = b"", math.inf
         self.now = 0.0
 
     def __enter__(self) -> "Mirror":
@@ -59,6 +63,20 @@ class Mirror:
         """Runs one of the core's queries: count, select, rank, search, spread or recall."""
         return getattr(self._copy, kind)(query, self.now)
 
+    def answer(self, kind: str, query: Args) -> Any:
+        """Brings the copy up to date, and runs one query on it."""
+        with self.lock:
+            # A spread does not depend on the time, so it can run while the server is asked.
+            guess = Meanwhile(partial(self.ask, kind, query)) if kind == "spread" else None
+            if not self._is_current(guess):
+                self._sync()
+                guess = None
+            found = guess.result() if guess else getattr(self._copy, kind)(query, self.now)
+            size = _BASE_BYTES + self._copy.size()
+        if size != self.size:
+            self._owner.account(self, size)
+        return found
+
     def space(self, field: str) -> dict[str, Any] | None:
         """What the table knows of a field's vectors. Only from now on does the copy hold them."""
         if not self._follows_vectors:
@@ -79,19 +97,23 @@ class Mirror:
         if not self.loaded:
             self._sync()
 
-    def _is_current(self) -> bool:
+    def _is_current(self, meanwhile: Overlap = None) -> bool:
         """Asks without a script. Where changes are likely, that would only add a round trip."""
         if self._expects_changes or not self.loaded:
             return False
         if self.table.was_written and not self._follow_trail():
             return False
-        self.now, head = self.table.head()
-        return (
-            head.get("cursor") == self._position.get("cursor")
-            and head.get("epoch") == self._position.get("epoch")
-            and head.get("format") == self._format
-            and head.get("due", math.inf) > self.now
-        )
+        self.now, head = self.table.head(meanwhile)
+        return (head == self._head or self._accepts(head)) and self._due > self.now
+
+    def _accepts(self, packed: bytes | None) -> bool:
+        """Notes the head, if the copy stands where it does."""
+        head = _core.unpack(packed) if packed else {}
+        place = (self._position.get("epoch"), self._position.get("cursor"), self._format)
+        if (head.get("epoch"), head.get("cursor"), head.get("format")) != place:
+            return False
+        self._head, self._due = packed or b"", head.get("due", math.inf)
+        return True
 
     def _follow_trail(self) -> bool:
         """Applies this process's own last write, if the copy stands just before it."""
@@ -100,7 +122,7 @@ class Mirror:
             return False
         self._copy.apply(trail[2])
         self._position = {**self._position, "cursor": trail[1]}
-        self.table.was_written = False
+        self.table.was_written, self._head = False, b""
         return True
 
     def _apply(self, changes: bytes) -> None:
@@ -120,7 +142,7 @@ class Mirror:
         # Changes that this process did not cause mean another writer, which may well go on.
         is_surprise = self.loaded and not self.table.was_written
         self.table.was_written = self._expects_changes = False
-        self.table.trail = None
+        self.table.trail, self._head = None, b""
         while True:
             self.now, step = self.table.timed_call("read.sync", self._position)
             if not step:

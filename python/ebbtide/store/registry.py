@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ebbtide.store import names
+from ebbtide.store.meanwhile import Overlap
 from ebbtide.store.names import Partition
 from ebbtide.store.transport import KeySet, Script, Transport
 
@@ -21,6 +22,8 @@ class Registry:
     def __init__(self, transport: Transport, key: bytes) -> None:
         self._transport = transport
         self._key = key
+        # The models that were last seen to have one partition, with its member.
+        self._sole: dict[str, tuple[list[bytes], Partition]] = {}
 
     def enter(self, model: str, partition: Partition) -> None:
         self._transport.run(_ENTER, KeySet(self._key), _member(model, partition))
@@ -28,13 +31,25 @@ class Registry:
     def leave(self, model: str, partition: Partition) -> None:
         self._transport.run(_LEAVE, KeySet(self._key), _member(model, partition))
 
-    def partitions(self, model: str) -> list[Partition]:
+    def likely_partition(self, model: str) -> Partition | None:
+        """The model's only partition, if it had just one when last listed."""
+        sole = self._sole.get(model)
+        return sole[1] if sole else None
+
+    def partitions(self, model: str, meanwhile: Overlap = None) -> list[Partition]:
         prefix, end = f"{model} ".encode(), f"({model}!".encode()
-        members = page = self._range(b"[" + prefix, end, _PAGE)
+        members = page = self._range(b"[" + prefix, end, _PAGE, meanwhile)
         while len(page) == _PAGE:
             page = self._range(b"(" + page[-1], end, _PAGE)
             members = members + page
-        return [names.parse_partition_label(member[len(prefix) :].decode()) for member in members]
+        if (sole := self._sole.get(model)) and sole[0] == members:
+            return [sole[1]]
+        found = [names.parse_partition_label(member[len(prefix) :].decode()) for member in members]
+        if len(found) == 1:
+            self._sole[model] = (members, found[0])
+        else:
+            self._sole.pop(model, None)
+        return found
 
     def models_in(self, partition: Partition) -> list[str]:
         """Skips from model to model, so the work does not grow with the partitions."""
@@ -58,9 +73,13 @@ class Registry:
                 yield model, names.parse_partition_label(label)
             start = b"(" + page[-1]
 
-    def _range(self, start: bytes, end: bytes, count: int) -> list[bytes]:
+    def _range(
+        self, start: bytes, end: bytes, count: int, meanwhile: Overlap = None
+    ) -> list[bytes]:
         words = (b"ZRANGEBYLEX", self._key, start, end, b"LIMIT", 0, count)
-        members: list[bytes] = self._transport.command(self._key, *words, writes=False)
+        members: list[bytes] = self._transport.command(
+            self._key, *words, writes=False, meanwhile=meanwhile
+        )
         return members
 
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_PIPELINE_BYTES
 from ebbtide.store import names, refusals, stream_registry
+from ebbtide.store.meanwhile import Overlap
 from ebbtide.store.names import Partition
 from ebbtide.store.scripts import script_for
-from ebbtide.store.transport import KeySet
+from ebbtide.store.transport import KeySet, timed_field_request
 
 if TYPE_CHECKING:
     from ebbtide.store.store import Store
@@ -37,7 +38,16 @@ class Table:
     `was_written` hints that a mirror will find changes, and `trail` may hold them until it looks.
     """
 
-    __slots__ = ("declared", "keys", "partition", "schema", "store", "trail", "was_written")
+    __slots__ = (
+        "_head_request",
+        "declared",
+        "keys",
+        "partition",
+        "schema",
+        "store",
+        "trail",
+        "was_written",
+    )
 
     def __init__(self, store: "Store", schema: Schema, partition: Partition) -> None:
         self.store = store
@@ -45,6 +55,7 @@ class Table:
         self.partition = partition
         self.keys = KeySet(*names.table_keys(store.namespace, partition, schema.name))
         self.declared = self.keys
+        self._head_request = timed_field_request(self.keys.keys[1], b"head")
         self.was_written = False
         self.trail: list[bytes] | None = None
 
@@ -61,11 +72,11 @@ class Table:
         now, results = _run((self,), frozenset((operation,)), (request,))
         return now, results[0]
 
-    def head(self) -> tuple[float, dict[str, Any]]:
-        """The time and the table's head, for a third of what the least script costs."""
-        store, keys = self.store, self.keys
-        now, head = store._transport.timed_field(keys.slot, keys.keys[1], b"head")
-        return float(store._time_argument() or now), _core.unpack(head) if head else {}
+    def head(self, meanwhile: Overlap = None) -> tuple[float, bytes | None]:
+        """The time and the table's packed head, for a third of what the least script costs."""
+        store = self.store
+        now, head = store._transport.timed_field(self.keys.slot, self._head_request, meanwhile)
+        return now if store._clock is None else float(store._time_argument()), head
 
 
 class Step(NamedTuple):
@@ -76,7 +87,7 @@ class Step(NamedTuple):
     args: Args
 
 
-def run_together(steps: Sequence[Step]) -> list[Any]:
+def run_together(steps: Sequence[Step], meanwhile: Overlap = None) -> list[Any]:
     """Runs steps of one partition in one script: all of them apply, or none."""
     numbers: dict[tuple[bytes, ...], int] = {}
     tables, requests = [], []
@@ -87,7 +98,7 @@ def run_together(steps: Sequence[Step]) -> list[Any]:
         request = (numbers[table.keys.keys], operation, args, table.schema.stream)
         requests.append(_core.pack(request))
     _checks.within(sum(map(len, requests)), MAX_PIPELINE_BYTES, "one atomic write")
-    return _run(tables, frozenset([step.operation for step in steps]), requests)[1]
+    return _run(tables, frozenset([step.operation for step in steps]), requests, meanwhile)[1]
 
 
 def _keys(tables: Sequence[Table]) -> KeySet:
@@ -98,7 +109,10 @@ def _keys(tables: Sequence[Table]) -> KeySet:
 
 
 def _run(
-    tables: Sequence[Table], operations: frozenset[str], requests: Sequence[bytes]
+    tables: Sequence[Table],
+    operations: frozenset[str],
+    requests: Sequence[bytes],
+    meanwhile: Overlap = None,
 ) -> tuple[float, list[Any]]:
     store, script = tables[0].store, script_for(operations)
     time = store._time_argument()
@@ -109,7 +123,10 @@ def _run(
         for table in tables:
             table.was_written, table.trail = True, None
     while True:
-        reply = _core.unpack(store._transport.run(script, _keys(tables), time, trail, *requests))
+        packed = store._transport.run(
+            script, _keys(tables), time, trail, *requests, meanwhile=meanwhile
+        )
+        reply = _core.unpack(packed)
         if reply[1] is not False:
             if trail:
                 tables[0].trail = reply[2]

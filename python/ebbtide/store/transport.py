@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue, WriteUncertain
 from ebbtide.store import private_server, server_folder, server_purge
+from ebbtide.store.meanwhile import Overlap
 from ebbtide.store.transport_channel import Pair, pack_command
 from ebbtide.store.transport_endpoint import Endpoint
 from ebbtide.store.transport_errors import Lost, Refused, Setback, Unreached
@@ -28,7 +29,10 @@ DEFAULT_TIMEOUT = 5.0
 _PROMPT_ATTEMPTS = 3
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
 
-_TIME = pack_command((b"TIME",))
+
+def timed_field_request(key: bytes, field: bytes) -> Pair:
+    """Asks for the server's time and a field of a hash, in one round trip and with no script."""
+    return Pair(pack_command((b"HGET", key, field)) + pack_command((b"TIME",)))
 
 
 def _bulk(items: tuple[bytes | int, ...]) -> bytes:
@@ -108,22 +112,25 @@ class Transport:
         """The server's URL, without the user and the password."""
         return self._endpoint.address
 
-    def run(self, script: Script, keyset: KeySet, *args: bytes) -> Any:
+    def run(self, script: Script, keyset: KeySet, *args: bytes, meanwhile: Overlap = None) -> Any:
         """Runs a script, sending its source only to a server that lacks it."""
         words = keyset.words + len(args)
         request = b"*%d\r\n%b%b%b" % (words, script.by_sha, keyset.packed, _bulk(args))
-        return self._deliver(keyset.slot, request, script.writes, script)
+        return self._deliver(keyset.slot, request, script.writes, script, meanwhile)
 
-    def command(self, key: bytes, *args: bytes | int, writes: bool) -> Any:
+    def command(
+        self, key: bytes, *args: bytes | int, writes: bool, meanwhile: Overlap = None
+    ) -> Any:
         """Runs one command, given whole in `args`, on the node that holds `key`."""
         if not args:
             raise InvalidValue("a command needs a name")
-        return self._deliver(key_slot(key), pack_command(args), writes, None)
+        return self._deliver(key_slot(key), pack_command(args), writes, None, meanwhile)
 
-    def timed_field(self, slot: int, key: bytes, field: bytes) -> tuple[float, bytes | None]:
-        """The server's time and a field of a hash, in one round trip and with no script."""
-        request = Pair(pack_command((b"HGET", key, field)) + _TIME)
-        value, (seconds, microseconds) = self._deliver(slot, request, False, None)
+    def timed_field(
+        self, slot: int, request: Pair, meanwhile: Overlap
+    ) -> tuple[float, bytes | None]:
+        """Sends a `timed_field_request`. Returns the server's time and the field."""
+        value, (seconds, microseconds) = self._deliver(slot, request, False, None, meanwhile)
         return int(seconds) + int(microseconds) / 1e6, value
 
     def purge_files(self) -> None:
@@ -164,7 +171,14 @@ class Transport:
     def __repr__(self) -> str:
         return f"Transport({self.address!r})"
 
-    def _deliver(self, slot: int, request: bytes, writes: bool, script: Script | None) -> Any:
+    def _deliver(
+        self,
+        slot: int,
+        request: bytes,
+        writes: bool,
+        script: Script | None,
+        meanwhile: Overlap = None,
+    ) -> Any:
         router = self._router
         node: Node | None = None
         asking = False
@@ -172,7 +186,7 @@ class Transport:
         while True:
             try:
                 node = node or router.owner(slot)
-                return node.exchange(request, writes, asking)
+                return node.exchange(request, writes, asking, meanwhile)
             except Setback as caught:
                 setback = caught
             code = setback.code if isinstance(setback, Refused) else None

@@ -11,6 +11,8 @@ from typing import Any
 
 import hiredis
 
+from ebbtide.store.meanwhile import Overlap
+
 _READ_BYTES = 1 << 16
 
 # Its stub allows tuples of one item only.
@@ -39,9 +41,11 @@ class Channel:
         if self._poll:
             self._poll.register(self._socket, select.POLLIN)
 
-    def exchange(self, request: bytes) -> Any:
+    def exchange(self, request: bytes, meanwhile: Overlap = None) -> Any:
         """The reply, or for a Pair both replies."""
         self._socket.sendall(request)
+        if meanwhile is not None:
+            meanwhile()
         reply = self._receive()
         if request.__class__ is not Pair:
             return _checked(reply)

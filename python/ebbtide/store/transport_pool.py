@@ -8,6 +8,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
+from ebbtide.store.meanwhile import Overlap
 from ebbtide.store.transport_channel import Channel, ErrorReply, pack_command
 from ebbtide.store.transport_endpoint import Endpoint
 from ebbtide.store.transport_errors import Lost, Refused, Setback, Unreached
@@ -29,13 +30,15 @@ class Node:
         self._prepare = prepare
         self._idle: list[Channel] = []
 
-    def exchange(self, request: bytes, writes: bool, asking: bool = False) -> Any:
+    def exchange(
+        self, request: bytes, writes: bool, asking: bool = False, meanwhile: Overlap = None
+    ) -> Any:
         """Sends one request once and returns its reply, or raises a Setback."""
         channel = self._take(writes)
         try:
             if asking:
                 channel.exchange(_ASKING)
-            reply = channel.exchange(request)
+            reply = channel.exchange(request, meanwhile)
         except ErrorReply as error:
             self._idle.append(channel)
             raise Refused(self.address, str(error)) from None

@@ -6,6 +6,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue, WriteUncertain
+from ebbtide.store.meanwhile import Overlap
 from ebbtide.store.transport import KeySet, Script, Transport
 from ebbtide.store.transport_channel import pack_command
 from ebbtide.store.transport_endpoint import Endpoint
@@ -38,8 +39,8 @@ class WaitingTransport(Transport):
         self._client = self._start = None
         self._aim(plain._endpoint)
 
-    def run(self, script: Script, keyset: KeySet, *args: bytes) -> Any:
-        return super().run(_marked(script), keyset, *args)
+    def run(self, script: Script, keyset: KeySet, *args: bytes, meanwhile: Overlap = None) -> Any:
+        return super().run(_marked(script), keyset, *args, meanwhile=meanwhile)
 
     def _aim(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -66,14 +67,16 @@ class WaitingNode(Node):
     def peer(self, endpoint: Endpoint) -> Node:
         return WaitingNode(endpoint, self._replicas)
 
-    def exchange(self, request: bytes, writes: bool, asking: bool = False) -> Any:
+    def exchange(
+        self, request: bytes, writes: bool, asking: bool = False, meanwhile: Overlap = None
+    ) -> Any:
         if not writes:
-            return super().exchange(request, writes, asking)
+            return super().exchange(request, writes, asking, meanwhile)
         # A node of one connection keeps it from other threads between the two requests.
         line = Node(self.endpoint)
         line._idle.append(self._take(writes))
         try:
-            reply = line.exchange(request, False, asking)
+            reply = line.exchange(request, False, asking, meanwhile)
             received = self._wait(line)
         finally:
             self._give_back(line)

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 mod errors;
 mod mirror;
 mod names;
+mod rows;
 mod secrets;
 mod stats;
 mod text;
@@ -25,6 +26,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(lua_source, module)?)?;
     mirror::register(module)?;
+    rows::register(module)?;
     secrets::register(module)?;
     stats::register(module)?;
     text::register(module)?;

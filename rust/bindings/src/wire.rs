@@ -1,6 +1,5 @@
 //! Python values to and from the msgpack that the Lua scripts read and write.
 
-use ebbtide_core::row::{self, Cell, Row};
 use ebbtide_core::wire::{Item, Malformed, Reader};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -27,7 +26,9 @@ fn write(out: &mut ByteBuf, value: &Bound<'_, PyAny>, depth: usize) -> PyResult<
     if depth > MAX_DEPTH {
         return Err(InvalidValue::new_err("a query is nested too deeply"));
     }
-    if let Ok(text) = value.cast::<PyString>() {
+    if let Ok(number) = value.cast_exact::<PyFloat>() {
+        let _ = encode::write_f64(out, number.value());
+    } else if let Ok(text) = value.cast::<PyString>() {
         let refuse = |_| InvalidValue::new_err("text holds a lone surrogate");
         write_string(out, text.to_str().map_err(refuse)?.as_bytes())?;
     } else if let Ok(bytes) = value.cast::<PyBytes>() {
@@ -36,7 +37,8 @@ fn write(out: &mut ByteBuf, value: &Bound<'_, PyAny>, depth: usize) -> PyResult<
         let _ = encode::write_bool(out, flag.is_true());
     } else if let Ok(dict) = value.cast::<PyDict>() {
         // Lua has no nil values, so `None` means that the entry is absent.
-        let entries: Vec<_> = dict.iter().filter(|(_, item)| !item.is_none()).collect();
+        let mut entries = Vec::with_capacity(dict.len());
+        entries.extend(dict.iter().filter(|(_, item)| !item.is_none()));
         let _ = encode::write_map_len(out, length(entries.len())?);
         for (name, item) in entries {
             write(out, &name, depth + 1)?;
@@ -44,7 +46,12 @@ fn write(out: &mut ByteBuf, value: &Bound<'_, PyAny>, depth: usize) -> PyResult<
         }
     } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
         let _ = encode::write_array_len(out, length(value.len()?)?);
-        value.try_iter()?.try_for_each(|item| write(out, &item?, depth + 1))?;
+        match value.cast::<PyTuple>() {
+            Ok(items) => items.iter_borrowed().try_for_each(|item| write(out, &item, depth + 1))?,
+            Err(_) => {
+                value.cast::<PyList>()?.iter().try_for_each(|item| write(out, &item, depth + 1))?
+            }
+        }
     } else if value.is_instance_of::<PyInt>() {
         // Ints are counts and limits. Past 2^53 they mean "all", and Lua would round them.
         let whole = value.extract::<i64>().unwrap_or(i64::MAX);
@@ -102,53 +109,7 @@ fn unpack<'py>(py: Python<'py>, packed: &[u8]) -> PyResult<Bound<'py, PyAny>> {
     read(py, &mut Reader(packed), 0)
 }
 
-fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>> {
-    PyString::from_bytes(py, bytes).map_err(|_| corrupt(Malformed))
-}
-
-/// A row's fields as Python values. `decode` turns the cells that are not floats or strings.
-/// With `state`, the server's own cells are there too, as floats and bytes.
-#[pyfunction]
-#[pyo3(signature = (row, decode, state = false))]
-fn row_values<'py>(
-    row: &[u8],
-    decode: &Bound<'py, PyAny>,
-    state: bool,
-) -> PyResult<Bound<'py, PyDict>> {
-    let (py, values) = (decode.py(), PyDict::new(decode.py()));
-    for (name, cell) in Row::parse(row).map_err(corrupt)?.cells() {
-        // A metadata name is the user's own text.
-        let is_state = name.contains(&b'#') && !name.starts_with(b"metadata.");
-        let value = match cell {
-            _ if is_state && !state => continue,
-            Cell::Number(number) => PyFloat::new(py, number).into_any(),
-            Cell::Tagged(bytes) if is_state => PyBytes::new(py, bytes).into_any(),
-            Cell::Tagged([b's', body @ ..]) => text(py, body)?.into_any(),
-            Cell::Tagged(bytes) => decode.call1((PyBytes::new(py, bytes),))?,
-        };
-        values.set_item(text(py, name)?, value)?;
-    }
-    Ok(values)
-}
-
-/// The positions of the rows, in the order of one cell, which is `absent` where a row lacks it.
-#[pyfunction]
-fn sort_order(
-    rows: Vec<Bound<'_, PyBytes>>,
-    name: &str,
-    descending: bool,
-    absent: Option<Bound<'_, PyAny>>,
-) -> PyResult<Vec<usize>> {
-    let packed = absent.as_ref().map(packed).transpose()?;
-    let absent = packed.as_ref().map(|cell| Cell::read(&mut Reader(cell))).transpose();
-    let rows = rows.iter().map(|row| Row::parse(row.as_bytes()));
-    let rows: Vec<_> = rows.collect::<Result<_, _>>().map_err(corrupt)?;
-    Ok(row::sort_order(&rows, name, descending, absent.map_err(corrupt)?))
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(pack, module)?)?;
-    module.add_function(wrap_pyfunction!(unpack, module)?)?;
-    module.add_function(wrap_pyfunction!(sort_order, module)?)?;
-    module.add_function(wrap_pyfunction!(row_values, module)?)
+    module.add_function(wrap_pyfunction!(unpack, module)?)
 }

@@ -10,7 +10,7 @@ from ebbtide.exceptions import (
     RecordDeleted,
     ValidityMemberAbsentError,
 )
-from ebbtide.fields import observation
+from ebbtide.fields import observation, recall_proposal
 from ebbtide.memory import drafts, forgetting, writing
 from ebbtide.memory.amendments import log as amendment_log
 from ebbtide.memory.amendments.cells import CUE
@@ -29,7 +29,7 @@ class Editing(Reading):
 
         `acted` raises their confidence and renews their decay. `contradicted` lowers confidence.
         """
-        effects = observation.effects(EntryRecord, observation.checked_outcome(outcome))
+        effects = observation.effects(EntryRecord, recall_proposal.checked_outcome(outcome))
         effects.insert(0, ("write.save", {"exists": True}))
         self._change([self._step(name, id, args) for id in id_list(ids) for name, args in effects])
 

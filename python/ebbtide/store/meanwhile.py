@@ -1,0 +1,35 @@
+"""Work that a client does while its request is on the way, in place of idling."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Meanwhile(Generic[T]):
+    """It runs once, however often the request is sent. Its error waits for `result`."""
+
+    __slots__ = ("_error", "_result", "_work")
+    _result: T
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work: Callable[[], T] | None = work
+        self._error: Exception | None = None
+
+    def __call__(self) -> None:
+        work, self._work = self._work, None
+        try:
+            if work is not None:
+                self._result = work()
+        except Exception as error:  # noqa: BLE001 - the reply must be read first
+            self._error = error
+
+    def result(self) -> T:
+        """Does the work now, if no request gave it the chance."""
+        self()
+        if self._error is not None:
+            raise self._error
+        return self._result
+
+
+Overlap = Callable[[], None] | None
