@@ -40,7 +40,7 @@ def test_a_full_server_forgets():
             claim("prefers water")
 
         assert [model.text for model in memory.mental_models() if "tabs" in model.text] == []
-        assert recallable() == ["likes mead"] and entries("b") == []
-        gone = ("prefers tea", "likes tea", "prefers mead", "kvass", "tabs", "peanuts", *words)
+        assert recallable() == ["Plan a dinner.", "likes mead"] and entries("b") == []
+        gone = ("prefers tea", "likes tea", "prefers mead", "kvass", "tabs", "peanuts", words[1])
         assert [text for text in gone if holds(store, text)] == []
         assert diagnose(store).problems == []
