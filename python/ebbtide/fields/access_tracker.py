@@ -9,6 +9,8 @@ from ebbtide.models.mixin import ModelMixin
 from ebbtide.store.pipeline import AnyPipeline, nothing, only, submit
 from ebbtide.store.table import Step, Table
 
+__all__ = ["AccessTrackerMixin"]
+
 _KEYS_PER_STEP = 2000
 
 

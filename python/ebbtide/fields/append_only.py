@@ -5,6 +5,8 @@ from ebbtide.models.base import Model, checked_instance
 from ebbtide.models.mixin import ModelMixin
 from ebbtide.models.saving import SavePlan
 
+__all__ = ["AppendOnlyMixin"]
+
 
 class AppendOnlyMixin(ModelMixin):
     """Saving a record again, changing its key or deleting it raises AppendOnlyViolation."""

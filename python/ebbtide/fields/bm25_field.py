@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ebbtide import _core
-from ebbtide.exceptions import ModelException
 from ebbtide.models import ranking
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
-from ebbtide.models.field import Field, one_field_name
+from ebbtide.models.field import Field, checked_language, one_field_name
 from ebbtide.models.options import Options
 from ebbtide.models.selection import Selection
+
+__all__ = ["BM25Field"]
 
 
 class BM25Field(Field):
@@ -24,16 +24,12 @@ class BM25Field(Field):
 
     def __init__(self, source: str = "", language: str = "english", **options: Any) -> None:
         super().__init__(**options)
-        if language not in _core.LANGUAGES:
-            raise ModelException(f"language must be one of {', '.join(_core.LANGUAGES)}")
         one_field_name(source, "source")
         self.source = source
-        self.language = language
+        self.language = checked_language(language)
 
     def _check(self, meta: Options) -> None:
-        source = meta.stored_fields.get(self.source)
-        if source is None or source.type is not str:
-            raise ModelException(f"the source of {self.name} must be a text field: {self.source!r}")
+        self._check_source(meta, self.source)
 
     def _search(self, scope: dict[str, Any], text: str) -> dict[str, Any]:
         """A mirror's `search` query, less its limit."""

@@ -15,6 +15,8 @@ from ebbtide.store.names import Partition
 from ebbtide.store.pipeline import AnyPipeline, nothing, only, submit
 from ebbtide.store.table import Args, Step, Table
 
+__all__ = ["CoOccurrenceField"]
+
 PartitionName = object
 
 

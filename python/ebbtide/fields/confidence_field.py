@@ -12,6 +12,8 @@ from ebbtide.models.options import Options
 from ebbtide.models.saving import SavePlan, note_stored
 from ebbtide.store.pipeline import AnyPipeline, submit
 
+__all__ = ["ConfidenceField"]
+
 
 class ConfidenceField(Field):
     """Starts at `initial_confidence`, or at the value given to the constructor.

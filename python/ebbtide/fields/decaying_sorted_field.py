@@ -12,6 +12,8 @@ from ebbtide.models.field import one_field_name
 from ebbtide.models.options import Options
 from ebbtide.models.shortcuts import SortedField
 
+__all__ = ["DecayingSortedField"]
+
 
 def _checked_rate(rate: object, error: type[EbbtideError]) -> float:
     number = _checks.finite(rate, "decay_rate")

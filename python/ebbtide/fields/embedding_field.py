@@ -19,6 +19,8 @@ from ebbtide.store.table import Table
 from ebbtide.store.vectors import Space, Text
 from ebbtide.store.vectors_embedder import Embedder, EmbeddingProvider
 
+__all__ = ["EmbeddingField"]
+
 _log = logging.getLogger(__name__)
 
 # The least positive cosine that the core can hold is far above this.
@@ -52,13 +54,12 @@ class EmbeddingField(Field):
 
     @property
     def provider(self) -> EmbeddingProvider | None:
+        """The field's own provider, else the configured one."""
         space = self._space()
         return space.embedder.provider if space else None
 
     def _check(self, meta: Options) -> None:
-        source = meta.stored_fields.get(self.source)
-        if source is None or source.type is not str:
-            raise ModelException(f"the source of {self.name} must be a text field: {self.source!r}")
+        self._check_source(meta, self.source)
 
     def _space(self) -> Space | None:
         embedder = self._embedder or EmbeddingField._configured

@@ -15,6 +15,8 @@ from ebbtide.privacy.never_record import NeverRecordMixin
 from ebbtide.store.pipeline import AnyPipeline, nothing
 from ebbtide.streams import events
 
+__all__ = ["EventStreamMixin"]
+
 
 class EventStreamMixin(ModelMixin):
     """Each change adds an event to `stream:{_stream_name}`, in the script that makes the change.
@@ -42,7 +44,9 @@ class EventStreamMixin(ModelMixin):
             "name": "stream:" + _checks.name(cls._stream_name, "_stream_name"),
             "by": by,
             "keep": None if keep is None else _checks.whole(keep, "_stream_max_length", minimum=1),
-            "metadata": {field.name: _absent_cell(field) for field in fields},
+            "metadata": {
+                one.name: cells.NULL if one._absent is None else one._absent for one in fields
+            },
         }
 
     def _plan_event(self, plan: SavePlan) -> None:
@@ -73,9 +77,3 @@ def _stored(meta: Options, name: str, setting: str) -> Field:
     if name not in meta.stored_fields:
         raise ModelException(f"{setting} names {name!r}, which is no stored field of {meta.name}")
     return meta.stored_fields[name]
-
-
-def _absent_cell(field: Field) -> cells.Cell:
-    """What a row without the field's cell reads as."""
-    is_fixed = field.default is not None and not callable(field.default)
-    return field._encode(field._default()) if is_fixed else cells.NULL

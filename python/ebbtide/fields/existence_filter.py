@@ -8,9 +8,11 @@ from ebbtide import _checks, _core
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.exceptions import ModelException
 from ebbtide.models.base import Model, checked_model
-from ebbtide.models.field import Field
+from ebbtide.models.field import Field, checked_language
 from ebbtide.models.saving import SavePlan
 from ebbtide.store.table import Step
+
+__all__ = ["ExistenceFilter", "FrequencySketch"]
 
 Fingerprinter = Callable[[Any], object]
 
@@ -33,10 +35,8 @@ class _Sketch(Field):
         super().__init__(**options)
         if fingerprint_fn is not None and not callable(fingerprint_fn):
             raise ModelException("fingerprint_fn must be a function of the instance")
-        if language not in _core.LANGUAGES:
-            raise ModelException(f"language must be one of {', '.join(_core.LANGUAGES)}")
         self.fingerprint_fn = fingerprint_fn
-        self.language = language
+        self.language = checked_language(language)
 
     def _fingerprint(self, instance: Model) -> str:
         return instance.pk if self.fingerprint_fn is None else str(self.fingerprint_fn(instance))

@@ -15,6 +15,8 @@ from ebbtide.models.saving import note_stored
 from ebbtide.privacy.never_record import NeverRecordMixin
 from ebbtide.store.pipeline import AnyPipeline, nothing, submit
 
+__all__ = ["PredictionLedgerMixin"]
+
 
 class _ErrorsFromDefaults:
     def __get__(self, instance: object, owner: type) -> dict[str, float]:

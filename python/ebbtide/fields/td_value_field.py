@@ -10,6 +10,8 @@ from ebbtide.models.saving import note_stored, note_unknown
 from ebbtide.models.shortcuts import DecimalField
 from ebbtide.store.pipeline import AnyPipeline, submit
 
+__all__ = ["TDValueField"]
+
 
 class TDValueField(DecimalField):
     """A Decimal that `td_update` changes on the server. A save writes it only once assigned."""

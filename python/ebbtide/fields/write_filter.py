@@ -11,6 +11,8 @@ from ebbtide.models.base import Model
 from ebbtide.models.mixin import ModelMixin
 from ebbtide.models.saving import SavePlan
 
+__all__ = ["WriteFilterMixin"]
+
 
 def fingerprint_of(instance: Model) -> str | None:
     """What the model's ExistenceFilter knows the record by; None if it has no such filter."""

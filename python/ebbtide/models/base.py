@@ -18,6 +18,8 @@ from ebbtide.store import refusals
 from ebbtide.store.pipeline import AnyPipeline, Finish, submit
 from ebbtide.store.table import Args, Step, Table
 
+__all__ = ["Model"]
+
 # Mixins define these, and may come before or after `Model` among the bases.
 # A screen returns whether to decline a save. A planner adds to one.
 _SCREENS = ("_screen_secrets", "_screen_score")
@@ -86,6 +88,7 @@ class Model(Conveniences):
 
     @property
     def db_key(self) -> DB_key:
+        """The record's key, as a list of its parts."""
         return DB_key(split_key(self.pk))
 
     def __eq__(self, other: object) -> bool:

@@ -8,6 +8,8 @@ from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue
 
+__all__ = ["DB_key"]
+
 _COLON = "{&#58;}"
 _NULL = "None"
 _SPECIAL = re.compile(r"\{&#58;\}|[/'?*^\[\]\-:]")
@@ -57,6 +59,7 @@ class DB_key(list[str | None]):
 
     @property
     def redis_key(self) -> str:
+        """The parts, escaped and joined by colons."""
         return ":".join(map(_escape, self))
 
     def __str__(self) -> str:

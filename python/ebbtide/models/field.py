@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
+from ebbtide import _core
 from ebbtide.exceptions import InvalidValue, ModelException
 from ebbtide.models import cells
 from ebbtide.models.cells import Cell
@@ -83,6 +84,12 @@ def one_field_name(name: object, option: str) -> None:
     """Refuses an option that should name one field, and is not text."""
     if not isinstance(name, str):
         raise ModelException(f"{option} must be a field name, not {name!r}")
+
+
+def checked_language(language: str) -> str:
+    if language not in _core.LANGUAGES:
+        raise ModelException(f"language must be one of {', '.join(_core.LANGUAGES)}")
+    return language
 
 
 class Field:
@@ -204,6 +211,12 @@ class Field:
         for name in self.partition_by:
             if name not in meta.fields:
                 raise ModelException(f"{self.name} is partitioned by {name}, which is no field")
+
+    def _check_source(self, meta: "Options", name: str) -> None:
+        """For an index of another field's text."""
+        source = meta.stored_fields.get(name)
+        if source is None or source.type is not str:
+            raise ModelException(f"the source of {self.name} must be a text field: {name!r}")
 
     def _plan(self, plan: "SavePlan", value: Any) -> None:
         """Adds the field's part to a save."""

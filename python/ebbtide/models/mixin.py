@@ -10,4 +10,5 @@ else:
         pass
 
 
+# For type checkers only, which would not export a renamed import.
 __all__ = ["ModelMixin"]

@@ -4,6 +4,8 @@ from typing import Any
 
 from ebbtide.exceptions import QueryException
 
+__all__ = ["Q"]
+
 
 def term_list(terms: dict[str, Any]) -> list[Any]:
     """Pairs of a term and its value. A filter may be read again, so iterators become lists."""

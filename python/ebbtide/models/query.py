@@ -212,6 +212,7 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
         return self._with(_order=name)
 
     def limit(self, n: int) -> Self:
+        """Keeps the first `n` records."""
         return self._with(_limit=_checks.whole(n, "limit", minimum=0))
 
     def values(self, *names: str) -> Self:
@@ -316,6 +317,7 @@ class Query(_Rankings[M]):
         return self.filter(**options).no_track().all()
 
     def count(self, **terms: Any) -> int:
+        """How many records match the terms."""
         return self.filter(**terms).count()
 
     async def async_get(self, *args: Any, **kwargs: Any) -> M | None:

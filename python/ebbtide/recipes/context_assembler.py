@@ -30,6 +30,8 @@ from ebbtide.retrieval.budget import TokenCounter
 from ebbtide.store.meanwhile import Meanwhile, Overlap
 from ebbtide.store.table import Step, run_together
 
+__all__ = ["AssemblyResult", "ContextAssembler"]
+
 __getattr__ = module_aliases(
     __name__, "COMPETITIVE_SUPPRESSION_SIGNAL", "DEFAULT_SURFACING_THRESHOLD"
 )
