@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint bench asv asv-site build clean trust faults inputs fuzz check-install
+.PHONY: demo test lint docs bench asv asv-site build clean trust faults inputs fuzz check-install
 .NOTPARALLEL:
 
 demo: build
@@ -34,6 +34,9 @@ lint: build .venv/.test $(filter .tools/%,$(LUACHECK))
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(LUACHECK) --quiet lua
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build --strict
 
 # Everything that docs/reliability.md promises, in its long form.
 trust: faults inputs check-install
@@ -72,7 +75,7 @@ asv-site: build .venv/.asv
 build: .venv/.built
 
 clean:
-	rm -rf .venv .tools target $(EXTENSION)
+	rm -rf .venv .tools site target $(EXTENSION)
 
 .venv/.created:
 	$(if $(PYTHON),,$(error Python 3.11 or later was not found: set PYTHON to its path))
@@ -80,7 +83,7 @@ clean:
 	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'maturin>=1.9.4,<2'
 	@touch $@
 
-.venv/.test .venv/.bench .venv/.asv: .venv/.%: pyproject.toml .venv/.created
+.venv/.test .venv/.docs .venv/.bench .venv/.asv: .venv/.%: pyproject.toml .venv/.created
 	$(BIN)/python -m pip install --quiet --group $*
 	@touch $@
 

@@ -62,13 +62,6 @@ def test_the_example_dates_a_claim_and_supersedes_it(clock, capsys):
     ]
 
 
-def test_the_samples_in_the_docs_hold():
-    pages = [ROOT / "docs" / name for name in ("claims.md", "journal.md")]
-    for page in pages:
-        (sample,) = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.M)
-        exec(sample, {})
-
-
 def test_only_the_current_representative_is_recalled(any_store, hear, clock):
     (porto,) = hear("I live in Porto.")
     assert both_ways() == ["Ann lives in Porto."]

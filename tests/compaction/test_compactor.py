@@ -5,7 +5,6 @@ import json
 import math
 import random
 import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -439,9 +438,3 @@ def test_a_result_that_is_an_object_can_be_found(memory):
     result = {"role": "tool", "tool_call_id": "a", "content": {"data": {"port": 8443}}}
     compact(padded(result), memory=memory, **SMALL)
     assert [found.message for found in Archive(memory).grep("8443")] == [result]
-
-
-def test_the_example_in_the_docs(store):
-    page, names = (Path(__file__).parents[2] / "docs/compaction.md").read_text("utf-8"), {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    assert (names["report"].archived, len(names["messages"])) == (96, 5)

@@ -165,5 +165,5 @@ def test_the_published_figures_are_what_the_sets_give(source):
         cases = bench["locomo"](LOCOMO)
     else:
         pytest.skip(f"{LOCOMO} is absent")
-    published = (ROOT / "docs" / "claim-providers.md").read_text().splitlines()
+    published = (ROOT / "docs" / "claims.md").read_text().splitlines()
     assert set(bench["table"](cases)) <= set(published)

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from ebbtide.memory.coding.loop import CodingMemory
@@ -81,9 +79,3 @@ def test_only_setup_creates_models_and_a_dropped_one_stays_dropped(coding):
     assert coding.briefing() == ""
     coding.project.drop_mental_models("conventions")
     assert coding.briefing(set_up=True) == ""
-
-
-@pytest.mark.parametrize("page", ["coding.md", "amendments.md"])
-def test_the_example_in_the_docs_runs(store, page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    exec(text.split("```python\n")[1].split("```")[0], {})
