@@ -101,9 +101,15 @@ class Mirror:
         """Asks without a script. Where changes are likely, that would only add a round trip."""
         if self._expects_changes or not self.loaded:
             return False
-        if self.table.was_written and not self._follow_trail():
-            return False
-        self.now, head = self.table.head(meanwhile)
+        if self.table.was_written:
+            trail, self.table.trail = self.table.trail, None
+            if not trail or trail[0] != self._position.get("cursor"):
+                return False
+            following = Meanwhile(partial(self._follow, trail))
+            self.now, head = self.table.head(following)
+            following.result()
+        else:
+            self.now, head = self.table.head(meanwhile)
         return (head == self._head or self._accepts(head)) and self._due > self.now
 
     def _accepts(self, packed: bytes | None) -> bool:
@@ -115,15 +121,11 @@ class Mirror:
         self._head, self._due = packed or b"", head.get("due", math.inf)
         return True
 
-    def _follow_trail(self) -> bool:
-        """Applies this process's own last write, if the copy stands just before it."""
-        trail, self.table.trail = self.table.trail, None
-        if not trail or trail[0] != self._position.get("cursor"):
-            return False
+    def _follow(self, trail: list[bytes]) -> None:
+        """Applies this process's own last write. The copy stands just before it."""
         self._copy.apply(trail[2])
         self._position = {**self._position, "cursor": trail[1]}
         self.table.was_written, self._head = False, b""
-        return True
 
     def _apply(self, changes: bytes) -> None:
         try:
