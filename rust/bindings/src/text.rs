@@ -1,4 +1,4 @@
-use ebbtide_core::text::{self, Language, Tokenizer};
+use ebbtide_core::text::{self, Language};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -15,10 +15,8 @@ pub fn language_named(name: &str) -> PyResult<Language> {
 #[pyfunction]
 #[pyo3(signature = (text, language = "english"))]
 fn tokenize(py: Python<'_>, text: &str, language: &str) -> PyResult<Vec<String>> {
-    let mut tokenizer = Tokenizer::new(language_named(language)?);
-    let mut terms = Vec::new();
-    py.detach(|| tokenizer.for_each_term(text, |term| terms.push(term.to_owned())));
-    Ok(terms)
+    let language = language_named(language)?;
+    Ok(py.detach(|| language.tokenize(text)))
 }
 
 /// Converts increasing byte offsets to the character offsets that Python slices by.

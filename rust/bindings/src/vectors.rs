@@ -1,4 +1,4 @@
-use ebbtide_core::{mirror::PIECE_CHUNKS, recall, vectors};
+use ebbtide_core::{mirror::PIECE_CHUNKS, searchable, vectors};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -16,7 +16,7 @@ fn pack_vector(py: Python<'_>, vector: Vec<f64>) -> PyResult<Bound<'_, PyBytes>>
 /// Whether a speaker has a name, rather than a role such as "user".
 #[pyfunction]
 fn is_named(speaker: &str) -> bool {
-    !recall::searchable(speaker).is_empty()
+    !searchable(speaker).is_empty()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use crate::heap;
 use crate::row::Cell;
 use crate::wire::{Malformed, Reader};
-
-/// The allocations behind a node's name and edges, less their contents.
-const NODE_OVERHEAD: usize = 48;
 
 /// How far activation travels.
 #[derive(Debug, Deserialize)]
@@ -53,6 +51,11 @@ pub struct Graph {
     heap_bytes: usize,
 }
 
+/// A shared string has two counts before its text.
+fn name_bytes(name: &str) -> usize {
+    heap::block(2 * size_of::<usize>() + name.len())
+}
+
 fn read_edges(packed: &[u8]) -> Result<Vec<(&str, f64)>, Malformed> {
     let mut reader = Reader(packed);
     (0..reader.map()?)
@@ -66,9 +69,9 @@ impl Graph {
         let edges = packed.map(read_edges).transpose()?.unwrap_or_default();
         let source = self.hold(name, edges.len() + 1);
         let new: Box<[_]> = edges.iter().map(|&(to, weight)| (self.hold(to, 1), weight)).collect();
-        self.heap_bytes += size_of_val(&*new);
+        self.heap_bytes += heap::block(size_of_val(&*new));
         let old = std::mem::replace(&mut self.nodes[source as usize].outgoing, new);
-        self.heap_bytes -= size_of_val(&*old);
+        self.heap_bytes -= heap::block(size_of_val(&*old));
         old.iter().for_each(|&(target, _)| self.release(target, 1));
         self.release(source, old.len() + 1);
         Ok(())
@@ -77,12 +80,13 @@ impl Graph {
     fn hold(&mut self, name: &str, edges: usize) -> u32 {
         let id = self.ids.get(name).copied().unwrap_or_else(|| {
             let id = self.vacant.pop().unwrap_or_else(|| {
+                heap::make_room(&mut self.nodes, 1);
                 self.nodes.push(Node::default());
                 self.nodes.len() as u32 - 1
             });
             self.nodes[id as usize].name = name.into();
             self.ids.insert(Arc::clone(&self.nodes[id as usize].name), id);
-            self.heap_bytes += name.len() + NODE_OVERHEAD;
+            self.heap_bytes += name_bytes(name);
             id
         });
         self.nodes[id as usize].degree += edges;
@@ -93,7 +97,7 @@ impl Graph {
         let node = &mut self.nodes[id as usize];
         node.degree -= edges;
         if node.degree == 0 {
-            self.heap_bytes -= node.name.len() + NODE_OVERHEAD;
+            self.heap_bytes -= name_bytes(&node.name);
             self.ids.remove(&std::mem::take(&mut node.name));
             self.vacant.push(id);
         }
@@ -139,6 +143,6 @@ impl Graph {
 
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
-        self.heap_bytes + self.nodes.capacity() * size_of::<Node>() + self.ids.capacity() * 25
+        self.heap_bytes + heap::of_vec(&self.nodes) + heap::of_map(&self.ids)
     }
 }

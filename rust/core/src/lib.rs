@@ -2,20 +2,24 @@
 #![warn(missing_docs)]
 
 mod approx;
-pub mod bm25;
-pub mod composite;
-pub mod decay;
-pub mod filter;
+mod bm25;
+mod composite;
+mod decay;
+mod filter;
 pub mod fusion;
 pub mod graph;
+mod heap;
 pub mod mirror;
-pub mod recall;
+mod postings;
+mod recall;
 pub mod row;
 pub mod secrets;
 pub mod sketch;
 pub mod stats;
 pub mod text;
 pub mod topk;
-pub mod validity;
+mod validity;
 pub mod vectors;
 pub mod wire;
+
+pub use recall::{Hit, searchable};

@@ -25,7 +25,7 @@ fn parse(digits: &[u8]) -> Option<f64> {
 
 impl<'a> Cell<'a> {
     /// The next item as a cell.
-    #[inline]
+    #[inline(always)]
     pub fn read(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
         match reader.item()? {
             Item::Float(number) => Ok(Self::Number(number)),
@@ -65,6 +65,11 @@ impl<'a> Cell<'a> {
             Self::Tagged([b's', body @ ..]) => Some(body),
             _ => None,
         }
+    }
+
+    /// The text of a string.
+    pub fn text(self) -> Option<&'a str> {
+        str::from_utf8(self.string()?).ok()
     }
 
     /// The members of a set of tags.
@@ -204,6 +209,19 @@ impl<'a> Row<'a> {
         self.cells().find(|(found, _)| *found == name.as_bytes()).map(|(_, cell)| cell)
     }
 
+    /// The cells of those names, in one pass.
+    pub fn get_many<const N: usize>(self, names: [&str; N]) -> [Option<Cell<'a>>; N] {
+        let mut found = [None; N];
+        for (name, cell) in self.cells() {
+            for (found, wanted) in found.iter_mut().zip(names) {
+                if name == wanted.as_bytes() {
+                    found.get_or_insert(cell);
+                }
+            }
+        }
+        found
+    }
+
     /// The cell of that name, if it is a float.
     pub fn float(self, name: &str) -> Option<f64> {
         self.get(name)?.float()
@@ -211,6 +229,6 @@ impl<'a> Row<'a> {
 
     /// The cell of that name, if it is a string.
     pub fn text(self, name: &str) -> Option<&'a str> {
-        str::from_utf8(self.get(name)?.string()?).ok()
+        self.get(name)?.text()
     }
 }

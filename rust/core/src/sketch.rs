@@ -4,12 +4,12 @@
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::text::{Language, Tokenizer};
+use crate::text::Language;
 
 /// The digest of each distinct term, 16 bytes apiece. Text without terms counts whole.
 pub fn digests(text: &str, language: Language) -> Vec<u8> {
     let mut hashes = Vec::new();
-    Tokenizer::new(language).for_each_term(text, |term| hashes.push(xxh3_128(term.as_bytes())));
+    language.for_each_term(text, |term| hashes.push(xxh3_128(term.as_bytes())));
     if hashes.is_empty() {
         hashes.push(xxh3_128(text.to_lowercase().as_bytes()));
     }

@@ -1,5 +1,9 @@
 //! The validity gate, with its two strategies. Both give the same answer.
 
+use std::ops::Range;
+
+use crate::heap;
+
 /// The cell that holds the end of a validity field's interval.
 pub fn end_cell(field: &str) -> String {
     format!("{field}#until")
@@ -11,43 +15,83 @@ pub fn holds(start: f64, end: f64, as_of: f64) -> bool {
     !((start > as_of) | (end <= as_of))
 }
 
-/// Says which records are valid at one time.
-pub struct Gate<'a> {
-    /// The starts and the ends of each validity field, by slot.
-    intervals: Vec<(&'a [f64], &'a [f64])>,
-    as_of: f64,
-    /// After `pretrim`, a bit for each slot that is excluded.
-    excluded: Option<Vec<u64>>,
+/// The starts and the ends of each validity field, by slot.
+pub type Intervals<'a> = Vec<[&'a [f64]; 2]>;
+
+/// Whether a scan of `members` records should pre-trim. A ratio of 0 or less says never.
+pub fn should_pretrim(closed: usize, members: usize, max_ratio: f64) -> bool {
+    max_ratio > 0.0 && closed as f64 <= max_ratio * members as f64
 }
 
-impl<'a> Gate<'a> {
-    /// A gate that looks up each record as it is asked about.
-    pub fn per_member(intervals: Vec<(&'a [f64], &'a [f64])>, as_of: f64) -> Self {
-        Self { intervals, as_of, excluded: None }
-    }
+/// Says which records are valid at one time.
+pub enum Gate<'a> {
+    /// Looks up each record as it is asked about.
+    PerMember(Intervals<'a>, f64),
+    /// Has a bit for each slot that is excluded.
+    Pretrimmed(&'a [u64]),
+}
 
-    /// Whether a scan of `members` records should pre-trim. A ratio of 0 or less says never.
-    pub fn should_pretrim(closed: usize, members: usize, max_ratio: f64) -> bool {
-        max_ratio > 0.0 && closed as f64 <= max_ratio * members as f64
-    }
-
-    /// Reads every interval once, into a bit mask.
-    pub fn pretrim(&mut self) {
-        let Some((first, _)) = self.intervals.first() else { return };
-        let mut excluded = vec![0; first.len().div_ceil(64)];
-        for (starts, ends) in &self.intervals {
-            mark_excluded(starts, ends, self.as_of, &mut excluded);
-        }
-        self.excluded = Some(excluded);
-    }
-
+impl Gate<'_> {
     /// Whether the record in `slot` is valid.
-    #[inline]
+    #[inline(always)]
     pub fn passes(&self, slot: usize) -> bool {
-        match &self.excluded {
-            Some(bits) => bits[slot / 64] >> (slot % 64) & 1 == 0,
-            None => self.intervals.iter().all(|(from, to)| holds(from[slot], to[slot], self.as_of)),
+        match self {
+            Self::Pretrimmed(excluded) => excluded[slot / 64] >> (slot % 64) & 1 == 0,
+            Self::PerMember(intervals, as_of) => all_hold(intervals, slot, *as_of),
         }
+    }
+}
+
+fn all_hold(intervals: &Intervals<'_>, slot: usize, as_of: f64) -> bool {
+    intervals.iter().all(|[starts, ends]| holds(starts[slot], ends[slot], as_of))
+}
+
+/// The records that are excluded. It is kept between queries, and follows time and changes.
+#[derive(Default)]
+pub struct Mask {
+    excluded: Vec<u64>,
+    /// In this time no interval starts or ends, but for those of the changed slots.
+    steady: Range<f64>,
+    changed: Vec<u32>,
+}
+
+impl Mask {
+    pub fn note_change(&mut self, slot: usize) {
+        if self.changed.len() < self.excluded.len() {
+            self.changed.push(slot as u32);
+        } else {
+            self.steady = 0.0..0.0;
+        }
+    }
+
+    /// Brings it to `as_of`, for a table of this many slots.
+    pub fn advance(&mut self, intervals: &Intervals<'_>, slots: usize, as_of: f64) {
+        let sooner = |next: f64, &time: &f64| if time > as_of && time < next { time } else { next };
+        let (sides, mut next) = (intervals.as_flattened(), self.steady.end);
+        self.excluded.resize(slots.div_ceil(64), 0);
+        if self.steady.contains(&as_of) {
+            for slot in self.changed.iter().map(|&slot| slot as usize) {
+                let (word, bit) = (&mut self.excluded[slot / 64], 1 << (slot % 64));
+                *word = if all_hold(intervals, slot, as_of) { *word & !bit } else { *word | bit };
+                next = sides.iter().map(|side| &side[slot]).fold(next, sooner);
+            }
+        } else {
+            self.excluded.fill(0);
+            for [starts, ends] in intervals {
+                mark_excluded(starts, ends, as_of, &mut self.excluded);
+            }
+            next = sides.iter().copied().flatten().fold(f64::INFINITY, sooner);
+        }
+        self.changed.clear();
+        self.steady = as_of..next;
+    }
+
+    pub fn gate(&self) -> Gate<'_> {
+        Gate::Pretrimmed(&self.excluded)
+    }
+
+    pub fn bytes(&self) -> usize {
+        heap::of_vec(&self.excluded) + heap::of_vec(&self.changed)
     }
 }
 
@@ -74,17 +118,25 @@ mod tests {
     }
 
     #[test]
-    fn both_strategies_agree() {
+    fn both_strategies_agree_as_records_change_and_time_moves() {
         let mut random = fastrand::Rng::with_seed(3);
-        let mut column = || -> Vec<f64> {
-            (0..333).map(|_| if random.bool() { f64::NAN } else { random.u8(..9).into() }).collect()
-        };
-        let [a, b, c, d] = [column(), column(), column(), column()];
-        for as_of in 0..9 {
-            let mut gate = Gate::per_member(vec![(&a, &b), (&c, &d)], as_of.into());
-            let looked_up: Vec<_> = (0..333).map(|slot| gate.passes(slot)).collect();
-            gate.pretrim();
-            assert_eq!((0..333).map(|slot| gate.passes(slot)).collect::<Vec<_>>(), looked_up);
+        let (mut sides, mut mask) = ([const { Vec::new() }; 4], Mask::default());
+        let mut as_of = 0.0;
+        for _ in 0..3000 {
+            for _ in 0..[0, 1, 2, 9][random.usize(..4)] {
+                let slot = random.usize(..=sides[0].len().min(200));
+                for side in &mut sides {
+                    let time = as_of + f64::from(random.i8(-9..4));
+                    *heap::reach(side, slot, 0.0) = if random.bool() { f64::NAN } else { time };
+                }
+                mask.note_change(slot);
+            }
+            as_of += f64::from(random.i8(-1..4)) / 4.0;
+            let [a, b, c, d] = sides.each_ref().map(Vec::as_slice);
+            let intervals = vec![[a, b], [c, d]];
+            mask.advance(&intervals, a.len(), as_of);
+            let looked_up = Gate::PerMember(intervals, as_of);
+            assert!((0..a.len()).all(|slot| mask.gate().passes(slot) == looked_up.passes(slot)));
         }
     }
 }

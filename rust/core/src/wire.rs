@@ -49,15 +49,22 @@ impl<'a> Reader<'a> {
     }
 
     /// The next item.
-    #[inline]
+    #[inline(always)]
     pub fn item(&mut self) -> Result<Item<'a>, Malformed> {
         let [marker] = self.fixed()?;
-        Ok(match Marker::from_u8(marker) {
-            Marker::FixStr(length) => Item::Bytes(self.take(length.into())?),
+        // Names and most cells are of these two kinds.
+        match Marker::from_u8(marker) {
+            Marker::FixStr(length) => Ok(Item::Bytes(self.take(length.into())?)),
+            Marker::F64 => Ok(Item::Float(f64::from_be_bytes(self.fixed()?))),
+            other => self.rarer_item(other),
+        }
+    }
+
+    fn rarer_item(&mut self, marker: Marker) -> Result<Item<'a>, Malformed> {
+        Ok(match marker {
             Marker::Str8 => self.sized(1)?,
             Marker::Str16 => self.sized(2)?,
             Marker::Str32 => self.sized(4)?,
-            Marker::F64 => Item::Float(f64::from_be_bytes(self.fixed()?)),
             Marker::F32 => Item::Float(f32::from_be_bytes(self.fixed()?).into()),
             Marker::FixPos(value) => Item::Int(value.into()),
             Marker::FixNeg(value) => Item::Int(value.into()),
@@ -85,14 +92,14 @@ impl<'a> Reader<'a> {
     }
 
     /// The bytes of the next item, which must not be a container.
-    #[inline]
+    #[inline(always)]
     pub fn packed_item(&mut self) -> Option<&'a [u8]> {
         let start = self.0;
         self.item().ok().map(|_| &start[..start.len() - self.0.len()])
     }
 
     /// The next item, which must be a string.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
         match self.item()? {
             Item::Bytes(bytes) => Ok(bytes),

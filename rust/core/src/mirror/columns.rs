@@ -3,7 +3,9 @@
 use super::forecast::Forecast;
 use super::records::Records;
 use crate::decay::Curve;
+use crate::heap;
 use crate::row::{CREATED, Cell, Row};
+use crate::validity::{Intervals, Mask};
 
 /// Slows a row's decay as that much more confidence would.
 const LIFT: &str = "#lift";
@@ -43,16 +45,15 @@ struct Column {
     values: Vec<f64>,
     /// How many values are not NaN.
     held: usize,
+    /// No value is above this, nor is 0.
+    ceiling: f64,
 }
 
 impl Column {
     fn set(&mut self, slot: usize, row: Option<Row<'_>>) {
         let value = row.map_or(f64::NAN, |row| self.reading.read(row, &self.name));
-        if slot >= self.values.capacity() {
-            self.values.reserve_exact(slot / 8 + 16);
-        }
-        self.values.resize(self.values.len().max(slot + 1), f64::NAN);
-        let old = std::mem::replace(&mut self.values[slot], value);
+        let old = std::mem::replace(heap::reach(&mut self.values, slot, f64::NAN), value);
+        self.ceiling = self.ceiling.max(value);
         self.held = self.held + usize::from(!value.is_nan()) - usize::from(!old.is_nan());
     }
 }
@@ -65,6 +66,12 @@ pub struct ColumnId(usize);
 pub struct Columns {
     all: Vec<Column>,
     forecasts: Vec<Forecast>,
+    /// By the starts and ends that they are of.
+    masks: Vec<(Vec<[ColumnId; 2]>, Mask)>,
+}
+
+fn intervals<'a>(all: &'a [Column], ids: &[[ColumnId; 2]]) -> Intervals<'a> {
+    ids.iter().map(|sides| sides.map(|id| all[id.0].values.as_slice())).collect()
 }
 
 impl Columns {
@@ -73,7 +80,7 @@ impl Columns {
         let known = self.all.iter().position(|c| c.reading == reading && c.name == name);
         ColumnId(known.unwrap_or_else(|| {
             let values = vec![f64::NAN; records.slot_count()];
-            let mut column = Column { name: name.into(), reading, values, held: 0 };
+            let mut column = Column { name: name.into(), reading, values, held: 0, ceiling: 0.0 };
             records.iter().for_each(|(slot, record)| column.set(slot, Some(record.row())));
             self.all.push(column);
             self.all.len() - 1
@@ -105,6 +112,29 @@ impl Columns {
         self.forecasts.iter().find(fits).map(|forecast| forecast.ceilings.as_slice())
     }
 
+    /// Brings the mask of these intervals to `as_of`, and returns its number.
+    pub fn require_mask(&mut self, ids: &[[ColumnId; 2]], slots: usize, as_of: f64) -> usize {
+        let number = self.masks.iter().position(|(known, _)| known == ids).unwrap_or_else(|| {
+            self.masks.push((ids.into(), Mask::default()));
+            self.masks.len() - 1
+        });
+        self.masks[number].1.advance(&intervals(&self.all, ids), slots, as_of);
+        number
+    }
+
+    pub fn mask(&self, number: usize) -> &Mask {
+        &self.masks[number].1
+    }
+
+    pub fn intervals(&self, ids: &[[ColumnId; 2]]) -> Intervals<'_> {
+        intervals(&self.all, ids)
+    }
+
+    /// A number of 0 or more that no value in the column is above.
+    pub fn ceiling(&self, id: ColumnId) -> f64 {
+        self.all[id.0].ceiling
+    }
+
     pub fn values(&self, id: ColumnId) -> &[f64] {
         &self.all[id.0].values
     }
@@ -116,13 +146,16 @@ impl Columns {
 
     pub fn update(&mut self, slot: usize, row: Option<Row<'_>>) {
         self.all.iter_mut().for_each(|column| column.set(slot, row));
+        self.masks.iter_mut().for_each(|(_, mask)| mask.note_change(slot));
         for forecast in &mut self.forecasts {
             forecast.update(forecast.inputs.map(|id| self.all[id.0].values.as_slice()), slot);
         }
     }
 
     pub fn bytes(&self) -> usize {
-        let columns = self.all.iter().map(|column| column.values.capacity() * size_of::<f64>());
-        columns.chain(self.forecasts.iter().map(|forecast| forecast.ceilings.capacity() * 4)).sum()
+        let columns = self.all.iter().map(|column| heap::of_vec(&column.values));
+        let forecasts = self.forecasts.iter().map(|forecast| heap::of_vec(&forecast.ceilings));
+        let masks = self.masks.iter().map(|(_, mask)| mask.bytes());
+        heap::of_vec(&self.all) + columns.chain(forecasts).chain(masks).sum::<usize>()
     }
 }

@@ -5,6 +5,7 @@
 
 use super::columns::ColumnId;
 use crate::decay::{self, Curve};
+use crate::heap;
 
 /// No record is younger than 864 s to the formula, so in this time a score moves by little.
 const SECONDS: f64 = 120.0;
@@ -35,7 +36,7 @@ impl Forecast {
 
     /// Follows a change to one slot of the inputs.
     pub fn update(&mut self, values: [&[f64]; 3], slot: usize) {
-        self.ceilings.resize(values[0].len(), f32::NAN);
+        heap::reach(&mut self.ceilings, slot, f32::NAN);
         self.fill(values, slot, &mut [0.0]);
     }
 

@@ -29,6 +29,7 @@ pub use self::space::PIECE_CHUNKS;
 use self::{columns::Columns, records::Records, space::Space};
 use crate::bm25::KeywordIndex;
 use crate::graph::{Graph, Reached, Spread};
+use crate::heap;
 use crate::recall::{RecallIndex, TextCells};
 use crate::row::Row;
 use crate::text::Language;
@@ -115,6 +116,8 @@ impl Mirror {
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
         self.records.bytes()
+            + heap::of_map(&self.keyword_indexes)
+            + heap::of_map(&self.recall_indexes)
             + self.columns.bytes()
             + self.graphs.values().map(Graph::bytes).sum::<usize>()
             + self.keyword_indexes.values().map(KeywordIndex::bytes).sum::<usize>()

@@ -130,15 +130,15 @@ impl Mirror {
                 self.columns.require_forecast(*ids, field.curve, now);
             }
         }
-        let ids = query.scope.require(&mut self.columns, &self.records);
-        let mut view = View::new(&query.scope, &ids, (&self.columns, &self.records), now);
+        // The ceilings leave about as many records to score as the limit.
+        let members = query.keys.as_ref().map_or(query.limit.min(self.records.len()), Vec::len);
+        let ids = query.scope.require((&mut self.columns, &self.records), members, now);
+        let view = View::new(&query.scope, &ids, (&self.columns, &self.records));
         let sources = loaded.iter().map(|(w, index)| (*w, index.source(&self.columns, now)));
         let composite = Composite { sources: sources.collect(), aggregate: query.aggregate };
 
         let mut best = TopK::new(query.limit, query.min_score.unwrap_or(f64::NEG_INFINITY));
         let floor = best.floor();
-        // The ceilings leave about as many records to score as the limit.
-        view.plan_scan(query.keys.as_ref().map_or(query.limit.min(self.records.len()), Vec::len));
         let consider = |slot: usize| {
             view.offer(&mut best, slot, || composite.exact(slot));
             best.floor()

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::columns::Reading;
 use super::probe::Probe;
 use super::rank::DecayField;
 use super::{Mirror, Scope, View};
@@ -34,10 +35,10 @@ pub struct Topic {
 }
 
 impl Mirror {
-    fn require_recall_index(&mut self, cells: &TextCells, language: Language) -> &mut RecallIndex {
+    fn require_recall_index(&mut self, cells: &TextCells, language: Language) -> &RecallIndex {
         let build = || {
-            let turns = self.records.iter().filter_map(|(at, r)| Some((at, cells.read(r.row())?)));
-            RecallIndex::build(language, turns.collect())
+            let row = |slot| Some(self.records.get(slot)?.row());
+            RecallIndex::build(language, cells, self.records.slot_count(), row)
         };
         self.recall_indexes.entry((cells.clone(), language)).or_insert_with(build)
     }
@@ -52,7 +53,7 @@ impl Mirror {
         self.require_recall_index(&query.cells, query.language);
         let (columns, records) = (&mut self.columns, &self.records);
         let name = (query.cells.clone(), query.language);
-        let Some(index) = self.recall_indexes.get_mut(&name) else { return Vec::new() };
+        let Some(index) = self.recall_indexes.get(&name) else { return Vec::new() };
         let meaning = query.meaning.as_ref().and_then(|(probe, same_text)| {
             let cosines = probe.scan(&self.spaces)?;
             Some(Meaning { cosines, floor: probe.floor, same_text: *same_text })
@@ -60,15 +61,16 @@ impl Mirror {
 
         let decay = columns.require_decay(records, &query.decay.columns);
         let (cell, initial) = query.confidence.as_ref().map_or(("", 0.0), |(c, i)| (c, *i));
-        let confidences = columns.require(records, cell, super::columns::Reading::Float);
-        let ids = query.scope.require(columns, records);
-        let mut view = View::new(&query.scope, &ids, (columns, records), now);
-        view.plan_scan(records.len());
+        let confidences = columns.require(records, cell, Reading::Float);
+        let ids = query.scope.require((columns, records), records.len(), now);
+        let view = View::new(&query.scope, &ids, (columns, records));
         let prior = Prior {
             decay: decay.map(|id| columns.values(id)),
             curve: query.decay.curve,
             confidences: columns.values(confidences),
             initial_confidence: initial,
+            highest_base: columns.ceiling(decay[1]),
+            highest_confidence: columns.ceiling(confidences),
             now,
         };
         let Recall { text, cells, weights, limit, .. } = query;

@@ -7,11 +7,8 @@ use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use crate::heap;
 use crate::row::Row;
-
-/// What an allocator spends on each block, roughly.
-const BLOCK_OVERHEAD: usize = 16;
-const NAMES_OVERHEAD: usize = 80;
 
 /// A key and a row.
 pub struct Record {
@@ -32,7 +29,7 @@ impl Record {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.data.len() + BLOCK_OVERHEAD
+        heap::block(self.data.len())
     }
 }
 
@@ -44,6 +41,11 @@ pub struct Records {
     hasher: RandomState,
     names: HashSet<Arc<Vec<u8>>>,
     heap_bytes: usize,
+}
+
+/// The list, its shared header and its place in the set.
+fn names_bytes(names: &[u8]) -> usize {
+    heap::block(names.len()) + 64
 }
 
 fn key_in(slots: &[Option<Record>], slot: u32) -> &str {
@@ -77,9 +79,7 @@ impl Records {
     pub fn insert(&mut self, key: &str, row: Row<'_>) -> (usize, Option<Record>) {
         let known = self.slot_of(key);
         let slot = known.or_else(|| Some(self.vacant.pop()? as usize)).unwrap_or_else(|| {
-            if self.slots.len() == self.slots.capacity() {
-                self.slots.reserve_exact(self.slots.len() / 8 + 16);
-            }
+            heap::make_room(&mut self.slots, 1);
             self.slots.push(None);
             self.slots.len() - 1
         });
@@ -108,7 +108,7 @@ impl Records {
         data.extend_from_slice(key.as_bytes());
         row.split(&mut names, &mut data);
         let names = self.names.get(&names).cloned().unwrap_or_else(|| {
-            self.heap_bytes += names.len() + NAMES_OVERHEAD;
+            self.heap_bytes += names_bytes(&names);
             let shared = Arc::new(names.clone());
             self.names.insert(Arc::clone(&shared));
             shared
@@ -122,12 +122,12 @@ impl Records {
         self.heap_bytes -= record.heap_bytes();
         // The set and this record are then the last to hold the names.
         if Arc::strong_count(&record.names) == 2 && self.names.remove(&record.names) {
-            self.heap_bytes -= record.names.len() + NAMES_OVERHEAD;
+            self.heap_bytes -= names_bytes(&record.names);
         }
     }
 
     pub fn bytes(&self) -> usize {
-        let slots = self.slots.capacity() * size_of::<Option<Record>>();
-        self.heap_bytes + slots + self.by_key.capacity() * 5 + self.vacant.capacity() * 4
+        let lists = heap::of_vec(&self.slots) + heap::of_vec(&self.vacant);
+        self.heap_bytes + lists + self.by_key.allocation_size()
     }
 }

@@ -27,15 +27,29 @@ pub struct Scope {
 /// The columns that a scope reads. Building them needs the mirror mutable, using them does not.
 pub(super) struct ScopeColumns {
     clock: ColumnId,
-    intervals: Vec<(ColumnId, ColumnId)>,
+    intervals: Vec<[ColumnId; 2]>,
+    /// If the gate pre-trims.
+    mask: Option<usize>,
+    now: f64,
 }
 
 impl Scope {
-    pub(super) fn require(&self, columns: &mut Columns, records: &Records) -> ScopeColumns {
+    /// Builds the columns, and picks the gate's strategy for a scan of `members` records.
+    pub(super) fn require(
+        &self,
+        (columns, records): (&mut Columns, &Records),
+        members: usize,
+        now: f64,
+    ) -> ScopeColumns {
         let clock = columns.require(records, &self.clock, Reading::Time);
         let mut float = |name: &str| columns.require(records, name, Reading::Float);
-        let interval = |field: &String| (float(field), float(&validity::end_cell(field)));
-        ScopeColumns { clock, intervals: self.gates.iter().map(interval).collect() }
+        let interval = |field: &String| [float(field), float(&validity::end_cell(field))];
+        let intervals: Vec<_> = self.gates.iter().map(interval).collect();
+        let closed = intervals.iter().map(|&[_, ends]| columns.held(ends)).sum();
+        let mask = validity::should_pretrim(closed, members, self.pretrim_ratio).then(|| {
+            columns.require_mask(&intervals, records.slot_count(), self.as_of.unwrap_or(now))
+        });
+        ScopeColumns { clock, intervals, mask, now }
     }
 }
 
@@ -45,7 +59,6 @@ pub(crate) struct View<'a, 'q> {
     pub(crate) gate: Gate<'a>,
     scope: &'q Scope,
     times: &'a [f64],
-    closed: usize,
     now: f64,
 }
 
@@ -54,30 +67,24 @@ impl<'a, 'q> View<'a, 'q> {
         scope: &'q Scope,
         ids: &ScopeColumns,
         (columns, records): (&'a Columns, &'a Records),
-        now: f64,
     ) -> Self {
-        let interval =
-            |&(from, to): &(ColumnId, ColumnId)| (columns.values(from), columns.values(to));
-        let intervals = ids.intervals.iter().map(interval).collect();
-        Self {
-            records,
-            gate: Gate::per_member(intervals, scope.as_of.unwrap_or(now)),
-            scope,
-            times: columns.values(ids.clock),
-            closed: ids.intervals.iter().map(|&(_, to)| columns.held(to)).sum(),
-            now,
-        }
+        let gate = match ids.mask {
+            Some(number) => columns.mask(number).gate(),
+            None => {
+                Gate::PerMember(columns.intervals(&ids.intervals), scope.as_of.unwrap_or(ids.now))
+            }
+        };
+        Self { records, gate, scope, times: columns.values(ids.clock), now: ids.now }
     }
 
-    /// Picks the gate's strategy for a scan of `members` records.
-    pub(super) fn plan_scan(&mut self, members: usize) {
-        if Gate::should_pretrim(self.closed, members, self.scope.pretrim_ratio) {
-            self.gate.pretrim();
-        }
+    /// `matches` for a slot that is known to hold a record. Without a filter it reads nothing.
+    #[inline]
+    pub(crate) fn admits(&self, slot: usize) -> bool {
+        self.scope.filter.is_none() || self.matches(slot)
     }
 
     /// Whether the slot holds a record that meets the filter. The gate is a separate test.
-    pub(crate) fn matches(&self, slot: usize) -> bool {
+    pub(super) fn matches(&self, slot: usize) -> bool {
         self.records.get(slot).is_some_and(|record| {
             let meets = |filter: &Filter| filter.matches(record.key(), record.row(), self.now);
             self.scope.filter.as_ref().is_none_or(meets)

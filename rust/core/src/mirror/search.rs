@@ -35,8 +35,8 @@ impl Mirror {
         let name = (query.source.clone(), query.language);
         let index = self.keyword_indexes.entry(name).or_insert_with(build);
 
-        let ids = query.scope.require(&mut self.columns, &self.records);
-        let view = View::new(&query.scope, &ids, (&self.columns, &self.records), now);
+        let ids = query.scope.require((&mut self.columns, &self.records), query.limit, now);
+        let view = View::new(&query.scope, &ids, (&self.columns, &self.records));
         let mut best = TopK::new(query.limit, f64::MIN_POSITIVE);
         index.search(&query.text, |slot, score| {
             view.offer(&mut best, slot, || score);

@@ -29,13 +29,12 @@ pub struct Select {
 
 impl Mirror {
     fn in_scope<'a, 'q>(&'a mut self, query: &'q Select, now: f64) -> (View<'a, 'q>, Vec<usize>) {
-        let ids = query.scope.require(&mut self.columns, &self.records);
-        let mut view = View::new(&query.scope, &ids, (&self.columns, &self.records), now);
         let mut slots: Vec<usize> = match &query.keys {
             Some(keys) => keys.iter().filter_map(|key| self.records.slot_of(key)).collect(),
             None => (0..self.records.slot_count()).collect(),
         };
-        view.plan_scan(slots.len());
+        let ids = query.scope.require((&mut self.columns, &self.records), slots.len(), now);
+        let view = View::new(&query.scope, &ids, (&self.columns, &self.records));
         slots.retain(|&slot| view.gate.passes(slot) && view.matches(slot));
         (view, slots)
     }

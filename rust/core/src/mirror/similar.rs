@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::{Mirror, Search};
-use crate::bm25::Postings;
+use crate::postings::Postings;
 use crate::text::sentence_spans;
 use crate::topk::Scored;
 
@@ -25,8 +25,9 @@ pub struct Similar {
 /// Distinct terms in order, each with the square of its weight.
 type Weighted = Vec<(String, f64)>;
 
-fn weighted(postings: &mut Postings, text: &str, query: &Similar, records: usize) -> Weighted {
-    let terms = postings.terms(text).into_iter().filter(|term| !query.ignored.contains(term));
+fn weighted(postings: &Postings, text: &str, query: &Similar, records: usize) -> Weighted {
+    let terms =
+        postings.language.terms(text).into_iter().filter(|term| !query.ignored.contains(term));
     let weigh = |term: String| {
         // Adding one leaves some weight to a term that both records of a new bank hold.
         let weight = (records as f64 / postings.holders(&term).len().max(1) as f64).ln_1p();
@@ -48,16 +49,16 @@ impl Mirror {
         let found = self.search(&query.search, now);
         let found: Vec<_> = found.iter().map(|hit| (hit.key.to_owned(), hit.time)).collect();
         let name = (query.search.source.clone(), query.search.language);
-        let Some(index) = self.keyword_indexes.get_mut(&name) else { return Vec::new() };
+        let Some(index) = self.keyword_indexes.get(&name) else { return Vec::new() };
         let records = &self.records;
-        let mut weigh = |text: &str| weighted(&mut index.postings, text, query, records.len());
+        let weigh = |text: &str| weighted(&index.postings, text, query, records.len());
         let ours: Vec<_> = query.texts.iter().map(|text| weigh(text)).collect();
         let score = |(key, time): (String, f64)| {
             let record = records.get(records.slot_of(&key)?)?;
             let text = record.row().text(&name.0).filter(|text| text.len() <= MOST_BYTES)?;
             let parts = sentence_spans(text).into_iter().map(|span| &text[span]).chain([text]);
             let best = |theirs| ours.iter().map(|ours| cosine(ours, &theirs)).fold(0.0, f64::max);
-            let score = parts.map(&mut weigh).map(best).fold(0.0, f64::max);
+            let score = parts.map(weigh).map(best).fold(0.0, f64::max);
             Some(Scored { score, time, key: record.key(), row: record.row() })
         };
         found.into_iter().filter_map(score).collect()

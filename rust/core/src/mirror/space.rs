@@ -3,7 +3,9 @@
 //! Rows and pieces of vectors arrive in any order. lua/lib/vectors.lua describes their link.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
+use crate::heap;
 use crate::row::{Cell, Row};
 use crate::vectors::{components, cosines};
 use crate::wire::Malformed;
@@ -21,7 +23,7 @@ type Chunk = (u32, u32);
 #[derive(Default)]
 struct Piece {
     /// Its rows of the matrix; none until it arrives.
-    rows: Box<[u32]>,
+    rows: SmallVec<[u32; 4]>,
     /// Its first chunk, once a record points at it.
     owner: Option<Chunk>,
 }
@@ -45,7 +47,7 @@ impl Links {
 
     fn join(&mut self, piece: &Piece) {
         let Some((slot, first)) = piece.owner else { return };
-        self.first.resize(self.first.len().max(slot as usize + 1), NONE);
+        heap::reach(&mut self.first, slot as usize, NONE);
         for (chunk, &row) in (first..).zip(&piece.rows) {
             match chunk {
                 0 => self.first[slot as usize] = row,
@@ -132,9 +134,7 @@ impl Space {
     fn insert(&mut self, vector: &[u8]) -> u32 {
         let (used, width) = (self.matrix.len(), self.dimensions);
         let row = self.vacant.pop().unwrap_or_else(|| {
-            if used + width > self.matrix.capacity() {
-                self.matrix.reserve_exact(used / 8 + width);
-            }
+            heap::make_room(&mut self.matrix, width);
             self.matrix.resize(used + width, 0);
             (used / width) as u32
         });
@@ -150,10 +150,13 @@ impl Space {
     }
 
     pub fn bytes(&self) -> usize {
-        self.matrix.capacity() * size_of::<i16>()
-            + self.pieces.capacity() * (size_of::<(Address, Piece)>() + 24)
-            + self.links.first.capacity() * 4
-            + self.links.later.capacity() * 13
+        heap::of_vec(&self.matrix)
+            + heap::of_vec(&self.vacant)
+            + heap::of_map(&self.pieces)
+            + heap::of_vec(&self.links.first)
+            + heap::of_map(&self.links.later)
+            // The lists of rows that are too long to be inline.
+            + self.links.later.len() * size_of::<u32>()
     }
 }
 

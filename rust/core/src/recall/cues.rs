@@ -9,10 +9,9 @@ use super::dates::Mentions;
 pub struct Cues {
     pub mentions: Mentions,
     pub marks: Marks,
-    pub asks: bool,
 }
 
-/// The cues that are signals, one bit each.
+/// What is so of a passage, one bit each.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Marks(pub u8);
 
@@ -25,7 +24,12 @@ impl Marks {
     pub const FIRST_PERSON: u8 = 1 << 4;
     /// The entry is a fact outside any conversation.
     pub const STANDS_ALONE: u8 = 1 << 5;
+    /// Of the marks above, which are those that signals read.
     pub const COMBINATIONS: usize = 1 << 6;
+    /// It holds a question.
+    pub const ASKS: u8 = 1 << 6;
+    /// It is not its entry's first chunk.
+    pub const CONTINUES: u8 = 1 << 7;
 
     #[inline(always)]
     pub fn has(self, mark: u8) -> bool {
@@ -139,7 +143,8 @@ impl Cues {
     /// Reads a text, and gives `visit` its sentences. They part at spaces, and cover all its words.
     pub fn read(text: &str, mut visit: impl FnMut(Sentence)) -> Self {
         let asks = QUESTION_MARKS.iter().any(|&mark| text.contains(mark));
-        let mut cues = Self { asks, ..Self::default() };
+        let mut cues = Self::default();
+        cues.marks.add(Marks::ASKS, asks);
         cues.marks.add(Marks::ENDS_WITH_QUESTION, text.trim_end().ends_with(QUESTION_MARKS));
         let (mut start, mut is_first_person, mut before) = (0, false, ("", Word::Other));
         let mut words = text.split_ascii_whitespace().peekable();
@@ -218,7 +223,7 @@ mod tests {
     fn a_question_may_come_before_the_end() {
         let mut sentences = Vec::new();
         let cues = Cues::read("Did it ship? I was away", |sentence| sentences.push(sentence));
-        assert!(cues.asks && !cues.marks.has(Marks::ENDS_WITH_QUESTION));
+        assert!(cues.marks.has(Marks::ASKS) && !cues.marks.has(Marks::ENDS_WITH_QUESTION));
         let asked = Sentence { span: 0..12, is_question: true, is_first_person: false };
         let told = Sentence { span: 12..23, is_question: false, is_first_person: true };
         assert_eq!(sentences, [asked, told]);

@@ -35,7 +35,7 @@ impl Dense {
                 continue;
             }
             let found = match meaning.same_text {
-                true => meaning.cosines.of(slot, passage.chunk),
+                true => meaning.cosines.of(slot, index.chunk_of(id as u32)),
                 false => meaning.cosines.best(slot),
             };
             let Some(cosine) = found else { continue };
@@ -44,7 +44,7 @@ impl Dense {
                 *thread = if *thread > cosine { *thread } else { cosine };
             }
             (sum, count) = (sum + f64::from(cosine), count + 1);
-            if cosine > best && view.matches(slot) {
+            if cosine > best && view.admits(slot) {
                 best = cosine;
             }
         }

@@ -9,7 +9,7 @@ impl Survey<'_> {
     pub fn excerpt(&self, ranked: u32, weights: &PerSignal) -> u32 {
         let words_count = weights[Signal::Text] > 0.0;
         let nearness = |id: u32| {
-            let (words, dense) = (self.lexical.of(id).terms, self.dense.as_ref());
+            let (words, dense) = (self.lexical.terms(id), self.dense.as_ref());
             let cosine = dense.map_or(0.0, |dense| dense.cosine(id).max(0.0));
             cosine + if words_count { self.query.coverage(words) } else { 0.0 }
         };

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::OnceLock;
 
+use compact_str::CompactString;
 use foldhash::HashMap;
 
-use crate::text::{Language, Tokenizer};
+use crate::heap;
+use crate::text::Language;
 
 /// Forms that are also common words of their own (left, led, bit, rose) are left out.
 const IRREGULAR_ENGLISH: &str = "\
@@ -30,10 +32,9 @@ const MOST_LONGER_TERMS: usize = 8;
 pub fn inflections(term: String, language: Language) -> Vec<String> {
     static GROUPS: OnceLock<HashMap<String, Vec<String>>> = OnceLock::new();
     let read = || {
-        let (mut groups, mut tokenizer) = (HashMap::default(), Tokenizer::new(Language::ENGLISH));
+        let mut groups = HashMap::default();
         for words in IRREGULAR_ENGLISH.split(',') {
-            let mut group = Vec::new();
-            tokenizer.for_each_term(words, |term| group.push(term.to_owned()));
+            let group = Language::ENGLISH.tokenize(words);
             groups.extend(group.iter().map(|term| (term.clone(), group.clone())));
         }
         groups
@@ -48,17 +49,22 @@ fn is_long_word(term: &str) -> bool {
 
 /// The terms of a bank that are words, in order.
 #[derive(Default)]
-pub struct Vocabulary(BTreeSet<Box<str>>);
+pub struct Vocabulary {
+    terms: BTreeSet<CompactString>,
+    heap_bytes: usize,
+}
 
 impl Vocabulary {
     pub fn add(&mut self, term: &str) {
-        if is_long_word(term) {
-            self.0.insert(term.into());
+        if is_long_word(term) && self.terms.insert(term.into()) {
+            self.heap_bytes += heap::of_name(term);
         }
     }
 
     pub fn remove(&mut self, term: &str) {
-        self.0.remove(term);
+        if self.terms.remove(term) {
+            self.heap_bytes -= heap::of_name(term);
+        }
     }
 
     /// The terms that begin this one or begin with it, as "mentor" does "mentorship".
@@ -67,12 +73,13 @@ impl Vocabulary {
             return Vec::new();
         }
         let shorter = term.char_indices().skip(FEWEST_LETTERS).map(|(end, _)| &term[..end]);
-        let after = self.0.range::<str, _>((Bound::Excluded(term), Bound::Unbounded));
+        let after = self.terms.range::<str, _>((Bound::Excluded(term), Bound::Unbounded));
         let longer = after.map(|other| &**other).take_while(|other| other.starts_with(term));
         shorter.chain(longer.take(MOST_LONGER_TERMS)).collect()
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.len() * 56
+        // A tree's nodes are about three fifths full.
+        self.heap_bytes + self.terms.len() * size_of::<CompactString>() * 5 / 3
     }
 }

@@ -5,115 +5,30 @@ use std::iter::successors;
 use std::ops::Range;
 
 use foldhash::quality::FixedState;
-use serde::Deserialize;
 
 use super::cues::{Cues, Marks};
 use super::forms::Vocabulary;
+use super::passage::{Extent, Link, Passage};
 use super::speakers::{self, Speakers};
 use super::threads::{NONE, Threads};
+use super::turn::{Said, TextCells, Turn};
 use super::wording::Token;
-use crate::bm25::{Corpus, Postings};
-use crate::row::{CREATED, Row, SERIAL};
+use crate::bm25::Corpus;
+use crate::heap;
+use crate::postings::Postings;
+use crate::row::Row;
 use crate::text::{Language, OVERLAP, WINDOW, chunk_spans};
-
-/// The cells of a row that recall reads.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default)]
-pub struct TextCells {
-    text: String,
-    speaker: String,
-    /// The first of these that a row has names its thread.
-    threads: Vec<String>,
-    /// When it was said; by default, when it was stored.
-    at: String,
-}
-
-/// What those cells hold.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Turn<'a> {
-    text: &'a str,
-    speaker: &'a str,
-    thread: Option<&'a str>,
-    said: (f64, f64),
-}
-
-impl TextCells {
-    pub(super) fn text<'a>(&self, row: Row<'a>) -> Option<&'a str> {
-        row.text(&self.text)
-    }
-
-    pub(crate) fn read<'a>(&self, row: Row<'a>) -> Option<Turn<'a>> {
-        let at = row.float(&self.at).or_else(|| row.float(CREATED))?;
-        Some(Turn {
-            text: self.text(row).filter(|text| !text.trim().is_empty())?,
-            speaker: row.text(&self.speaker).unwrap_or(""),
-            thread: self.threads.iter().find_map(|name| row.text(name)),
-            said: (at, row.float(SERIAL)?),
-        })
-    }
-}
 
 /// What all the passages of one entry share.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Entry {
-    /// The time, then the order of arrival.
-    pub said: (f64, f64),
+    pub said: Said,
     pub text_hash: u64,
     /// `NONE` while the slot has no entry.
     pub first_passage: u32,
 }
 
 const VACANT: Entry = Entry { said: (0.0, 0.0), text_hash: 0, first_passage: NONE };
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Passage {
-    /// The entry's slot; `NONE` while the passage is vacant.
-    pub slot: u32,
-    /// Its number among the entry's chunks.
-    pub chunk: u32,
-    start: u32,
-    pub speaker: u32,
-    /// `NONE` for a fact of one chunk, which has no surroundings.
-    pub thread: u32,
-    pub previous: u32,
-    pub next: u32,
-    first_token: u32,
-    /// A chunk has at most 2,000 characters, so its sizes fit 16 bits.
-    bytes: u16,
-    pub tokens: u16,
-    /// Its terms, with those of its speaker's name.
-    pub length: u16,
-    /// Terms in the passage and its two neighbours on each side.
-    pub window_length: u16,
-    pub cues: Cues,
-}
-
-/// A turn of this many terms is not brief.
-const FULL_TURN_TERMS: u16 = 16;
-
-impl Passage {
-    /// Whether the entry is a fact outside any conversation.
-    #[inline(always)]
-    pub fn stands_alone(&self) -> bool {
-        self.cues.marks.has(Marks::STANDS_ALONE)
-    }
-
-    /// 1 for a turn without terms. A fact is never too brief.
-    #[inline(always)]
-    pub fn brevity(&self) -> f32 {
-        let lacking = FULL_TURN_TERMS.saturating_sub(self.tokens) * u16::from(!self.stands_alone());
-        f32::from(lacking * lacking) / f32::from(FULL_TURN_TERMS * FULL_TURN_TERMS)
-    }
-
-    /// Its bytes in the entry's text.
-    pub fn span(&self) -> Range<usize> {
-        self.start as usize..self.start as usize + usize::from(self.bytes)
-    }
-
-    fn token_range(&self) -> Range<usize> {
-        self.first_token as usize..self.first_token as usize + usize::from(self.tokens)
-    }
-}
 
 fn narrow(count: usize) -> u16 {
     count.try_into().unwrap_or(u16::MAX)
@@ -124,6 +39,9 @@ pub struct RecallIndex {
     pub(super) postings: Postings,
     pub(super) vocabulary: Vocabulary,
     pub(super) passages: Vec<Passage>,
+    pub(super) extents: Vec<Extent>,
+    /// By passage, as far as the last that has a thread.
+    pub(super) links: Vec<Link>,
     /// By slot.
     pub(super) entries: Vec<Entry>,
     pub(super) threads: Threads,
@@ -139,11 +57,32 @@ pub struct RecallIndex {
 }
 
 impl RecallIndex {
-    pub(crate) fn build(language: Language, mut turns: Vec<(usize, Turn<'_>)>) -> Self {
+    /// Indexes the rows in the first `slots` slots.
+    pub fn build<'a>(
+        language: Language,
+        cells: &TextCells,
+        slots: usize,
+        row: impl Fn(usize) -> Option<Row<'a>>,
+    ) -> Self {
+        let mut entries = vec![VACANT; slots];
+        let mut order = Vec::with_capacity(slots);
+        for (slot, entry) in entries.iter_mut().enumerate() {
+            if let Some(said) = row(slot).and_then(|row| cells.said(row)) {
+                entry.said = said;
+                order.push(slot as u32);
+            }
+        }
+        // In this order, each passage goes at the end of its thread.
+        order.sort_unstable_by(|&a, &b| {
+            let [a, b] = [a, b].map(|slot| entries[slot as usize].said);
+            a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))
+        });
         let mut index = Self {
             postings: Postings::new(language),
-            passages: Vec::with_capacity(turns.len()),
-            entries: Vec::with_capacity(turns.len()),
+            passages: Vec::with_capacity(order.len()),
+            extents: Vec::with_capacity(order.len()),
+            links: Vec::new(),
+            entries,
             threads: Threads::default(),
             speakers: Speakers::default(),
             passage_corpus: Corpus::default(),
@@ -154,17 +93,17 @@ impl RecallIndex {
             stale_tokens: 0,
             vacant: Vec::new(),
         };
-        // In this order, each passage goes at the end of its thread.
-        turns.sort_unstable_by(|(_, a), (_, b)| {
-            a.said.0.total_cmp(&b.said.0).then(a.said.1.total_cmp(&b.said.1))
-        });
-        turns.into_iter().for_each(|(slot, turn)| index.add(slot, turn));
+        for slot in order.into_iter().map(|slot| slot as usize) {
+            index.replace(slot, None, row(slot).and_then(|row| cells.read(row)));
+        }
         index.passages.shrink_to_fit();
+        index.extents.shrink_to_fit();
+        index.links.shrink_to_fit();
         index.tokens.shrink_to_fit();
         index
     }
 
-    pub(crate) fn replace(&mut self, slot: usize, old: Option<Turn<'_>>, new: Option<Turn<'_>>) {
+    pub fn replace(&mut self, slot: usize, old: Option<Turn<'_>>, new: Option<Turn<'_>>) {
         if old != new {
             old.into_iter().for_each(|turn| self.remove(slot, turn));
             new.into_iter().for_each(|turn| self.add(slot, turn));
@@ -172,11 +111,10 @@ impl RecallIndex {
     }
 
     fn add(&mut self, slot: usize, turn: Turn<'_>) {
-        let speaker = self.speakers.add(turn.speaker, || self.postings.terms(turn.speaker));
+        let speaker = self.speakers.add(turn.speaker, self.postings.language);
         let text_hash = FixedState::default().hash_one(turn.text.trim());
-        make_room(&mut self.entries, 1);
-        self.entries.resize(self.entries.len().max(slot + 1), VACANT);
-        self.entries[slot] = Entry { said: turn.said, text_hash, first_passage: NONE };
+        *heap::reach(&mut self.entries, slot, VACANT) =
+            Entry { said: turn.said, text_hash, first_passage: NONE };
         self.times = self.times.start.min(turn.said.0)..self.times.end.max(turn.said.0);
 
         let spans = chunk_spans(turn.text, WINDOW, OVERLAP);
@@ -185,46 +123,39 @@ impl RecallIndex {
         for (chunk, span) in (0..).zip(spans) {
             let (id, first_token) = (self.vacant.pop(), self.tokens.len());
             let id = id.unwrap_or(self.passages.len() as u32);
-            let name_length =
-                self.postings.add_each(id, speakers::searchable(turn.speaker), |term, is_new| {
-                    is_new.then(|| self.vocabulary.add(term));
-                });
-            let mut cues = self.add_text(id, &turn.text[span.clone()]);
-            cues.marks.add(Marks::STANDS_ALONE, turn.thread.is_none());
+            let name = speakers::searchable(turn.speaker);
+            let name_length = self.postings.add(id, name, |term, is_new| {
+                is_new.then(|| self.vocabulary.add(term));
+            });
+            let Cues { mut marks, mentions } = self.add_text(id, &turn.text[span.clone()]);
+            marks.add(Marks::STANDS_ALONE, turn.thread.is_none());
+            marks.add(Marks::CONTINUES, chunk > 0);
             let tokens = self.tokens.len() - first_token;
-            let passage = Passage {
-                slot: slot as u32,
+            let (length, lacking) =
+                (narrow(tokens + name_length as usize), Passage::lacking(tokens, marks));
+            *heap::reach(&mut self.passages, id as usize, Passage::VACANT) =
+                Passage { slot: slot as u32, speaker, thread, length, marks, lacking };
+            *heap::reach(&mut self.extents, id as usize, Extent::default()) = Extent {
                 chunk,
                 start: span.start as u32,
-                speaker,
-                thread,
-                previous: NONE,
-                next: NONE,
                 first_token: first_token as u32,
                 bytes: narrow(span.len()),
                 tokens: narrow(tokens),
-                length: narrow(tokens + name_length as usize),
-                window_length: 0,
-                cues,
+                mentions,
             };
-            make_room(&mut self.passages, 1);
-            match self.passages.get_mut(id as usize) {
-                Some(vacant) => *vacant = passage,
-                None => self.passages.push(passage),
-            }
             if chunk == 0 {
                 self.entries[slot].first_passage = id;
             }
-            self.passage_corpus.resize(0, passage.length.into());
+            self.passage_corpus.resize(0, length.into());
             self.link(id);
         }
         self.threads.close_if_empty(thread, turn.thread);
     }
 
     fn add_text(&mut self, id: u32, text: &str) -> Cues {
-        make_room(&mut self.tokens, text.len());
+        heap::make_room(&mut self.tokens, text.len());
         Cues::read(text, |sentence| {
-            self.postings.add_each(id, &text[sentence.span.clone()], |term, is_new| {
+            self.postings.add(id, &text[sentence.span.clone()], |term, is_new| {
                 self.tokens.push(Token::new(term, &sentence));
                 is_new.then(|| self.vocabulary.add(term));
             });
@@ -234,15 +165,16 @@ impl RecallIndex {
     fn remove(&mut self, slot: usize, turn: Turn<'_>) {
         self.speakers.remove(self.passages[self.entries[slot].first_passage as usize].speaker);
         for id in self.passages_of(slot).collect::<Vec<_>>() {
-            let passage = self.passages[id as usize];
-            for text in [speakers::searchable(turn.speaker), &turn.text[passage.span()]] {
+            let (passage, extent) = (self.passages[id as usize], self.extents[id as usize]);
+            for text in [speakers::searchable(turn.speaker), &turn.text[extent.span()]] {
                 self.postings.remove(id, text, |term| self.vocabulary.remove(term));
             }
             self.unlink(id);
             self.threads.close_if_empty(passage.thread, turn.thread);
             self.passage_corpus.resize(passage.length.into(), 0);
-            self.stale_tokens += usize::from(passage.tokens);
-            self.passages[id as usize].slot = NONE;
+            self.stale_tokens += usize::from(extent.tokens);
+            self.passages[id as usize] = Passage::VACANT;
+            self.extents[id as usize] = Extent::default();
             self.vacant.push(id);
         }
         self.entries[slot] = VACANT;
@@ -253,40 +185,44 @@ impl RecallIndex {
 
     fn drop_stale_tokens(&mut self) {
         let mut kept = Vec::with_capacity(self.tokens.len() - self.stale_tokens);
-        for passage in self.passages.iter_mut().filter(|passage| passage.slot != NONE) {
-            let range = passage.token_range();
-            passage.first_token = kept.len() as u32;
+        for extent in &mut self.extents {
+            let range = extent.token_range();
+            extent.first_token = kept.len() as u32;
             kept.extend_from_slice(&self.tokens[range]);
         }
         (self.tokens, self.stale_tokens) = (kept, 0);
     }
 
-    pub(super) fn tokens_of(&self, passage: &Passage) -> &[Token] {
-        &self.tokens[passage.token_range()]
+    pub(super) fn tokens_of(&self, id: u32) -> &[Token] {
+        &self.tokens[self.extents[id as usize].token_range()]
+    }
+
+    /// A passage's number among its entry's chunks.
+    #[inline]
+    pub(super) fn chunk_of(&self, id: u32) -> u32 {
+        let continues = self.passages[id as usize].marks.has(Marks::CONTINUES);
+        if continues { self.extents[id as usize].chunk } else { 0 }
     }
 
     /// The chunks of an entry. Nothing comes between them in their thread.
     pub(super) fn passages_of(&self, slot: usize) -> impl Iterator<Item = u32> {
-        let passage = |id: u32| self.passages.get(id as usize);
-        successors(Some(self.entries[slot].first_passage), move |&id| Some(passage(id)?.next))
-            .take_while(move |&id| passage(id).is_some_and(|passage| passage.slot == slot as u32))
+        let is_its = move |id: &u32| {
+            self.passages.get(*id as usize).is_some_and(|passage| passage.slot == slot as u32)
+        };
+        successors(Some(self.entries[slot].first_passage), |&id| Some(self.link_of(id).next))
+            .take_while(is_its)
     }
 
-    /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
         self.postings.bytes()
             + self.vocabulary.bytes()
-            + self.passages.capacity() * size_of::<Passage>()
-            + self.entries.capacity() * size_of::<Entry>()
-            + self.tokens.capacity() * size_of::<Token>()
+            + heap::of_vec(&self.passages)
+            + heap::of_vec(&self.extents)
+            + heap::of_vec(&self.links)
+            + heap::of_vec(&self.entries)
+            + heap::of_vec(&self.tokens)
+            + heap::of_vec(&self.vacant)
             + self.threads.bytes()
             + self.speakers.bytes()
-    }
-}
-
-/// Grows by an eighth, where doubling would leave much of a large index empty.
-fn make_room<T>(items: &mut Vec<T>, more: usize) {
-    if items.capacity() - items.len() < more {
-        items.reserve_exact(more + items.len() / 8);
     }
 }

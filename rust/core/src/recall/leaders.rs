@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::index::Passage;
+use super::cues::Marks;
+use super::passage::Passage;
 use super::query::{TRACKED_TERMS, TermBits, each_bit};
 use super::signals::{PerSignal, Signal};
 use super::speakers::NOBODY;
@@ -40,54 +41,56 @@ pub struct Seed {
 impl Survey<'_> {
     /// All the signals of a candidate. `linked` is what `follow_rare_terms` gave.
     pub fn examine(&self, id: u32, linked: &HashMap<u32, f32>) -> Leader {
-        let (passage, found) = (&self.index.passages[id as usize], self.lexical.of(id));
+        let (passage, terms) = (&self.index.passages[id as usize], self.lexical.terms(id));
         let mut values = PerSignal::ZERO;
-        let [text, window, thread] = self.keywords(found, passage);
+        let [text, window, thread] = self.keywords(id, passage);
         values[Signal::Text] = text * self.query.emphasis;
         values[Signal::Window] = window;
         values[Signal::Thread] = thread * self.query.breadth;
-        values[Signal::RelatedForms] = self.related_forms(found);
+        values[Signal::RelatedForms] = self.related_forms(id).unwrap_or(0.0);
         values[Signal::Brevity] = passage.brevity();
-        self.wordless_signals(found, passage, |signal, value| values[signal] = value);
-        self.wording_signals(passage.cues.marks, |signal, value| values[signal] = value);
+        self.wordless_signals(id, passage, |signal, value| values[signal] = value);
+        self.wording_signals(passage.marks, |signal, value| values[signal] = value);
 
-        let recent = self.index.before(passage).take(TOPIC_TURNS);
-        let topic = recent.fold(found.terms, |terms, id| terms | self.lexical.of(id).terms);
+        let recent = self.index.before(id).take(TOPIC_TURNS);
+        let topic = recent.fold(terms, |terms, id| terms | self.lexical.terms(id));
         values[Signal::Coverage] = self.query.coverage(topic) * self.query.breadth;
-        values[Signal::Nearby] = self.nearby(passage, found.terms);
-        if let Some(question) = self.question_before(passage) {
+        values[Signal::Nearby] = self.nearby(id, terms);
+        if let Some(question) = self.question_before(id) {
             let asked = self.coverage_where(question, Token::in_question);
             values[Signal::Asked] = asked;
             values[Signal::AskedMeaning] =
                 self.dense.as_ref().map_or(0.0, |dense| dense.passage(question).unwrap_or(asked));
         }
         if passage.stands_alone() {
-            values[Signal::FirstPerson] = self.query.coverage(found.terms);
+            values[Signal::FirstPerson] = self.query.coverage(terms);
         } else {
             values[Signal::FirstPerson] = self.coverage_where(id, Token::in_first_person);
-            values[Signal::Echo] = self.echo(passage);
+            values[Signal::Echo] = self.echo(id);
             values[Signal::RareTerms] = linked.get(&id).copied().unwrap_or(0.0);
         }
-        Leader { passage: id, values, terms: found.terms, topic }
+        Leader { passage: id, values, terms, topic }
     }
 
     /// The question that a passage may answer. People send several messages in a row, so it is
     /// the last one in the run of messages before the speaker's own.
-    fn question_before(&self, passage: &Passage) -> Option<u32> {
-        let passages = &self.index.passages;
+    fn question_before(&self, id: u32) -> Option<u32> {
+        let (passages, passage) = (&self.index.passages, &self.index.passages[id as usize]);
         let is_one_run = |a: &Passage, id: u32| {
             let b = &passages[id as usize];
             a.slot == b.slot || a.speaker == b.speaker && a.speaker != NOBODY
         };
-        let earlier = self.index.before(passage).take(ANSWER_TURNS);
+        let earlier = self.index.before(id).take(ANSWER_TURNS);
         let mut others = earlier.skip_while(|&id| is_one_run(passage, id)).peekable();
         let last = &passages[*others.peek()? as usize];
-        others.take_while(|&id| is_one_run(last, id)).find(|&id| passages[id as usize].cues.asks)
+        others
+            .take_while(|&id| is_one_run(last, id))
+            .find(|&id| passages[id as usize].marks.has(Marks::ASKS))
     }
 
     /// The share of the topic in and around a passage. Each term counts where it is felt most.
-    fn nearby(&self, passage: &Passage, held: TermBits) -> f32 {
-        if passage.thread == NONE {
+    fn nearby(&self, id: u32, held: TermBits) -> f32 {
+        if self.index.passages[id as usize].thread == NONE {
             return self.query.coverage(held);
         }
         let mut felt = [0f32; TRACKED_TERMS];
@@ -96,35 +99,31 @@ impl Survey<'_> {
             let mut strength = 1.0;
             for id in turns.take(reach) {
                 strength *= kept;
-                for at in each_bit(self.lexical.of(id).terms & lacking) {
+                for at in each_bit(self.lexical.terms_among(id, lacking)) {
                     felt[at] = felt[at].max(strength);
                 }
             }
         };
-        feel(&mut self.index.before(passage), FROM_BEFORE);
-        feel(&mut self.index.after(passage), FROM_AFTER);
+        feel(&mut self.index.before(id), FROM_BEFORE);
+        feel(&mut self.index.after(id), FROM_AFTER);
         let shares = each_bit(lacking).map(|at| felt[at] * self.query.coverage(1 << at));
         self.query.coverage(held) + shares.sum::<f32>()
     }
 
-    pub fn tokens(&self, id: u32) -> &[Token] {
-        self.index.tokens_of(&self.index.passages[id as usize])
-    }
-
     /// The share of the topic that stands in one kind of the passage's sentences.
     fn coverage_where(&self, id: u32, in_kind: fn(Token) -> bool) -> f32 {
-        let tokens = self.tokens(id);
+        let tokens = self.index.tokens_of(id);
         let stands = |&at: &usize| tokens.iter().any(|&t| in_kind(t) && self.query.terms[at].is(t));
-        let held = each_bit(self.lexical.of(id).terms).filter(stands);
+        let held = each_bit(self.lexical.terms_among(id, self.query.topic)).filter(stands);
         self.query.coverage(held.map(|at| 1 << at).sum())
     }
 
     /// The share of its terms that the turn before already had.
-    fn echo(&self, passage: &Passage) -> f32 {
-        let before = self.index.passages.get(passage.previous as usize);
-        before.filter(|before| before.slot != passage.slot).map_or(0.0, |before| {
-            let earlier = TermSet::of(self.index.tokens_of(before));
-            earlier.count(self.index.tokens_of(passage)) as f32 / f32::from(passage.tokens.max(1))
+    fn echo(&self, id: u32) -> f32 {
+        let (index, slot) = (self.index, |id: u32| self.index.passages[id as usize].slot);
+        index.before(id).next().filter(|&before| slot(before) != slot(id)).map_or(0.0, |before| {
+            let tokens = index.tokens_of(id);
+            TermSet::of(index.tokens_of(before)).count(tokens) as f32 / tokens.len().max(1) as f32
         })
     }
 
@@ -141,7 +140,10 @@ impl Survey<'_> {
             let mut shared = HashMap::<u32, f32>::default();
             for term in &seed.terms {
                 let holders = self.index.postings.holders(term);
-                if holders.len() <= RARE && !is_asked(term) && !self.index.speakers.is_name(term) {
+                if holders.has_at_most(RARE)
+                    && !is_asked(term)
+                    && !self.index.speakers.is_name(term)
+                {
                     let rarity = (corpus.rarity(holders.len()) / corpus.rarity(1)) as f32;
                     holders.iter().for_each(|p| *shared.entry(p.document).or_default() += rarity);
                 }

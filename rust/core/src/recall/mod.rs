@@ -13,6 +13,7 @@ mod leaders;
 mod lexical;
 mod order;
 mod page;
+mod passage;
 mod prior;
 mod query;
 mod restatement;
@@ -21,6 +22,7 @@ mod signals;
 mod speakers;
 mod survey;
 mod threads;
+mod turn;
 mod wording;
 
 use std::ops::Range;
@@ -28,7 +30,7 @@ use std::ops::Range;
 use serde::Deserialize;
 
 pub(crate) use self::dense::Meaning;
-pub use self::index::{RecallIndex, TextCells};
+pub use self::index::RecallIndex;
 use self::leaders::{Leader, Seed};
 use self::page::Place;
 pub(crate) use self::prior::Prior;
@@ -38,9 +40,9 @@ use self::shortlist::Rough;
 use self::signals::{COUNT, PerSignal};
 pub use self::speakers::searchable;
 use self::survey::Survey;
+pub use self::turn::TextCells;
 use crate::fusion;
 use crate::mirror::View;
-use crate::text::Tokenizer;
 use crate::topk::Scored;
 
 /// The second pass examines this many candidates, or as many as are asked for.
@@ -84,22 +86,18 @@ pub(crate) struct Request<'a, 'r> {
 }
 
 impl RecallIndex {
-    pub(crate) fn recall<'a>(&mut self, request: &Request<'a, '_>) -> Vec<Hit<'a>> {
-        // Reading text fills the tokenizer's cache, while the rest of the index is only read.
-        let mut tokenizer = std::mem::take(self.postings.tokenizer());
-        let words = query::words(request.text, &mut tokenizer);
+    pub(crate) fn recall<'a>(&self, request: &Request<'a, '_>) -> Vec<Hit<'a>> {
+        let words = query::words(request.text, self.postings.language);
         let query = Query::new(self, request.text, &words);
         let survey = Survey::new(self, &query, request.meaning.as_ref(), request.view);
         let prior = request.prior.weighted(&request.weights.prior);
 
         let rough = Rough::new(&survey, &request.weights.signals);
         let places = rough.leaders(&prior, request.view, request.leader_count());
-        let seeds = request.seeds(&survey, &rough, &places, &mut tokenizer);
+        let seeds = request.seeds(&survey, &rough, &places);
         let linked = survey.follow_rare_terms(&seeds);
         let leaders: Vec<_> = places.iter().map(|p| survey.examine(p.passage, &linked)).collect();
-        let hits = request.rank(&survey, &prior, &leaders);
-        *self.postings.tokenizer() = tokenizer;
-        hits
+        request.rank(&survey, &prior, &leaders)
     }
 }
 
@@ -109,25 +107,17 @@ impl<'a> Request<'a, '_> {
         self.limit.saturating_mul(per_hit).max(LEADERS)
     }
 
-    fn seeds(
-        &self,
-        survey: &Survey<'_>,
-        rough: &Rough<'_>,
-        places: &[Place],
-        tokenizer: &mut Tokenizer,
-    ) -> Vec<Seed> {
+    fn seeds(&self, survey: &Survey<'_>, rough: &Rough<'_>, places: &[Place]) -> Vec<Seed> {
         let seed = |place: &Place| {
-            let passage = Some(&survey.index.passages[place.passage as usize]);
-            let passage = passage.filter(|passage| !passage.stands_alone())?;
+            let (index, id) = (survey.index, place.passage as usize);
             let text = self.cells.text(self.view.scored(place.slot as usize, 0.0)?.row)?;
-            let mut terms = Vec::new();
-            tokenizer.for_each_term(text.get(passage.span())?, |term| terms.push(term.to_owned()));
-            terms.sort_unstable();
-            terms.dedup();
-            let matched = rough.of(survey.lexical.of(place.passage));
+            let terms = index.postings.language.terms(text.get(index.extents[id].span())?);
+            let matched = rough.of(place.passage);
             Some(Seed { passage: place.passage, matched, terms })
         };
-        places.iter().take(SEEDS).filter_map(seed).collect()
+        let is_turn =
+            |place: &&Place| !survey.index.passages[place.passage as usize].stands_alone();
+        places.iter().take(SEEDS).filter(is_turn).filter_map(seed).collect()
     }
 
     /// What each signal adds to each leader's match.
@@ -179,9 +169,9 @@ impl<'a> Request<'a, '_> {
             let shown = survey.excerpt(place.passage, &self.weights.signals);
             Some(Hit {
                 record: self.view.scored(slot, place.score)?,
-                span: index.passages[shown as usize].span(),
+                span: index.extents[shown as usize].span(),
                 shares: all.filter(|(_, share)| *share != 0.0).collect(),
-                terms: survey.query.words_in(shown, survey.lexical.of(shown).terms),
+                terms: survey.query.words_in(shown, survey.lexical.terms(shown)),
             })
         };
         places.into_iter().take(self.limit).filter_map(explain).collect()

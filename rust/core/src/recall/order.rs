@@ -1,23 +1,33 @@
 //! Keeps passages linked in the order of their threads, and their windows measured.
 
-use super::index::{Passage, RecallIndex};
+use std::iter::successors;
+
+use super::index::RecallIndex;
+use super::passage::{Link, Passage};
 use super::threads::NONE;
+use crate::heap;
 
 impl RecallIndex {
+    /// Takes `NONE` too.
+    #[inline(always)]
+    pub(super) fn link_of(&self, id: u32) -> &Link {
+        self.links.get(id as usize).unwrap_or(&Link::ALONE)
+    }
+
     fn comes_before(&self, a: u32, b: u32) -> bool {
         let place = |id: u32| {
-            let passage = &self.passages[id as usize];
-            (self.entries[passage.slot as usize].said, passage.slot, passage.chunk)
+            let slot = self.passages[id as usize].slot;
+            (self.entries[slot as usize].said, slot, self.chunk_of(id))
         };
         place(a) < place(b)
     }
 
     fn join(&mut self, previous: u32, next: u32) {
-        if let Some(passage) = self.passages.get_mut(previous as usize) {
-            passage.next = next;
+        if let Some(link) = self.links.get_mut(previous as usize) {
+            link.next = next;
         }
-        if let Some(passage) = self.passages.get_mut(next as usize) {
-            passage.previous = previous;
+        if let Some(link) = self.links.get_mut(next as usize) {
+            link.previous = previous;
         }
     }
 
@@ -27,13 +37,14 @@ impl RecallIndex {
         let Some(mut previous) = self.threads.all.get(thread as usize).map(|t| t.anchor) else {
             return;
         };
-        let mut next = self.passages.get(previous as usize).map_or(NONE, |anchor| anchor.next);
+        let mut next = self.link_of(previous).next;
         while previous != NONE && self.comes_before(id, previous) {
-            (previous, next) = (self.passages[previous as usize].previous, previous);
+            (previous, next) = (self.link_of(previous).previous, previous);
         }
         while next != NONE && self.comes_before(next, id) {
-            (previous, next) = (next, self.passages[next as usize].next);
+            (previous, next) = (next, self.link_of(next).next);
         }
+        heap::reach(&mut self.links, id as usize, Link::ALONE);
         self.join(previous, id);
         self.join(id, next);
         self.threads.resize(thread, length.into(), 0, id);
@@ -45,10 +56,11 @@ impl RecallIndex {
         if passage.thread == NONE {
             return;
         }
-        self.join(passage.previous, passage.next);
-        let anchor = if passage.next == NONE { passage.previous } else { passage.next };
+        let link = std::mem::replace(&mut self.links[id as usize], Link::ALONE);
+        self.join(link.previous, link.next);
+        let anchor = if link.next == NONE { link.previous } else { link.next };
         self.threads.resize(passage.thread, 0, passage.length.into(), anchor);
-        self.window_corpus.resize(passage.window_length.into(), 0);
+        self.window_corpus.resize(link.window_length.into(), 0);
         window[2] = NONE;
         self.measure_windows(window);
     }
@@ -56,26 +68,22 @@ impl RecallIndex {
     /// A passage between its two neighbours on each side, with `NONE` past the thread's ends.
     #[inline(always)]
     pub(super) fn window(&self, id: u32) -> [u32; 5] {
-        let Passage { previous, next, .. } = self.passages[id as usize];
-        let before = self.passages.get(previous as usize).map_or(NONE, |p| p.previous);
-        let after = self.passages.get(next as usize).map_or(NONE, |p| p.next);
-        [before, previous, id, next, after]
+        let Link { previous, next, .. } = *self.link_of(id);
+        [self.link_of(previous).previous, previous, id, next, self.link_of(next).next]
     }
 
     /// The passages before this one in its thread, nearest first.
-    pub(super) fn before(&self, passage: &Passage) -> impl Iterator<Item = u32> {
-        self.walk(passage.previous, |passage| passage.previous)
+    pub(super) fn before(&self, id: u32) -> impl Iterator<Item = u32> {
+        self.walk(id, |link| link.previous)
     }
 
-    pub(super) fn after(&self, passage: &Passage) -> impl Iterator<Item = u32> {
-        self.walk(passage.next, |passage| passage.next)
+    pub(super) fn after(&self, id: u32) -> impl Iterator<Item = u32> {
+        self.walk(id, |link| link.next)
     }
 
-    fn walk(&self, mut id: u32, step: impl Fn(&Passage) -> u32) -> impl Iterator<Item = u32> {
-        std::iter::from_fn(move || {
-            let next = step(self.passages.get(id as usize)?);
-            Some(std::mem::replace(&mut id, next))
-        })
+    fn walk(&self, id: u32, step: impl Fn(&Link) -> u32) -> impl Iterator<Item = u32> {
+        let next = move |id: &u32| Some(step(self.link_of(*id))).filter(|&next| next != NONE);
+        successors(next(&id), next)
     }
 
     fn measure_windows(&mut self, centres: [u32; 5]) {
@@ -85,7 +93,7 @@ impl RecallIndex {
                 let member = self.passages.get(*member as usize);
                 length = length.saturating_add(member.map_or(0, |member| member.length));
             }
-            let old = std::mem::replace(&mut self.passages[id as usize].window_length, length);
+            let old = std::mem::replace(&mut self.links[id as usize].window_length, length);
             self.window_corpus.resize(old.into(), length.into());
         }
     }

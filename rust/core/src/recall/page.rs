@@ -20,7 +20,7 @@ pub struct Place {
 pub fn best_first(a: &Place, b: &Place, index: &RecallIndex) -> Ordering {
     b.score.total_cmp(&a.score).then_with(|| {
         let [a_said, b_said] = [a, b].map(|place| index.entries[place.slot as usize].said);
-        let [a_chunk, b_chunk] = [a, b].map(|place| index.passages[place.passage as usize].chunk);
+        let [a_chunk, b_chunk] = [a, b].map(|place| index.chunk_of(place.passage));
         let by_time = b_said.0.total_cmp(&a_said.0).then(b_said.1.total_cmp(&a_said.1));
         by_time.then(a_chunk.cmp(&b_chunk))
     })

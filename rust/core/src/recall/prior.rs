@@ -29,6 +29,9 @@ pub struct Prior<'a> {
     pub curve: Curve,
     pub confidences: &'a [f64],
     pub initial_confidence: f64,
+    /// No base score and no confidence is above these. Neither is negative.
+    pub highest_base: f64,
+    pub highest_confidence: f64,
     pub now: f64,
 }
 
@@ -91,9 +94,9 @@ impl WeightedPrior<'_> {
 
     /// No lower match can reach this score, whatever its entry's prior.
     pub fn least_match(&self, score: f64) -> f64 {
-        let PriorWeights { recency, importance, confidence, .. } = *self.weights;
-        let trust = confidence * (1.0 - self.prior.initial_confidence);
-        let most = (1.0 + recency) * (1.0 + importance) * (1.0 + trust);
+        let Prior { highest_base, highest_confidence, initial_confidence, .. } = *self.prior;
+        let trust = self.weights.confidence * (highest_confidence - initial_confidence).max(0.0);
+        let most = (1.0 + self.weights.recency) * (1.0 + self.lift(highest_base)) * (1.0 + trust);
         if score > 0.0 { score / most } else { f64::MIN }
     }
 

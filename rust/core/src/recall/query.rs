@@ -1,7 +1,5 @@
 //! What a query asks: its terms, and the speakers, dates and kind of answer that it names.
 
-use std::borrow::Cow;
-
 use foldhash::HashSet;
 
 use super::cues::{QUESTION_MARKS, Wanted};
@@ -9,8 +7,8 @@ use super::dates::{self, Period};
 use super::forms::inflections;
 use super::index::RecallIndex;
 use super::wording::Token;
-use crate::bm25::Posting;
-use crate::text::{Language, Tokenizer};
+use crate::postings::Posting;
+use crate::text::Language;
 
 /// A set of a query's first terms, one bit each.
 pub type TermBits = u32;
@@ -33,13 +31,11 @@ pub struct Word {
 }
 
 /// The distinct terms of a query, in order.
-pub fn words(text: &str, tokenizer: &mut Tokenizer) -> Vec<Word> {
-    let language = tokenizer.language();
+pub fn words(text: &str, language: Language) -> Vec<Word> {
     let pieces: Vec<_> = text.split_ascii_whitespace().collect();
     let (mut words, mut seen) = (Vec::new(), HashSet::default());
     for (_, piece) in pieces.iter().enumerate().filter(|&(at, _)| !is_filler(&pieces, at)) {
-        let mut terms = Vec::new();
-        tokenizer.for_each_term(piece, |term| terms.push(term.to_owned()));
+        let terms = language.tokenize(piece);
         let typed = piece.trim_matches(|c: char| "\"'“”‘’()[]{}<>.,;:!?".contains(c));
         let is_whole = terms.len() == 1;
         for term in terms {
@@ -74,7 +70,8 @@ fn is_search(text: &str, terms: &[Word]) -> bool {
 /// A term, and what the bank knows of it.
 pub struct Term<'a> {
     pub word: &'a Word,
-    pub holders: Cow<'a, [Posting]>,
+    /// In the order of their numbers.
+    pub holders: Vec<Posting>,
     pub rarity: f32,
     /// Whether it is in a speaker's name.
     pub is_name: bool,
@@ -83,8 +80,11 @@ pub struct Term<'a> {
 
 impl<'a> Term<'a> {
     fn new(index: &'a RecallIndex, word: &'a Word) -> Self {
-        let lists = word.forms.iter().map(|form| Cow::from(index.postings.holders(form)));
-        let holders = lists.filter(|list| !list.is_empty()).reduce(merge).unwrap_or_default();
+        let mut holders = Vec::new();
+        word.forms.iter().for_each(|form| index.postings.holders(form).append_to(&mut holders));
+        if word.forms.len() > 1 {
+            merge(&mut holders);
+        }
         Self {
             word,
             rarity: index.passage_corpus.rarity(holders.len()) as f32,
@@ -104,15 +104,14 @@ impl<'a> Term<'a> {
     }
 }
 
-fn merge<'a>(a: Cow<'a, [Posting]>, b: Cow<'a, [Posting]>) -> Cow<'a, [Posting]> {
-    let mut all = [a, b].concat();
-    all.sort_by_key(|posting| posting.document);
-    all.dedup_by(|next, kept| {
-        let is_same = { next.document } == { kept.document };
-        kept.count = kept.count.saturating_add(if is_same { next.count } else { 0 });
+/// Leaves one posting for each document.
+fn merge(postings: &mut Vec<Posting>) {
+    postings.sort_by_key(|posting| posting.document);
+    postings.dedup_by(|next, kept| {
+        let is_same = next.document == kept.document;
+        kept.count += if is_same { next.count } else { 0 };
         is_same
     });
-    all.into()
 }
 
 pub struct Query<'a> {
@@ -150,7 +149,7 @@ impl<'a> Query<'a> {
             lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         Self {
             topic,
-            names: bits(|term| term.is_name),
+            names: bits(|term| term.is_name && !term.holders.is_empty()),
             topic_rarity: each_bit(topic).map(|at| terms[at].rarity).sum(),
             breadth: ((topic.count_ones() as usize).clamp(1, BROADEST) as f32).ln(),
             first_speakers: first_name.map_or(&[], |name| index.speakers.called(name)),
@@ -190,13 +189,13 @@ pub fn each_bit(mut bits: TermBits) -> impl Iterator<Item = usize> {
 impl RecallIndex {
     /// The query to embed. A name would draw every turn that addresses its bearer, so it becomes
     /// "you", as if they were asked; outside English it is cut. A query of names alone stays.
-    pub(crate) fn without_speakers(&mut self, query: &str) -> String {
-        let tokenizer = self.postings.tokenizer();
-        let is_english = tokenizer.language() == Language::ENGLISH;
+    pub fn without_speakers(&self, query: &str) -> String {
+        let language = self.postings.language;
+        let is_english = language == Language::ENGLISH;
         let (mut kept, mut has_topic) = (Vec::new(), false);
         for word in query.split_whitespace() {
             let (mut terms, mut names) = (0, 0);
-            tokenizer.for_each_term(word, |term| {
+            language.for_each_term(word, |term| {
                 (terms, names) = (terms + 1, names + usize::from(self.speakers.is_name(term)));
             });
             has_topic |= terms > names;

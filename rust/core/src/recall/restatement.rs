@@ -1,5 +1,6 @@
 //! Lets a later entry that restates an earlier one match at least as well.
 
+use super::cues::Marks;
 use super::dense::Dense;
 use super::leaders::Leader;
 use super::signals::Signal;
@@ -31,11 +32,11 @@ impl Survey<'_> {
         order.sort_by(|&a, &b| matches[b].total_cmp(&matches[a]));
         let mut raised = matches.to_vec();
         for &old in order.iter().take(RESTATED) {
-            let words = self.tokens(leaders[old].passage);
+            let words = self.index.tokens_of(leaders[old].passage);
             let known = TermSet::of(words);
             for (new, leader) in leaders.iter().enumerate() {
                 if raised[new] < matches[old] && self.may_restate(leader, &leaders[old]) {
-                    let tokens = self.tokens(leader.passage);
+                    let tokens = self.index.tokens_of(leader.passage);
                     if 4 * known.count(tokens).min(words.len()) >= words.len() + tokens.len() {
                         raised[new] = matches[old];
                     }
@@ -57,7 +58,7 @@ impl Survey<'_> {
             |dense: &Dense| dense.cosine(old.passage) - dense.cosine(new.passage) > COSINE_SLACK;
         later.said > earlier.said
             && named(passages[0].speaker) == named(passages[1].speaker)
-            && !passages[0].cues.asks
+            && !passages[0].marks.has(Marks::ASKS)
             && EVIDENCE.iter().all(|&signal| new.values[signal] >= old.values[signal])
             && !self.dense.as_ref().is_some_and(drifts)
     }

@@ -1,14 +1,21 @@
 //! Picks the leaders: the candidates that a rough match and the prior put first.
 
+use std::ops::RangeInclusive;
+
 use super::cues::Marks;
-use super::lexical::Candidate;
 use super::page::{Page, Place};
 use super::prior::WeightedPrior;
 use super::signals::{PerSignal, Signal};
 use super::survey::Survey;
 use crate::mirror::View;
 
-const FIRST_PER_LEADER: usize = 12;
+/// About this many of the best matches for each leader are looked at first.
+const FIRST_PER_LEADER: usize = 3;
+/// One match in this many is sampled to tell which those are.
+const SAMPLED: usize = 16;
+
+/// A passage and its rough match.
+type Matched = (u32, f32);
 
 /// The weighted sum of the signals that are cheap enough for every candidate. The BM25 of the
 /// window stands in for `coverage` and `nearby`.
@@ -52,24 +59,25 @@ impl<'a> Rough<'a> {
     }
 
     #[inline(always)]
-    pub fn of(&self, found: &Candidate) -> f32 {
+    pub fn of(&self, id: u32) -> f32 {
         let (survey, weights) = (self.survey, self.weights);
-        let passage = &survey.index.passages[found.passage as usize];
+        let (passage, text) =
+            (&survey.index.passages[id as usize], survey.lexical.texts[id as usize]);
         let mut sum = match survey.lexical.threads.get(passage.thread as usize) {
-            None => self.fact * found.text,
+            None => self.fact * text,
             Some(thread) => {
-                self.text * found.text
-                    + self.window * found.window
+                self.text * text
+                    + self.window * survey.lexical.windows[id as usize]
                     + self.thread * thread
                     + weights[Signal::Brevity] * passage.brevity()
             }
         };
-        sum += self.by_marks[usize::from(passage.cues.marks.0) % Marks::COMBINATIONS];
-        if found.related > 0.0 {
-            sum += weights[Signal::RelatedForms] * survey.related_forms(found);
+        sum += self.by_marks[usize::from(passage.marks.0) % Marks::COMBINATIONS];
+        if let Some(related) = survey.related_forms(id) {
+            sum += weights[Signal::RelatedForms] * related;
         }
         if self.has_more_than_words {
-            survey.wordless_signals(found, passage, |signal, value| sum += weights[signal] * value);
+            survey.wordless_signals(id, passage, |signal, value| sum += weights[signal] * value);
         }
         sum
     }
@@ -81,18 +89,24 @@ impl<'a> Rough<'a> {
         view: &View<'_, '_>,
         count: usize,
     ) -> Vec<Place> {
+        let candidates = &self.survey.lexical.candidates;
+        let mut all = Vec::with_capacity(candidates.count_ones(..));
+        for id in candidates.ones() {
+            all.push((id as u32, self.of(id as u32)));
+        }
         let mut page = Page::new(self.survey.index, count);
-        // The first candidates hold the rarest terms. They set a floor that few others reach.
-        let all = self.survey.lexical.candidates();
-        let (first, rest) = all.split_at(all.len().min(count.saturating_mul(FIRST_PER_LEADER)));
-        for candidates in [first, rest] {
-            let mut queue = self.queue(candidates, prior, page.floor());
+        // The best matches set a floor that few others reach.
+        let bar = near_the_best(&all, count.saturating_mul(FIRST_PER_LEADER));
+        for (from, to) in [(bar, f32::INFINITY), (f32::MIN, bar.next_down())] {
+            let least = from.max((prior.least_match(page.floor()) as f32).next_down());
+            let mut queue = self.queue(&all, least..=to, prior, page.floor());
             in_order(&mut queue, count, |ticket| {
-                let (found, may_enter) =
-                    (&candidates[ticket.candidate()], ticket.ceiling() >= page.floor());
-                if may_enter && view.matches(found.slot as usize) {
-                    let score = prior.score(found.slot as usize, self.of(found).into());
-                    page.offer(Place { score, passage: found.passage, slot: found.slot });
+                let (passage, matched) = all[ticket.candidate()];
+                let slot = self.survey.index.passages[passage as usize].slot;
+                let may_enter = ticket.ceiling() >= page.floor();
+                if may_enter && view.admits(slot as usize) {
+                    let score = prior.score(slot as usize, matched.into());
+                    page.offer(Place { score, passage, slot });
                 }
                 may_enter
             });
@@ -100,21 +114,39 @@ impl<'a> Rough<'a> {
         page.into_ranked()
     }
 
-    /// Those that may reach the floor. This needs neither the filter nor the decay curve.
-    fn queue(&self, all: &[Candidate], prior: &WeightedPrior<'_>, floor: f64) -> Vec<Ticket> {
-        let least = (prior.least_match(floor) as f32).next_down();
-        let mut queue = Vec::with_capacity(all.len());
-        for (at, found) in all.iter().enumerate() {
-            let matched = self.of(found);
-            if matched >= least
-                && let ceiling = prior.ceiling(found.slot as usize, matched.into())
-                && ceiling >= floor
-            {
-                queue.push(Ticket::new(ceiling, at));
-            }
+    /// Those in a band of matches that may reach the floor. This needs neither the filter nor the
+    /// decay curve.
+    fn queue(
+        &self,
+        all: &[Matched],
+        band: RangeInclusive<f32>,
+        prior: &WeightedPrior<'_>,
+        floor: f64,
+    ) -> Vec<Ticket> {
+        if band.is_empty() {
+            return Vec::new();
         }
+        let in_band = |&at: &usize| (*band.start() <= all[at].1) & (all[at].1 <= *band.end());
+        // Each step has a loop of its own, in which reads from memory overlap.
+        let found: Vec<_> = (0..all.len()).filter(in_band).collect();
+        let ticket = |at: usize| {
+            let (passage, matched) = all[at];
+            let slot = self.survey.index.passages[passage as usize].slot;
+            Ticket::new(prior.ceiling(slot as usize, matched.into()), at)
+        };
+        let mut queue: Vec<_> = found.into_iter().map(ticket).collect();
+        queue.retain(|ticket| ticket.ceiling() >= floor);
         queue
     }
+}
+
+/// A match that about `count` of them reach.
+fn near_the_best(all: &[Matched], count: usize) -> f32 {
+    let mut sample: Vec<_> = all.iter().step_by(SAMPLED).map(|&(_, matched)| matched).collect();
+    if count / SAMPLED >= sample.len() {
+        return f32::MIN;
+    }
+    *sample.select_nth_unstable_by(count / SAMPLED, |a, b| b.total_cmp(a)).1
 }
 
 /// Visits tickets from the best down while `visit` is true, and sorts little more than those.

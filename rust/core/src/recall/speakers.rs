@@ -2,6 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
+use crate::heap;
+use crate::text::Language;
+
 /// Roles stand in for speakers without a name. A query that holds "user" rarely means one.
 const ROLES: [&str; 7] = ["user", "assistant", "system", "developer", "tool", "human", "ai"];
 
@@ -36,8 +39,8 @@ pub struct Speakers {
 }
 
 impl Speakers {
-    /// Counts one more entry of the speaker, whose name has the given terms.
-    pub fn add(&mut self, name: &str, terms: impl FnOnce() -> Vec<String>) -> u32 {
+    /// Counts one more entry of the speaker.
+    pub fn add(&mut self, name: &str, language: Language) -> u32 {
         if searchable(name).is_empty() {
             return role(name).unwrap_or(NOBODY);
         }
@@ -45,7 +48,9 @@ impl Speakers {
             let id = self.entries.len() as u32;
             self.entries.push(0);
             self.ids.insert(name.into(), id);
-            terms().into_iter().for_each(|term| self.by_term.entry(term).or_default().push(id));
+            for term in language.terms(name) {
+                self.by_term.entry(term).or_default().push(id);
+            }
             id
         });
         self.entries[id as usize] += 1;
@@ -78,6 +83,8 @@ impl Speakers {
     }
 
     pub fn bytes(&self) -> usize {
-        self.entries.len() * 160
+        // Each name is one small block, and each term two.
+        let blocks = self.ids.len() + 2 * self.by_term.len();
+        heap::of_map(&self.ids) + heap::of_map(&self.by_term) + blocks * heap::block(1)
     }
 }

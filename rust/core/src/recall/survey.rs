@@ -3,8 +3,9 @@
 use super::cues::Marks;
 use super::dates::Period;
 use super::dense::{Dense, Meaning};
-use super::index::{Passage, RecallIndex};
-use super::lexical::{Candidate, Lexical};
+use super::index::RecallIndex;
+use super::lexical::Lexical;
+use super::passage::Passage;
 use super::query::Query;
 use super::signals::Signal;
 use super::speakers;
@@ -62,7 +63,7 @@ impl<'a> Survey<'a> {
         for (slot, entry) in self.index.entries.iter().enumerate() {
             let is_dated = periods.iter().any(|period| period.seconds.contains(&entry.said.0));
             if is_dated && entry.first_passage != NONE {
-                self.index.passages_of(slot).for_each(|id| _ = self.lexical.enter(id));
+                self.index.passages_of(slot).for_each(|id| self.lexical.enter(id));
             }
         }
     }
@@ -71,18 +72,20 @@ impl<'a> Survey<'a> {
     /// text that has surroundings, so that a weak conversation does not rival a strong fact.
     fn find_scales(&self, view: &View<'_, '_>) -> Scales {
         let [mut text, mut surrounded, mut window, mut thread] = [0f32; 4];
-        let (passages, threads) = (&self.index.passages, &self.lexical.threads);
-        for found in self.lexical.candidates() {
-            if found.text > text && view.matches(found.slot as usize) {
-                text = found.text;
+        let Lexical { candidates, texts, windows, threads, .. } = &self.lexical;
+        let passages = self.index.passages.as_slice();
+        for id in candidates.ones() {
+            let admits = || view.admits(passages[id].slot as usize);
+            if texts[id] > text && admits() {
+                text = texts[id];
             }
             if !threads.is_empty()
-                && let Some(&its) = threads.get(passages[found.passage as usize].thread as usize)
-                && (found.text > surrounded) | (found.window > window) | (its > thread)
-                && view.matches(found.slot as usize)
+                && let Some(&its) = threads.get(passages[id].thread as usize)
+                && (texts[id] > surrounded) | (windows[id] > window) | (its > thread)
+                && admits()
             {
-                surrounded = surrounded.max(found.text);
-                (window, thread) = (window.max(found.window), thread.max(its));
+                surrounded = surrounded.max(texts[id]);
+                (window, thread) = (window.max(windows[id]), thread.max(its));
             }
         }
         let top = if text > 0.0 { surrounded / text } else { 1.0 };
@@ -93,37 +96,36 @@ impl<'a> Survey<'a> {
     /// The BM25 of its text, window and thread. A fact is its own window and thread, so that it
     /// competes fairly.
     #[inline(always)]
-    pub fn keywords(&self, found: &Candidate, passage: &Passage) -> [f32; 3] {
-        let text = found.text * self.scales.text;
+    pub fn keywords(&self, id: u32, passage: &Passage) -> [f32; 3] {
+        let text = self.lexical.texts[id as usize] * self.scales.text;
         match self.lexical.threads.get(passage.thread as usize) {
-            Some(thread) => [text, found.window * self.scales.window, thread * self.scales.thread],
+            Some(thread) => [
+                text,
+                self.lexical.windows[id as usize] * self.scales.window,
+                thread * self.scales.thread,
+            ],
             None => [text; 3],
         }
     }
 
     #[inline(always)]
-    pub fn related_forms(&self, found: &Candidate) -> f32 {
-        (found.related * self.scales.text).min(1.0)
+    pub fn related_forms(&self, id: u32) -> Option<f32> {
+        Some((self.lexical.related(id)? * self.scales.text).min(1.0))
     }
 
     /// Gives `note` the signals of meaning, speaker and date. Those that it leaves out are 0.
     #[inline(always)]
-    pub fn wordless_signals(
-        &self,
-        found: &Candidate,
-        passage: &Passage,
-        mut note: impl FnMut(Signal, f32),
-    ) {
+    pub fn wordless_signals(&self, id: u32, passage: &Passage, mut note: impl FnMut(Signal, f32)) {
         if let Some(dense) = &self.dense {
             // Where a vector is lacking, keywords stand in for it.
-            let [text, window, _] = self.keywords(found, passage);
-            let own = dense.passage(found.passage).unwrap_or(text);
-            let around = dense.best_of(self.index.window(found.passage));
+            let [text, window, _] = self.keywords(id, passage);
+            let own = dense.passage(id).unwrap_or(text);
+            let around = dense.best_of(self.index.window(id));
             note(Signal::Meaning, own);
             note(Signal::WindowMeaning, around.unwrap_or(window));
             note(Signal::ThreadMeaning, dense.thread(passage.thread).unwrap_or(own));
         }
-        let is_theirs = f32::from(self.is_of_speaker(found, passage));
+        let is_theirs = f32::from(self.is_of_speaker(id, passage));
         note(Signal::Speaker, is_theirs);
         note(Signal::OnlySpeaker, is_theirs * f32::from(self.query.names_one_speaker));
         if !self.query.periods.is_empty() {
@@ -132,7 +134,7 @@ impl<'a> Survey<'a> {
             for period in &self.query.periods {
                 is_on |= period.seconds.contains(&said);
                 nearness = nearness.max(period.nearness(said));
-                mentions |= passage.cues.mentions.meet(period, said);
+                mentions |= self.index.extents[id as usize].mentions.meet(period, said);
             }
             note(Signal::OnDate, is_on.into());
             note(Signal::NearDate, nearness);
@@ -142,9 +144,11 @@ impl<'a> Survey<'a> {
 
     /// A fact that nobody said is a speaker's if it names them.
     #[inline(always)]
-    fn is_of_speaker(&self, found: &Candidate, passage: &Passage) -> bool {
+    fn is_of_speaker(&self, id: u32, passage: &Passage) -> bool {
         match (speakers::named(passage.speaker), self.query.first_speakers) {
-            (None, _) => passage.stands_alone() && found.terms & self.query.names != 0,
+            (None, _) => {
+                passage.stands_alone() && self.lexical.terms_among(id, self.query.names) != 0
+            }
             (Some(speaker), &[only]) => speaker == only,
             (Some(speaker), several) => several.contains(&speaker),
         }

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use crate::bm25::Corpus;
+use crate::heap;
 
 /// No passage: the end of a thread, or an empty one.
 pub const NONE: u32 = u32::MAX;
@@ -21,6 +22,7 @@ pub struct Threads {
     pub corpus: Corpus,
     ids: HashMap<Box<str>, u32>,
     vacant: Vec<u32>,
+    heap_bytes: usize,
 }
 
 impl Threads {
@@ -33,14 +35,19 @@ impl Threads {
             self.all.push(Thread { length: 0, anchor: NONE });
             self.all.len() as u32 - 1
         });
-        self.ids.extend(name.map(|name| (name.into(), id)));
+        if let Some(name) = name {
+            self.ids.insert(name.into(), id);
+            self.heap_bytes += heap::block(name.len());
+        }
         id
     }
 
     pub fn close_if_empty(&mut self, id: u32, name: Option<&str>) {
         if self.all.get(id as usize).is_some_and(|thread| thread.anchor == NONE) {
             self.vacant.push(id);
-            name.map(|name| self.ids.remove(name));
+            if let Some((name, _)) = name.and_then(|name| self.ids.remove_entry(name)) {
+                self.heap_bytes -= heap::block(name.len());
+            }
         }
     }
 
@@ -53,6 +60,6 @@ impl Threads {
     }
 
     pub fn bytes(&self) -> usize {
-        self.all.capacity() * size_of::<Thread>() + self.ids.capacity() * 64
+        self.heap_bytes + heap::of_vec(&self.all) + heap::of_map(&self.ids)
     }
 }

@@ -36,6 +36,11 @@ pub fn chunk_spans(text: &str, window: usize, overlap: usize) -> Vec<Range<usize
 
 /// The length of the chunk at the start of `text`, and how far on the next one starts.
 fn first_chunk(text: &str, window: usize, stride: usize) -> (usize, usize) {
+    // Most texts are one chunk, which a count of the bytes that could be spaces shows at once.
+    let spaces = || text.bytes().map(|byte| u16::from(byte.cast_signed() <= 0x20)).sum::<u16>();
+    if text.len() <= MAX_CHUNK_CHARS && usize::from(spaces()) < window {
+        return (text.len(), text.len());
+    }
     let (mut words, mut word_end, mut stride_end) = (0, 0, 0);
     let mut in_word = true;
     for (count, (at, c)) in text.char_indices().enumerate() {

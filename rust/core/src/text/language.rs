@@ -49,7 +49,7 @@ const ENGLISH_STOP_WORDS: &str = "\
 
 /// Chooses the stop words and the Snowball stemmer. The default is English.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Language(usize);
+pub struct Language(u8);
 
 impl Language {
     /// English.
@@ -68,16 +68,11 @@ impl Language {
 
     /// The language with this lower-case English name.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::NAMES.iter().position(|known| *known == name).map(Self)
-    }
-
-    /// The lower-case English name.
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self.0]
+        Self::NAMES.iter().position(|known| *known == name).map(|at| Self(at as u8))
     }
 
     pub(super) fn stem(self, word: &str) -> String {
-        match LANGUAGES[self.0].1 {
+        match LANGUAGES[usize::from(self.0)].1 {
             Some(algorithm) => Stemmer::create(algorithm).stem(word).into_owned(),
             None => word.to_owned(),
         }
@@ -87,14 +82,14 @@ impl Language {
     pub(super) fn is_stop_word(self, word: &str) -> bool {
         static SETS: [OnceLock<HashSet<String>>; LANGUAGES.len()] =
             [const { OnceLock::new() }; LANGUAGES.len()];
-        SETS[self.0].get_or_init(|| self.stop_words()).contains(word)
+        SETS[usize::from(self.0)].get_or_init(|| self.stop_words()).contains(word)
     }
 
     fn stop_words(self) -> HashSet<String> {
         if self == Self::ENGLISH {
             return ENGLISH_STOP_WORDS.split(' ').map(str::to_owned).collect();
         }
-        let listed = stop_words::lookup(LANGUAGES[self.0].2).unwrap_or_default();
+        let listed = stop_words::lookup(LANGUAGES[usize::from(self.0)].2).unwrap_or_default();
         listed.iter().map(|word| fold_case(word.trim())).collect()
     }
 }

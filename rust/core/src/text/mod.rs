@@ -1,6 +1,7 @@
 //! Turns text into search terms, chunks and sentences.
 
 mod budget;
+mod cache;
 mod chunks;
 mod compounds;
 mod fold;
@@ -14,9 +15,7 @@ mod unspaced;
 mod words;
 
 pub use budget::estimate_tokens;
-pub use chunks::{MAX_CHUNK_CHARS, OVERLAP, WINDOW, chunk_spans};
+pub use chunks::{OVERLAP, WINDOW, chunk_spans};
 pub use language::Language;
 pub use phrases::Phrases;
 pub use sentences::sentence_spans;
-pub use tokenizer::Tokenizer;
-pub use words::MAX_TERM_BYTES;

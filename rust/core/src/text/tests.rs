@@ -1,38 +1,34 @@
 //! Properties over seeded random text. The examples are in the Python tests.
 
+use super::chunks::MAX_CHUNK_CHARS;
+use super::words::{MAX_TERM_BYTES, Terms};
 use super::*;
 
 /// Characters that some rule treats specially, and a few from every kind of script.
 const TRICKY: &str = "aeinstzABIST019 \t\n\r.,:!?'’\"`~#+-_/\\@()é\u{301}ßİıǅσςЖ数のがー。」ｱﾞ한ᄀก\u{e49}\
     हिं\u{200d}\u{fe0f}\u{a0}\u{345}½ﷺ…😀";
 
-struct Draw(u64);
-
-impl Draw {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % limit
-    }
-
-    fn text(&mut self, alphabet: &[char], longest: usize) -> String {
-        (0..self.below(longest + 1)).map(|_| alphabet[self.below(alphabet.len())]).collect()
-    }
+fn draw_text(random: &mut fastrand::Rng, alphabet: &[char], longest: usize) -> String {
+    (0..random.usize(..=longest)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
 }
 
-fn terms(tokenizer: &mut Tokenizer, text: &str) -> Vec<String> {
+fn without_the_cache(language: Language, text: &str) -> Vec<String> {
     let mut terms = Vec::new();
-    tokenizer.for_each_term(text, |term| terms.push(term.to_owned()));
+    let emit = &mut |term: &str| terms.push(term.to_owned());
+    text.split_ascii_whitespace()
+        .for_each(|piece| tokenizer::scan(piece, &mut Terms { language, emit }));
     terms
 }
 
 #[test]
 fn terms_are_short_and_do_not_depend_on_earlier_texts() {
-    let (mut draw, alphabet) = (Draw(1), Vec::from_iter(TRICKY.chars()));
-    let mut used = Tokenizer::default();
+    let (mut draw, alphabet) = (fastrand::Rng::with_seed(1), Vec::from_iter(TRICKY.chars()));
+    let languages = ["english", "none"].map(|name| Language::from_name(name).unwrap());
     for _ in 0..30_000 {
-        let text = draw.text(&alphabet, 30);
-        let found = terms(&mut used, &text);
-        assert_eq!(found, terms(&mut Tokenizer::default(), &text), "{text:?}");
+        let text = draw_text(&mut draw, &alphabet, 30);
+        let language = languages[draw.usize(..2)];
+        let found = language.tokenize(&text);
+        assert_eq!(found, without_the_cache(language, &text), "{text:?}");
         for term in found {
             assert!((1..=MAX_TERM_BYTES).contains(&term.len()), "{text:?}");
             assert!(!term.contains(char::is_whitespace), "{text:?}");
@@ -50,15 +46,13 @@ fn every_stemmer_takes_any_word() {
         "اأآلوينتهكمفبةىسَّ",
         "அஇஉஎகஙசடணதநபமயரலவளறனாிீுூெேைொோ்",
     ];
-    let mut draw = Draw(2);
+    let mut draw = fastrand::Rng::with_seed(2);
     for name in Language::NAMES {
         let language = Language::from_name(name).unwrap();
-        assert_eq!(language.name(), *name);
-        let mut tokenizer = Tokenizer::new(language);
         for alphabet in alphabets.map(|letters| Vec::from_iter(letters.chars())) {
             for _ in 0..2000 {
-                let word = draw.text(&alphabet, 10);
-                assert!(terms(&mut tokenizer, &word).iter().all(|term| !term.is_empty()));
+                let word = draw_text(&mut draw, &alphabet, 10);
+                assert!(language.tokenize(&word).iter().all(|term| !term.is_empty()));
             }
         }
     }
@@ -66,9 +60,9 @@ fn every_stemmer_takes_any_word() {
 
 #[test]
 fn sentences_keep_everything_but_whitespace() {
-    let (mut draw, alphabet) = (Draw(3), Vec::from_iter(TRICKY.chars()));
+    let (mut draw, alphabet) = (fastrand::Rng::with_seed(3), Vec::from_iter(TRICKY.chars()));
     for _ in 0..30_000 {
-        let text = draw.text(&alphabet, 60).replace('`', "```");
+        let text = draw_text(&mut draw, &alphabet, 60).replace('`', "```");
         let mut end = 0;
         for span in sentence_spans(&text) {
             assert_eq!(text[end..span.start].trim(), "", "{text:?}");
@@ -81,17 +75,17 @@ fn sentences_keep_everything_but_whitespace() {
 
 #[test]
 fn chunks_are_bounded_and_lose_nothing_at_a_cut() {
-    let mut draw = Draw(4);
+    let mut draw = fastrand::Rng::with_seed(4);
     for _ in 0..1000 {
         let mut text = String::new();
-        for _ in 0..draw.below(40) {
-            let longest = [3, 10, 120, 2500][draw.below(4)];
-            text += &["a", "数", " "][draw.below(3)].repeat(draw.below(longest));
-            text += [" ", ""][draw.below(2)];
+        for _ in 0..draw.usize(..40) {
+            let longest = [3, 10, 120, 2500][draw.usize(..4)];
+            text += &["a", "数", " "][draw.usize(..3)].repeat(draw.usize(..longest));
+            text += [" ", ""][draw.usize(..2)];
         }
-        let window = 1 + draw.below(30);
+        let window = 1 + draw.usize(..30);
         let mut last = 0..0;
-        for span in chunk_spans(&text, window, draw.below(window)) {
+        for span in chunk_spans(&text, window, draw.usize(..window)) {
             let chunk = &text[span.clone()];
             assert!(chunk.chars().count() <= MAX_CHUNK_CHARS && chunk.trim() == chunk);
             assert!((1..=window).contains(&chunk.split_whitespace().count()));

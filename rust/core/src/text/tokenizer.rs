@@ -1,64 +1,44 @@
-//! Finds the words of a text, and remembers the terms of those it has seen.
+//! Turns documents and queries alike into search terms.
 
-use foldhash::HashMap;
 use unicode_normalization::char::is_combining_mark;
 
+use super::cache::Cache;
 use super::compounds::{self, between_digits};
 use super::fold::{fold_case, normalize};
 use super::language::Language;
 use super::unspaced::{self, is_unspaced};
 use super::words::Terms;
 
-const MAX_CACHED_PIECES: usize = 14_000;
-const MAX_CACHED_PIECE_BYTES: usize = 32;
-
-/// Turns documents and queries alike into search terms.
-#[derive(Clone, Debug, Default)]
-pub struct Tokenizer {
-    language: Language,
-    /// The terms of short pieces of text between spaces. They never depend on what is around.
-    cache: HashMap<Box<str>, Box<[Box<str>]>>,
-}
-
-impl Tokenizer {
-    /// A tokenizer with this language's stop words and stemmer.
-    pub fn new(language: Language) -> Self {
-        Self { language, cache: HashMap::default() }
-    }
-
-    /// The language that it was made with.
-    pub fn language(&self) -> Language {
-        self.language
-    }
-
+impl Language {
     /// Calls `emit` with each term in order, repeats included, in time linear in the text.
-    pub fn for_each_term(&mut self, text: &str, mut emit: impl FnMut(&str)) {
-        for piece in text.split_ascii_whitespace() {
-            let is_stop = |byte: &&u8| matches!(byte, b'.' | b',' | b'!' | b'?');
-            let stops = piece.as_bytes().iter().rev().take_while(is_stop).count();
-            let piece = &piece[..piece.len() - stops];
-            if piece.len() > MAX_CACHED_PIECE_BYTES {
-                scan(piece, &mut Terms { language: self.language, emit: &mut emit });
-            } else if let Some(terms) = self.cache.get(piece) {
-                terms.iter().for_each(|term| emit(term));
-            } else {
-                self.learn(piece).iter().for_each(|term| emit(term));
+    pub fn for_each_term(self, text: &str, mut emit: impl FnMut(&str)) {
+        Cache::with(|cache| {
+            for piece in text.split_ascii_whitespace() {
+                let is_stop = |byte: &&u8| matches!(byte, b'.' | b',' | b'!' | b'?');
+                let stops = piece.as_bytes().iter().rev().take_while(is_stop).count();
+                cache.for_each_term(self, &piece[..piece.len() - stops], &mut emit);
             }
-        }
+        });
     }
 
-    fn learn(&mut self, piece: &str) -> &[Box<str>] {
-        if self.cache.len() >= MAX_CACHED_PIECES {
-            self.cache.clear();
-        }
-        let mut found = Vec::new();
-        let emit = &mut |term: &str| found.push(term.into());
-        scan(piece, &mut Terms { language: self.language, emit });
-        self.cache.entry(piece.into()).or_insert(found.into())
+    /// A text's terms in order, repeats included.
+    pub fn tokenize(self, text: &str) -> Vec<String> {
+        let mut terms = Vec::new();
+        self.for_each_term(text, |term| terms.push(term.to_owned()));
+        terms
+    }
+
+    /// A text's distinct terms, sorted, so that scores add up in one order.
+    pub(crate) fn terms(self, text: &str) -> Vec<String> {
+        let mut terms = self.tokenize(text);
+        terms.sort_unstable();
+        terms.dedup();
+        terms
     }
 }
 
-fn scan(piece: &str, terms: &mut Terms) {
+/// Adds the terms of a piece of text between spaces.
+pub fn scan(piece: &str, terms: &mut Terms) {
     let normalized = (!piece.is_ascii()).then(|| normalize(piece));
     let mut rest = normalized.as_deref().unwrap_or(piece);
     let mut is_first = true;
