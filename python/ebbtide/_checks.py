@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 # What `datetime` can show: the years 1 to 9999.
 _EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def finite(value: object, what: str) -> float:
@@ -126,6 +127,11 @@ def epoch(value: object, what: str) -> float:
     if not _EARLIEST <= seconds <= _LATEST:
         raise InvalidValue(f"{what} is outside the years 1 to 9999 as epoch seconds: {seconds}")
     return seconds
+
+
+def moment(seconds: float | None) -> datetime | None:
+    """The reverse of `epoch`. `fromtimestamp` refuses times before 1970 on some platforms."""
+    return None if seconds is None else _EPOCH + timedelta(seconds=seconds)
 
 
 def unique_keys(pairs: list[tuple[str, object]]) -> dict[str, Any]:

@@ -59,4 +59,6 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
 def write(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Replaces a file. Text is written as UTF-8."""
     with replacing(path) as file:
-        file.write(content if isinstance(content, bytes) else content.encode(errors="replace"))
+        file.write(
+            content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
+        )

@@ -1,7 +1,6 @@
 """`ebbtide tune`."""
 
 import base64
-import importlib.util
 import json
 import re
 import signal
@@ -238,6 +237,6 @@ def test_a_mistake_is_named_before_any_work(call, tmp_path, arguments, message):
 
 
 def test_the_report_names_its_extra(call, monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(EbbtideError, match=r"ebbtide\[lab\], or pass --no-report"):
+    monkeypatch.setattr("ebbtide._extras.find_spec", lambda name: None)
+    with pytest.raises(EbbtideError, match=r"(?s)ebbtide\[lab\].*pass --no-report"):
         call("--report")

@@ -16,6 +16,8 @@ UNAVAILABLE = "llm_unavailable"
 
 
 class Sameness(StrEnum):
+    """Whether two statements make one claim."""
+
     SAME = "same"
     DIFFERENT = "different"
 

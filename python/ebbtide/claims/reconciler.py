@@ -32,7 +32,10 @@ _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me|mine)\b")
 
 @dataclass
 class ReconcileOutcome:
-    """`action` is noop, created, joined, disjoined, superseded or deferred."""
+    """What became of a claim.
+
+    `action` is `noop`, `created`, `joined`, `disjoined`, `superseded` or `deferred`.
+    """
 
     entry_key: str
     class_id: str

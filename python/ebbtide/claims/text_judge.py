@@ -123,6 +123,7 @@ class TextJudge:
         self._vector = lru_cache(1024)(self._embed)
 
     def judge_sameness(self, left: str, right: str) -> SamenessResult:
+        """Whether the two say the same, and if not, whether they conflict."""
         if max(len(left), len(right)) > _LONGEST:
             verdict = Sameness.SAME if left.split() == right.split() else Sameness.DIFFERENT
             return SamenessResult(verdict, reason=verdict.value, conflict=False)

@@ -21,10 +21,7 @@ def doctor(
     repair: bool, set_aside: str | None, bank: str | None, url: str | None, as_json: bool
 ) -> None:
     """Check the servers' settings, and every index against the records."""
-    # Slow to import, and few commands need it.
-    from tqdm import tqdm
-
-    progress = functools.partial(tqdm, desc="Checking", unit=" tables", delay=1, leave=False)
+    progress = functools.partial(output.progress, "Checking", "tables")
     with Store(url) as store:
         found = diagnosis.run(store, repair, bank, set_aside, progress)
     if as_json:

@@ -5,7 +5,9 @@ import json
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from datetime import date, time
+from typing import Any
 
 import click
 
@@ -87,3 +89,11 @@ def summary(receipt: Receipt) -> str:
     parts += [f"amended: {len(receipt.amended):,}"] if receipt.amended else []
     parts += ["vectors are left for later"] if receipt.embedding_error else []
     return ", ".join(parts)
+
+
+def progress(title: str, unit: str, items: Iterable[Any] | None = None, **options: Any) -> Any:
+    """A bar that shows once the work has taken a second, and goes when it is done."""
+    # Slow to import, and few commands need it.
+    from tqdm import tqdm
+
+    return tqdm(items, title, unit=f" {unit}", delay=1, leave=False, **options)

@@ -4,8 +4,6 @@ import dataclasses
 import os
 import pkgutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import click
 
@@ -15,7 +13,6 @@ from ebbtide.memory import Memory
 from ebbtide.models.base import Model, checked_model
 from ebbtide.store.default import use_store
 from ebbtide.transfer import ImportReport, export_model, load_model
-from ebbtide.transfer.exporting import Progress
 
 
 def _model(_: object, __: object, name: str | None) -> type[Model] | None:
@@ -33,15 +30,6 @@ _model_option = click.option(
 )
 
 
-@contextmanager
-def _progress(verb: str) -> Iterator[Progress]:
-    # Slow to import, and few commands need it.
-    from tqdm import tqdm
-
-    with tqdm(desc=verb, unit=" lines", delay=1, leave=False) as bar:
-        yield bar.update
-
-
 def _subject(memory: Memory, model: type[Model] | None) -> str:
     return f"Model {model.__name__}" if model else f"Bank {memory.bank!r}"
 
@@ -53,11 +41,11 @@ def _subject(memory: Memory, model: type[Model] | None) -> str:
 def export(memory: Memory, as_json: bool, file: str, model: type[Model] | None) -> None:
     """Write a bank, with all its state, to FILE as JSON Lines; by default to standard output."""
     target = sys.stdout.buffer if file == "-" else file
-    with use_store(memory.store), _progress("Exporting") as progress:
+    with use_store(memory.store), output.progress("Exporting", "lines") as bar:
         if model:
-            report = export_model(model, target, progress=progress)
+            report = export_model(model, target, progress=bar.update)
         else:
-            report = memory.export(target, progress=progress)
+            report = memory.export(target, progress=bar.update)
     if as_json and file != "-":
         output.print_json(report)
         return
@@ -79,11 +67,11 @@ def load(
     Importing again adds nothing. A bad line is reported with its number, and the rest is stored.
     """
     source = sys.stdin.buffer if file == "-" else file
-    with use_store(memory.store), _progress("Importing") as progress:
+    with use_store(memory.store), output.progress("Importing", "lines") as bar:
         if model:
-            report = load_model(model, source, progress=progress)
+            report = load_model(model, source, progress=bar.update)
         else:
-            report = memory.load(source, agent=agent, progress=progress)
+            report = memory.load(source, agent=agent, progress=bar.update)
     for remark in [*report.notes, *(f"line {bad.line}: {bad.cause}" for bad in report.problems)]:
         click.echo(f"ebbtide: {output.printable(' '.join(remark.split()))}", err=True)
     if as_json:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ebbtide import _checks
@@ -18,8 +17,6 @@ from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.extraction.decisions import DecisionRecord, hash_candidate_text
 
 Report = dict[str, Any]
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def audit_claim(agent_id: str, id: str) -> Report:
@@ -47,8 +44,8 @@ def audit_claim(agent_id: str, id: str) -> Report:
         "status": _status(ledger, claim),
         "uncertain": is_disputed(members),
         "class_id": claim.class_id or None,
-        "valid_from": _moment(entry.validity),
-        "valid_until": _moment(entry._state(UNTIL)),
+        "valid_from": _checks.moment(entry.validity),
+        "valid_until": _checks.moment(entry._state(UNTIL)),
         "closed_by": closure and {"kind": closure.kind, **_entry(_source(closure))},
         "decision": decision and _decision(decision),
         "references": json.loads(resolution.references_json) if resolution else [],
@@ -81,18 +78,14 @@ def audit_turn(agent_id: str, turn_id: str, texts: Iterable[str] = ()) -> list[R
     return report
 
 
-def _moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else _EPOCH + timedelta(seconds=seconds)
-
-
 def _entry(entry: JournalEntry) -> Report:
     said = {name: getattr(entry, name) for name in ("speaker", "stated", "turn_id")}
-    when = _moment(entry.captured_at)
+    when = _checks.moment(entry.captured_at)
     return {"id": entry.entry_id, "statement": entry._text, **said, "captured_at": when}
 
 
 def _decision(row: DecisionRecord) -> Report:
-    return row.to_dict(exclude=("agent_id",)) | {"written_at": _moment(row.written_at)}
+    return row.to_dict(exclude=("agent_id",)) | {"written_at": _checks.moment(row.written_at)}
 
 
 def _source(annotation: JournalEntry) -> JournalEntry:

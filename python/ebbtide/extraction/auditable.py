@@ -76,7 +76,7 @@ class AuditableExtraction:
         rows = self._earlier_rows(turn, candidates)
         if context is None or not Defaults.M4_RESOLUTION_ENABLED:
             table = JournalEntry._meta.table((self._agent,))
-            context = TurnContext(captured_at=table.timed_call("read.get", {"keys": []})[0])
+            context = TurnContext(captured_at=table.head()[0])
         facts, context = [], context._screened()
         for candidate, row in zip(candidates, rows, strict=True):
             entry_id = self._decide(candidate, row, text, context)

@@ -17,7 +17,7 @@ _ENTITY = re.compile(r"\b[A-Z][A-Za-z0-9]*+\b(?:\s++[A-Z][A-Za-z0-9]*+\b)*")
 
 @dataclass(frozen=True)
 class Candidate:
-    """`text` is exactly the characters of the turn from `start` to `end`."""
+    """A span of a turn. `text` is exactly the characters of the turn from `start` to `end`."""
 
     text: str
     turn_id: str

@@ -47,7 +47,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class AuditableExtractionConfig:
-    """`journal` is required: pass ProvenanceJournal.
+    """How auditable extraction is done. `journal` is required: pass `ProvenanceJournal`.
 
     `client` is a language model, which stands in for each of the two providers and the `judge`
     that is not given. With a judge, claims are reconciled at once, and so become recallable.
@@ -63,7 +63,7 @@ class AuditableExtractionConfig:
 
 
 class DecisionLog:
-    """The log is in the default store, beside the journal."""
+    """What became of each candidate. The log is in the default store, beside the journal."""
 
     def __init__(self, redis_client: object = None) -> None:
         if redis_client is not None and redis_client is not get_redis():
@@ -93,14 +93,14 @@ class DecisionLog:
         entry_id: str = "",
         detail_code: str = "",
     ) -> bool:
-        """Returns False if the row is final: accepted, with its entry."""
+        """Notes a verdict. Returns False if the row is final: accepted, with its entry."""
         if state == Verdict.PENDING:
             raise InvalidValue("pending is not a terminal state: use write_pending")
         agent, candidate = checked_agent(agent_id), checked_candidate(candidate)
         return _run(decision_step(agent, candidate, state, reason_code, entry_id, detail_code))
 
     def acquire_claim(self, agent_id: str, turn_id: str, candidate_id: str) -> str | None:
-        """A token, or None while another runner is assembling the candidate."""
+        """Reserves a candidate. Returns a token, or None while another runner holds it."""
         token, seconds = uuid.uuid4().hex, Defaults.M3_ASSEMBLY_CLAIM_TTL_MS / 1000
         row = row_for(checked_agent(agent_id), turn_id, candidate_id)
         return (
@@ -108,7 +108,7 @@ class DecisionLog:
         )
 
     def release_claim(self, agent_id: str, turn_id: str, candidate_id: str, token: str) -> bool:
-        """Returns whether the token still held the claim."""
+        """Frees a candidate. Returns whether the token still held it."""
         row = row_for(checked_agent(agent_id), turn_id, candidate_id)
         return _run(row._step("remove.lease", {"token": token}))
 
@@ -122,9 +122,8 @@ class DecisionLog:
         resolution: Resolution | None = None,
         claim_type: str | None = None,
     ) -> str | None:
-        """The id of the candidate's entry; None if it has none, or another runner holds it."""
-        if isinstance(topic_tags, str):
-            raise InvalidType("topic_tags must be a list of strings, not one string")
+        """Journals a candidate once. Returns its entry's id; None if it failed or is held."""
+        tags = _checks.listed(topic_tags or (), "topic_tags")
         ids = (
             checked_agent(agent_id),
             checked_candidate(candidate).turn_id,
@@ -134,19 +133,17 @@ class DecisionLog:
             return None
         try:
             assembly = _Assembly(self, ids[0], candidate, resolution)
-            values = {
-                "speaker": speaker,
-                "subjects": list(topic_tags or ()),
-                "claim_type": claim_type,
-            }
+            values = {"speaker": speaker, "subjects": tags, "claim_type": claim_type}
             return assembly.run(journal, values)
         finally:
             self.release_claim(*ids, token)
 
     def get(self, agent_id: str, turn_id: str, candidate_id: str) -> DecisionRecord | None:
+        """The candidate's row, if it has one."""
         return DecisionRecord.query.get(row_for(checked_agent(agent_id), turn_id, candidate_id))
 
     def list_for_agent(self, agent_id: str) -> list[DecisionRecord]:
+        """All of the agent's rows."""
         return _rows(agent_id)
 
     def list_pending(self, agent_id: str, older_than: Time | None = None) -> list[DecisionRecord]:
@@ -161,7 +158,7 @@ class DecisionLog:
         return dict(states + Counter(f"reason:{row.reason_code}" for row in rows))
 
     def compute_metrics(self, agent_id: str, gold_labels: Mapping[str, bool]) -> Metrics:
-        """`gold_labels` says of candidate ids whether each should have been accepted."""
+        """Scores the log. `gold_labels` says of candidate ids whether to accept each."""
         if not isinstance(gold_labels, Mapping):
             raise InvalidType("gold_labels must be a dict of candidate ids and bools")
         return measure(_rows(agent_id), gold_labels)

@@ -46,6 +46,7 @@ class HeuristicExtractionProvider(AbstractExtractionProvider):
         self.min_length = _checks.whole(min_length, "min_length", minimum=0)
 
     def extract(self, text: str) -> list[ExtractedFact]:
+        """The sentences that are long enough, in order."""
         sentences = _core.split_sentences(_checks.text(text, "the text", MAX_TEXT_BYTES))
         return [ExtractedFact(one) for one in sentences if len(one) >= self.min_length]
 
@@ -57,5 +58,6 @@ class RawTurnExtractionProvider(AbstractExtractionProvider):
         self.max_chars = None if max_chars is None else _checks.whole(max_chars, "max_chars", 1)
 
     def extract(self, text: str) -> list[ExtractedFact]:
+        """One fact, or none for a blank text."""
         kept = _checks.text(text, "the text", MAX_TEXT_BYTES).strip()[: self.max_chars]
         return [ExtractedFact(kept)] if kept else []

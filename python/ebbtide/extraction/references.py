@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, tzinfo
@@ -17,13 +17,15 @@ from ebbtide.llm.calls import is_private
 
 
 class ReferenceKind(StrEnum):
+    """What sort of words a reference is."""
+
     PRONOUN = "pronoun"
     RELATIVE_TIME = "relative_time"
     DEFINITE_REFERENCE = "definite_reference"
 
 
 class ResolutionStatus(StrEnum):
-    """From best to worst."""
+    """How well a reference is understood, from best to worst."""
 
     RESOLVED = "resolved"
     ASSUMED = "assumed"
@@ -72,9 +74,7 @@ class TurnContext:
         is_unknown = at is None or (isinstance(at, float) and not math.isfinite(at))
         seconds = time.time() if is_unknown else _checks.epoch(self._zoned(at), "captured_at")
         object.__setattr__(self, "captured_at", seconds)
-        if not isinstance(self.window, Iterable):
-            raise InvalidType("window must be a list of WindowTurn")
-        object.__setattr__(self, "window", tuple(self.window))
+        object.__setattr__(self, "window", tuple(_checks.listed(self.window, "window")))
         if self.speaker:
             _checks.name(self.speaker, "speaker")
         if not all(isinstance(turn, WindowTurn) for turn in self.window):
@@ -82,6 +82,7 @@ class TurnContext:
 
     @classmethod
     def now(cls) -> Self:
+        """A context for a turn that is said now, by nobody known."""
         return cls()
 
     def bounded_window(self) -> tuple[tuple[WindowTurn, ...], bool]:
@@ -153,6 +154,7 @@ class Resolution:
 
     @property
     def subject_tag(self) -> str:
+        """The tag that its journal entry gets, such as `res:assumed`."""
         return "res:degraded" if self.degraded else f"res:{self.status}"
 
 

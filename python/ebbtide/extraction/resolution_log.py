@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 class ResolutionLog:
-    """One record for each candidate. None expires."""
+    """How each candidate's references were resolved. No record expires."""
 
     def write(
         self,
@@ -28,7 +28,7 @@ class ResolutionLog:
         resolution: Resolution,
         entry_id: str = "",
     ) -> bool:
-        """Returns whether it was stored. A failure is logged, and harms no journal entry."""
+        """Stores a resolution, and returns whether it did. A failure is only logged."""
         steps = resolution_steps(agent_id, turn_id, candidate_id, resolution, entry_id)
         try:
             return bool(steps and run_together(steps))
@@ -37,6 +37,7 @@ class ResolutionLog:
             return False
 
     def get(self, agent_id: str, turn_id: str, candidate_id: str) -> ResolutionRecord | None:
+        """The candidate's record, if it has one."""
         ids = {
             "agent_id": checked_agent(agent_id),
             "turn_id": turn_id,

@@ -23,8 +23,9 @@ _Finding = tuple[dict[str, Any], list[tuple[int, int, str]]]
 
 
 class RuleResolver:
-    """Needs the `dates` extra. "You" is the other speaker in the window.
+    """Resolves "I", "you" and relative dates in English by rule. It needs the `dates` extra.
 
+    "You" is the other speaker in the window.
     Quotations are left as they are. "He", "she" and "they" are marked as indeterminate.
     """
 
@@ -34,6 +35,7 @@ class RuleResolver:
     def resolve_references(
         self, candidate: Candidate, turn_text: str, context: TurnContext | None
     ) -> Resolution:
+        """The span with its people named and its dates absolute. A very long one is degraded."""
         text, context = candidate.text, context or TurnContext()
         if len(text) > _LONGEST:
             return degraded(text, context)

@@ -87,6 +87,7 @@ class RuleVerdict:
     """
 
     def llm_verdict(self, candidate: Candidate) -> VerdictResult:
+        """The verdict on one span. Despite the name, which providers share, it asks no model."""
         if known := screened(candidate):
             return known
         text = candidate.text.replace("’", "'")

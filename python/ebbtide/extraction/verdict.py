@@ -29,6 +29,8 @@ class Verdict(StrEnum):
 
 
 class ReasonCode(StrEnum):
+    """Why a candidate has its verdict."""
+
     ACCEPTED = "accepted"
     NOT_A_FACT = "not_a_fact"
     NOT_MEMORABLE = "not_memorable"
@@ -55,8 +57,9 @@ MODEL_REASONS = {
 
 @dataclass(frozen=True)
 class VerdictResult:
-    """`subject` is the words of the span that it is about, such as "I" or "the API".
+    """A provider's verdict on one candidate.
 
+    `subject` is the words of the span that it is about, such as "I" or "the API".
     With a subject and a `claim_type` other than note, a later claim can supersede this one.
     """
 

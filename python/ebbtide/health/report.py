@@ -27,7 +27,10 @@ class Problem:
 
 @dataclass(slots=True)
 class Diagnosis:
-    """`problems` are faults in the data. `warnings` are risks, and checks that could not run."""
+    """What the doctor found.
+
+    `problems` are faults in the data. `warnings` are risks, and checks that could not run.
+    """
 
     servers: list[Server] = field(default_factory=list)
     tables: int = 0

@@ -62,13 +62,22 @@ def _risks(settings: dict[str, str]) -> Iterator[str]:
         yield f"has used {used / most:.0%} of its maxmemory"
 
 
-def check(store: Store, address: str, slot: int, diagnosis: Diagnosis) -> None:
-    settings = _settings(store, slot)
+def version(store: Store) -> str | None:
+    """Of one of the store's servers."""
+    return _version(_settings(store, 0))
+
+
+def _version(settings: dict[str, str]) -> str | None:
+    """Valkey also gives the version of Redis that it stands in for."""
     program = "valkey" if "valkey_version" in settings else "redis"
     number = settings.get(f"{program}_version")
-    version = number and f"{program.title()} {number}"
+    return number and f"{program.title()} {number}"
+
+
+def check(store: Store, address: str, slot: int, diagnosis: Diagnosis) -> None:
+    settings = _settings(store, slot)
     policy = settings.get("maxmemory_policy")
-    diagnosis.servers.append(Server(address, version, _persistence(settings), policy))
+    diagnosis.servers.append(Server(address, _version(settings), _persistence(settings), policy))
     diagnosis.warnings += [f"the server at {address} {risk}" for risk in _risks(settings)]
 
 

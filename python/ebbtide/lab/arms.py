@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ebbtide.exceptions import InvalidValue
 from ebbtide.retrieval.weights import KEYWORDS, PRIOR, VECTORS, Tuning, Weights, default_weights
 
 BM25 = "bm25"
+_SETTINGS = ("embedder", "reranker", "weights", "fusion", "rrf_k", "without", "name")
 
 
 def _plain_bm25() -> Weights:
@@ -65,3 +67,22 @@ class Arm:
             "fusion": tuning.fusion,
             "rrf_k": tuning.rrf_k if tuning.fusion == "rrf" else None,
         }
+
+
+def changed(base: Arm, text: str) -> Arm:
+    """The base arm, with changes written as `setting=value,...`. The value `none` unsets one."""
+    options: dict[str, Any] = dict(base.options)
+    for change in text.split(","):
+        setting, _, value = (part.strip() for part in change.partition("="))
+        if (setting := setting.replace("-", "_")) not in _SETTINGS or not value:
+            known = ", ".join(_SETTINGS)
+            raise InvalidValue(f"--arm takes SETTING=VALUE, not {change!r}; there are {known}")
+        options[setting] = None if value == "none" else value
+    try:
+        options["rrf_k"] = options["rrf_k"] and float(options["rrf_k"])
+    except ValueError:
+        raise InvalidValue(f"rrf_k must be a number, not {options['rrf_k']!r}") from None
+    without = frozenset(filter(None, (options.pop("without", None) or "").split("+")))
+    if unknown := without.difference(*default_weights().values()):
+        raise InvalidValue(f"there is no signal {min(unknown)!r} to do without")
+    return Arm(options.pop("name", None) or text, options, without)

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,17 +9,13 @@ from typing import Any, Self
 
 from ebbtide.exceptions import ProviderError
 from ebbtide.lab.arms import Arm
-from ebbtide.lab.sets import Case, Question
+from ebbtide.lab.scratch import reached_store, scratch_bank
+from ebbtide.lab.sets import NO_TIME, Case, Question
 from ebbtide.memory import Hit, Memory, reranking
 from ebbtide.retrieval import meaning
 from ebbtide.retrieval.embedders import checked_embedder
 from ebbtide.retrieval.reranker import Reranking
 from ebbtide.retrieval.weights import Tuning
-from ebbtide.store.store import Store
-
-_DAY = 86_400.0
-# The time of a set that gives none, so that its runs agree too.
-_NO_TIME = 1_700_000_000.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,10 +88,8 @@ class Bench:
     def __init__(
         self, url: str | None, arms: list[Arm], language: str, tick: Callable[[], object]
     ) -> None:
-        self._now, self._language, self._tick = _NO_TIME, language, tick
-        self.store = Store(url, clock=lambda: self._now)
-        self._cleanup = ExitStack()
-        self._cleanup.enter_context(self.store)
+        self._now, self._language, self._tick = NO_TIME, language, tick
+        self._url, self._cleanup = url, ExitStack()
         self._banks: dict[tuple[str, object], _Bank] = {}
         # Each model is loaded once, for all banks.
         embedders, rerankers = (
@@ -107,8 +100,7 @@ class Bench:
         self._rerankers = {name: Reranking(name)._reranker for name in rerankers}
 
     def __enter__(self) -> Self:
-        # An unreachable server should fail once, not again while cleaning up.
-        self.store.banks()
+        self.store = self._cleanup.enter_context(reached_store(self._url, lambda: self._now))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -122,16 +114,16 @@ class Bench:
         embedder = embedder or next(iter(self._embedders), None)
         if (bank := self._banks.get((case.id, embedder))) is None:
             options = {"embedder": self._embedders.get(embedder)}
-            memory = self._memory(f"eval-{uuid.uuid4().hex}", case, options)
-            self._cleanup.callback(memory.erase)
+            memory = self._memory(
+                self._cleanup.enter_context(scratch_bank(self.store)), case, options
+            )
             bank = self._banks[case.id, embedder] = _Bank(case, memory)
         bank.restore()
         return bank
 
     def ask(self, case: Case, arm: Arm, tuning: Tuning, n: int) -> Iterator[Answer]:
         """Puts each question of the case to `Memory.recall`."""
-        times = [message.time for message in case.messages if message.time is not None]
-        self._now = max(times, default=_NO_TIME) + _DAY
+        self._now = case.asked_at
         bank = self._bank(case, arm.options.get("embedder"))
         options = {
             "embedder": self._embedders.get(arm.options.get("embedder")),

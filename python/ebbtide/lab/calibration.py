@@ -3,7 +3,6 @@
 import math
 import random
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -11,6 +10,7 @@ from itertools import pairwise
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.supersession import SupersessionProtocol
 from ebbtide.fields.validity_field import ValidityField
+from ebbtide.lab.scratch import DAY, scratch_bank
 from ebbtide.models.base import Model
 from ebbtide.models.shortcuts import KeyField, StringField
 from ebbtide.store.default import use_store
@@ -22,7 +22,6 @@ RATIOS = (0.5, 1, 2, 4, 8, 16, 32)
 # The share of the closed records that comes from the newer half, which is the better half.
 CLOSURES = {"uniform": 0.5, "old": 0.1, "top": 0.9}
 
-_DAY = 86_400.0
 _BATCH = 200
 _PER_MEMBER, _PRETRIM = 0.0, 1e9
 
@@ -98,22 +97,17 @@ def crossover(costs: dict[float, float]) -> float:
 @contextmanager
 def gate_timer(store: Store, records: int, closure: str) -> Iterator[GateTimer]:
     """Fills a scratch partition, and erases it afterwards."""
-    run, rng, now = f"calibration-{uuid.uuid4().hex}", random.Random(0), time.time()
-    samples = [
-        CalibrationSample(run=run, number=number, relevance=now - (1 + number / 100) * _DAY)
-        for number in range(records)
-    ]
-    half = records // 2
+    rng, now, half = random.Random(0), time.time(), records // 2
     from_top = round(half * CLOSURES[closure])
-    closed = {*rng.sample(samples[:half], from_top), *rng.sample(samples[half:], half - from_top)}
-    # An unreachable server should fail once, not again while cleaning up.
-    store.banks()
-    try:
+    with scratch_bank(store) as run:
+        samples = [
+            CalibrationSample(run=run, number=number, relevance=now - (1 + number / 100) * DAY)
+            for number in range(records)
+        ]
+        closed = rng.sample(samples[:half], from_top) + rng.sample(samples[half:], half - from_top)
         with use_store(store):
-            _save(samples, closed)
+            _save(samples, set(closed))
         yield GateTimer(samples)
-    finally:
-        store._erase((run,))
 
 
 def _save(samples: list[CalibrationSample], closed: set[CalibrationSample]) -> None:

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ebbtide.lab.coding_chats import CHATS, DAY, START, message, unrelated_chats
+from ebbtide.lab.coding_chats import CHATS, START, message, unrelated_chats
 from ebbtide.lab.coding_tasks import TASKS
+from ebbtide.lab.scratch import DAY, reached_store, scratch_bank
 from ebbtide.memory import Memory
 from ebbtide.memory.coding.loop import CodingMemory
 from ebbtide.store.store import Store
@@ -22,9 +23,7 @@ Case = dict[str, Any]
 
 
 def run(url: str | None, halves: tuple[str, ...] = HALVES) -> dict[str, Any]:
-    with Store(url, clock=_NOW) as store:
-        # An unreachable server should fail once, not again while cleaning up.
-        store.banks()
+    with reached_store(url, _NOW) as store:
         tasks = {}
         for name, task in TASKS.items():
             with _among_chats(store) as coding:
@@ -44,14 +43,11 @@ def run(url: str | None, halves: tuple[str, ...] = HALVES) -> dict[str, Any]:
 @contextmanager
 def _among_chats(store: Store) -> Iterator[CodingMemory]:
     """A scratch bank, which stands in for the user's own too."""
-    bank = f"eval-{uuid.uuid4().hex}"
-    coding = CodingMemory(bank=bank, user_bank=bank, store=store)
-    try:
+    with scratch_bank(store) as bank:
+        coding = CodingMemory(bank=bank, user_bank=bank, store=store)
         for thread, messages in unrelated_chats():
             coding.retain(messages, thread=thread)
         yield coding
-    finally:
-        coding.project.erase()
 
 
 def _score(memory: Memory, half: str) -> dict[str, Any]:

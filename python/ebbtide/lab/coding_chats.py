@@ -3,9 +3,11 @@
 import random
 from collections.abc import Iterator
 
+from ebbtide.lab.scratch import DAY
+
 Message = dict[str, object]
 
-START, DAY = 1_735_689_600.0, 86_400.0
+START = 1_735_689_600.0
 CHATS = 140
 
 _AREAS = """

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from ebbtide.lab.coding_chats import DAY, START, Message, message, tool_call
+from ebbtide.lab.coding_chats import START, Message, message, tool_call
+from ebbtide.lab.scratch import DAY
 from ebbtide.memory.coding.loop import CodingMemory
 
 # What must hold, and whether it does.

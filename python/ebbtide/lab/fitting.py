@@ -135,3 +135,15 @@ def fit(examples: Sequence[Example], arm: Arm, *, from_scratch: bool) -> dict[st
         weakest = free.pop(int(gains.argmin()))
         weights[weakest] = max(centre[text], _LEAST_TEXT) if weakest == text else centre[weakest]
     return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}
+
+
+def fit_arms(
+    bench: Bench, cases: list[Case], arms: list[Arm], *, from_scratch: bool
+) -> tuple[dict[str, dict[str, float]], int]:
+    """Each arm's section of the weights, and the most questions that one was fitted on."""
+    sections, used = {}, 0
+    for arm in arms:
+        examples = [example for case in cases for example in collect(bench, case, arm)]
+        sections[arm.section] = fit(examples, arm, from_scratch=from_scratch)
+        used = max(used, len(examples))
+    return sections, used

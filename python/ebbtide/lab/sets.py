@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 
 from ebbtide.conversation.messages import Message
+from ebbtide.lab.scratch import DAY
+
+# The time of a set that gives none, so that its runs agree too.
+NO_TIME = 1_700_000_000.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,3 +36,9 @@ class Case:
     @property
     def messages(self) -> list[Message]:
         return [*(turn for turns in self.threads.values() for turn in turns), *self.facts]
+
+    @property
+    def asked_at(self) -> float:
+        """One day after its last turn."""
+        times = [message.time for message in self.messages if message.time is not None]
+        return max(times, default=NO_TIME) + DAY

@@ -2,7 +2,6 @@
 
 import re
 import statistics
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,19 +11,19 @@ from ebbtide import _core
 from ebbtide.exceptions import InvalidValue, ProviderError
 from ebbtide.lab import arms
 from ebbtide.lab.metrics import paired_bootstrap
+from ebbtide.lab.scratch import DAY, reached_store, scratch_bank
+from ebbtide.lab.sets import NO_TIME
 from ebbtide.lab.stressor_turns import QUESTIONS, TURNS, Trial
 from ebbtide.memory import Memory
 from ebbtide.memory.long_turns import drift
 from ebbtide.memory.long_turns.ingesting import Digest
 from ebbtide.retrieval.embedders import checked_embedder
 from ebbtide.retrieval.weights import VECTORS, default_weights
-from ebbtide.store.store import Store
 from ebbtide.store.table import Step, run_together
 from ebbtide.store.vectors_embedder import InputType
 
 Row = dict[str, Any]
 
-_DAY, _START = 86_400.0, 1_700_000_000.0
 _TOP = 3
 _CAP = round(0.4 * TURNS)
 
@@ -84,29 +83,27 @@ class Stressor:
     """Plays trials in one scratch bank, on a clock that moves a day with each turn."""
 
     def __init__(self, url: str | None, embedder: str | None) -> None:
-        self._now = _START
-        self._store = Store(url, clock=lambda: self._now)
-        self._bank = f"eval-{uuid.uuid4().hex}"
+        self._url, self._now = url, NO_TIME
         self._vectors = None if embedder is None else _SharedVectors(embedder)
 
     def run(self, trials: Sequence[Trial], arms: Sequence[Arm], tick: Callable[[], object]) -> Row:
         """Each arm's means over the trials, and the answers to the questions that they cover."""
         rows: dict[Arm, list[Row]] = {arm: [] for arm in arms}
-        # Arms that differ only in how they read share an ingest.
-        readers = defaultdict(list)
-        for arm in rows:
-            readers[replace(arm, retriever="default")].append((arm, self._reader(arm.retriever)))
-        with self._store:
-            self._store.banks()
-            try:
-                for trial in trials:
-                    for writer, group in readers.items():
-                        costs = self._ingest(trial, writer)
-                        for arm, memory in group:
-                            rows[arm].append(_recalled(memory) | costs)
-                    tick()
-            finally:
-                self._memory().erase()
+        with (
+            reached_store(self._url, lambda: self._now) as self._store,
+            scratch_bank(self._store) as self._bank,
+        ):
+            # Arms that differ only in how they read share an ingest.
+            readers = defaultdict(list)
+            for arm in rows:
+                reader = self._reader(arm.retriever)
+                readers[replace(arm, retriever="default")].append((arm, reader))
+            for trial in trials:
+                for writer, group in readers.items():
+                    costs = self._ingest(trial, writer)
+                    for arm, memory in group:
+                        rows[arm].append(_recalled(memory) | costs)
+                tick()
         return {"arms": [_means(arm, found) for arm, found in rows.items()], **_answers(rows)}
 
     def _memory(self, **options: Any) -> Memory:
@@ -133,7 +130,7 @@ class Stressor:
         run_together([Step(table, "remove.erase", {}) for table in tables])
         asked, digests = self._vectors.asked if self._vectors else 0, list[Digest]()
         for day, text in enumerate(trial.turns):
-            self._now = _START + day * _DAY
+            self._now = NO_TIME + day * DAY
             digest = memory.ingest_turn(
                 {"role": "user", "content": text, "id": day},
                 keep="salient" if arm.gate else "all",
@@ -143,7 +140,7 @@ class Stressor:
             if digest.receipt.embedding_error:
                 raise ProviderError(digest.receipt.embedding_error)
             digests.append(digest)
-        self._now += _DAY
+        self._now += DAY
         held = {entry.id: entry.text for entry in memory}
         chunk_bytes = 2 * self._vectors.size if self._vectors else 0
         return {

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ebbtide import _files
 from ebbtide.exceptions import InvalidValue, UnreadableFile
 
 FACTS = (
@@ -40,11 +41,11 @@ def filler_words(filler: str) -> list[str]:
         paragraphs = (part for name in sorted(topics) for part in topics[name].split("\n\n"))
         prose = (part for part in paragraphs if re.match(r"[A-Z].*[a-z]\.$", part, re.DOTALL))
         return " ".join(dict.fromkeys(prose)).split()
-    try:
-        words = Path(filler).read_text("utf-8-sig").split()
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not text in UTF-8"
-        raise UnreadableFile(f"the filler {filler}: {cause}") from None
+    with _files.reading(f"the filler {filler}"):
+        try:
+            words = Path(filler).read_text("utf-8-sig").split()
+        except UnicodeError:
+            raise InvalidValue("it is not text in UTF-8") from None
     if not words:
         raise UnreadableFile(f"the filler {filler} has no words")
     return words

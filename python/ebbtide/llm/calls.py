@@ -21,7 +21,7 @@ _DATA_ONLY = (
 
 
 class LLMClient(Protocol):
-    """Any object with this method will do."""
+    """A client of a language model. Any object with this method will do."""
 
     def complete(
         self, *, system: str, user: str, schema: Schema, max_tokens: int, model: str | None = None

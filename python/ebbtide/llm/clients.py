@@ -54,6 +54,7 @@ class AnthropicClient:
         max_tokens: int,
         model: str | None = None,
     ) -> str:
+        """The reply, as JSON text that follows `schema`. Any failure is a `ProviderError`."""
         request = {
             "model": self.model or model or Defaults.VERDICT_MODEL,
             "max_tokens": max_tokens,
@@ -99,7 +100,7 @@ class OpenAIClient:
         max_tokens: int,
         model: str | None = None,
     ) -> str:
-        """The hint `model` names another vendor's model, so it is not used."""
+        """The reply, as JSON text. The hint `model` names another vendor's, so it is not used."""
         shape = {"name": "reply", "strict": True, "schema": schema}
         request = {
             "model": self.model,

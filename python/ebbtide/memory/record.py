@@ -1,9 +1,8 @@
 """The model behind a bank, and how its rows become entries."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from ebbtide import _core
+from ebbtide import _checks, _core
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.validity_field import ValidityField
@@ -23,7 +22,6 @@ UNNAMED_THREAD = "conversation"
 
 # A longer entry is recalled as its best chunk.
 _LONGEST_WHOLE_HIT = 2000
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class EntryRecord(Model):
@@ -54,11 +52,6 @@ TEXT_CELLS = {
 }
 
 
-def _moment(seconds: float | None) -> datetime | None:
-    # `fromtimestamp` refuses times before 1970 on some platforms.
-    return None if seconds is None else _EPOCH + timedelta(seconds=seconds)
-
-
 def _fields(id: str, row: bytes) -> dict[str, Any]:
     values = _core.row_values(row, cells.decode, True)
     get, successor = values.get, values.get("validity#next")
@@ -66,7 +59,7 @@ def _fields(id: str, row: bytes) -> dict[str, Any]:
     return {
         "id": id,
         "text": values["text"],
-        "at": _moment(values["at"]),
+        "at": _checks.moment(values["at"]),
         "speaker": get("speaker"),
         "thread": get("thread"),
         "source_id": get("source_id"),
@@ -76,8 +69,8 @@ def _fields(id: str, row: bytes) -> dict[str, Any]:
         "tags": get("tags", []),
         "pinned": get("pinned", False),
         "metadata": {name.removeprefix(METADATA): values[name] for name in metadata},
-        "expires_at": _moment(get("#expires")),
-        "valid_until": _moment(get("validity#until")),
+        "expires_at": _checks.moment(get("#expires")),
+        "valid_until": _checks.moment(get("validity#until")),
         "superseded_by": successor and successor.decode(),
         "amended_by": (amenders := get("#amenders")) and amenders.split()[-1].decode(),
     }

@@ -82,8 +82,8 @@ class MemoryLifecycle:
             raise InvalidValue(
                 f'importance_mode is "decayed" or "recency", not {importance_mode!r}'
             )
-        if not all(one is None or callable(one) for one in (should_promote, should_forget)):
-            raise InvalidType("should_promote and should_forget must be functions")
+        _checks.optional_function(should_promote, "should_promote")
+        _checks.optional_function(should_forget, "should_forget")
         if not isinstance(partition_filters, Mapping | None):
             raise InvalidType("partition_filters must be a dict")
         self.importance_field, self.importance_mode = importance_field, importance_mode

@@ -35,7 +35,7 @@ Target = JournalEntry | str
 
 @dataclass(frozen=True)
 class AnnotationResult:
-    """`target_closed` says whether this call closed its target.
+    """A new entry of the journal. `target_closed` says whether this call closed its target.
 
     On a pipeline it is None, and `execute()` gives the answer at `close_index`.
     """
@@ -60,7 +60,7 @@ class _Annotation(TypedDict, total=False):
 
 
 class ProvenanceJournal:
-    """Each call is atomic. A target is an entry, its key or its id."""
+    """Writes and reads the journal. Each call is atomic. A target is an entry, its key or id."""
 
     @classmethod
     def append(
@@ -85,10 +85,6 @@ class ProvenanceJournal:
 
         Both default to now, but an annotation never starts before its target.
         """
-        if isinstance(subjects, str | bytes):
-            raise InvalidType("subjects must be a list of strings, not one string")
-        if not isinstance(subjects, Iterable | None):
-            raise InvalidType(f"subjects must be a list of strings, not {type(subjects).__name__}")
         if not isinstance(stated, bool):
             raise InvalidType(f"stated must be True or False, not {stated!r}")
         if getattr(pipeline, "transaction", True) is False:
@@ -102,7 +98,7 @@ class ProvenanceJournal:
             agent_id=checked_agent(agent_id),
             speaker=speaker,
             turn_id=turn_id,
-            subjects=list(subjects or ()),
+            subjects=[] if subjects is None else _checks.listed(subjects, "subjects"),
             stated=stated,
             captured_at=None if captured_at is None else _checks.epoch(captured_at, "captured_at"),
             validity=None if at is None else _checks.epoch(at, "at"),

@@ -113,7 +113,7 @@ class TrajectoryMemory:
         values |= {self.trajectory_field: trajectory, self.outcome_field: outcome}
         episode = self.episode_model(**values)
         plan, clock = SavePlan(episode), fields[self.episode_recency_field]
-        now = plan.table.timed_call("read.get", {"keys": []})[0]
+        now = plan.table.head()[0]
         setattr(
             episode, clock.name, datetime.fromtimestamp(now, UTC) if clock.type is datetime else now
         )

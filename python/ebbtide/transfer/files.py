@@ -3,14 +3,13 @@
 import io
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from ebbtide import _checks
+from ebbtide import _checks, _files
 from ebbtide.constants import MAX_LINE_BYTES
 from ebbtide.exceptions import EbbtideError, InvalidType, InvalidValue, UnreadableFile
 
@@ -114,41 +113,11 @@ def holds_data(file: File) -> bool:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """An earlier export stays until the new one is whole. Only its owner may read the new one."""
-    if path.exists() and not path.is_file():
-        with path.open("wb") as device:
-            yield device
-        return
-    path = path.resolve()
-    handle, part = tempfile.mkstemp(".part", f"{path.name[:100]}.", path.parent)
-    try:
-        with os.fdopen(handle, "wb") as opened:
-            yield opened
-            opened.flush()
-            os.fsync(handle)
-        Path(part).replace(path)
-    finally:
-        Path(part).unlink(missing_ok=True)
-
-
-@contextmanager
-def _created(file: File) -> Iterator[object]:
-    if not isinstance(file, str | os.PathLike):
-        yield file
-        return
-    try:
-        with _replacing(Path(file)) as opened:
-            yield opened
-    except EbbtideError:
-        raise
-    except OSError as error:
-        raise InvalidValue(f"cannot write {name_of(file)}: {error.strerror}") from None
-
-
-@contextmanager
 def writer(file: File) -> Iterator[Callable[[Line], None]]:
-    with _created(file) as created, _as_text(created, "utf-8", "\n") as text:
+    target: AbstractContextManager[object] = nullcontext(file)
+    if isinstance(file, str | os.PathLike):
+        target = _files.replacing(file, private=True)
+    with target as created, _as_text(created, "utf-8", "\n") as text:
 
         def write(line: Line) -> None:
             encoded = _ENCODER.encode(line)

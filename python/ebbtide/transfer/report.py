@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 @dataclass(slots=True)
 class ExportReport:
-    """`records` counts history and tombstones too. `state` counts the lines of all else.
+    """What an export wrote.
 
+    `records` counts history and tombstones too. `state` counts the lines of all else.
     `consistent` is false if a table's records changed while it was read.
     """
 
@@ -26,7 +27,7 @@ class BadLine:
 
 @dataclass(slots=True)
 class ImportReport:
-    """Each line that holds a record or state counts once.
+    """What an import did. Each line that holds a record or state counts once.
 
     `stored` and `state` count the new records and the new state, and `duplicates` the lines that
     were known. `dropped` counts by reason the sound lines that were left out, and `failed` the

@@ -6,7 +6,6 @@ from ebbtide.cli import output
 from ebbtide.cli.options import json_option, url_option
 from ebbtide.cli.stopping import interruptible
 from ebbtide.constants import Defaults
-from ebbtide.store.store import Store
 
 _SETTING = "VALIDITY_GATE_PRETRIM_MAX_RATIO"
 
@@ -31,13 +30,14 @@ _SETTING = "VALIDITY_GATE_PRETRIM_MAX_RATIO"
 @interruptible()
 def calibrate(url: str | None, records: int, closure: str, as_json: bool) -> None:
     """Find where pre-trim stops paying on your server. It works in scratch keys."""
-    # Slow to import, and most commands do not need them.
-    from tqdm import tqdm
+    # Slow to import, and most commands do not need it.
+    from ebbtide.lab import calibration, scratch
 
-    from ebbtide.lab import calibration
-
-    with Store(url) as store, calibration.gate_timer(store, records, closure) as timer:
-        ratios = tqdm(calibration.RATIOS, desc="Timing", unit=" ratios", delay=0.5, leave=False)
+    with (
+        scratch.reached_store(url, None) as store,
+        calibration.gate_timer(store, records, closure) as timer,
+    ):
+        ratios = output.progress("Timing", "ratios", calibration.RATIOS)
         costs = {ratio: timer.pretrim_cost(ratio) for ratio in ratios}
     found, current = round(calibration.crossover(costs), 1), getattr(Defaults, _SETTING)
     if as_json:

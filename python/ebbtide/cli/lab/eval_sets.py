@@ -5,12 +5,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ebbtide import _checks, _core
+import click
+
+from ebbtide import _checks, _core, _files
 from ebbtide.cli.readers.files import _decoded
 from ebbtide.cli.readers.json_values import parse_values
 from ebbtide.cli.readers.records import _fields, _first, _message, located, read_records
 from ebbtide.conversation.messages import Message
-from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile
+from ebbtide.exceptions import InvalidValue
 from ebbtide.lab.sets import Case, Question
 
 # LoCoMo's questions of this category have no answer.
@@ -26,7 +28,7 @@ class LabelledSet(NamedTuple):
 
 def read_set(path: str) -> LabelledSet:
     """`UnreadableFile` names the file, the place and the cause."""
-    try:
+    with _files.reading(path):
         values, broken = parse_values(_decoded(Path(path).read_bytes()))
         if broken:
             raise InvalidValue(broken[0])
@@ -41,9 +43,14 @@ def read_set(path: str) -> LabelledSet:
         if not (asked := [case for case in cases.values() if case.questions]):
             raise InvalidValue("it has no 'questions' with the ids of their 'evidence'")
         return LabelledSet(asked, notes)
-    except (OSError, InvalidValue, InvalidType) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise UnreadableFile(f"{path}: {cause}") from None
+
+
+def read_cases(path: str) -> list[Case]:
+    """The same, with its notes told on standard error."""
+    cases, notes = read_set(path)
+    for note, count in notes.items():
+        click.echo(f"ebbtide: {note}: {count:,}", err=True)
+    return cases
 
 
 def _listed(fields: dict[str, Any], *keys: str) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ebbtide.cli import output
-from ebbtide.cli.lab.eval_tables import _table
+from ebbtide.cli.lab import printing
 from ebbtide.cli.options import json_option, url_option
 
 _RETRIEVERS = ["default", "keywords", "bm25", "vector", "rrf"]
@@ -40,8 +40,6 @@ def stressor(
     The basic form has one turn. The hard form hides it among 20 more. Any of --mode, --retriever,
     --gate, --cap and --persistence makes one arm that takes the place of the usual ones.
     """
-    from tqdm import tqdm
-
     from ebbtide.lab import stressor as lab
     from ebbtide.lab import stressor_turns as turns
 
@@ -56,7 +54,7 @@ def stressor(
             cases, arms = [turns.hard(words, length, n) for n in range(trials)], list(lab.HARD_ARMS)
         if embedder == "none":
             arms = [arm for arm in arms if arm.retriever in ("default", "bm25")]
-        with tqdm(total=len(cases), desc=name, unit="trial", disable=None, leave=False) as bar:
+        with output.progress(name, "trials", total=len(cases)) as bar:
             found = runner.run(cases, [lab.Arm(**chosen)] if chosen else arms, bar.update)
         report[name] = {"trials": len(cases), "embedder": embedder, **found}
         if not as_json:
@@ -67,14 +65,14 @@ def stressor(
 
 def _print(form: str, found: dict[str, Any]) -> None:
     title = f"{form}: trials {found['trials']}, embedder {found['embedder']}"
-    click.secho(output.printable(title), bold=True)
+    printing.echo(title, bold=True)
     columns = [name for name in found["arms"][0] if name not in ("arm", "mode")]
     rows = [
         [arm["arm"], *(format(arm[name], ",.0f" if name in _COUNTS else ".2f") for name in columns)]
         for arm in found["arms"]
     ]
-    _table([["mode, retriever", *columns], *rows])
+    printing.table([["mode, retriever", *columns], *rows])
     for one in found["questions"]:
-        interval = f"{one['mean']:+.2f} [{one['low']:+.2f}, {one['high']:+.2f}]"
+        interval = printing.interval(one, 2)
         click.echo(f"  {one['question']} {one['answer'].capitalize()}: {interval}")
     click.echo()

@@ -3,21 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-import click
-
-from ebbtide.cli.output import printable
+from ebbtide.cli.lab.printing import echo, interval, table
 
 _FORMATS = {"n": ",", "tokens": ",.0f", "median_ms": ".2f", "p95_ms": ".2f"}
-
-
-def _echo(text: str, bold: bool = False) -> None:
-    click.secho(printable(text), bold=bold or None)
-
-
-def _table(rows: list[list[str]]) -> None:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for label, *cells in rows:
-        _echo("  ".join(["", label.ljust(first), *map(str.rjust, cells, widths)]))
 
 
 def _groups(section: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -34,30 +22,29 @@ def _settings(settings: dict[str, Any], held_out: bool) -> str:
 
 
 def _interval(found: dict[str, Any]) -> str:
-    mark = "*" if found["winner"] else " "
-    return f"{found['mean']:+.3f} [{found['low']:+.3f}, {found['high']:+.3f}]{mark}"
+    return interval(found, 3) + ("*" if found["winner"] else " ")
 
 
 def _print_comparison(name: str, baseline: str, section: dict[str, Any]) -> None:
-    _echo(f"\n{name} minus {baseline}, with 95% intervals (* leaves out 0)", bold=True)
+    echo(f"\n{name} minus {baseline}, with 95% intervals (* leaves out 0)", bold=True)
     rows = [["category", "n", *(f"{metric} " for metric in section["overall"])]]
     for label, found in _groups(section):
         rows.append([label, f"{found['mrr']['n']:,}", *map(_interval, found.values())])
-    _table(rows)
+    table(rows)
     winners = (f"{m}: {found['winner'] or 'no winner'}" for m, found in section["overall"].items())
-    _echo("  " + "; ".join(winners))
+    echo("  " + "; ".join(winners))
 
 
 def print_report(report: dict[str, Any]) -> None:
     counts = ", ".join(
         f"{name} {report[name]:,}" for name in ("conversations", "entries", "questions")
     )
-    _echo(f"{report['file']}: {counts}\nServer: {report['server']}")
+    echo(f"{report['file']}: {counts}\nServer: {report['server']}")
     for name, section in report["arms"].items():
-        _echo(f"\n{name}: {_settings(report['settings'][name], report['held_out'])}", bold=True)
+        echo(f"\n{name}: {_settings(report['settings'][name], report['held_out'])}", bold=True)
         rows = [["category", *section["overall"]]]
         for label, means in _groups(section):
             rows.append([label, *(format(v, _FORMATS.get(k, ".3f")) for k, v in means.items())])
-        _table(rows)
+        table(rows)
     for name, section in report["comparisons"].items():
         _print_comparison(name, report["baseline"], section)

@@ -4,30 +4,28 @@ import csv
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
+from ebbtide import _files
 from ebbtide._extras import needs_extra
 from ebbtide.cli import output
+from ebbtide.cli.lab import printing
 from ebbtide.cli.lab.simulate_transcript import read_turns
 from ebbtide.compaction.rules import STRATEGIES, Strategy, strategy_named
 from ebbtide.exceptions import InvalidValue
 from ebbtide.lab.compaction.conversations import played
-from ebbtide.lab.compaction.parameters import Parameters, grid, read_values
+from ebbtide.lab.compaction.parameters import read_sweep
 from ebbtide.lab.compaction.simulator import CAVEAT, Run, simulate
 
 _Row = dict[str, Any]
 
 _TABLES, _PICTURES = (".csv", ".json"), (".png", ".svg")
-_OF_THE_MADE_UP = (
-    *("cycles", "user_every", "reasoning_share", "user_tokens", "assistant_tokens"),
-    *("reasoning_tokens", "tool_call_tokens", "tool_result_tokens"),
-)
 _TOTALS = {
     "total_cost": "${:,.2f}",
     "retrieval_cost": "${:,.2f}",
@@ -49,7 +47,8 @@ def run(
     **given: Sequence[str],
 ) -> None:
     chosen = _strategies(strategies)
-    points, swept = _points(given, has_transcript=transcript is not None)
+    with _as_usage():
+        points, swept = read_sweep(given, has_transcript=transcript is not None)
     if steps and swept:
         raise click.UsageError("--steps is for one value of each parameter, not for a sweep")
     _check_targets(transcript, out=(out, _TABLES), steps=(steps, _TABLES), plot=(plot, _PICTURES))
@@ -60,7 +59,7 @@ def run(
     for note in notes:
         click.echo(output.printable(f"ebbtide: {transcript}: {note}"), err=True)
     rows: list[_Row] = []
-    for point in tqdm(points, desc="Simulating", unit=" points", delay=1, leave=False):
+    for point in output.progress("Simulating", "points", points):
         turns = played(recorded, point)
         runs = [simulate(turns, strategy, point) for strategy in chosen]
         values = {name: getattr(point, name) for name in swept}
@@ -76,7 +75,7 @@ def run(
         _write_table(steps, each := _step_rows(runs), each)
     if plot:
         format = Path(plot).suffix.lower()[1:]
-        _write(
+        _files.write(
             plot, plots.over_sweep(rows, swept, format) if swept else plots.over_time(runs, format)
         )
     if as_json:
@@ -96,11 +95,15 @@ def measure(
     url: str | None,
     as_json: bool,
 ) -> None:
-    from ebbtide.cli.lab.eval_runs import _cases
+    from ebbtide.cli.lab.eval_sets import read_cases
     from ebbtide.lab.compaction import evidence
 
-    chosen, cases, parameters = _strategies(strategies), _cases(file), evidence.scaled_to(window)
-    with tqdm(total=len(chosen) * len(cases), desc="Compacting", delay=1, leave=False) as progress:
+    chosen, cases, parameters = (
+        _strategies(strategies),
+        read_cases(file),
+        evidence.scaled_to(window),
+    )
+    with output.progress("Compacting", "conversations", total=len(chosen) * len(cases)) as progress:
         rows = evidence.measure(url, cases, chosen, parameters, hits, language, progress.update)
     questions = sum(len(case.questions) for case in cases)
     if as_json:
@@ -116,32 +119,18 @@ def measure(
     )
 
 
+@contextmanager
+def _as_usage() -> Iterator[None]:
+    try:
+        yield
+    except InvalidValue as error:
+        raise click.UsageError(str(error)) from None
+
+
 def _strategies(given: Sequence[str]) -> list[Strategy]:
     names = [name.strip().lower() for text in given for name in text.split(",")]
-    try:
+    with _as_usage():
         return list(map(strategy_named, dict.fromkeys(names or STRATEGIES)))
-    except InvalidValue as error:
-        raise click.UsageError(str(error)) from None
-
-
-def _points(
-    given: dict[str, Sequence[str]], *, has_transcript: bool
-) -> tuple[list[Parameters], list[str]]:
-    """Each combination of the values, and the names that have several."""
-    try:
-        values = {
-            name: read_values(name, ",".join(texts)) for name, texts in given.items() if texts
-        }
-        if has_transcript and (idle := [name for name in _OF_THE_MADE_UP if name in values]):
-            raise InvalidValue(f"{idle[0]} shapes the made-up conversation, and not a transcript")
-        # Whoever gives these means them to count.
-        if "tool_ratio" in values:
-            values.setdefault("tool_compression", [True])
-        if "coefficient" in values:
-            values.setdefault("growth", ["logarithmic"])
-        return list(grid(values)), [name for name in values if len(values[name]) > 1]
-    except InvalidValue as error:
-        raise click.UsageError(str(error)) from None
 
 
 def _check_targets(source: str | None, **targets: tuple[str | None, Sequence[str]]) -> None:
@@ -176,14 +165,7 @@ def _write_table(path: str, rows: list[_Row], as_json: object) -> None:
         writer = csv.DictWriter(text, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
-    _write(path, text.getvalue().encode())
-
-
-def _write(path: str, data: bytes) -> None:
-    try:
-        Path(path).write_bytes(data)
-    except OSError as error:
-        raise InvalidValue(f"cannot write {path}: {error.strerror}") from None
+    _files.write(path, text.getvalue())
 
 
 def _print_runs(rows: list[_Row], swept: list[str], cheapest: list[_Row]) -> None:
@@ -207,6 +189,4 @@ def _print_runs(rows: list[_Row], swept: list[str], cheapest: list[_Row]) -> Non
 def _print_table(rows: list[_Row], formats: dict[str, str]) -> None:
     lines = [["strategy", *(name.replace("_", " ") for name in formats)]]
     lines += [[row["strategy"], *(f.format(row[n]) for n, f in formats.items())] for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    for name, *cells in lines:
-        click.echo("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
+    printing.table(lines, indent="")

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ebbtide import _files
 from ebbtide.cli.readers.files import _OTHER_SUFFIXES, _decoded
 from ebbtide.cli.readers.json_values import parse_values
 from ebbtide.cli.readers.records import _fields, located, read_records
 from ebbtide.compaction.items import read_items
 from ebbtide.conversation.transcript import is_dialogue, is_transcript_line
-from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile
+from ebbtide.exceptions import InvalidValue
 from ebbtide.lab.compaction.conversations import Turn, turns_of
 from ebbtide.retrieval.budget import estimate_tokens
 
 
 def read_turns(path: str) -> tuple[list[Turn], list[str]]:
     """The file as one conversation, and notes on it. "-" is standard input."""
-    try:
+    with _files.reading(path):
         if (suffix := Path(path).suffix.lower()) in _OTHER_SUFFIXES:
             raise InvalidValue(f"cannot read {suffix} files; give JSON or JSON Lines")
         data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
@@ -26,9 +27,6 @@ def read_turns(path: str) -> tuple[list[Turn], list[str]]:
         if not any(turn.kind == "assistant" for turn in turns):
             raise InvalidValue("it has no message of an assistant, so there is no call to price")
         return turns, notes
-    except (OSError, InvalidValue, InvalidType) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise UnreadableFile(f"{'standard input' if path == '-' else path}: {cause}") from None
 
 
 def _messages(text: str) -> tuple[list[object], list[str]]:

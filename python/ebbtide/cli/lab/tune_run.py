@@ -1,6 +1,5 @@
 """Does the work of `ebbtide tune`."""
 
-import importlib.util
 import os
 import shlex
 from collections.abc import Iterable
@@ -11,11 +10,13 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from ebbtide._extras import require
 from ebbtide.cli import output
-from ebbtide.cli.lab.eval_runs import _cases
+from ebbtide.cli.lab import printing
+from ebbtide.cli.lab.eval_sets import read_cases
 from ebbtide.cli.stopping import interruptible
 from ebbtide.constants import LOADED_SETTINGS
-from ebbtide.exceptions import EbbtideError
+from ebbtide.exceptions import EbbtideError, MissingExtra
 from ebbtide.lab.tuning import knobs, study, tables
 from ebbtide.lab.tuning.files import Folder
 from ebbtide.lab.tuning.ledger import Record
@@ -30,8 +31,12 @@ def run(
     out: Path, report: bool, jobs: int | None, url: str | None, as_json: bool, **choices: Any
 ) -> None:
     plan = _plan(**choices)
-    if report and importlib.util.find_spec("matplotlib") is None:
-        raise EbbtideError("the report needs matplotlib: install ebbtide[lab], or pass --no-report")
+    if report:
+        try:
+            require("lab", "matplotlib")
+        except MissingExtra as error:
+            error.add_note("Or pass --no-report")
+            raise
     folder = Folder(out)
     url = url or os.environ.get("EBBTIDE_URL") or os.environ.get("REDIS_URL") or None
     with interruptible():
@@ -69,7 +74,9 @@ def _plan(
     if options["interactions"] and not (chosen or options["feedback"]):
         raise click.UsageError("--interactions needs --tier or --feedback, which have the pairs")
     lines = source_lines(source) if secrets else None
-    return study.Plan(chosen, source=lines, cases=None if data is None else _cases(data), **options)
+    return study.Plan(
+        chosen, source=lines, cases=None if data is None else read_cases(data), **options
+    )
 
 
 def _progress(evaluations: Iterable[Evaluation], title: str, count: int) -> Iterable[Evaluation]:
@@ -116,10 +123,8 @@ def _assignment(variable: str, path: Path) -> str:
 
 
 def _print_table(title: str, rows: tables.Rows) -> None:
-    click.secho(f"\n{title}", bold=True)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo(output.printable("  ".join(["", *map(str.ljust, row, widths)]).rstrip()))
+    printing.echo(f"\n{title}", bold=True)
+    printing.table(rows, of_text=True)
 
 
 def _print(results: Record) -> None:

@@ -6,12 +6,13 @@ import re
 import sys
 from pathlib import Path
 
+from ebbtide import _files
 from ebbtide.cli.readers.json_values import parse_values
 from ebbtide.cli.readers.prose import paragraphs
 from ebbtide.cli.readers.records import Conversation, located, read_records, read_transcript
 from ebbtide.conversation.messages import read_message
 from ebbtide.conversation.transcript import is_transcript_line
-from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile
+from ebbtide.exceptions import InvalidValue
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _MARKDOWN_SUFFIXES = {".md", ".markdown", ".mdx"}
@@ -28,7 +29,7 @@ def read_conversations(path: str) -> list[Conversation]:
 
     The whole file is checked first. `UnreadableFile` names the file, the place and the cause.
     """
-    try:
+    with _files.reading(path):
         suffix = Path(path).suffix.lower()
         if suffix in _OTHER_SUFFIXES:
             raise InvalidValue(
@@ -36,9 +37,6 @@ def read_conversations(path: str) -> list[Conversation]:
             )
         data = _piped() if path == "-" else Path(path).read_bytes()
         return _read(_decoded(data), suffix, _file_thread(path))
-    except (OSError, InvalidValue, InvalidType) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise UnreadableFile(f"{'standard input' if path == '-' else path}: {cause}") from None
 
 
 def piped_text() -> str:

@@ -7,11 +7,11 @@ import shlex
 import shutil
 import sys
 import sysconfig
-import tempfile
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from ebbtide import _files
 from ebbtide.exceptions import InvalidValue, UnreadableFile
 from ebbtide.integrations.claude_code.hook import EVENTS, TIMEOUT_SECONDS
 
@@ -136,14 +136,6 @@ def rendered(settings: Settings) -> str:
 
 def write(path: Path, settings: Settings) -> None:
     """Replaces the file in one step. It keeps its mode, and a link to it stays a link."""
-    target = path.resolve()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            draft.write_text(rendered(settings), "utf-8", "backslashreplace")
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise InvalidValue(f"cannot write {path}: {error.strerror}") from None
+    with _files.writing(path):
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    _files.write(path, rendered(settings))

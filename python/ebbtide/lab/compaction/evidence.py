@@ -1,7 +1,6 @@
 """What the simulator cannot price: how much of a set's evidence each strategy leaves in reach."""
 
 import statistics
-import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
@@ -11,14 +10,13 @@ from ebbtide.compaction import compact
 from ebbtide.compaction.items import Item, read_items
 from ebbtide.compaction.rules import Strategy
 from ebbtide.conversation.messages import Message
-from ebbtide.lab.bench import _DAY, _NO_TIME
 from ebbtide.lab.compaction.conversations import played, turns_of
 from ebbtide.lab.compaction.parameters import Parameters
 from ebbtide.lab.compaction.simulator import simulate
-from ebbtide.lab.sets import Case
+from ebbtide.lab.scratch import reached_store, scratch_bank
+from ebbtide.lab.sets import NO_TIME, Case
 from ebbtide.memory import Memory
 from ebbtide.retrieval.budget import estimate_tokens
-from ebbtide.store.store import Store
 
 SHARES = ("in_context", "quoted", "recalled", "reachable")
 
@@ -45,24 +43,18 @@ def measure(
     tick: Callable[[], object],
 ) -> list[dict[str, Any]]:
     """A row for each strategy. Shares are means over questions, and the rest sums over cases."""
-    now, rows = _NO_TIME, []
-    with Store(url, clock=lambda: now) as store:
-        # An unreachable server should fail once, not again while cleaning up.
-        store.banks()
+    now, rows = NO_TIME, []
+    with reached_store(url, lambda: now) as store:
         for strategy in strategies:
             shares: list[dict[str, float]] = []
             cost, compactions, final = 0.0, 0, []
             for case in cases:
-                times = [message.time for message in case.messages if message.time is not None]
-                now = max(times, default=_NO_TIME) + _DAY
+                now = case.asked_at
                 items = read_items(_as_chat(case.messages), estimate_tokens)
-                name = f"eval-{uuid.uuid4().hex}"
-                memory = Memory(name, store=store, language=case.language or language)
-                try:
+                with scratch_bank(store) as name:
+                    memory = Memory(name, store=store, language=case.language or language)
                     context, count = _play(items, strategy, parameters, memory)
                     shares += _shares(case, context, memory, hits)
-                finally:
-                    memory.erase()
                 run = simulate(played(turns_of(items), parameters), strategy, parameters)
                 cost, compactions = cost + run.totals()["total_cost"], compactions + count
                 final.append(sum(item.tokens for item in context))

@@ -15,6 +15,10 @@ MOST_RUNS, _MOST_CYCLES, _LARGEST = 100_000, 100_000, 1e12
 _RULES = Rules()
 _FRACTIONS = ("reasoning_share", "reliability", "retrieval_chance", "grep_share")
 _AT_LEAST_ONE = ("cycles", "user_every", "tool_ratio", "retrieval_full_at")
+_OF_THE_MADE_UP = (
+    *("cycles", "user_every", "reasoning_share", "user_tokens", "assistant_tokens"),
+    *("reasoning_tokens", "tool_call_tokens", "tool_result_tokens"),
+)
 _SWITCH = {"on": True, "true": True, "off": False, "false": False}
 
 
@@ -130,3 +134,18 @@ def grid(values: Mapping[str, Sequence[Any]]) -> Iterator[Parameters]:
         raise InvalidValue(f"the sweep has {size:,} points, and the most is {MOST_RUNS:,}")
     for point in itertools.product(*values.values()):
         yield Parameters(**dict(zip(values, point, strict=True)))
+
+
+def read_sweep(
+    given: Mapping[str, Sequence[str]], *, has_transcript: bool
+) -> tuple[list[Parameters], list[str]]:
+    """Each combination of the values that the texts give, and the names that have several."""
+    values = {name: read_values(name, ",".join(texts)) for name, texts in given.items() if texts}
+    if has_transcript and (idle := [name for name in _OF_THE_MADE_UP if name in values]):
+        raise InvalidValue(f"{idle[0]} shapes the made-up conversation, and not a transcript")
+    # Whoever gives these means them to count.
+    if "tool_ratio" in values:
+        values.setdefault("tool_compression", [True])
+    if "coefficient" in values:
+        values.setdefault("growth", ["logarithmic"])
+    return list(grid(values)), [name for name in values if len(values[name]) > 1]

@@ -1,6 +1,5 @@
 """The simulator's figures. This is its one module that needs matplotlib."""
 
-import io
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -11,13 +10,13 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from ebbtide.compaction.rules import STRATEGIES
 from ebbtide.lab.compaction.simulator import CAVEAT, Run
-from ebbtide.lab.tuning.plots import _COLOURS, style
+from ebbtide.lab.figures import COLOURS, picture, style
 
 # Strategies often share a line, so each has its own dashes as well as its own colour.
 _DASHES = ("-", "-", (0, (5, 3)), (0, (1, 2)), "-", (0, (3, 3)))
 _LOOKS: dict[str, dict[str, Any]] = {
     name: {"label": name, "color": colour, "linestyle": dashes}
-    for name, colour, dashes in zip(STRATEGIES, _COLOURS, _DASHES, strict=False)
+    for name, colour, dashes in zip(STRATEGIES, COLOURS, _DASHES, strict=False)
 }
 _WIDE_RANGE, _MOST_TICKS = 20, 9
 
@@ -80,6 +79,4 @@ def _finished(figure: Figure, format: str) -> bytes:
         axes.grid(alpha=0.25)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
     figure.supxlabel(CAVEAT, fontsize=8, color="#555555")
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=format, dpi=110, metadata={"Date": None})
-    return buffer.getvalue()
+    return picture(figure, format)

@@ -3,11 +3,10 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from ebbtide import _files
 from ebbtide.exceptions import InvalidValue
 
 
@@ -16,7 +15,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self._path, self._stamp = path, ""
-        with self._explained():
+        with _files.writing(self._path):
             path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path).close()
         for link in (path / "latest.json", path / "latest.html"):
@@ -25,7 +24,7 @@ class Folder:
 
     def claim(self, moment: datetime) -> None:
         """Takes the first second from then on that no other run has."""
-        with self._explained():
+        with _files.writing(self._path):
             while True:
                 self._stamp = f"{moment:%Y%m%d_%H%M%S}"
                 try:
@@ -34,8 +33,7 @@ class Folder:
                     moment += timedelta(seconds=1)
 
     def write(self, kind: str, suffix: str, text: str) -> Path:
-        with self._explained():
-            self._file(kind, suffix).write_text(text, "utf-8", "replace")
+        _files.write(self._file(kind, suffix), text)
         return self._file(kind, suffix)
 
     def write_json(self, kind: str, value: object) -> Path:
@@ -44,16 +42,9 @@ class Folder:
     def mark_latest(self, target: Path) -> None:
         link = self._path / f"latest{target.suffix}"
         staged = link.with_name(f".{target.name}")
-        with self._explained():
+        with _files.writing(self._path):
             staged.symlink_to(target.name)
             os.replace(staged, link)
 
     def _file(self, kind: str, suffix: str) -> Path:
         return self._path / f"{kind}_{self._stamp}.{suffix}"
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InvalidValue(f"cannot write to {self._path}: {error.strerror}") from None

@@ -11,10 +11,11 @@ from ebbtide.fields.cyclic_decay_field import CyclicDecayField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.observation import ObservationProtocol
 from ebbtide.fields.write_filter import WriteFilterMixin
+from ebbtide.lab.scratch import DAY
 from ebbtide.lab.tuning import measures
 from ebbtide.lab.tuning.knobs import constants_in_force
 from ebbtide.lab.tuning.measures import Gains
-from ebbtide.lab.tuning.trial import DAY, Trial
+from ebbtide.lab.tuning.trial import Trial
 from ebbtide.models.base import Model
 from ebbtide.models.shortcuts import FloatField, IndexedField, KeyField
 from ebbtide.store.pipeline import Pipeline

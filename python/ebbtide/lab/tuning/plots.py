@@ -1,48 +1,18 @@
-"""The report's figures. This is the one module of the tuner that needs matplotlib."""
+"""The report's figures."""
 
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ebbtide.lab.figures import COLOURS
 from ebbtide.lab.tuning import secrets
 from ebbtide.lab.tuning.analysis import CLIFF, INTERACTION
 from ebbtide.lab.tuning.ledger import Record
 from ebbtide.lab.tuning.measures import NDCG
 from ebbtide.lab.tuning.tables import number
 
-_STYLE: Any = {
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.fontsize": 8,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "ebbtide",
-}
 _RED = "#c1121f"
-# A family has one colour in all of an experiment's plots. Red is kept for cliffs.
-_COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
-    *("#8c564b", "#9467bd", "#a6a619", "#17becf", "#7f7f7f"),
-)
 _FORGETTING = ("true_forgotten", "false_forgotten")
-
-
-@contextmanager
-def style() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE):
-        yield
-
-
-def svg(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return buffer.getvalue()
 
 
 def curve(swept: Record, cliffs: list[Record]) -> Figure:
@@ -83,7 +53,7 @@ def _lines(axes: Axes, swept: Record, measure: str) -> None:
     families = swept["families"] if len(swept["families"]) > 1 else {}
     for at, (name, family) in enumerate(families.items()):
         if any(len(set(family["curves"].get(m, ()))) > 1 for m in (NDCG, *_FORGETTING)):
-            colour = _COLOURS[at % len(_COLOURS)]
+            colour = COLOURS[at % len(COLOURS)]
             axes.plot(family["curves"][measure], ".-", color=colour, linewidth=1, label=name)
     axes.plot(swept["curves"][measure], "o-", color="black", markersize=4, label="mean")
     # A tiny range would make noise look like an effect.
@@ -127,7 +97,7 @@ def _cliff_marks(axes: Axes, swept: Record, cliffs: list[Record]) -> None:
 def _secrets(swept: Record) -> Figure:
     figure, (misses, alarms) = _panels(swept, [secrets.MISSES, secrets.ALARMS])
     kinds = [name for name in swept["curves"] if name.startswith("missed_")]
-    for kind, colour in zip(kinds, _COLOURS, strict=False):
+    for kind, colour in zip(kinds, COLOURS, strict=False):
         misses.plot(
             swept["curves"][kind],
             ".-",

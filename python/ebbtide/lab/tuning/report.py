@@ -6,6 +6,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
+from ebbtide.lab import figures
 from ebbtide.lab.tuning import plots, tables
 from ebbtide.lab.tuning.analysis import CLIFF, HIGH, MEDIUM
 from ebbtide.lab.tuning.ledger import Record
@@ -44,7 +45,7 @@ def _table(rows: tables.Rows) -> str:
 
 
 def _card(title: str, figure: Figure, details: str = "") -> str:
-    image, title = base64.b64encode(plots.svg(figure)).decode(), escape(title)
+    image, title = base64.b64encode(figures.picture(figure, "svg")).decode(), escape(title)
     more = f"<details><summary>Figures</summary>{details}</details>" if details else ""
     source = f"data:image/svg+xml;base64,{image}"
     return f'<section><h3>{title}</h3><img alt="{title}" src="{source}">{more}</section>'
@@ -75,7 +76,7 @@ def _sections(results: Record) -> Iterator[tuple[str, str]]:
 
 
 def render(results: Record) -> str:
-    with plots.style():
+    with figures.style():
         sections = [(escape(title), body) for title, body in _sections(results)]
     run = results["run"]
     versions = ", ".join(

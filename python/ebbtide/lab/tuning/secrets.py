@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from ebbtide import _files
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import UnreadableFile
 from ebbtide.lab.tuning.ledger import Job
@@ -76,10 +77,8 @@ def source_lines(folder: Path | None) -> Counter[str]:
         parts = path.relative_to(root).parts
         is_passed_over = any(part in _NOT_SOURCE or part.startswith(".") for part in parts)
         if path.suffix in _SUFFIXES and not is_passed_over and path.is_file():
-            try:
+            with _files.reading(path):
                 lines.update(path.read_text("utf-8-sig", "replace").splitlines())
-            except OSError as error:
-                raise UnreadableFile(f"{path}: {error.strerror}") from None
     if not lines:
         raise UnreadableFile(f"{root} holds no source files ({' '.join(sorted(_SUFFIXES))})")
     return lines

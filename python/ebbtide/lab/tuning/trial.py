@@ -1,7 +1,6 @@
 """One evaluation: a scenario under some settings, from an empty namespace to its measures."""
 
 import random
-import re
 import time
 import uuid
 import warnings
@@ -9,8 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ebbtide.constants import Defaults, TemporalPeriod
+from ebbtide.constants import Defaults
 from ebbtide.exceptions import StoreError
+from ebbtide.lab.scratch import DAY
 from ebbtide.lab.tuning import measures
 from ebbtide.lab.tuning.knobs import ARGUMENTS, Settings
 from ebbtide.lab.tuning.measures import Gains
@@ -19,7 +19,6 @@ from ebbtide.store.default import use_store
 from ebbtide.store.store import Store
 from ebbtide.store.table import Schema, Table
 
-DAY = float(TemporalPeriod.DAILY)
 # A UTC midnight, at which a cycle with no phase peaks.
 START = 20_000 * DAY
 
@@ -110,10 +109,3 @@ class Sandbox:
         for key in names.registry_key(store.namespace), names.stream_registry_key(store.namespace):
             store._transport.command(key, b"DEL", key, writes=False)
         store._mirrors.drop()
-
-    def server_version(self) -> str:
-        info = self.store._transport.command(b"", b"INFO", b"server", writes=False).decode()
-        # Valkey also gives the version of Redis that it stands in for.
-        versions = dict(re.findall(r"(redis|valkey)_version:(\S+)", info))
-        kind = max(versions, default=None)
-        return f"{kind.title()} {versions[kind]}" if kind else "unknown"

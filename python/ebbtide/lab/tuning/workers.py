@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import EbbtideError
+from ebbtide.health import servers
 from ebbtide.lab.tuning.knobs import Settings, constants_in_force
 from ebbtide.lab.tuning.server import throwaway_server
 from ebbtide.lab.tuning.trial import Evaluation, Sandbox, Scenario
@@ -74,7 +75,7 @@ class Workers:
             self._own.clear()
             # An interrupt may land in an evaluation's own clearing.
             cleanup.callback(self._own.clear)
-            self.server = self._own.server_version()
+            self.server = servers.version(self._own.store) or "unknown"
             self._cleanup = cleanup.pop_all()
         return self
 
