@@ -28,6 +28,7 @@ MAX_PIPELINE_BYTES: Final = 128 << 20
 MAX_DECAY_RATE: Final = 100
 DEFAULT_MIRROR_BYTES: Final = 1 << 30
 
+_CAP_SWITCH = "DEFAULT_MEMORY_MAX_RECORDS"
 _TRUE = frozenset({"1", "true", "yes", "on"})
 _FALSE = frozenset({"0", "false", "no", "off"})
 # For a constant that has a second name in a module, that module.
@@ -62,14 +63,13 @@ def switch_is_on(name: str, default: bool = False) -> bool:
 
 def record_cap_setting() -> int | None:
     """The cap from the environment: 0 for no eviction, None if unset or invalid."""
-    name = "DEFAULT_MEMORY_MAX_RECORDS"
-    value = _setting(name)
+    value = _setting(_CAP_SWITCH)
     if value in _FALSE:
         return 0
     if value.isdecimal():
         return int(value)
     if value:
-        _warn_ignored(name, value)
+        _warn_ignored(_CAP_SWITCH, value)
     return None
 
 

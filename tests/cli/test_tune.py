@@ -223,7 +223,7 @@ def test_failed_evaluations_are_written_and_fail_the_command(call, out, monkeypa
         ("--data {}/latest.json", "latest.json: "),
         ("--source {}", "holds no source files"),
         ("--out {}/latest.json", "is a file"),
-        ("--out {}/latest.json/below", "cannot write to .*below: Not a directory"),
+        ("--out {}/latest.json/below", "cannot write .*below: Not a directory"),
         ("--out {}", "latest.json is not a link"),
         ("--url unix://{}/none", "none"),
     ],

@@ -5,23 +5,25 @@ Once a format is released its folder must not change: it is what every later ver
 
 import dataclasses
 import json
+import shutil
 from pathlib import Path
 
 import ebbtide
-from ebbtide import ConfidenceField, Memory
+from ebbtide import ConfidenceField, Memory, RecallProposal
 from ebbtide.recipes import JournalEntry, MemoryLifecycle, PolicyEntry
 from ebbtide.streams.group import Group
 from ebbtide.transfer import export_model
 from ebbtide.transfer.spelling import spell, unspell
 from tests import servers
 from tests.conftest import Clock
-from tests.format import second_bank
-from tests.format.specimen import Letters, Note, fill
+from tests.format import hook_files, second_bank, specimen, third_bank
+from tests.format.specimen import Letters, Note
 from tests.inspection import dump
 
 FOLDER = Path(__file__).with_name("v1")
 
-_NAMESPACE = "specimen"
+_NAMESPACE = hook_files.NAMESPACE
+BANKS = ("alice", second_bank.BANK, third_bank.BANK)
 
 
 def _commands(store):
@@ -74,12 +76,14 @@ def observe():
         "amendments": [_shown(dataclasses.asdict(one)) for one in memory.amendments()],
         "stats": stats,
         "second bank": second_bank.observe(),
+        "third bank": third_bank.observe(),
         "current": memory.current("deploy-day").text,
         "mental models": [model.name for model in memory.mental_models()],
         "notes": {note.pk: _note(note) for note in Note.query.all()},
         "tombstones": sorted(stone.redis_key for stone in stones),
         "sketches": [Note.seen.might_exist(Note, "tea"), Note.counted.get_frequency(Note, "tea")],
         "drops": Note.never_record_counts(),
+        "proposals": sorted(key for key, _ in RecallProposal.get_pending(Note, "morning")),
         "policies": [_shown(policy.to_dict()) for policy in PolicyEntry.query.all()],
         "journal": sorted(entry.statement for entry in JournalEntry.query.all()),
         "events": sorted(
@@ -89,20 +93,28 @@ def observe():
     }
 
 
+def fill(store, clock):
+    """Makes every kind of state in the default store."""
+    specimen.fill(store, clock)
+    second_bank.fill(clock)
+    third_bank.fill(clock)
+
+
 def write():
     clock = Clock()
-    FOLDER.mkdir(exist_ok=True)
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    FOLDER.mkdir()
+    hook_files.write(FOLDER)
     with (
         servers.start_server() as server,
         ebbtide.Store(server.url, namespace=_NAMESPACE, clock=clock) as store,
         ebbtide.use_store(store),
     ):
         fill(store, clock)
-        second_bank.fill(clock)
         lines = [json.dumps(list(map(spell, command))) + "\n" for command in _commands(store)]
         (FOLDER / "stored.jsonl").write_text("".join(lines))
-        Memory("alice").export(FOLDER / "bank.jsonl")
-        Memory(second_bank.BANK).export(FOLDER / "second-bank.jsonl")
+        for bank in BANKS:
+            Memory(bank).export(FOLDER / f"{bank}.jsonl")
         export_model(Note, FOLDER / "model.jsonl")
         expected = {"now": clock.now, "observed": observe()}
         (FOLDER / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")

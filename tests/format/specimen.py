@@ -6,7 +6,13 @@ from decimal import Decimal
 
 import ebbtide
 from ebbtide import Memory, ObservationProtocol, SupersessionProtocol
-from ebbtide.recipes import JournalEntry, MemoryLifecycle, ProvenanceJournal, tombstones
+from ebbtide.recipes import (
+    JournalEntry,
+    MemoryLifecycle,
+    PolicyEntry,
+    ProvenanceJournal,
+    tombstones,
+)
 from ebbtide.recipes.policy_cache import crystallization_handler
 from ebbtide.store.table import run_together
 from ebbtide.streams.group import Group
@@ -30,6 +36,8 @@ CHAT = [
     {"name": "Bo", "content": "Which part do you sing?", "id": "m2", "time": "2024-05-01T10:01"},
     {"name": "Ada", "content": "Please forget this one.", "id": "m3", "time": "2024-05-01T10:02"},
 ]
+_OUTCOME = {"agent_id": "alice", "state_fingerprint": "f", "action_type": "retry"}
+_OUTCOMES = [(f"{number}-0", _OUTCOME | {"outcome": "success"}) for number in range(6)]
 
 
 class Letters:
@@ -75,9 +83,7 @@ def fill(store, clock):
     """`store` must be the default store, and `clock` its clock."""
     fill_bank(store, clock)
     fill_model(clock)
-    outcome = {"agent_id": "alice", "state_fingerprint": "f", "action_type": "retry"}
-    events = [(f"{number}-0", outcome | {"outcome": "success"}) for number in range(6)]
-    asyncio.run(crystallization_handler(events))
+    asyncio.run(crystallization_handler(_OUTCOMES))
     first = ProvenanceJournal.append(agent_id="alice", statement="Alice prefers tea.").entry
     ProvenanceJournal.supersede(first, agent_id="alice", statement="Alice prefers coffee.")
     lease = {"key": "turn", "token": "holder", "seconds": DAY}
@@ -142,3 +148,39 @@ def fill_model(clock):
     MemoryLifecycle(Note, "relevance", None).tombstone(_note("stale", "Ada had a cold."))
     group = Group("stream:notes", "readers")
     group.acknowledge(group.take(3, 60)[:2])
+
+
+def go_on(clock):
+    """Writes on top of each kind, and finds that the stored state counts."""
+    memory = Memory("alice", embedder=Letters())
+    # Hashes of ids, texts and keys must still come out the same.
+    replay = memory.ingest(CHAT, thread="choir")
+    assert (replay.stored, replay.duplicates, replay.dropped) == (0, 2, ["forgotten"])
+    assert memory.remember("The door code changes soon.").duplicates == 1
+    assert "Thursday" in memory.recall("when do deploys go out?")[0].text
+    latest = memory.remember("Deploys go out on Friday.", key="deploy-day").ids[0]
+    assert [entry.text.split()[-1] for entry in memory.history(latest)] == [
+        "Tuesday.",
+        "Thursday.",
+        "Friday.",
+    ]
+    assert memory.restore(memory.evicted()[0].id)
+    # Only what was left without vectors needs any.
+    assert memory.embed() <= 1
+
+    home = Note(agent="ada", name="Ely", text="Ada lives in Ely.")
+    SupersessionProtocol.save_and_supersede(home, identity_key=("ada", "lives in"))
+    assert [one.name for one in SupersessionProtocol.chain(home)][-2:] == ["Bath", "Ely"]
+    cake = Note.query.get(agent="ada", name="cake")
+    assert Note.resolve_prediction(cake, {"slices": 4}) == 0.5
+    before = Note.counted.get_frequency(Note, "tea")
+    _note("more", "More tea.")
+    assert Note.counted.get_frequency(Note, "tea") == before + 1
+    assert MemoryLifecycle(Note, "relevance", None).restore("Note:ada:stale").text
+    asyncio.run(crystallization_handler(_OUTCOMES))
+    assert PolicyEntry.query.count() == 1
+
+    assert any("no weight" in entry.text for entry in memory)
+    clock.advance(days=400)
+    assert not any("no weight" in entry.text for entry in memory)
+    assert not Note.query.exists(agent="ada", name="weak")

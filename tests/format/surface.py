@@ -1,18 +1,28 @@
-"""The public names with their signatures, and what counts as breaking them."""
+"""What is promised: names and signatures, commands, MCP tools and environment variables."""
 
+import asyncio
 import dataclasses
 import inspect
 import json
+import re
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 import click
 
 import ebbtide
+from ebbtide import constants
 from ebbtide.cli.app import app
+from ebbtide.integrations import mcp_server
 
 PINNED = Path(__file__).with_name("surface.json")
 
+_ROOT = Path(ebbtide.__file__).parent
+_MADE_BY_USERS = {
+    *("AuditableExtractionConfig", "Candidate", "ExtractedFact", "Reference", "Resolution"),
+    *("SamenessResult", "TurnContext", "VerdictResult", "WindowTurn"),
+}
 _PRIVATE = ("ebbtide.cli", "ebbtide.models.mixin")
 _PROTOCOLS = ("__iter__", "__aiter__", "__len__", "__enter__", "__call__")
 _KINDS = dict(
@@ -22,9 +32,8 @@ _KINDS = dict(
 
 def _modules():
     """Those that declare `__all__`."""
-    root = Path(ebbtide.__file__).parent
-    for path in sorted(root.rglob("*.py")):
-        name = ".".join(path.relative_to(root.parent).with_suffix("").parts)
+    for path in sorted(_ROOT.rglob("*.py")):
+        name = ".".join(path.relative_to(_ROOT.parent).with_suffix("").parts)
         if "\n__all__ =" in path.read_text(encoding="utf-8") and not name.startswith(_PRIVATE):
             yield import_module(name.removesuffix(".__init__"))
 
@@ -40,42 +49,80 @@ def signature(function):
     return found
 
 
-def _members(cls):
+def _members(cls, inherited):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("ebbtide")]
-    names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
+    # A public base is described under its own name.
+    public = [base for base in ours[1:] if getattr(ebbtide, base.__name__, None) is base]
+    own = [base for base in ours if inherited or not any(issubclass(p, base) for p in public)]
+    names = {name for base in own for name in (*vars(base), *inspect.get_annotations(base))}
     # The library makes its results, so their constructors may grow.
-    protocols = _PROTOCOLS if dataclasses.is_dataclass(cls) else (*_PROTOCOLS, "__init__")
-    for name in sorted(names):
+    is_result = dataclasses.is_dataclass(cls) and cls.__name__ not in _MADE_BY_USERS
+    protocols = _PROTOCOLS if is_result else (*_PROTOCOLS, "__init__")
+    for name in sorted(names - {"Meta"}):
         if not name.startswith("_") or name in protocols:
             member = inspect.getattr_static(cls, name, None)
             member = getattr(member, "__func__", member)
             yield f".{name}", signature(member) if inspect.isfunction(member) else None
-    if issubclass(cls, Exception):
-        yield from ((f" is a {base.__name__}", None) for base in cls.__mro__[1:-3])
+    bases = cls.__mro__[1:-3] if issubclass(cls, Exception) else public
+    yield from ((f" is a {base.__name__}", None) for base in bases)
+
+
+def _names(everywhere):
+    """A class that several modules offer is described under its shortest path, or `everywhere`."""
+    described = set()
+    for module in sorted(_modules(), key=lambda module: module.__name__.count(".")):
+        aliases = [name for name, home in constants._ALIAS_MODULES.items() if home is module]
+        for name in (*module.__all__, *aliases):
+            path, value = f"{module.__name__}.{name}", getattr(module, name)
+            yield path, signature(value) if inspect.isfunction(value) else None
+            if inspect.isclass(value) and (everywhere or value not in described):
+                described.add(value)
+                yield from ((path + one, form) for one, form in _members(value, everywhere))
 
 
 def _commands(command, words):
-    yield words, None
-    for option in command.params:
-        if isinstance(option, click.Option):
-            yield from ((f"{words} {flag}", None) for flag in option.opts)
-    if isinstance(command, click.Group):
-        context = click.Context(command)
-        for name in command.list_commands(context):
-            yield from _commands(command.get_command(context, name), f"{words} {name}")
+    """A command's form is that of its arguments. Each flag and each choice is a name of its own."""
+    context, arguments = click.Context(command), []
+    for one in command.get_params(context):
+        if isinstance(one, click.Argument):
+            kind = "*" if one.nargs == -1 else "position"
+            arguments.append(f"{kind} {one.name}{'' if one.required or kind == '*' else ' ...'}")
+        labels = one.opts + one.secondary_opts if isinstance(one, click.Option) else [one.name]
+        if isinstance(one, click.Option) and "--help" not in labels:
+            yield from ((f"{words} {flag}", None) for flag in labels)
+        choices = getattr(one.type, "choices", ())
+        yield from ((f"{words} {labels[0]}={choice}", None) for choice in choices)
+    yield words, arguments
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from _commands(command.get_command(context, name), f"{words} {name}")
 
 
-def current():
-    """Each name, with its parameters if it is a function."""
-    found = dict(_commands(app, "ebbtide"))
-    for module in _modules():
-        for name in module.__all__:
-            path, value = f"{module.__name__}.{name}", getattr(module, name)
-            found[path] = signature(value) if inspect.isfunction(value) else None
-            is_on_top = module is not ebbtide and getattr(ebbtide, name, None) is value
-            if inspect.isclass(value) and not is_on_top:
-                found |= {path + member: form for member, form in _members(value)}
-    return found
+def _tools():
+    """As an MCP client is told of them."""
+    server = mcp_server.build(ebbtide.Memory("unused"), 1)
+    for tool in asyncio.run(server.list_tools()):
+        arguments = tool.input_schema["properties"]
+        defaults = {
+            name: f" {one['default']!r}" for name, one in arguments.items() if "default" in one
+        }
+        yield f"mcp {tool.name}", [f"keyword {name}{defaults.get(name, '')}" for name in arguments]
+        for name, one in arguments.items():
+            yield from ((f"mcp {tool.name} {name}={value}", None) for value in one.get("enum", ()))
+
+
+def _variables():
+    """Those whose whole name is a string in the source, and the switches, which have two."""
+    source = "".join(path.read_text(encoding="utf-8") for path in _ROOT.rglob("*.py"))
+    names = re.findall(r'"((?:EBBTIDE|POPOTO|REDIS)_[A-Z0-9_]+)"', source)
+    switches = re.findall(r'(?:switch_is_on\(|_CAP_SWITCH = )"(\w+)"', source)
+    names += [f"{prefix}_{name}" for name in switches for prefix in ("EBBTIDE", "POPOTO")]
+    return ((f"${name}", None) for name in names)
+
+
+@cache
+def current(everywhere=True):
+    """Each name, with its parameters if it takes any."""
+    return dict([*_commands(app, "ebbtide"), *_tools(), *_variables(), *_names(everywhere)])
 
 
 def accepts_every_call(old, new):
@@ -106,19 +153,17 @@ def breaks(pinned, now):
     """What was removed, or changed so that an old call fails. Additions pass."""
     found = []
     for name, old in pinned.items():
-        # A class that is offered on top as well is described there.
-        top = next((f"ebbtide.{name[at:]}" for at, c in enumerate(name) if c.isupper()), name)
-        if (place := name if name in now else top if "." in top[8:] else name) not in now:
+        if name not in now:
             found.append(f"{name} is gone")
-        elif old is not None and not (
-            now[place] is not None and accepts_every_call(old, now[place])
-        ):
-            found.append(f"{name} took {old}, and now takes {now[place]}")
+        elif old is not None and not (now[name] is not None and accepts_every_call(old, now[name])):
+            found.append(f"{name} took {old}, and now takes {now[name]}")
     return found
 
 
 def pin():
-    lines = [f"{json.dumps(name)}: {json.dumps(form)}" for name, form in sorted(current().items())]
+    lines = [
+        f"{json.dumps(name)}: {json.dumps(form)}" for name, form in sorted(current(False).items())
+    ]
     PINNED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -1,27 +1,26 @@
 """Every version must open what format 1 stored and exported, and lose none of it."""
 
 import json
+import shutil
 
 import pytest
 
-from ebbtide import Memory
+from ebbtide import Memory, Store, streams
 from ebbtide.health import diagnose
+from ebbtide.store.transport import Transport
 from ebbtide.transfer import load_model
-from tests.format.fixtures import FOLDER, observe, restore
-from tests.format.specimen import CHAT, Letters, Note
-from tests.inspection import dump
+from tests.format import hook_files, kinds, second_bank, specimen, third_bank
+from tests.format.fixtures import BANKS, FOLDER, fill, observe, restore
+from tests.format.specimen import Note
 from tests.transfer.helpers import exported, unordered
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
 def load(_):
-    reports = [
-        Memory("alice").load(FOLDER / "bank.jsonl"),
-        Memory("carol").load(FOLDER / "second-bank.jsonl"),
-        load_model(Note, FOLDER / "model.jsonl"),
-    ]
-    assert [(report.problems, report.dropped) for report in reports] == [([], {})] * 3
+    reports = [Memory(bank).load(FOLDER / f"{bank}.jsonl") for bank in BANKS]
+    for report in (*reports, load_model(Note, FOLDER / "model.jsonl")):
+        assert (report.problems, report.dropped) == ([], {})
 
 
 def as_far_as(new, old):
@@ -37,31 +36,61 @@ def test_it_opens_whole(any_store, clock, opening):
     clock.now = EXPECTED["now"]
     opening(any_store)
     assert diagnose(any_store).problems == []
-    sources = {"bank": Memory("alice"), "second-bank": Memory("carol"), "model": Note}
+    sources = {bank: Memory(bank) for bank in BANKS} | {"model": Note}
     for name, source in sources.items():
         lines = (FOLDER / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
         assert unordered(exported(source)) == unordered(map(json.loads, lines))
     assert as_far_as(observe(), EXPECTED["observed"]) == EXPECTED["observed"]
 
-    # Hashes of ids, texts and keys must still come out the same.
-    memory = Memory("alice", embedder=Letters())
-    replay = memory.ingest(CHAT, thread="choir")
-    assert (replay.stored, replay.duplicates, replay.dropped) == (0, 2, ["forgotten"])
-    assert memory.remember("The door code changes soon.").duplicates == 1
-    assert "Thursday" in memory.recall("when do deploys go out?")[0].text
-    assert memory.restore(memory.evicted()[0].id) and diagnose(any_store).problems == []
+    # It is in no bank, and no model has it.
+    mail = [fields["from"] for _, fields in streams.read("stream:mail")]
+    assert mail == (["another client"] if opening is restore else [])
 
 
-def test_the_fixture_holds_every_kind_of_state(store):
+@pytest.mark.parametrize("opening", [restore, load])
+def test_it_can_be_written_on(store, clock, opening):
+    clock.now = EXPECTED["now"]
+    opening(store)
+    for part in (third_bank, second_bank, specimen):
+        part.go_on(clock)
+        assert diagnose(store).problems == []
+
+
+def test_the_hook_takes_up_its_files(server_url, tmp_path):
+    shutil.copytree(FOLDER / "hook", tmp_path / "hook")
+    (tmp_path / "hook").chmod(0o700)
+    hook_files.run(tmp_path, server_url, "hook", hook_event_name="SessionEnd")
+    with Store(server_url, namespace=hook_files.NAMESPACE) as store:
+        memory = Memory(hook_files.BANK, store=store)
+        assert sorted(entry.text for entry in memory) == hook_files.SAID
+    assert list((tmp_path / "hook").glob("*.json")) == []
+
+    settings = tmp_path / ".claude/settings.json"
+    settings.parent.mkdir()
+    shutil.copy(FOLDER / "claude-settings.json", settings)
+    words = ("install", "claude-code", "--scope", "project", "--uninstall")
+    hook_files.run(tmp_path, server_url, *words)
+    assert not settings.exists() or "ebbtide" not in settings.read_text()
+
+
+def test_the_fixture_holds_every_documented_kind_of_state(store):
     restore(store)
-    held = dump(store)
+    assert {"side qp", "index r", "cell #until", "key vectors"} <= kinds.documented()
+    assert kinds.documented() - kinds.held(store) == set()
 
-    def kinds(suffix):
-        return {name[:1].decode() for key in held if key.endswith(suffix) for name in held[key]}
 
-    assert kinds(b":side") >= set("hdefiklmqstuw")
-    assert kinds(b":index") >= set("bcdgknpqrtuvwx")
-    cells = ("#cue", "#amends", "#stated", "#identities", "#worded", "#lift")
-    assert all(cell in repr(held) for cell in cells)
-    assert any(b":vectors:" in key for key in held)
-    assert any(held[key] for key in held if key.endswith(b":events"))
+def test_making_it_runs_every_write_and_leaves_no_kind_that_it_lacks(store, clock, monkeypatch):
+    """If not, add the state to a `fill`, and run `python -m tests.format.fixtures`."""
+    ran, run = set(), Transport.run
+
+    def noting(self, script, *args, **options):
+        ran.update(script.name.split("+"))
+        return run(self, script, *args, **options)
+
+    monkeypatch.setattr(Transport, "run", noting)
+    fill(store, clock)
+    assert kinds.operations() and kinds.operations() - ran == set()
+
+    with Store(store.url, namespace=f"stored-{store.namespace}") as stored:
+        restore(stored)
+        assert kinds.held(store) - kinds.held(stored) == set()

@@ -1,6 +1,7 @@
 import pytest
 
 from ebbtide import Defaults, Store, StoreUnavailable, _core
+from ebbtide.health import servers
 from ebbtide.lab.tuning import conversations, feedback, fixed, knobs, secrets
 from ebbtide.lab.tuning.families import FamilyScenarioFactory
 from ebbtide.lab.tuning.generated import ScenarioFactory
@@ -105,7 +106,7 @@ def test_scenarios_leave_nothing_on_any_server(any_url):
             evaluation = sandbox.evaluate(SCENARIOS[name], ())
             assert evaluation.error is None and 0.5 < evaluation.measures["ndcg@5"] <= 1
         assert keys_of(sandbox.store) == []
-        assert sandbox.server_version().startswith(("Redis ", "Valkey "))
+        assert servers.version(sandbox.store).startswith(("Redis ", "Valkey "))
 
 
 def test_a_failure_is_recorded_and_cleaned_up(sandbox):

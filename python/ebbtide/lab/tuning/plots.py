@@ -1,6 +1,5 @@
 """The report's figures."""
 
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
