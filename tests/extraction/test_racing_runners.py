@@ -32,9 +32,9 @@ def doomed(life, seed):
         if next(left) == 0:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def run(*args):
+    def run(*args, **options):
         tick()
-        reply = send(*args)
+        reply = send(*args, **options)
         tick()
         return reply
 
