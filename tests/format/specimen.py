@@ -16,6 +16,7 @@ from ebbtide.recipes import (
 from ebbtide.recipes.policy_cache import crystallization_handler
 from ebbtide.store.table import run_together
 from ebbtide.streams.group import Group
+from tests.inspection import holds
 
 DAY = 86_400
 ODD_VALUES = {
@@ -181,6 +182,7 @@ def go_on(clock):
     assert PolicyEntry.query.count() == 1
 
     assert any("no weight" in entry.text for entry in memory)
+    assert holds(memory.store, "Hardly worth it.")
     clock.advance(days=400)
     assert not any("no weight" in entry.text for entry in memory)
-    assert not Note.query.exists(agent="ada", name="weak")
+    assert Note.query.count(agent="ada") and not holds(memory.store, "Hardly worth it.")
