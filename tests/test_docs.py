@@ -1,5 +1,6 @@
 """The manual's samples run, what it names exists, and its links lead somewhere."""
 
+import ast
 import doctest
 import json
 import os
@@ -15,6 +16,7 @@ import pytest
 
 import ebbtide
 from ebbtide.cli.app import app
+from tests.format import surface
 from tests.llm.loopback import serving
 from tests.manual import PAGES, ROOT, blocks, commands, prose_of, text_of
 
@@ -22,6 +24,7 @@ from tests.manual import PAGES, ROOT, blocks, commands, prose_of, text_of
 FIRST_PAGES = ["README.md", "docs/quickstart.md"]
 # Their samples rank by decay, which each engine does.
 RANKING_PAGES = ["docs/models.md"]
+EXAMPLES = sorted(f"examples/{path.name}" for path in ROOT.glob("examples/*.py"))
 WITH_PYTHON = [page for page in PAGES if page not in FIRST_PAGES and blocks(page, "python")]
 
 
@@ -157,6 +160,37 @@ def test_the_commands_that_a_page_names_exist(page):
 def test_a_command_that_does_not_exist_is_caught(line):
     with pytest.raises(AssertionError):
         check_command(line.split())
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_files_that_a_page_names_exist(page):
+    named = re.findall(
+        r"`((?:tests|benches|examples|lua|rust|\.ci|\.github)/[\w./-]+)`", text_of(page)
+    )
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+@pytest.fixture(scope="module")
+def public():
+    """Each public path, and the modules on the way to it."""
+    paths = [path.split(".") for path in surface.current()]
+    return {".".join(parts[:end]) for parts in paths for end in range(1, len(parts) + 1)}
+
+
+@pytest.mark.parametrize("page", [*PAGES, *EXAMPLES])
+def test_only_public_names_are_taught(page, public):
+    sources = [text_of(page)] if page in EXAMPLES else [one.code for one in blocks(page, "python")]
+    taught = {
+        f"{node.module}.{alias.name}"
+        for source in sources
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("ebbtide")
+        for alias in node.names
+    }
+    # The names of stored tables look like paths.
+    if page != "docs/storage.md":
+        taught |= set(re.findall(r"`(ebbtide(?:\.\w+)+)", text_of(page)))
+    assert taught - public == set()
 
 
 def test_the_command_line_page_has_every_command():

@@ -2,5 +2,6 @@
 
 from ebbtide.conversation.chunks import Chunk, chunk_text
 from ebbtide.conversation.messages import Message, read_messages
+from ebbtide.conversation.tools import transcript_messages
 
-__all__ = ["Chunk", "Message", "chunk_text", "read_messages"]
+__all__ = ["Chunk", "Message", "chunk_text", "read_messages", "transcript_messages"]
