@@ -33,8 +33,9 @@ _TRUE = frozenset({"1", "true", "yes", "on"})
 _FALSE = frozenset({"0", "false", "no", "off"})
 # For a constant that has a second name in a module, that module.
 _ALIAS_MODULES: dict[str, ModuleType] = {}
-# Fields refuse other values when they are declared, which for our own models is at import.
-_DECLARABLE: dict[str, tuple[Callable[[float], bool], str]] = {
+# Fields read these when they are declared, which for our own models is at import, and refuse other
+# values.
+DECLARED: dict[str, tuple[Callable[[float], bool], str]] = {
     "DECAY_RATE": (lambda x: 0 < x <= MAX_DECAY_RATE, f"above 0 and at most {MAX_DECAY_RATE}"),
     "INITIAL_CONFIDENCE": (lambda x: 0 <= x <= 1, "from 0 to 1"),
     "CONFIDENCE_EVIDENCE_CAP": (lambda x: x >= 1, "1 or more"),
@@ -239,7 +240,7 @@ def _of_its_kind(name: str, value: Any) -> object:
     if type(value) is not kind or (kind is float and not math.isfinite(value)):
         words = {float: "a finite number", int: "a whole number", bool: "true or false"}
         raise InvalidValue(f"{name} must be {words.get(kind, f'a {kind.__name__}')}, not {value!r}")
-    if (rule := _DECLARABLE.get(name)) and not rule[0](value):
+    if (rule := DECLARED.get(name)) and not rule[0](value):
         raise InvalidValue(f"{name} must be {rule[1]}, not {value!r}")
     return value
 

@@ -23,6 +23,11 @@ _MADE_BY_USERS = {
     *("AuditableExtractionConfig", "Candidate", "ExtractedFact", "Reference", "Resolution"),
     *("SamenessResult", "TurnContext", "VerdictResult", "WindowTurn"),
 }
+# Stored fields, whose names can have no underscore.
+_INTERNAL = {
+    "ClaimClass": {"keywords", "local_id", "revision", "slots", "statement"},
+    "ClaimMembership": {"restates"},
+}
 _PRIVATE = ("ebbtide.cli", "ebbtide.models.mixin")
 _PROTOCOLS = ("__iter__", "__aiter__", "__len__", "__enter__", "__call__")
 _KINDS = dict(
@@ -58,7 +63,7 @@ def _members(cls, inherited):
     # The library makes its results, so their constructors may grow.
     is_result = dataclasses.is_dataclass(cls) and cls.__name__ not in _MADE_BY_USERS
     protocols = _PROTOCOLS if is_result else (*_PROTOCOLS, "__init__")
-    for name in sorted(names - {"Meta"}):
+    for name in sorted(names - _INTERNAL.get(cls.__name__, set()) - {"Meta"}):
         if not name.startswith("_") or name in protocols:
             member = inspect.getattr_static(cls, name, None)
             member = getattr(member, "__func__", member)

@@ -17,10 +17,9 @@ from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.fields.td_value_field import TDValueField
 from ebbtide.models.base import Model, checked_instance
 from ebbtide.models.field import field_names
-from ebbtide.recipes.policy_counting import Entry, Z, checked_entries, counting_steps
+from ebbtide.recipes.policy_counting import Entry, Z, checked_entries, crystallize
 from ebbtide.recipes.policy_entry import PolicyEntry
 from ebbtide.store.default import default_store
-from ebbtide.store.pipeline import Pipeline, enqueue, nothing
 
 if TYPE_CHECKING:
     import numpy
@@ -136,14 +135,7 @@ async def crystallization_handler(entries: Iterable[Entry]) -> None:
 
     Counts last from batch to batch. An id that comes again is not counted again.
     """
-    await asyncio.to_thread(_crystallize, entries)
-
-
-def _crystallize(entries: Iterable[Entry]) -> None:
-    pipeline = Pipeline()
-    for step in counting_steps(entries):
-        enqueue([step], nothing, pipeline)
-    pipeline.execute()
+    await asyncio.to_thread(crystallize, entries)
 
 
 async def temporal_discovery_handler(entries: Iterable[Entry]) -> list[tuple[int, float, int]]:

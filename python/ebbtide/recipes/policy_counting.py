@@ -1,4 +1,4 @@
-"""Turns a batch of events into the steps that count them, and that crystallize policies."""
+"""Counts a batch of events on the server, which crystallizes the policies that they justify."""
 
 import hashlib
 import json
@@ -13,6 +13,7 @@ from ebbtide.exceptions import InvalidType
 from ebbtide.models.db_key import key_text
 from ebbtide.models.saving import SavePlan
 from ebbtide.recipes.policy_entry import PolicyEntry
+from ebbtide.store.pipeline import Pipeline, enqueue, nothing
 from ebbtide.store.table import Step
 
 Entry = tuple[str, Mapping[str, Any]]
@@ -33,7 +34,7 @@ def checked_entries(entries: Iterable[Entry]) -> list[Entry]:
         raise InvalidType("entries must be a list of (id, fields) pairs") from None
 
 
-def counting_steps(entries: Iterable[Entry]) -> list[Step]:
+def crystallize(entries: Iterable[Entry]) -> None:
     """One step for each agent, state and action. An event that lacks the last two is skipped."""
     groups: dict[tuple[str, ...], list[Entry]] = {}
     for id, fields in checked_entries(entries):
@@ -41,7 +42,10 @@ def counting_steps(entries: Iterable[Entry]) -> list[Step]:
         if state not in (None, "") and action not in (None, ""):
             agent = "default" if fields.get("agent_id") in (None, "") else fields["agent_id"]
             groups.setdefault(tuple(map(key_text, (agent, state, action))), []).append((id, fields))
-    return [_step(triple, events) for triple, events in groups.items()]
+    pipeline = Pipeline()
+    for triple, events in groups.items():
+        enqueue([_step(triple, events)], nothing, pipeline)
+    pipeline.execute()
 
 
 def _step(triple: tuple[str, ...], events: list[Entry]) -> Step:

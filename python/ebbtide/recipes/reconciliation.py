@@ -29,7 +29,6 @@ from ebbtide.streams import StreamConsumer
 from ebbtide.streams.events import Event
 
 __all__ = [
-    "CLAIM_TYPES",
     "ClaimClass",
     "ClaimMembership",
     "ReconcileOutcome",

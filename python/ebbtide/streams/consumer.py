@@ -14,7 +14,7 @@ from ebbtide.streams.group import Group, Lease
 
 __all__ = ["StreamConsumer"]
 
-_log = logging.getLogger("ebbtide")
+_log = logging.getLogger(__name__)
 
 # No command waits on keys in several cluster slots, so an idle consumer polls.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 0.25

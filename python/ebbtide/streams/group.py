@@ -14,7 +14,7 @@ from ebbtide.store.names import Partition
 from ebbtide.store.table import Step, Table, run_together
 from ebbtide.streams import events
 
-_log = logging.getLogger("ebbtide")
+_log = logging.getLogger(__name__)
 
 # Bounds the time for which one script holds the server.
 _MOST_PER_CALL = 1000

@@ -27,7 +27,9 @@ def _writable(path: str, source: str) -> Path:
     if path == "-":
         raise InvalidValue("give the path of a file to write, not -")
     is_file = target.parent.is_dir() and not target.is_dir()
-    if not is_file or not os.access(target if target.exists() else target.parent, os.W_OK):
+    # A file is replaced by a new one beside it.
+    is_device = target.exists() and not target.is_file()
+    if not is_file or not os.access(target if is_device else target.parent, os.W_OK):
         raise InvalidValue(f"cannot write a file at {path}")
     if target.exists() and target.samefile(source):
         raise InvalidValue(f"{path} is the set itself; write to another file")

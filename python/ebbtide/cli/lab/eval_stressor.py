@@ -1,5 +1,6 @@
 """`ebbtide eval stressor`."""
 
+from ebbtide.cli.stopping import interruptible
 from typing import Any
 
 import click
@@ -25,6 +26,7 @@ _COUNTS = ("traces", "embedding_calls", "memory_bytes")
 @click.option("--persistence", is_flag=True, help="Let drift slow decay.")
 @url_option
 @json_option
+@interruptible()
 def stressor(
     form: str | None,
     trials: int,

@@ -1,5 +1,6 @@
 """`ebbtide simulate` and `ebbtide eval compaction`. Each loads its work late."""
 
+from ebbtide.cli.stopping import interruptible
 from typing import Any
 
 import click
@@ -60,6 +61,7 @@ def simulate(**arguments: Any) -> None:
 @click.option("--language", default="english", help="For conversations that name none.")
 @url_option
 @json_option
+@interruptible()
 def compaction(**arguments: Any) -> None:
     """Compact FILE's conversations, and measure what evidence stays in reach.
 

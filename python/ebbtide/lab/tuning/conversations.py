@@ -5,6 +5,7 @@ sentence with no fact is noise. A turn may give the `days` since the last, an `i
 facts that it `needs`, and those that it `overturns`. `briefing` grades what matters at the end.
 """
 
+from ebbtide.recipes import assembly_paths
 import itertools
 import json
 import logging
@@ -110,7 +111,7 @@ class _Agent:
 @contextmanager
 def _without_fallback_warnings() -> Iterator[None]:
     """Small talk matches no memory, and the assembler would say so each time."""
-    log = logging.getLogger("ebbtide.recipes.assembly_paths")
+    log = assembly_paths._log
     was_disabled, log.disabled = log.disabled, True
     try:
         yield

@@ -1,6 +1,5 @@
 """Seven scenarios, each built around one group of constants."""
 
-import asyncio
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -10,7 +9,8 @@ from ebbtide.fields.td_value_field import TDValueField
 from ebbtide.lab.tuning.notes import Notes, names, noisy_outcome
 from ebbtide.lab.tuning.trial import Scenario, Trial
 from ebbtide.recipes.context_assembler import ContextAssembler
-from ebbtide.recipes.policy_cache import PolicyEntry, crystallization_handler
+from ebbtide.recipes.policy_counting import crystallize
+from ebbtide.recipes.policy_entry import PolicyEntry
 from ebbtide.store.pipeline import Pipeline
 
 _NOISE = 0.2
@@ -146,7 +146,7 @@ def policy_cache(trial: Trial) -> None:
         for name, one in actions.items()
         for won in one.outcomes[_LATER_REWARDS:]
     ]
-    asyncio.run(crystallization_handler((f"{at}-0", event) for at, event in enumerate(events)))
+    crystallize((f"{at}-0", event) for at, event in enumerate(events))
     pipeline = Pipeline()
     for policy in PolicyEntry.query.all(agent_id="default"):
         action = actions[policy.action_type]

@@ -13,7 +13,10 @@ from urllib.parse import quote
 from ebbtide.exceptions import StoreUnavailable
 from ebbtide.store import server_binary, server_folder
 
-_OPTIONS = ("--port", "0", "--unixsocket", server_folder.SOCKET, "--save", "")
+_OPTIONS = (
+    *("--port", "0", "--unixsocket", server_folder.SOCKET, "--save", ""),
+    *("--latency-tracking", "no"),
+)
 # The shell waits for its input to close, which happens however this process ends.
 _WATCHED = f'"$@" >{server_folder.LOG} 2>&1 & read _; kill $!; wait; rm -rf "$0"'
 _START_SECONDS, _POLL_SECONDS = 20.0, 0.002
