@@ -221,7 +221,10 @@ def test_a_model_that_fails_on_a_question_stops_the_run(run, write, store, role)
         (["demo"], "ebbtide.Memory.recall"),
         (["calibrate", "--records", "200"], "ebbtide.lab.calibration.relative_time"),
         (["eval", "stressor", "--form", "basic", "--embedder", "none"], "ebbtide.Memory.recall"),
-        (["eval", "compaction", str(EVERYDAY), "--window", "200", "--strategy", "lcm-subagent"], "ebbtide.Memory.recall"),
+        (
+            ["eval", "compaction", str(EVERYDAY), "--window", "200", "--strategy", "lcm-subagent"],
+            "ebbtide.Memory.recall",
+        ),
     ],
     ids=["eval", "demo", "calibrate", "stressor", "compaction"],
 )

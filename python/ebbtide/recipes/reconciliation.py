@@ -19,7 +19,7 @@ from ebbtide.claims.ledger import Ledger
 from ebbtide.claims.members import leaders
 from ebbtide.claims.reconciler import ReconcileOutcome, Reconciler, is_claim
 from ebbtide.claims.shortlist import shortlist_candidates
-from ebbtide.claims.slots import CLAIM_TYPES, Standing, claim_slot, compare, slot_for_entry
+from ebbtide.claims.slots import Standing, claim_slot, compare, slot_for_entry
 from ebbtide.claims.text_judge import TextJudge
 from ebbtide.claims.upkeep import replay
 from ebbtide.constants import MAX_QUERY_BYTES, module_aliases

@@ -1,6 +1,5 @@
 """`ebbtide eval stressor`."""
 
-from ebbtide.cli.stopping import interruptible
 from typing import Any
 
 import click
@@ -8,6 +7,7 @@ import click
 from ebbtide.cli import output
 from ebbtide.cli.lab import printing
 from ebbtide.cli.options import json_option, url_option
+from ebbtide.cli.stopping import interruptible
 
 _RETRIEVERS = ["default", "keywords", "bm25", "vector", "rrf"]
 _COUNTS = ("traces", "embedding_calls", "memory_bytes")

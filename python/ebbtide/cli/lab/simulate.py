@@ -1,11 +1,11 @@
 """`ebbtide simulate` and `ebbtide eval compaction`. Each loads its work late."""
 
-from ebbtide.cli.stopping import interruptible
 from typing import Any
 
 import click
 
 from ebbtide.cli.options import json_option, url_option
+from ebbtide.cli.stopping import interruptible
 
 _strategy_option = click.option(
     "--strategy", "strategies", multiple=True, metavar="NAMES", help="Only these. [default: all]"

@@ -5,10 +5,8 @@ sentence with no fact is noise. A turn may give the `days` since the last, an `i
 facts that it `needs`, and those that it `overturns`. `briefing` grades what matters at the end.
 """
 
-from ebbtide.recipes import assembly_paths
 import itertools
 import json
-import logging
 import statistics
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -23,6 +21,7 @@ from ebbtide.lab.tuning import measures
 from ebbtide.lab.tuning.measures import Gains
 from ebbtide.lab.tuning.trial import Scenario, Trial
 from ebbtide.models.shortcuts import KeyField
+from ebbtide.recipes import assembly_paths
 from ebbtide.recipes.context_assembler import AssemblyResult
 from ebbtide.recipes.default_memory import DefaultMemory
 from ebbtide.recipes.subconscious_memory import SubconsciousMemory
