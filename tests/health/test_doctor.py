@@ -308,6 +308,21 @@ def test_an_unreadable_row_is_named_and_set_aside(store, tmp_path, damage, embed
         diagnose(store, set_aside=aside)
 
 
+def test_a_torn_row_is_set_aside_past_its_deadline_and_a_backup_brings_it_back(
+    memory, clock, tmp_path
+):
+    ids = [memory.remember(f"Tea at {hour}.", ttl=ttl).ids[0] for hour, ttl in ((4, 9), (5, 999))]
+    memory.export(tmp_path / "backup")
+    for id in ids:
+        memory.store._transport.client.hset(memory._table.keys.keys[0], id, b"\x85\xa1")
+    clock.advance(10)
+    with pytest.raises(CorruptData, match="--set-aside"):
+        memory.remember("Tea at six.")
+    assert diagnose(memory.store, set_aside=tmp_path / "aside").ok
+    assert memory.load(tmp_path / "backup").ok
+    assert [entry.text for entry in memory] == ["Tea at 5."]
+
+
 @pytest.mark.parametrize("field", [b"tgone", b"elinks\0node"])
 def test_unreadable_state_is_set_aside(memory, tmp_path, field):
     memory.remember("Tea at four.")
