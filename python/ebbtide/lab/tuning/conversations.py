@@ -10,7 +10,7 @@ import json
 import statistics
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.write_filter import WriteFilterMixin
 from ebbtide.lab.tuning import measures
+from ebbtide.lab.tuning.knobs import declared_constants
 from ebbtide.lab.tuning.measures import Gains
 from ebbtide.lab.tuning.trial import Scenario, Trial
 from ebbtide.models.shortcuts import KeyField
@@ -35,17 +36,18 @@ def fixture(name: str) -> Any:
     return json.loads((Path(__file__).with_name("fixtures") / f"{name}.json").read_bytes())
 
 
-def _declare() -> Any:
+@lru_cache(maxsize=16)
+def _declare(constants: tuple[float, ...]) -> Any:
     """`DefaultMemory` with a write filter, and with keys that are the same in every run."""
-    serials = itertools.count()
-    body = {
-        "memory_id": KeyField(default=lambda: f"{next(serials):04}"),
+    body: dict[str, Any] = {
+        "memory_id": KeyField(default=lambda: f"{next(model.serials):04}"),
         "relevance": DecayingSortedField(base_score_field="importance", partition_by="agent_id"),
         "confidence": ConfidenceField(),
         "compute_filter_score": lambda memory: memory.importance,
         "_max_records_per_agent": 0,
     }
-    return type("Recollection", (WriteFilterMixin, DefaultMemory), body)
+    model: Any = type("Recollection", (WriteFilterMixin, DefaultMemory), body)
+    return model
 
 
 class _Agent:
@@ -54,8 +56,10 @@ class _Agent:
     def __init__(self, trial: Trial, turns: list[Any]) -> None:
         given, self._trial = trial.arguments, trial
         trust = given["confidence_weight"]
+        model = _declare(declared_constants())
+        model.serials = itertools.count()
         self.memory = SubconsciousMemory(
-            _declare(),
+            model,
             _AGENT,
             {"relevance": 1 - trust, "confidence": trust},
             given["max_items"],

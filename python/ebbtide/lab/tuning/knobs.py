@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ebbtide.constants import Defaults
+from ebbtide.constants import DECLARED, Defaults
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.recipes.subconscious_memory import SubconsciousMemory
 
@@ -15,6 +15,11 @@ Settings = tuple[tuple[str, float], ...]
 
 def constants_in_force() -> dict[str, Any]:
     return {name: value for name, value in vars(Defaults).items() if name.isupper()}
+
+
+def declared_constants() -> tuple[float, ...]:
+    """Those that fields read when they are declared, so that other values need another model."""
+    return tuple(getattr(Defaults, name) for name in DECLARED)
 
 
 def _default(function: Callable[..., object], name: str) -> Any:

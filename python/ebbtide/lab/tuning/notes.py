@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from ebbtide.constants import DECLARED, Defaults, TemporalPeriod
+from ebbtide.constants import TemporalPeriod
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.cyclic_decay_field import CyclicDecayField
@@ -13,6 +13,7 @@ from ebbtide.fields.observation import ObservationProtocol
 from ebbtide.fields.write_filter import WriteFilterMixin
 from ebbtide.lab.scratch import DAY
 from ebbtide.lab.tuning import measures
+from ebbtide.lab.tuning.knobs import declared_constants
 from ebbtide.lab.tuning.measures import Gains
 from ebbtide.lab.tuning.trial import Trial
 from ebbtide.models.base import Model
@@ -25,7 +26,7 @@ _DEPTH = 10
 
 @lru_cache(maxsize=64)
 def _declare(mixins: tuple[type, ...], cyclic: bool, constants: tuple[object, ...]) -> Any:
-    """Fields read `Defaults` when they are declared, so other `constants` need another model."""
+    """One model for each set of `constants`."""
     rhythm: dict[str, Any] = {"cycles": [(TemporalPeriod.DAILY, 0.3)], "pressure_rate": 0.05}
     decay, options = (CyclicDecayField, rhythm) if cyclic else (DecayingSortedField, {})
     body = {
@@ -52,7 +53,7 @@ class Notes:
     """
 
     def __init__(self, trial: Trial, *mixins: type, cyclic: bool = False) -> None:
-        self.model = _declare(mixins, cyclic, tuple(getattr(Defaults, name) for name in DECLARED))
+        self.model = _declare(mixins, cyclic, declared_constants())
         self.kept: dict[str, Any] = {}
         self.pipeline = Pipeline()
         self._trial = trial
