@@ -17,6 +17,7 @@ from ebbtide.cli.lab.simulate import simulate
 from ebbtide.cli.lab.tune import tune
 from ebbtide.cli.output import printable
 from ebbtide.cli.reflect import refine, reflect
+from ebbtide.cli.ui import ui
 from ebbtide.exceptions import EbbtideError
 
 
@@ -39,6 +40,7 @@ for command in (
     reflect,
     simulate,
     tune,
+    ui,
     server.server,
 ):
     app.add_command(command)

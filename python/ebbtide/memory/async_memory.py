@@ -44,6 +44,8 @@ class AsyncMemory:
     history = _awaited(Memory.history)
     entries = _awaited(Memory.entries)
     update = _awaited(Memory.update)
+    correct = _awaited(Memory.correct)
+    evict = _awaited(Memory.evict)
     retract = _awaited(Memory.retract)
     amendments = _awaited(Memory.amendments)
     amend = _awaited(Memory.amend)

@@ -1,12 +1,13 @@
 """`Memory`: one bank of entries."""
 
+from ebbtide.memory.calls.correcting import Correcting
 from ebbtide.memory.calls.editing import Editing
 from ebbtide.memory.calls.reading import Reading
 from ebbtide.memory.calls.storing import Storing
 from ebbtide.memory.calls.upkeep import Upkeep
 
 
-class Memory(Storing, Editing, Reading, Upkeep):
+class Memory(Storing, Correcting, Editing, Reading, Upkeep):
     """A bank of memories. Its name is any non-empty string. Banks never see each other.
 
     With an `embedder`, recall also matches by meaning. It is a provider, or `"local"` for a small

@@ -1,0 +1,14 @@
+-- Turns one current entry of a bank into a tombstone, as the cap would.
+-- args.key: the entry's id
+-- args.keep: the most tombstones
+-- Returns false if its validity has ended. History stays, since a chain needs its links.
+local call = require("lib.call")
+local rows = require("lib.rows")
+local tombstones = require("lib.tombstones")
+
+return function(tbl, args)
+  local cells = rows.require(tbl, args.key)
+  if (cells["validity#until"] or math.huge) <= call.now then return false end
+  tombstones.bury(tbl, args.key, cells, "cap", 0, args.keep)
+  return true
+end

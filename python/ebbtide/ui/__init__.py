@@ -1,0 +1,1 @@
+"""The local pages behind `ebbtide ui`. They need the `ui` extra."""

@@ -1,0 +1,74 @@
+"""The forms that write, over HTTP."""
+
+from ebbtide import Memory
+from tests.inspection import dump, holds
+
+BANK = "harbour-api"
+
+
+def test_pin_and_unpin(site, told):
+    memory, ids = told
+    for action, pinned in (("pin", True), ("unpin", False)):
+        assert site.post(action, bank=BANK, id=ids["staging"]).status == 200
+        assert memory.get(ids["staging"]).pinned is pinned
+
+
+def test_a_correction_leads_to_the_new_entry(site, told):
+    memory, ids = told
+    page = site.post("correct", "Staging listens\r\non 6543.", bank=BANK, id=ids["staging"])
+    new = memory.recall("staging")[0]
+    assert new.text == "Staging listens\non 6543."
+    assert page.ids("chain") == [ids["staging"], new.id] and "Corrected." in page.text()
+
+
+def test_a_correction_may_be_long(site, memory):
+    id, text = memory.remember("Lunch is at noon.").ids[0], "Le déjeuner est à midi. " * 30_000
+    assert site.post("correct", text.strip(), bank="alice", id=id).status == 200
+    assert [entry.text for entry in memory] == [text.strip()]
+
+
+def test_the_firewall_screens_a_correction(site, told, store):
+    memory, ids = told
+    target = {"bank": BANK, "id": ids["staging"]}
+    blocked = site.post("correct", "Off the record: it is 6543.", **target)
+    assert blocked.status == 400 and "firewall blocked this text (off the record)" in blocked.text()
+    assert "it is 6543.</textarea>" in blocked.html and not holds(store, "it is 6543")
+    assert memory.get(ids["staging"]).valid_until is None
+    assert "replaced a secret" in site.post("correct", "Use DB_PASS=pw123456", **target).text()
+    assert not holds(store, "pw123456")
+
+
+def test_a_refused_action_changes_nothing(site, told, store):
+    memory, ids = told
+    other = Memory("other", store=store).remember("Lunch is at noon.").ids[0]
+    before = dump(store)
+    for action, id, text, status, cause in [
+        ("correct", ids["staging"], " ", 400, "must not be blank"),
+        ("correct", ids["staging"], memory.get(ids["staging"]).text, 400, "that text already"),
+        ("correct", ids["tuesday"], "We deploy on Monday.", 400, "no longer current"),
+        ("evict", ids["tuesday"], None, 400, "no longer current"),
+        ("restore", ids["staging"], None, 404, "has not been evicted"),
+        *((a, other, "Text.", 404, "no entry") for a in ("pin", "correct", "evict", "forget")),
+    ]:
+        reply = site.post(action, text, bank=BANK, id=id)
+        assert reply.status == status and cause in reply.text(), (action, cause)
+    assert dump(store) == before
+
+
+def test_only_forgetting_for_good_deletes_the_text(site, told, store):
+    memory, ids = told
+    target = {"bank": BANK, "id": ids["staging"]}
+    assert "port 5433" in site.post("evict", **target).text() and not memory.recall("staging")
+    assert "Restored." in site.post("restore", **target).text() and memory.recall("staging")
+    site.post("evict", **target)
+    assert "Nothing to restore" in site.post("forget", **target).text()
+    assert not holds(store, "port 5433")
+
+
+def test_what_a_cap_evicted_is_listed_in_pages(site, store):
+    memory = Memory("a", store=store, max_records=1)
+    memory.remember_many(f"Note {n}." for n in range(31))
+    first = site.get("forgotten", bank="a")
+    pages = first.html + site.get(first.next()).html
+    places = [pages.index(f"id={entry.id}") for entry in memory.evicted()]
+    assert len(places) == 30 and places == sorted(places) and pages.count(">Restore<") == 30
