@@ -28,23 +28,26 @@ _STYLE = {
     "xtick.major.pad": 6,
     "ytick.major.size": 0,
 }
+# Any finite importance may be stored, but an axis overflows past this.
+_LARGEST = 1e300
 _XLINK = "{http://www.w3.org/1999/xlink}href"
 # Matplotlib's settings are global, and it is not safe for threads.
 _DRAWING = threading.Lock()
 
 
 def decay(decay: Decay) -> Markup:
+    start = decay.curve[0][0]
+    curve = {t: ((t - start) / DAY, max(min(s, _LARGEST), -_LARGEST)) for t, s in decay.curve}
+    today = curve[decay.now]
+
     def draw(axes: Axes) -> None:
-        start = decay.curve[0][0]
-        for name, is_part in (("chosen", float.__le__), ("forecast", float.__ge__)):
-            part = [point for point in decay.curve if is_part(point[0], decay.now)]
-            axes.plot([(t - start) / DAY for t, _ in part], [s for _, s in part], gid=name)
-        today = ((decay.now - start) / DAY, decay.score)
+        axes.plot(*zip(*(curve[t] for t in curve if t <= decay.now), strict=True), gid="chosen")
+        axes.plot(*zip(*(curve[t] for t in curve if t >= decay.now), strict=True), gid="forecast")
         axes.plot(*today, marker="o", gid="today", clip_on=False)
         axes.annotate("now", today, (5, 7), textcoords="offset points")
         axes.set_xlabel("Days since it was said or renewed")
 
-    return _chart(f"Decay curve. The score is now {decay.score:.3f}.", draw)
+    return _chart(f"Decay curve. The score is now {decay.score:.3g}.", draw)
 
 
 def context(runs: Sequence[Run], chosen: str) -> Markup:
