@@ -4,18 +4,26 @@ import shutil
 import threading
 from contextlib import contextmanager
 from functools import partial
+from types import SimpleNamespace
 
+from jinja2 import MemcachedBytecodeCache
 from playwright.sync_api import sync_playwright
 
 from ebbtide import Memory
 from ebbtide.ui.app import create_app
 from ebbtide.ui.server import Server
 
+# Each test has an app of its own, and would compile the templates again.
+_CODE = {}
+_COMPILED = MemcachedBytecodeCache(SimpleNamespace(get=_CODE.get, set=_CODE.__setitem__))
+
 
 @contextmanager
 def serving(store, **options):
     """The start-up address of a real server."""
-    server = Server(create_app(store, partial(Memory, store=store, **options)))
+    app = create_app(store, partial(Memory, store=store, **options))
+    app.jinja_env.bytecode_cache = _COMPILED
+    server = Server(app)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:

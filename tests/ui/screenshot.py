@@ -11,15 +11,16 @@ from tests.ui import story
 from tests.ui.driving import chromium, serving
 
 TARGET = Path(__file__).parents[2] / "docs" / "ui.png"
+QUERY = "q=Why did the deploy roll back?&as_of=2025-05-20T12:00"
 
 
 def main():
     with servers.start_server() as server, Store(server.url, clock=story.NOW) as store:
         memory, _ = story.fill(store)
         with serving(store) as url, chromium() as browser:
-            size = {"width": 1120, "height": 800}
+            size = {"width": 1120, "height": 880}
             page = browser.new_page(viewport=size, device_scale_factor=1.5)
-            page.goto(f"{url}bank?bank={memory.bank}&q=When do we deploy?")
+            page.goto(f"{url}bank?bank={memory.bank}&{QUERY}")
             picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(TARGET, optimize=True)
 

@@ -47,12 +47,12 @@ def test_a_refused_action_changes_nothing(site, told, store):
         ("correct", ids["staging"], memory.get(ids["staging"]).text, 400, "that text already"),
         ("correct", ids["tuesday"], "We deploy on Monday.", 400, "no longer current"),
         ("evict", ids["tuesday"], None, 400, "no longer current"),
+        ("restore", ids["staging"], None, 404, "has not been evicted"),
         *((a, other, "Text.", 404, "no entry") for a in ("pin", "correct", "evict", "forget")),
     ]:
         reply = site.post(action, text, bank=BANK, id=id)
         assert reply.status == status and cause in reply.text(), (action, cause)
     assert dump(store) == before
-    assert "has not been evicted" in site.post("restore", bank=BANK, id=ids["staging"]).text()
 
 
 def test_only_forgetting_for_good_deletes_the_text(site, told, store):

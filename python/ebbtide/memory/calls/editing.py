@@ -73,6 +73,9 @@ class Editing(Reading):
     def restore(self, id: str) -> Entry:
         """Brings an evicted entry back, and starts its decay afresh. The cap still holds."""
         id = checked_id(id)
+        # The guard below would let a stored entry pass, and the cap would then evict others.
+        if self.get(id) is not None:
+            raise NotFound(f"the entry {id!r} has not been evicted")
         steps = [tombstones.restoration(self._table, META, id)]
         # Without a tombstone, the call must not evict either.
         steps.append(self._step("write.save", id, {"exists": True}))

@@ -91,7 +91,7 @@ class Reading(Bank):
         return amendment_log.read(self._table)
 
     def evicted(self) -> list[Entry]:
-        """The entries that `max_records` pushed out and `restore` can bring back, newest first."""
+        """What `max_records` or `evict` took out, and `restore` can bring back, newest first."""
         return [to_entry(id.decode(), row) for id, row in forgetting.evicted_rows(self._table)]
 
     def stats(self) -> dict[str, Any]:
