@@ -36,7 +36,7 @@ def seconds(chats, cues):
 
 def main(path, copies="1"):
     chats, cues = sessions(path, int(copies)), Cues()
-    plain = [[turn for turn in turns if not cues.are_in(turn["text"])] for turns in chats]
+    plain = [[turn for turn in turns if not cues._are_in(turn["text"])] for turns in chats]
     for name, given in (("no cue", plain), ("in order", chats), ("newest first", chats[::-1])):
         rounds = [(seconds(given, cues), seconds(given, None)) for _ in range(ROUNDS)]
         on, off = map(min, zip(*rounds, strict=True))

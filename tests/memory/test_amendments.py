@@ -222,6 +222,33 @@ def test_a_late_rule_finds_its_amendment_without_reading_every_cue(memory, monke
     assert 0 < len(read) < 50 + fillers
 
 
+@pytest.mark.parametrize(
+    ("rule", "change", "chatter"),
+    [
+        (TABS, SPACES, "Close browser tabs before demo{n}."),
+        ("Retry webhooks 3 times.", FIX, "Shop{n} will retry webhooks at times."),
+    ],
+)
+def test_threads_that_arrive_newest_first_have_an_amendment_judged_only_if_they_can_move_it(
+    memory, monkeypatch, rule, change, chatter
+):
+    memory.remember_many({"text": f"Lunch{n}.", "at": THEN} for n in range(300))
+    say(memory, rule, 50), say(memory, change, 51)
+    before, judged, judge = log(memory), [], settling.Judge
+    monkeypatch.setattr(settling, "Judge", lambda *given: judged.append(1) or judge(*given))
+    for day in reversed(range(30)):
+        say(memory, chatter.format(n=day), day, f"day{day}")
+    assert before and log(memory) == before
+    assert len(judged) < 5
+
+
+def test_the_turn_before_is_found_behind_many_entries_of_other_threads(memory):
+    say(memory, "Use threads for the downloader.", 0, "one")
+    memory.ingest([{"content": f"Lunch{n}.", "time": THEN} for n in range(100)], thread="other")
+    say(memory, "Scratch that. Asyncio.", 1, "one")
+    assert log(memory) == [("Scratch that. Asyncio.", "link", ["Use threads for the downloader."])]
+
+
 def test_concurrent_writers_reach_the_same_amendments(store):
     topics = ["billing", "search", "ledger", "gallery", "forum", "payroll"]
     rules = [f"Write {topic} in {topic}old." for topic in topics]

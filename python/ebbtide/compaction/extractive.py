@@ -53,7 +53,7 @@ def _spoken(passage: Message) -> Iterator[tuple[str, str]]:
     name = passage.speaker or ("" if is_users else "assistant")
     who, stated = name and f"({name}) ", []
     for sentence in statements(rest):
-        cues = [is_strong for is_strong, *_ in ENGLISH.find(sentence)] if is_users else []
+        cues = [is_strong for is_strong, *_ in ENGLISH._find(sentence)] if is_users else []
         dimension = project_dimension(sentence)
         if any(cues) or len(cues) > 1:
             stated.append(("amendment", who + sentence))

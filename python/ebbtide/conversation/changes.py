@@ -115,7 +115,7 @@ def _armed_cues(sentence: str, cues: Cues) -> Iterator[tuple[bool, int, int]]:
     if len(sentence) > _LONGEST_SENTENCE or _NO_DECISION.search(sentence):
         return
     is_errand = ERRAND.search(sentence)
-    for is_strong, start, end in cues.find(sentence):
+    for is_strong, start, end in cues._find(sentence):
         # A cue within a request is part of what is asked for.
         if is_errand and start > 0:
             continue
@@ -126,7 +126,7 @@ def _armed_cues(sentence: str, cues: Cues) -> Iterator[tuple[bool, int, int]]:
 def read_change(text: str, cues: Cues) -> Change | None:
     """The clearest change that the text states: a swap if it has one, else a strong cue."""
     text = text[:MOST_CHARS]
-    if not (_JOINT.search(text.lower()) or any(is_strong for is_strong, _, _ in cues.find(text))):
+    if not (_JOINT.search(text.lower()) or any(is_strong for is_strong, _, _ in cues._find(text))):
         return None
     said = [_own_words(sentence) for sentence in statements(text)]
     found = []

@@ -41,10 +41,10 @@ class Cues:
         self.strong, self.weak = _checked(strong), _checked(weak)
         self._phrases = _core.Phrases([*self.strong, *self.weak])
 
-    def are_in(self, text: str) -> bool:
+    def _are_in(self, text: str) -> bool:
         return bool(self._phrases.find(text[:MOST_CHARS]))
 
-    def find(self, text: str) -> list[tuple[bool, int, int]]:
+    def _find(self, text: str) -> list[tuple[bool, int, int]]:
         """Whether each cue in the text is strong, and where it starts and ends."""
         return [(n < len(self.strong), start, end) for n, start, end in self._phrases.find(text)]
 

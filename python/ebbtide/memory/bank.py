@@ -10,7 +10,7 @@ from ebbtide.exceptions import (
     InvalidValue,
     NotFound,
 )
-from ebbtide.memory import drafts, writing
+from ebbtide.memory import turns, writing
 from ebbtide.memory.amendments.cells import CUE
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.embedding import BankVectors
@@ -61,12 +61,13 @@ class Bank:
         self._recall = Recall(META, TEXT_CELLS, language, space, Tuning(weights, fusion, rrf_k))
 
     def _turns(self, messages: list[Message], thread: str | None) -> list[Draft]:
-        return drafts.turns(self._secrets, self.bank, messages, thread)
+        return turns.drafts_of(self._secrets, self.bank, messages, thread)
 
     def _store(self, ready: list[Draft], progress: Progress | None = None) -> Receipt:
-        for draft in ready:
-            if cue := self._cue(draft.said):
-                draft.cells[CUE] = cue
+        if cues := self._cues:
+            for draft in ready:
+                if draft.said and cues._are_in(draft.said) and (cue := self._cue(draft.said)):
+                    draft.cells[CUE] = cue
         if self._vectors is None:
             receipt = writing.store(self._table, ready, self._cap, progress)
         else:
@@ -76,7 +77,7 @@ class Bank:
         return receipt
 
     def _cue(self, said: str) -> bytes | None:
-        if self._cues is None or not self._cues.are_in(said):
+        if self._cues is None or not self._cues._are_in(said):
             return None
         from ebbtide.memory.amendments import settling
 

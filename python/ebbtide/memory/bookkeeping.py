@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from ebbtide import _core
-from ebbtide.memory.drafts import _digest
+from ebbtide.memory.drafts import digest
 from ebbtide.store.table import Schema, Step, Table
 
 SCHEMA = Schema("ebbtide.Coding")
@@ -23,7 +23,7 @@ def state_table(bank: Table) -> Table:
 
 
 def session_key(kind: str, thread: str) -> str:
-    return f"{kind}:{_digest(thread).hex()}"
+    return f"{kind}:{digest(thread).hex()}"
 
 
 def read(bank: Table, *keys: str) -> list[Any]:

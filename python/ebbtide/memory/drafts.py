@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import os
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,20 +11,17 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
-from ebbtide.conversation.messages import Message
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
 from ebbtide.memory.firewall import Firewall, Refusal
-from ebbtide.memory.record import METADATA, UNNAMED_THREAD
+from ebbtide.memory.record import METADATA
 from ebbtide.models import cells
 from ebbtide.models.cells import Cell
 from ebbtide.store.table import Step
 
 DEFAULT_IMPORTANCE = 0.5
 
-_ID_BYTES = 10
+ID_BYTES = 10
 _LONGEST_TTL = 1000 * 365 * 86_400
-# Instructions to a model are not things that were said.
-_UNSPOKEN_ROLES = ("system", "developer")
 
 
 @dataclass(slots=True)
@@ -49,17 +45,16 @@ class Draft:
     left_unsettled: bool = False
 
 
-def _digest(*parts: object, size: int = 16) -> bytes:
+def digest(*parts: object, size: int = 16) -> bytes:
     """No two lists of parts are joined alike, since only the last may hold a NUL unescaped."""
-    joined = f"{parts[:-1]!a}\0{parts[-1]}"
-    return hashlib.blake2b(joined.encode(), digest_size=size).digest()
+    return hashlib.blake2b(f"{parts[:-1]!a}\0{parts[-1]}".encode(), digest_size=size).digest()
 
 
 def key_slot(key: str) -> bytes:
-    return _digest("key", key)
+    return digest("key", key)
 
 
-def _string(text: str) -> bytes:
+def string_cell(text: str) -> bytes:
     return b"s" + text.encode()
 
 
@@ -112,17 +107,17 @@ def _text_cells(text: object, firewall: Firewall) -> dict[str, Cell]:
     kept = firewall.text(checked)
     # Spacing and Unicode form make no new fact. Case can.
     plain = " ".join(unicodedata.normalize("NFC", kept).split())
-    return {"text": _string(kept), "#digest": _digest("text", plain)}
+    return {"text": string_cell(kept), "#digest": digest("text", plain)}
 
 
 def _key_cells(key: object, firewall: Firewall) -> dict[str, Cell]:
     name = firewall.key(_checks.name(key, "a key"))
-    return {"key": _string(name), "#slot": key_slot(name)}
+    return {"key": string_cell(name), "#slot": key_slot(name)}
 
 
 def identifying_cells(text: str, key: str | None, firewall: Firewall) -> dict[str, Cell]:
     """An imported entry's screened text and key, and their hashes."""
-    made = _text_cells(text, firewall) if text.strip() else {"#digest": _digest("text", "")}
+    made = _text_cells(text, firewall) if text.strip() else {"#digest": digest("text", "")}
     return made | ({"#slot": made["#digest"]} if key is None else _key_cells(key, firewall))
 
 
@@ -186,7 +181,7 @@ def fact(
         return Draft(refusal=refusal)
     made.setdefault("#slot", made["#digest"])
     said = "" if key else cells.decode(made["text"])
-    return Draft(os.urandom(_ID_BYTES).hex(), made, seconds, firewall.redacted, said=said)
+    return Draft(os.urandom(ID_BYTES).hex(), made, seconds, firewall.redacted, said=said)
 
 
 _FACT_ARGUMENTS = frozenset(inspect.signature(fact).parameters) - {"secrets"}
@@ -225,65 +220,13 @@ def edit(secrets: str, changes: Mapping[str, object]) -> dict[str, Any]:
 
 
 def entry_id(*identity: object) -> str:
-    return _digest(*identity, size=_ID_BYTES).hex()
+    return digest(*identity, size=ID_BYTES).hex()
 
 
 def plain_cells(strings: Mapping[str, str], at: float | None) -> dict[str, Cell]:
     """The cells of a message whose text and labels have been screened."""
-    row: dict[str, Cell] = {name: _string(value) for name, value in strings.items()}
+    row: dict[str, Cell] = {name: string_cell(value) for name, value in strings.items()}
     row["importance"] = DEFAULT_IMPORTANCE
     if at is not None:
         row["at"] = at
     return row
-
-
-def is_spoken(message: Message) -> bool:
-    return message.role not in _UNSPOKEN_ROLES and bool(message.text.strip())
-
-
-def _numbered(seen: Counter[bytes], *identity: object) -> str:
-    """Without an id of its own, a repeat of "yes" is told from the first by its number."""
-    digest = _digest(*identity, size=_ID_BYTES)
-    seen[digest] += 1
-    return entry_id(digest, seen[digest]) if seen[digest] > 1 else digest.hex()
-
-
-def turns(
-    secrets: str,
-    bank: str,
-    messages: list[Message],
-    thread: str | None,
-    *,
-    is_session: bool = False,
-) -> list[Draft]:
-    """What `Memory.ingest` stores. A message's id is a hash, so that a replay finds it.
-
-    A session's message may first be seen before the transcript gives it an id and a time. So one
-    that has an id also gets an alias: what it would have been stored as without.
-    """
-    made, seen = [], Counter[bytes]()
-    named = None if thread is None else _checks.name(thread, "a thread")
-    has_aliases = is_session or bool(named and named.startswith("session:"))
-    unnamed_thread = b""
-    for message in filter(is_spoken, messages):
-        firewall = Firewall(secrets)
-        given = {"thread": named, "speaker": message.speaker or message.role}
-        try:
-            labels = {name: firewall.label(label) for name, label in given.items() if label}
-            source = {"source_id": firewall.label(message.id)} if message.id else {}
-            text = firewall.text(message.text)
-        except Refusal as refusal:
-            made.append(Draft(refusal=refusal))
-            continue
-        if source:
-            id = entry_id(bank, labels | source, None, text)
-            alias = _numbered(seen, bank, labels, None, text) if has_aliases else None
-        else:
-            when = None if is_session else message.time
-            id, alias = _numbered(seen, bank, labels, when, text), None
-        row = plain_cells({**labels, **source, "text": text}, message.time)
-        if named is None:
-            row[UNNAMED_THREAD] = unnamed_thread = unnamed_thread or _string(id)
-        said = text if message.role == "user" else ""
-        made.append(Draft(id, row, None, firewall.redacted, alias=alias, said=said))
-    return made

@@ -70,9 +70,10 @@ class Firewall:
         return value
 
     def _cleaned(self, text: str) -> str:
+        if not (verdict := scan_never_record(text)).blocked:
+            return text
         redaction = redact(text)
-        if redaction.counts:
-            self._note(scan_never_record(text), sum(redaction.counts.values()))
+        self._note(verdict, sum(redaction.counts.values()))
         return redaction.text
 
     def _note(self, verdict: NeverRecordVerdict, count: int) -> None:

@@ -1,6 +1,6 @@
 """The model behind a bank, and how its rows become entries."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from ebbtide import _checks, _core
 from ebbtide.fields.confidence_field import ConfidenceField
@@ -52,10 +52,20 @@ TEXT_CELLS = {
 }
 
 
+_METADATA_BYTES = METADATA.encode()
+_INITIAL_CONFIDENCE = EntryRecord.confidence.initial_confidence
+
+_Result = TypeVar("_Result", bound=Entry)
+
+
+def _metadata(values: dict[str, Any]) -> dict[str, Any]:
+    names = sorted(name for name in values if name.startswith(METADATA))
+    return {name.removeprefix(METADATA): values[name] for name in names}
+
+
 def _fields(id: str, row: bytes) -> dict[str, Any]:
     values = _core.row_values(row, cells.decode, True)
-    get, successor = values.get, values.get("validity#next")
-    metadata = sorted(name for name in values if name.startswith(METADATA))
+    get = values.get
     return {
         "id": id,
         "text": values["text"],
@@ -65,26 +75,34 @@ def _fields(id: str, row: bytes) -> dict[str, Any]:
         "source_id": get("source_id"),
         "key": get("key"),
         "importance": values["importance"],
-        "confidence": get("confidence", EntryRecord.confidence.initial_confidence),
+        "confidence": get("confidence", _INITIAL_CONFIDENCE),
         "tags": get("tags", []),
         "pinned": get("pinned", False),
-        "metadata": {name.removeprefix(METADATA): values[name] for name in metadata},
-        "expires_at": _checks.moment(get("#expires")),
-        "valid_until": _checks.moment(get("validity#until")),
-        "superseded_by": successor and successor.decode(),
+        "metadata": _metadata(values) if _METADATA_BYTES in row else {},
+        "expires_at": None if (end := get("#expires")) is None else _checks.moment(end),
+        "valid_until": None if (end := get("validity#until")) is None else _checks.moment(end),
+        "superseded_by": (successor := get("validity#next")) and successor.decode(),
         "amended_by": (amenders := get("#amenders")) and amenders.split()[-1].decode(),
     }
 
 
+def _filled(kind: type[_Result], fields: dict[str, Any]) -> _Result:
+    """A frozen class's own constructor sets one field at a time, and recall makes many."""
+    result = object.__new__(kind)
+    object.__setattr__(result, "__dict__", fields)
+    return result
+
+
 def to_entry(id: str, row: bytes) -> Entry:
-    return Entry(**_fields(id, row))
+    return _filled(Entry, _fields(id, row))
 
 
 def to_hit(match: Match) -> Hit:
-    id, score, _, row = match.found
+    (id, score, _, row), span, why = match
     fields = _fields(id, row)
+    fields["score"], fields["why"], fields["span"] = score, why, None
     if len(text := fields["text"]) > _LONGEST_WHOLE_HIT:
-        chunk = budget.span_in_characters(text, match.span)
+        chunk = budget.span_in_characters(text, span)
         start, end = fields["span"] = budget.whole_sentences(text, *chunk)
         fields["text"] = text[start:end]
-    return Hit(**fields, score=score, why=match.why)
+    return _filled(Hit, fields)

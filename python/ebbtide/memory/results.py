@@ -7,7 +7,8 @@ from typing import Any
 from ebbtide.retrieval.pipeline import Why
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+# Without slots, so that memory/record.py can fill one in a single step.
+@dataclass(frozen=True, kw_only=True)
 class Entry:
     """One remembered text or message. Times are aware, in UTC."""
 
@@ -29,7 +30,7 @@ class Entry:
     amended_by: str | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Hit(Entry):
     """A recalled entry.
 

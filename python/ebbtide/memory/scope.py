@@ -72,6 +72,8 @@ def _narrowing(scope: Scope, deletes: bool) -> Iterator[Condition]:
 
 def engine_scope(scope: Scope, *, history: bool = False, required: bool = False) -> dict[str, Any]:
     """The scope as the engines take it. With `history`, only an `as_of` gates it."""
+    if not (scope or history or required):
+        return META.scope() | {"gates": META.gates}
     if unknown := scope.keys() - Scope.__annotations__.keys():
         known = ", ".join(Scope.__annotations__)
         raise InvalidType(f"{', '.join(sorted(unknown))} is no scope; use {known}")

@@ -73,7 +73,9 @@ def _batches(drafts: list[Draft]) -> Iterator[list[Draft]]:
     size = 0
     for draft in drafts:
         batch.append(draft)
-        size += sum([len(cell) for cell in draft.cells.values() if isinstance(cell, bytes)])
+        for cell in draft.cells.values():
+            if type(cell) is bytes:
+                size += len(cell)
         if len(batch) == _BATCH_ENTRIES or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0

@@ -84,6 +84,13 @@ impl Holders {
         self.runs().map(|run| run.cells.len()).sum()
     }
 
+    /// How often a document holds the term, if it does.
+    pub fn count_in(&self, document: u32) -> Option<u32> {
+        let page = (document / PAGE) as u16;
+        let at = self.find_cell(&self.find_page(page).ok()?, (document % PAGE) as u16).ok()?;
+        self.in_run(Run { page, cells: at..at + 1 }).next().map(|posting| posting.count)
+    }
+
     /// Answers without reading a long list.
     pub fn has_at_most(&self, count: usize) -> bool {
         self.cells.len() <= 3 * count && self.len() <= count

@@ -16,6 +16,8 @@ from ebbtide.store.mirrors import Mirror
 # An entry that comes this near to the best says the same thing.
 _AS_GOOD = 0.85
 CANDIDATES, _MOST_TARGETS, _LONGEST_TURN = 24, 8, 16
+# How many entries that arrived just before it are likely to hold a message's whole turn.
+_NEAR_SERIALS = 4 * _LONGEST_TURN
 # How many words of a rule just said may go unrepeated by the swap that supersedes it.
 _IMPLIED_WORDS = 2
 
@@ -52,47 +54,63 @@ class Judge:
 
     def __init__(self, mirror: Mirror, language: str, amender: Said, change: Change) -> None:
         self._mirror, self._language = mirror, language
-        self._amender, self._change = amender, change
-        self._old = self._terms(change.old)
+        self._amender, self.change = amender, change
+        self.old = self._terms(change.old)
 
     def verdict(self) -> Verdict:
-        change = self._change
-        if self._old and (holders := self._holders()):
+        change = self.change
+        if self.old and (holders := self._holders()):
             return self._swap(holders)
         if change.is_strong or change.points_back:
             return self._link()
         return Verdict()
 
+    def holds(self, said: Said) -> bool:
+        """Whether it affirms the old value, and is about the same thing or was just said."""
+        affirmed = self._affirmed(said) if self.old <= self._terms(said.text) else set()
+        rest = affirmed - self.old
+        # A swap that names no topic is about whatever is like it.
+        is_on_topic = bool(rest & self._topic) if self._topic else said.score >= LEAST_SIMILARITY
+        return self.old <= affirmed and (not rest or is_on_topic or self._was_just_said(said))
+
+    def may_link_to(self, ids: list[str]) -> bool:
+        """Whether one of these entries could join those that it amends, or displace them."""
+        linked = [id for id in self._amender.ids(AMENDS) if id not in ids]
+        related = self._related(among=[*ids, *linked], limit=_MOST_TARGETS + len(linked))
+        alike = [said for said in related if said.score >= LEAST_SIMILARITY]
+        best = max((s for s in alike if s.id in linked), key=lambda s: s.score, default=None)
+        # One with a cue or a key may yet end the best, or amend it.
+        return any(
+            best is None or said.cells.keys() & {CUE, "key"} or self._goes_with(said, best)
+            for said in alike
+            if said.id not in linked
+        )
+
     def _terms(self, text: str) -> set[str]:
         return terms_of(text, self._language)
 
+    @cached_property
+    def _topic(self) -> set[str]:
+        return self._terms(self.change.topic) - self.old - self._terms(self.change.new)
+
     def _holders(self) -> list[Said]:
-        """What affirms the old value, and is about the same thing or was just said."""
-        topic = self._terms(self._change.topic) - self._old - self._terms(self._change.new)
-        holders = []
-        for said in self._similar(" ".join([self._change.old, self._change.topic])):
-            affirmed = self._affirmed(said) if self._old <= self._terms(said.text) else set()
-            rest = affirmed - self._old
-            # A swap that names no topic is about whatever is like it.
-            is_on_topic = rest & topic if topic else said.score >= LEAST_SIMILARITY
-            if self._old <= affirmed and (not rest or is_on_topic or self._was_just_said(said)):
-                holders.append(said)
-        return holders[:_MOST_TARGETS]
+        found = self._similar([f"{self.change.old} {self.change.topic}"])
+        return list(filter(self.holds, found))[:_MOST_TARGETS]
 
     def _affirmed(self, said: Said) -> set[str]:
         """Its terms, less those that it only names to reject them."""
         terms: set[str] = set()
         for sentence in statements(said.text):
-            if self._old & (held := self._terms(sentence)):
+            if self.old & (held := self._terms(sentence)):
                 if swap := swap_in(sentence):
                     held -= self._terms(swap[0]) - self._terms(swap[1])
                 elif (negation := _NEGATION.search(sentence)) is not None:
-                    held -= self._terms(sentence[negation.end() :]) & self._old
+                    held -= self._terms(sentence[negation.end() :]) & self.old
             terms |= held
         return terms
 
     def _swap(self, holders: list[Said]) -> Verdict:
-        change = self._change
+        change = self.change
         superseded = [said for said in holders if self._replaces(said)]
         if superseded and len(holders) > 1 and len({self._turn_of(said) for said in holders}) > 1:
             superseded = []
@@ -105,33 +123,36 @@ class Judge:
 
     def _replaces(self, said: Said) -> bool:
         """Whether the swap has the scope of the old rule, so that hiding that loses nothing."""
-        if self._is_anothers(said) or said.cells.keys() & {"key", "pinned"} or not self._change.new:
+        if self._is_anothers(said) or said.cells.keys() & {"key", "pinned"} or not self.change.new:
             return False
         if said.speaker == "git" or _core.split_sentences(said.text) != [said.text.strip()]:
             return False
-        clause = self._change.sentence
-        if (reason := _REASON.search(clause)) and self._change.old in clause[: reason.start()]:
+        clause = self.change.sentence
+        if (reason := _REASON.search(clause)) and self.change.old in clause[: reason.start()]:
             clause = clause[: reason.start()]
         if _limits(clause) != _limits(said.text):
             return False
         if _DESCRIPTION.search(clause) and not _DESCRIPTION.search(said.text):
             return False
         ours, theirs = self._terms(clause), self._affirmed(said)
-        added = ours - theirs - self._terms(f"{self._change.new} {self._change.cue}")
+        added = ours - theirs - self._terms(f"{self.change.new} {self.change.cue}")
         lost = theirs - ours
         if added or not lost:
             return not added
         is_simple = len(lost) <= _IMPLIED_WORDS and not _SEVERAL_CLAUSES.search(said.text)
         return is_simple and self._was_just_said(said)
 
-    def _link(self) -> Verdict:
-        change = self._change
-        whole = " ".join(statements(self._amender.text))
-        found = self._similar(change.topic, whole) if self._terms(whole) else []
-        wording = word_pairs(change.topic)
+    def _related(self, among: list[str] | None = None, limit: int = CANDIDATES) -> list[Said]:
+        """What shares words with it, each scored by its likeness."""
+        topic, whole = self.change.topic, " ".join(statements(self._amender.text))
+        found = self._similar([topic, whole], among, limit) if self._terms(whole) else []
+        wording = word_pairs(topic)
         for said in found:
             said.score = said.score and max(said.score, echo(wording, word_pairs(said.text)))
-        related = [said for said in found if said.score and not self._is_anothers(said)]
+        return [said for said in found if said.score and not self._is_anothers(said)]
+
+    def _link(self) -> Verdict:
+        change, related = self.change, self._related()
         found = [said for said in related if said.score >= LEAST_SIMILARITY]
         if change.points_back:
             near = [said for said in related if self._was_just_said(said)]
@@ -155,11 +176,15 @@ class Judge:
         in_thread = said.same_thread is not None and said.same_thread == best.same_thread
         return has_reply and in_thread and self._turn_of(said) == self._turn_of(best)
 
-    def _similar(self, *texts: str) -> list[Said]:
+    def _similar(
+        self, texts: list[str], among: list[str] | None = None, limit: int = CANDIDATES
+    ) -> list[Said]:
         at = self._amender.moment[0]
         still_open = {"any": [{"null": "validity#until"}, {"gte": ("validity#until", at)}]}
         conditions = [*_spoken_before(self._amender.last_said), still_open]
-        found = similar(self._mirror, self._language, texts, conditions, CANDIDATES)
+        found = similar(
+            self._mirror, self._language, texts, limit, conditions=conditions, among=among
+        )
         # Any two documents on one subject are alike, and hold some cue by chance.
         if len(self._amender.text) > _DOCUMENT_CHARS:
             found = [said for said in found if len(said.text) <= _DOCUMENT_CHARS]
@@ -193,9 +218,13 @@ class Judge:
         """What came before it in its thread, newest first, as far as a message of a user."""
         if (thread := said.same_thread) is None:
             return []
-        query = {"order_by": "#serial", "descending": True, "limit": _LONGEST_TURN}
+        at, serial = said.moment
         scope = {"filter": {"all": [thread, *_spoken_before(said.moment)]}}
-        found = map(Said, self._mirror.ask("select", {**query, "scope": scope}))
+        query = {"scope": scope, "order_by": "#serial", "descending": True, "limit": _LONGEST_TURN}
+        near = {"all": [{"gte": ("#serial", serial - _NEAR_SERIALS)}, {"lte": ("at", at)}]}
+        if len(rows := self._mirror.ask("select", query | {"sieve": near})) < _LONGEST_TURN:
+            rows = self._mirror.ask("select", query | {"sieve": {"lte": ("at", at)}})
+        found = map(Said, rows)
         earlier = sorted(found, key=lambda other: other.moment, reverse=True)
         openers = (at for at, other in enumerate(earlier, 1) if other.speaker != "assistant")
         return earlier[: next(openers, len(earlier))]

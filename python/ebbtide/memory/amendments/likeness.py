@@ -32,12 +32,18 @@ def terms_of(text: str, language: str) -> set[str]:
 
 
 def similar(
-    mirror: Mirror, language: str, texts: Sequence[str], conditions: list[Condition], limit: int
+    mirror: Mirror,
+    language: str,
+    texts: Sequence[str],
+    limit: int,
+    *,
+    conditions: Sequence[Condition] = (),
+    among: Sequence[str] | None = None,
 ) -> list[Said]:
     """The best keyword matches, each scored by its cosine with the most alike of the texts."""
     search = {"source": "text", "language": language, "limit": limit, "text": " ".join(texts)}
     query = {
-        "search": search | {"scope": {"filter": {"all": conditions}}},
+        "search": search | {"scope": {"filter": {"all": conditions}}, "keys": among},
         "texts": texts,
         "ignored": list(_empty_terms(language)),
     }

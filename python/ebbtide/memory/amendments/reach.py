@@ -7,16 +7,14 @@ arrives newest first would go through every cue for every thread.
 from functools import cached_property
 
 from ebbtide import _core
-from ebbtide.conversation.statements import statements
-from ebbtide.memory.amendments.cells import AMENDERS, CUE, Said, has
-from ebbtide.memory.amendments.judge import CANDIDATES, change_of
+from ebbtide.memory.amendments.cells import AMENDERS, CUE, Said
+from ebbtide.memory.amendments.judge import CANDIDATES, Judge, change_of
 from ebbtide.memory.amendments.likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
-from ebbtide.models.selection import Condition
 from ebbtide.store.mirrors import Mirror
+from ebbtide.store.table import Args
 
 # New entries are compared in groups of this many.
 _GROUP = 200
-_BEST_ARRIVALS = 4
 # With more text in a group than this, judging every later amendment is the smaller job.
 _MOST_CHARS = 100_000
 # A topic is two sentences, and one of them has at least this share of its cosine with any text.
@@ -25,36 +23,35 @@ _SENTENCE_SHARE = 0.7
 
 def affected(mirror: Mirror, first: float, language: str) -> list[str]:
     """The entries to judge, oldest first, if those from the serial `first` on are new."""
-    is_new: Condition = {"any": [{"gte": ("#serial", first)}, {"gte": ("#restated", first)}]}
-    # This is the only scan. All else looks among what it finds.
-    query = {"scope": {"filter": {"any": [is_new, has(CUE)]}}, "order_by": "at"}
-    known = [found[0] for found in mirror.ask("select", query)]
-    if not (new := _ids(mirror, known, [is_new])):
+    is_new = {"any": [{"gte": ("#serial", first)}, {"gte": ("#restated", first)}]}
+    arrivals = {"sieve": is_new, "order_by": "at"}
+    if not (oldest := mirror.ask("select", arrivals | {"limit": 1})):
         return []
-    since = _read(mirror, new[:1])[0].moment[0]
+    since = Said(oldest[0]).moment[0]
     is_later = {"any": [{"gte": ("at", since)}, {"gte": ("#repeated", since)}]}
-    later = _ids(mirror, known, [has(CUE), {"null": "#undone"}, {"null": "#stated"}, is_later])
-    if len(new) > _GROUP and len(later) <= len(new):
+    scope = {"filter": {"all": [{"null": "#undone"}, {"null": "#stated"}, is_later]}}
+    later = _ids(mirror, {"sieve": {"has": CUE}, "scope": scope, "order_by": "at"})
+    count = mirror.ask("count", arrivals)
+    if not later or (count > _GROUP and len(later) <= count):
         return later
+    new = _ids(mirror, arrivals)
     reached: set[str] = set()
     for at in range(0, len(new), _GROUP):
         reached.update(_Arrivals(mirror, language, new[at : at + _GROUP]).reach(later))
     return [id for id in later if id in reached]
 
 
-def _ids(mirror: Mirror, among: list[str], conditions: list[Condition]) -> list[str]:
-    query = {"keys": among, "scope": {"filter": {"all": conditions}}}
+def _ids(mirror: Mirror, query: Args) -> list[str]:
     return [found[0] for found in mirror.ask("select", query)]
-
-
-def _read(mirror: Mirror, ids: list[str]) -> list[Said]:
-    return [Said(found) for found in mirror.ask("select", {"keys": ids})]
 
 
 class _Arrivals:
     def __init__(self, mirror: Mirror, language: str, ids: list[str]) -> None:
         self._mirror, self._language, self._ids = mirror, language, ids
-        self._new = _read(mirror, ids)
+        self._new = [Said(found) for found in mirror.ask("select", {"keys": ids})]
+        for said in self._new:
+            # Where the judge asks for likeness, they get the benefit of the doubt.
+            said.score = 1.0
         self._texts = [said.text for said in self._new]
 
     def reach(self, later: list[str]) -> list[str]:
@@ -63,32 +60,47 @@ class _Arrivals:
             return later
         linked = [id for said in self._new for id in (said.id, *said.ids(AMENDERS))]
         threads = {repr(thread): thread for said in self._new if (thread := said.same_thread)}
-        near = _ids(self._mirror, later, [{"any": [{"keys": linked}, *threads.values()]}])
+        is_near = {"any": [{"keys": linked}, *threads.values()]}
+        near = _ids(self._mirror, {"keys": later, "scope": {"filter": is_near}})
         if not (others := list(set(later).difference(near))):
             return near
         parts = {part for text in self._texts for part in (text, *_core.split_sentences(text))}
-        alike = self._similar(sorted(parts), others, CANDIDATES + len(self._ids))
-        return near + [said.id for said in alike if self._bear_on(said)]
+        limit = CANDIDATES + len(self._ids)
+        alike = similar(self._mirror, self._language, sorted(parts), limit, among=others)
+        judges = {said.id: self._judge(said) for said in alike}
+        swaps = self._swaps(judges)
+        return (
+            near
+            + swaps
+            + [s.id for s in alike if s.id not in swaps and self._may_link(s, judges[s.id])]
+        )
 
-    def _similar(self, texts: list[str], among: list[str], limit: int) -> list[Said]:
-        return similar(self._mirror, self._language, texts, [{"keys": among}], limit)
+    def _judge(self, said: Said) -> Judge:
+        return Judge(self._mirror, self._language, said, change_of(said))
 
-    def _bear_on(self, said: Said) -> bool:
-        change = change_of(said)
-        old = terms_of(change.old, self._language)
-        if old and any(old <= terms for terms in self._terms):
-            return True
-        if not change.is_strong:
+    def _swaps(self, judges: dict[str, Judge]) -> list[str]:
+        """Those whose old value an arrival holds. A mere mention counts if validity may change."""
+        mentions = [
+            (id, new)
+            for id, judge in judges.items()
+            if judge.old
+            for new, terms in zip(self._new, self._terms, strict=True)
+            if judge.old <= terms
+        ]
+        may_end_some = any(new.cells.keys() & {CUE, "key"} for new in self._new)
+        if may_end_some or any(judges[id].holds(new) for id, new in mentions):
+            return [id for id, _ in mentions]
+        return []
+
+    def _may_link(self, said: Said, judge: Judge) -> bool:
+        """Cheap tests come before the judge's own."""
+        if not (change := judge.change).is_strong:
             return False
         wording = word_pairs(change.topic)
-        if any(echo(wording, pairs) >= LEAST_SIMILARITY for pairs in self._wordings):
-            return True
-        if said.score < LEAST_SIMILARITY * _SENTENCE_SHARE:
-            return False
-        # That score may come from any sentence, such as "Thanks!". This is the judge's own.
-        texts = [change.topic, " ".join(statements(said.text))]
-        found = self._similar(texts, self._ids, _BEST_ARRIVALS)
-        return any(new.score >= LEAST_SIMILARITY for new in found)
+        is_alike = said.score >= LEAST_SIMILARITY * _SENTENCE_SHARE or any(
+            echo(wording, pairs) >= LEAST_SIMILARITY for pairs in self._wordings
+        )
+        return is_alike and judge.may_link_to(self._ids)
 
     @cached_property
     def _terms(self) -> list[set[str]]:

@@ -8,10 +8,11 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.conversation.messages import read_messages
 from ebbtide.conversation.project import directory_bank, user_wide_bank
-from ebbtide.memory import bookkeeping, drafts
+from ebbtide.memory import bookkeeping
 from ebbtide.memory.context import render
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
 from ebbtide.memory.sync_memory import Memory
+from ebbtide.memory.turns import is_spoken
 from ebbtide.retrieval import fence
 from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.store.table import run_together
@@ -118,7 +119,7 @@ def _last_turns(messages: Iterable[object]) -> list[str]:
     texts: list[str] = []
     turns = 0
     for message in reversed(read_messages(messages)):
-        if drafts.is_spoken(message) and turns < _QUERY_TURNS:
+        if is_spoken(message) and turns < _QUERY_TURNS:
             texts.append(fence.without_blocks(message.text))
             turns += message.role == "user"
     return texts[::-1]

@@ -10,7 +10,7 @@ from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.conversation.messages import listed, read_messages
 from ebbtide.conversation.tools import ToolCall, ToolError, tool_events
-from ebbtide.memory import bookkeeping, drafts
+from ebbtide.memory import bookkeeping, drafts, turns
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.firewall import Firewall, Refusal
@@ -106,13 +106,13 @@ def _session_drafts(
     except Refusal as refusal:
         return [Draft(refusal=refusal)]
     read = read_messages(raw)
-    said = iter(drafts.turns(secrets, bank, read, thread, is_session=True))
+    said = iter(turns.drafts_of(secrets, bank, read, thread, is_session=True))
     made: list[Draft] = []
     tools, opener = _ToolLines(secrets, compact), ""
     for original, message in zip(raw, read, strict=True):
         for event in tool_events(original):
             tools.add(event, message.time)
-        if not drafts.is_spoken(message):
+        if not turns.is_spoken(message):
             continue
         draft = next(said)
         if message.role == "user":

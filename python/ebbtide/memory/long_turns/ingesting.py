@@ -125,4 +125,4 @@ def _slowed_by(divisor: float) -> dict[str, float]:
 
 
 def _share_with_cues(chunks: list[Chunk], cues: Cues | None) -> float:
-    return sum(cues.are_in(chunk.text) for chunk in chunks) / len(chunks) if cues else 0.0
+    return sum(cues._are_in(chunk.text) for chunk in chunks) / len(chunks) if cues else 0.0

@@ -48,7 +48,7 @@ def fingerprint(sentence: str) -> str:
 def amending_sentences(text: str) -> list[str]:
     """The part of an amendment that makes the change."""
     said = [sentence for sentence in statements(text) if len(sentence) <= _LONGEST_SENTENCE]
-    first = next((at for at, sentence in enumerate(said) if ENGLISH.are_in(sentence)), 0)
+    first = next((at for at, sentence in enumerate(said) if ENGLISH._are_in(sentence)), 0)
     # An errand or a pasted secret after the change is no part of it.
     rest = said[first + 1 : first + _AMENDING_SENTENCES]
     return said[first : first + 1] + [s for s in rest if not (ERRAND.search(s) or _MARKER in s)]

@@ -12,6 +12,7 @@ mod records;
 mod scope;
 mod search;
 mod select;
+mod sieve;
 mod similar;
 mod space;
 

@@ -1,6 +1,6 @@
 //! Ranks records by how alike their words are to some texts.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::{Mirror, Search};
@@ -36,10 +36,33 @@ fn weighted(postings: &Postings, text: &str, query: &Similar, records: usize) ->
     terms.map(weigh).collect()
 }
 
-fn cosine(a: &Weighted, b: &Weighted) -> f64 {
-    let length = |terms: &Weighted| terms.iter().map(|(_, square)| square).sum::<f64>().sqrt();
-    let shared = a.iter().filter(|(term, _)| b.binary_search_by(|(t, _)| t.cmp(term)).is_ok());
-    shared.map(|(_, square)| square).sum::<f64>() / (length(a) * length(b)).max(f64::MIN_POSITIVE)
+fn length(terms: &Weighted) -> f64 {
+    terms.iter().map(|(_, square)| square).sum::<f64>().sqrt()
+}
+
+/// The texts of a query, by their terms.
+#[derive(Default)]
+struct Texts {
+    holders: HashMap<String, Vec<usize>>,
+    lengths: Vec<f64>,
+}
+
+impl Texts {
+    fn add(&mut self, terms: Weighted) {
+        self.lengths.push(length(&terms));
+        for (term, _) in terms {
+            self.holders.entry(term).or_default().push(self.lengths.len() - 1);
+        }
+    }
+
+    fn best_cosine(&self, theirs: &Weighted) -> f64 {
+        let (mut shared, their_length) = (vec![0.0; self.lengths.len()], length(theirs));
+        for (term, square) in theirs {
+            self.holders.get(term).into_iter().flatten().for_each(|&text| shared[text] += square);
+        }
+        let cosine = |(sum, ours): (f64, &f64)| sum / (ours * their_length).max(f64::MIN_POSITIVE);
+        shared.into_iter().zip(&self.lengths).map(cosine).fold(0.0, f64::max)
+    }
 }
 
 impl Mirror {
@@ -52,13 +75,13 @@ impl Mirror {
         let Some(index) = self.keyword_indexes.get(&name) else { return Vec::new() };
         let records = &self.records;
         let weigh = |text: &str| weighted(&index.postings, text, query, records.len());
-        let ours: Vec<_> = query.texts.iter().map(|text| weigh(text)).collect();
+        let mut ours = Texts::default();
+        query.texts.iter().for_each(|text| ours.add(weigh(text)));
         let score = |(key, time): (String, f64)| {
             let record = records.get(records.slot_of(&key)?)?;
             let text = record.row().text(&name.0).filter(|text| text.len() <= MOST_BYTES)?;
             let parts = sentence_spans(text).into_iter().map(|span| &text[span]).chain([text]);
-            let best = |theirs| ours.iter().map(|ours| cosine(ours, &theirs)).fold(0.0, f64::max);
-            let score = parts.map(weigh).map(best).fold(0.0, f64::max);
+            let score = parts.map(|part| ours.best_cosine(&weigh(part))).fold(0.0, f64::max);
             Some(Scored { score, time, key: record.key(), row: record.row() })
         };
         found.into_iter().filter_map(score).collect()
