@@ -35,7 +35,9 @@ _HOMES = {
     "fields.td_value_field": "TDValueField",
     "fields.validity_field": "ValidityField",
     "fields.write_filter": "WriteFilterMixin",
-    "memory": "Amendment AsyncMemory Context Entry GitImport Hit Memory MentalModel Receipt Why",
+    "memory": """
+        Amendment AsyncMemory Context Entry GitImport Hit Memory MentalModel Receipt Scope Why
+    """,
     "memory.coding.loop": "CodingMemory",
     "memory.long_turns.ingesting": "Digest",
     "models.base": "Model",
@@ -120,6 +122,7 @@ if TYPE_CHECKING:
         Memory,
         MentalModel,
         Receipt,
+        Scope,
         Why,
     )
     from ebbtide.memory.coding.loop import CodingMemory
@@ -235,6 +238,7 @@ __all__ = [
     "RecordChanged",
     "RecordDeleted",
     "Reranker",
+    "Scope",
     "SetField",
     "SortedField",
     "Store",

@@ -43,10 +43,10 @@ def test_amendments_are_listed_undone_and_stated(ebbtide):
 
 def test_models_are_set_up_shown_and_dropped(ebbtide):
     ebbtide("remember", "Answer briefly.", "--user")
-    ebbtide("models", "setup", "preferences", "--user")
-    assert "] Answer briefly." in ebbtide("models", "show", "--user")
+    ebbtide("mental-models", "setup", "preferences", "--user")
+    assert "] Answer briefly." in ebbtide("mental-models", "show", "--user")
     assert "Answer briefly." in CodingMemory(store=Store()).briefing()
-    assert json.loads(ebbtide("models", "drop", "--user", "--json")) == []
+    assert json.loads(ebbtide("mental-models", "drop", "--user", "--json")) == []
     ebbtide("list", "--user", "--bank", "other", code=2)
 
 

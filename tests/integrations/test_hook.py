@@ -141,6 +141,42 @@ def test_a_turn_waits_on_disk_through_an_outage_and_erasing_takes_it(session, ho
     assert not files_holding("Which day", home)
 
 
+def test_nothing_comes_back_after_the_library_erases_a_bank(session, bank, home, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_HOME", str(home / "data"))
+    session.turn("My salary is 90.", "Noted.")
+    session.send("UserPromptSubmit", prompt="My bonus is 10.")
+    session.write("user", "My bonus is 10.")
+    assert bank.erase() == 2
+    assert not files_holding("bonus", home)
+    session.day = "2999-01-01"
+    session.write("user", "Indent with tabs.")
+    session.send("Stop")
+    assert texts(bank) == ["Indent with tabs."]
+
+
+def test_erasing_needs_no_home_and_makes_none(memory, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    for home in (tmp_path / "absent", tmp_path / "file", "~nobody-at-all/data"):
+        monkeypatch.setenv("EBBTIDE_HOME", str(home))
+        memory.remember("Indent with tabs.")
+        assert memory.erase() == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_outside_git_the_commands_see_what_the_hook_stored(session, tmp_path):
+    def listed(*arguments, cwd, **variables):
+        done = command(*arguments, "--json", env=session.env | variables, cwd=cwd)
+        return json.loads(done.stdout), done.stderr
+
+    (folder := tmp_path / "plain").mkdir()
+    listed("remember", "Elsewhere.", cwd=tmp_path)
+    Session(folder, session.env).send("Stop", last_assistant_message="Here.")
+    ((here,), hint), ((elsewhere,), _) = listed("list", cwd=folder), listed("list", cwd=tmp_path)
+    assert (here["text"], elsewhere["text"]) == ("Here.", "Elsewhere.") and "--bank default" in hint
+    assert listed("banks", cwd=folder)[0] == ["default", directory_bank(folder)]
+    assert listed("list", cwd=folder, POPOTO_MEMORY_AGENT_ID="default")[0] == [elsewhere]
+
+
 def test_only_its_own_session_takes_a_turn_to_another_server(session, bank, home):
     private = Session(session.cwd, session.env | {"EBBTIDE_URL": f"unix://{home}/no-server"})
     private.send("Stop", last_assistant_message="For my eyes.", may_fail=True)

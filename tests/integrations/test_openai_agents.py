@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide import InvalidType, InvalidValue, Memory
+from ebbtide import InvalidType, InvalidValue, Memory, StoreUnavailable, WriteUncertain
 from tests.inspection import holds, keys_of
 from tests.privacy.made_up import Secrets
 
@@ -97,6 +97,30 @@ def test_concurrent_adds_stay_whole_and_concurrent_pops_share_nothing(open_sessi
     texts, popped = run(race())
     assert [text[0] for text in texts[::2]] == [text[0] for text in texts[1::2]]
     assert sorted(item["content"] for item in popped) == sorted(set(texts))
+
+
+@pytest.mark.parametrize("count", [2, 450])
+@pytest.mark.parametrize("applies", [False, True])
+def test_a_retried_add_stores_each_item_once(open_session, memory, monkeypatch, count, applies):
+    session, items = open_session(), said(*(f"Turn {n}." for n in range(count)))
+    run(session.add_items(said("Hello.")))
+    send = memory.store._transport.run
+
+    def fail_with_the_items(script, keys, *requests, **options):
+        if not any(b"write.save" in request for request in requests):
+            return send(script, keys, *requests, **options)
+        if applies:
+            send(script, keys, *requests, **options)
+        raise WriteUncertain("lost") if applies else StoreUnavailable("gone")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
+        patch.setattr(memory.store._transport, "run", fail_with_the_items)
+        run(session.add_items(items))
+    assert len(memory) == len(run(session.get_items())) == 1 + count * applies
+    run((session if applies else open_session()).add_items(items))
+    assert (run(session.get_items())[1:], len(memory)) == (items, 1 + count)
+    run(session.add_items(items))
+    assert len(memory) == len(run(session.get_items())) == 1 + 2 * count
 
 
 def test_a_bad_item_adds_nothing(open_session, memory):

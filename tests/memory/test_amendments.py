@@ -237,7 +237,7 @@ def test_threads_that_arrive_newest_first_have_an_amendment_judged_only_if_they_
     before, judged, judge = log(memory), [], settling.Judge
     monkeypatch.setattr(settling, "Judge", lambda *given: judged.append(1) or judge(*given))
     for day in reversed(range(30)):
-        say(memory, chatter.format(n=day), day, f"day{day}")
+        say(memory, chatter.format(n=100 + day), day, f"day{day}")
     assert before and log(memory) == before
     assert len(judged) < 5
 

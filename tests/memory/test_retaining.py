@@ -135,11 +135,11 @@ def test_an_interrupted_retain_leaves_no_cursor_ahead_of_its_entries(memory, mon
     session = [user(f"Message {number}.") for number in range(450)]
     run, calls = writing.run_capped, []
 
-    def fail_third(steps):
+    def fail_third(steps, meanwhile):
         calls.append(steps)
         if len(calls) == 3:
             raise StoreUnavailable("gone")
-        return run(steps)
+        return run(steps, meanwhile)
 
     monkeypatch.setattr(writing, "run_capped", fail_third)
     with pytest.raises(StoreUnavailable):

@@ -6,15 +6,17 @@ import sys
 import click
 
 from ebbtide import _core
-from ebbtide.cli import coding, entries, ingest, integrations, server, transfer
+from ebbtide.cli import amendments, entries, ingest, integrations, server, transfer
 from ebbtide.cli.audit import audit
 from ebbtide.cli.demo import demo
 from ebbtide.cli.doctor import doctor
 from ebbtide.cli.embed import embed
+from ebbtide.cli.import_git import import_git
 from ebbtide.cli.lab.calibrate import calibrate
 from ebbtide.cli.lab.eval import evaluate
 from ebbtide.cli.lab.simulate import simulate
 from ebbtide.cli.lab.tune import tune
+from ebbtide.cli.mental_models import mental_models
 from ebbtide.cli.output import printable
 from ebbtide.cli.reflect import refine, reflect
 from ebbtide.cli.ui import ui
@@ -44,7 +46,14 @@ for command in (
     server.server,
 ):
     app.add_command(command)
-for command in (*coding.COMMANDS, *integrations.COMMANDS, transfer.export, transfer.load):
+for command in (
+    *amendments.COMMANDS,
+    import_git,
+    mental_models,
+    *integrations.COMMANDS,
+    transfer.export,
+    transfer.load,
+):
     app.add_command(command)
 
 

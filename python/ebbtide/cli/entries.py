@@ -6,10 +6,9 @@ from typing import Any
 import click
 
 from ebbtide.cli import output
-from ebbtide.cli.options import on_bank, scope_options, time
+from ebbtide.cli.options import json_option, on_bank, opened_store, scope_options, time, url_option
 from ebbtide.cli.readers.files import piped_text
 from ebbtide.exceptions import NotFound
-from ebbtide.integrations.claude_code.notes import Notes
 from ebbtide.memory import Entry, Memory
 from ebbtide.memory.drafts import DEFAULT_IMPORTANCE
 
@@ -17,7 +16,13 @@ from ebbtide.memory.drafts import DEFAULT_IMPORTANCE
 @click.command()
 @click.argument("text")
 @click.option("--key", help="Names a fact that has one value at a time.")
-@click.option("--importance", type=float, default=DEFAULT_IMPORTANCE, show_default=True)
+@click.option(
+    "--importance",
+    type=float,
+    default=DEFAULT_IMPORTANCE,
+    show_default=True,
+    help="Weighs its rank.",
+)
 @click.option("--at", type=time, help="When it was said. [default: now]")
 @click.option("--tag", "tags", multiple=True, help="May be repeated.")
 @click.option("--pin", "pinned", is_flag=True, help="Never evict it.")
@@ -37,7 +42,7 @@ def remember(memory: Memory, as_json: bool, text: str, **options: Any) -> None:
 
 @click.command()
 @click.argument("query")
-@click.option("-n", type=int, default=10, show_default=True, help="The most hits.")
+@click.option("-n", "--limit", "n", type=int, default=10, show_default=True, help="The most hits.")
 @click.option("--explain", is_flag=True, help="Show each signal's share of the score.")
 @click.option("--reranker", help="Reorder the best hits with a cross-encoder: local[:MODEL].")
 @scope_options
@@ -68,7 +73,7 @@ def list_entries(memory: Memory, as_json: bool, **options: Any) -> None:
 @click.argument("id")
 @on_bank
 def history(memory: Memory, as_json: bool, id: str) -> None:
-    """List the values that the key of entry ID has had, oldest first."""
+    """List entry ID with what it replaced and what replaced it, oldest first."""
     _show(memory, memory.history(id), as_json)
 
 
@@ -99,13 +104,26 @@ def erase(memory: Memory, as_json: bool, yes: bool) -> None:
         raise click.UsageError(
             f"to erase the bank {memory.bank!r}, name it with --bank or add --yes"
         )
-    # Turns that wait on disk would otherwise come back.
-    Notes(memory).discard()
     erased = memory.erase()
     if as_json:
         output.print_json({"bank": memory.bank, "erased": erased})
     else:
         click.echo(f"Erased the bank {memory.bank!r}. Entries deleted: {erased:,}.")
+
+
+@click.command()
+@url_option
+@json_option
+def banks(url: str | None, as_json: bool) -> None:
+    """List the names of the banks."""
+    with opened_store(url) as store:
+        names = store.banks()
+    if as_json:
+        output.print_json(names)
+    elif names:
+        click.echo("\n".join(output.printable(name).replace("\n", "\\n") for name in names))
+    else:
+        click.echo("There are no banks yet.", err=True)
 
 
 def _show(memory: Memory, entries: list[Entry], as_json: bool) -> None:
@@ -117,4 +135,4 @@ def _show(memory: Memory, entries: list[Entry], as_json: bool) -> None:
         click.echo(f"No entries in the bank {memory.bank!r}.", err=True)
 
 
-COMMANDS = (remember, recall, list_entries, history, forget, erase)
+COMMANDS = (remember, recall, list_entries, history, forget, erase, banks)

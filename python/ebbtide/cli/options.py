@@ -1,7 +1,6 @@
 """The options that commands on a bank share."""
 
 import functools
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Any
 import click
 
 from ebbtide import _checks
-from ebbtide.conversation.project import project_bank, user_wide_bank
+from ebbtide.conversation.project import directory_bank, project_bank, user_wide_bank
+from ebbtide.integrations import settings
 from ebbtide.memory import Memory
 from ebbtide.store.store import Store
 
@@ -29,10 +29,26 @@ def time(value: str) -> float:
     return _checks.epoch(float(value) if re.fullmatch(r"\d{9,}(\.\d*)?", value) else value, "it")
 
 
+def opened_store(url: str | None) -> Store:
+    """The server that the hook would use too."""
+    return Store(settings.url(url))
+
+
+def default_bank(store: Store, directory: Path) -> str:
+    """Outside git, the bank that the hook or the MCP server has made for the folder comes first."""
+    if bank := settings.text("EBBTIDE_BANK") or project_bank(directory):
+        return bank
+    if not store._registry.models_in((bank := directory_bank(directory),)):
+        return "default"
+    if store._registry.models_in(("default",)):
+        click.echo(f"Using this folder's bank, {bank!r}. There is also --bank default.", err=True)
+    return bank
+
+
 def on_bank(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --bank, --user, --url, --embedder and --json, and passes the command its `Memory`."""
 
-    @click.option("--bank", help="The bank. [default: EBBTIDE_BANK, the git project's, or default]")
+    @click.option("--bank", help="The bank. [default: EBBTIDE_BANK, the project's, or default]")
     @click.option("--user", is_flag=True, help="Use the bank of your preferences for all projects.")
     @url_option
     @embedder_option
@@ -43,9 +59,10 @@ def on_bank(command: Callable[..., None]) -> Callable[..., None]:
             if bank is not None:
                 raise click.UsageError("give --bank or --user, not both")
             bank = user_wide_bank()
-        if bank is None:
-            bank = os.environ.get("EBBTIDE_BANK") or project_bank(Path.cwd()) or "default"
-        with Store(url) as store:
+        with opened_store(url) as store:
+            if bank is None:
+                # `import-git` is about the directory that it is given.
+                bank = default_bank(store, Path(arguments.get("directory", ".")))
             models = {"embedder": embedder, "reranker": arguments.pop("reranker", None)}
             command(Memory(bank, store=store, **models), **arguments)
 

@@ -48,7 +48,7 @@ def reflect(memory: Memory, as_json: bool, question: str, llm: str) -> None:
 
 
 @click.command()
-@click.option("-n", "limit", default=50, show_default=True, help="The most entries to read.")
+@click.option("-n", "--limit", default=50, show_default=True, help="The most entries to read.")
 @llm_option
 @on_bank
 def refine(memory: Memory, as_json: bool, limit: int, llm: str) -> None:

@@ -79,7 +79,7 @@ class _Tools:
         self, key: str, content: str | None = None, importance: float | None = None
     ) -> Reply:
         """Correct a memory in place. The old text is not kept: if a fact has changed, save it."""
-        given = {"text": content, "importance": importance}
+        given: dict[str, Any] = {"text": content, "importance": importance}
         if not (changes := {name: value for name, value in given.items() if value is not None}):
             raise InvalidValue("give content, importance or both")
         return _shown(self._memory.update(key, **changes))

@@ -1,6 +1,7 @@
 """A session for the OpenAI Agents SDK, whose dialogue also becomes long-term memory."""
 
 import asyncio
+import hashlib
 import json
 import os
 import re
@@ -11,7 +12,7 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide._extras import needs_extra
 from ebbtide.constants import MAX_TEXT_BYTES
-from ebbtide.conversation.messages import listed, read_messages
+from ebbtide.conversation.messages import Message, listed, read_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.integrations.screening import screened, screened_key
 from ebbtide.memory import Memory, drafts
@@ -55,6 +56,7 @@ class EbbtideSession:
         self._redacts = redact
         self._table = memory.store._table(_ITEMS, (memory.bank,))
         self._slot = drafts.key_slot(session_id)
+        self._unconfirmed: dict[bytes, list[str]] = {}
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The latest `limit` items, oldest first."""
@@ -64,7 +66,7 @@ class EbbtideSession:
         )
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        """Appends all of the items, or none."""
+        """Appends all of the items, or none. After an error it is safe to call again."""
         await await_session_mutation(asyncio.to_thread(self._add, listed(items)))
 
     async def pop_item(self) -> TResponseInputItem | None:
@@ -87,16 +89,32 @@ class EbbtideSession:
         return [json.loads(cell[1:]) for cell in reversed(found)]
 
     def _add(self, items: list[TResponseInputItem]) -> None:
-        cells = {os.urandom(10).hex(): self._cell(item) for item in items}
-        if not cells:
+        if not (cells := [self._cell(item) for item in items]):
             return
-        said = [replace(m, id=key) for key, m in zip(cells, read_messages(items), strict=True)]
-        # The bank comes first, so that a failure leaves the session as it was.
-        self.memory.ingest(said, thread=self.session_id)
+        # A call that failed may have applied. With the same keys, its retry adds nothing.
+        attempt = hashlib.sha256(b"\0".join(cells)).digest()
+        keys = self._unconfirmed.pop(attempt, None) or [os.urandom(10).hex() for _ in cells]
+        said = [replace(m, id=key) for key, m in zip(keys, read_messages(items), strict=True)]
+        try:
+            self._write(dict(zip(keys, cells, strict=True)), said)
+        except BaseException:
+            self._unconfirmed[attempt] = keys
+            raise
+        self._unconfirmed.clear()
+
+    def _write(self, cells: dict[str, bytes], said: list[Message]) -> None:
+        """One script writes the session and the bank."""
         # With one time for all, a slot keeps its rows in the order of their arrival.
         place = {"#slot": self._slot, "at": 0.0, "session": b"s" + self.session_id.encode()}
         rows = [{"key": key, "set": {**place, "item": cell}} for key, cell in cells.items()]
-        run_together([Step(self._table, "write.save", row) for row in rows])
+        steps = [Step(self._table, "write.save", row) for row in rows]
+        if not (turns := self.memory._turns(said, self.session_id)):
+            run_together(steps)
+            return
+        for turn in turns:
+            turn.joins_next = True
+        turns[-1].then = steps
+        self.memory._store(turns)
 
     def _cell(self, item: object) -> bytes:
         if not isinstance(item, Mapping):
@@ -111,6 +129,7 @@ class EbbtideSession:
         return b"s" + text.encode()
 
     def _pop(self) -> TResponseInputItem | None:
+        self._unconfirmed.clear()
         taken = self._table.call("remove.tail", {"slot": self._slot, "limit": 1, "echo": True})
         if not taken:
             return None
@@ -122,6 +141,7 @@ class EbbtideSession:
         return item
 
     def _clear(self) -> None:
+        self._unconfirmed.clear()
         while len(self._table.call("remove.tail", {"slot": self._slot, "limit": _PAGE})) == _PAGE:
             pass
 

@@ -11,7 +11,7 @@ from ebbtide.exceptions import ProviderError
 from ebbtide.lab.arms import Arm
 from ebbtide.lab.scratch import reached_store, scratch_bank
 from ebbtide.lab.sets import NO_TIME, Case, Question
-from ebbtide.memory import Hit, Memory, reranking
+from ebbtide.memory import Hit, Memory, recalling
 from ebbtide.retrieval import meaning
 from ebbtide.retrieval.embedders import checked_embedder
 from ebbtide.retrieval.reranker import Reranking
@@ -72,7 +72,7 @@ def _without_fallbacks() -> Iterator[None]:
         raise ProviderError(f"the run would not measure its model: {record.getMessage()}")
 
     with ExitStack() as stack:
-        for log in (meaning._log, reranking._log):
+        for log in (meaning._log, recalling._log):
             log.addFilter(refuse)
             stack.callback(log.removeFilter, refuse)
         yield

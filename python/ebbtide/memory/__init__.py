@@ -2,6 +2,7 @@
 
 from ebbtide.memory.async_memory import AsyncMemory
 from ebbtide.memory.results import Amendment, Context, Entry, GitImport, Hit, MentalModel, Receipt
+from ebbtide.memory.scope import Scope
 from ebbtide.memory.sync_memory import Memory
 from ebbtide.retrieval.pipeline import Why
 
@@ -15,5 +16,6 @@ __all__ = [
     "Memory",
     "MentalModel",
     "Receipt",
+    "Scope",
     "Why",
 ]

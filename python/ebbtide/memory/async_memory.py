@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator, Callable, Coroutine
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
 from ebbtide._threads import in_thread
+from ebbtide.memory.bank import Options
 from ebbtide.memory.results import Entry
 from ebbtide.memory.sync_memory import Memory
+from ebbtide.store.store import Store
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,9 +25,17 @@ def _awaited(
 
 
 class AsyncMemory:
-    """A `Memory` whose calls are awaited, from any event loop. `async for` lists its entries."""
+    """A `Memory` whose calls are awaited, from any event loop. `async for` lists its entries.
 
-    def __init__(self, bank: str, **options: Any) -> None:
+    Each call takes the arguments of the one in `Memory`, and runs it in a worker thread.
+    """
+
+    bank: str
+    """The bank's name."""
+    store: Store
+    """Where it is kept."""
+
+    def __init__(self, bank: str, **options: Unpack[Options]) -> None:
         """Takes the arguments of `Memory`."""
         self._memory = Memory(bank, **options)
         self.bank, self.store = self._memory.bank, self._memory.store
@@ -64,6 +74,7 @@ class AsyncMemory:
     stats = _awaited(Memory.stats)
 
     async def __aiter__(self) -> AsyncIterator[Entry]:
+        """The current entries, oldest first."""
         for entry in await self.entries():
             yield entry
 

@@ -1,6 +1,7 @@
 """What the calls of `Memory` share: a bank's settings, its table, and the way in for drafts."""
 
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import Literal, TypedDict
 
 from ebbtide import _checks, _core
 from ebbtide.conversation.cues import ENGLISH, Cues
@@ -16,7 +17,7 @@ from ebbtide.memory.drafts import Draft
 from ebbtide.memory.embedding import BankVectors
 from ebbtide.memory.record import META, SCHEMA, TEXT_CELLS
 from ebbtide.memory.results import Receipt
-from ebbtide.memory.scope import checked_id
+from ebbtide.memory.scope import Id, checked_id
 from ebbtide.memory.writing import Progress
 from ebbtide.retrieval.embedders import EmbeddingProvider, checked_embedder
 from ebbtide.retrieval.pipeline import Recall
@@ -26,7 +27,27 @@ from ebbtide.store.default import checked_store, default_store
 from ebbtide.store.store import Store
 
 
+class Options(TypedDict, total=False):
+    """The keyword arguments of `Memory`, for the classes that pass them on."""
+
+    store: Store | None
+    embedder: EmbeddingProvider | str | None
+    reranker: Reranker | str | None
+    max_records: int | None
+    secrets: Literal["redact", "drop"]
+    language: str
+    weights: WeightSource | None
+    fusion: Fusion | None
+    rrf_k: float | None
+    cues: Cues | None
+
+
 class Bank:
+    bank: str
+    """The bank's name."""
+    store: Store
+    """Where it is kept."""
+
     def __init__(
         self,
         bank: str,
@@ -61,20 +82,25 @@ class Bank:
         self._recall = Recall(META, TEXT_CELLS, language, space, Tuning(weights, fusion, rrf_k))
 
     def _turns(self, messages: list[Message], thread: str | None) -> list[Draft]:
-        return turns.drafts_of(self._secrets, self.bank, messages, thread)
+        return list(turns.drafts_of(self._secrets, self.bank, messages, thread))
 
     def _store(self, ready: list[Draft], progress: Progress | None = None) -> Receipt:
-        if cues := self._cues:
-            for draft in ready:
-                if draft.said and cues._are_in(draft.said) and (cue := self._cue(draft.said)):
-                    draft.cells[CUE] = cue
+        return self._write(list(self._with_cues(ready)), progress)
+
+    def _write(self, ready: Iterable[Draft], progress: Progress | None = None) -> Receipt:
         if self._vectors is None:
-            receipt = writing.store(self._table, ready, self._cap, progress)
+            receipt, is_unsettled = writing.store(self._table, ready, self._cap, progress)
         else:
-            receipt = self._vectors.store(ready, self._cap, progress)
-        if any(draft.left_unsettled for draft in ready):
+            receipt, is_unsettled = self._vectors.store(list(ready), self._cap, progress)
+        if is_unsettled:
             receipt.amended = self._settle()
         return receipt
+
+    def _with_cues(self, ready: Iterable[Draft]) -> Iterator[Draft]:
+        for draft in ready:
+            if draft.said and (cue := self._cue(draft.said)):
+                draft.cells[CUE] = cue
+            yield draft
 
     def _cue(self, said: str) -> bytes | None:
         if self._cues is None or not self._cues._are_in(said):
@@ -88,5 +114,5 @@ class Bank:
 
         return settling.settle(self._table, self._language)
 
-    def _not_found(self, id: str) -> NotFound:
+    def _not_found(self, id: Id) -> NotFound:
         return NotFound(f"the bank {self.bank!r} has no entry {checked_id(id)!r}")

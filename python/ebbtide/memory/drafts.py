@@ -4,9 +4,9 @@ import hashlib
 import inspect
 import os
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from ebbtide import _checks
 from ebbtide._checks import Time
@@ -24,6 +24,19 @@ ID_BYTES = 10
 _LONGEST_TTL = 1000 * 365 * 86_400
 
 
+class Changes(TypedDict, total=False):
+    """What `Memory.update` can change. None clears a key, tags, a ttl or metadata."""
+
+    text: str
+    importance: float
+    at: Time
+    key: str | None
+    tags: Iterable[str] | None
+    pinned: bool
+    ttl: float | None
+    metadata: Mapping[str, Any] | None
+
+
 @dataclass(slots=True)
 class Draft:
     """An entry that is ready to store, or the refusal of one."""
@@ -37,12 +50,12 @@ class Draft:
     alias: str | None = None
     # Whether its lines join those of the stored entry with its id.
     grows: bool = False
-    # A step that commits with it.
-    then: Step | None = None
+    # Steps that commit with it.
+    then: Sequence[Step] = ()
+    # Whether it commits with the next draft, however large that makes the batch.
+    joins_next: bool = False
     # Its text, if it is a user's and so may amend what came before.
     said: str = ""
-    # Set when it is stored, if the bank then has amendments to decide.
-    left_unsettled: bool = False
 
 
 def digest(*parts: object, size: int = 16) -> bytes:

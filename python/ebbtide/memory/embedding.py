@@ -33,18 +33,20 @@ class BankVectors:
         # Where catching up goes on, so that texts which always fail hold no others back.
         self._after: str | None = None
 
-    def store(self, drafts: list[Draft], cap: int | None, progress: Progress | None) -> Receipt:
+    def store(
+        self, drafts: list[Draft], cap: int | None, progress: Progress | None
+    ) -> tuple[Receipt, bool]:
         """Writes the drafts, and then embeds what is new. Another embedder's bank refuses first."""
         if all(draft.refusal for draft in drafts):
             return writing.store(self._table, drafts, cap, progress)
         state = run_together([self.space.claim(self._table, opens=True)])[0]
-        receipt = writing.store(self._table, drafts, cap, None)
+        receipt, is_unsettled = writing.store(self._table, drafts, cap, None)
         receipt.embedding_error = self.embed_new(receipt.ids, progress)
         if progress:
             progress(len(drafts) - len(receipt.ids))
         if state["waiting"] and not receipt.embedding_error:
             self._catch_up()
-        return receipt
+        return receipt, is_unsettled
 
     def embed_new(self, ids: Sequence[str], progress: Progress | None = None) -> str | None:
         """Embeds those of the entries that lack vectors. Returns why it could not, if so."""

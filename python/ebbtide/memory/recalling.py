@@ -1,14 +1,20 @@
 """A bank's recall: the pipeline, then the reranker, then amendments before what they amend."""
 
+import logging
+from dataclasses import replace
 from typing import Any
 
+from ebbtide import _core
+from ebbtide.exceptions import ProviderError
 from ebbtide.memory.amendments.page import amendments_first
 from ebbtide.memory.record import to_hit
-from ebbtide.memory.reranking import reranked
 from ebbtide.memory.results import Hit
-from ebbtide.retrieval.pipeline import Recall
+from ebbtide.privacy.outbound import outbound_query
+from ebbtide.retrieval.pipeline import Recall, Why
 from ebbtide.retrieval.reranker import Reranking
 from ebbtide.store.table import Table
+
+_log = logging.getLogger(__name__)
 
 
 def recall(
@@ -29,3 +35,25 @@ def recall(
         with table.store._mirrors.of(table) as mirror:
             hits = amendments_first(mirror, hits, scope)[:limit]
     return hits
+
+
+def reranked(reranking: Reranking, query: str, hits: list[Hit]) -> list[Hit]:
+    """The hits in their new order. The change to each score is one more share in its `why`."""
+    if len(hits) < 2 or not (query := outbound_query(query)):
+        return hits
+    try:
+        changes = reranking.changes(query, [_said(hit) for hit in hits], [h.score for h in hits])
+    except ProviderError as error:
+        _log.warning("the hits keep recall's own order, because %s", error)
+        return hits
+    moved = [_moved(hit, change) for hit, change in zip(hits, changes, strict=True)]
+    return sorted(moved, key=lambda hit: -hit.score)
+
+
+def _said(hit: Hit) -> str:
+    return f"{hit.speaker}: {hit.text}" if _core.is_named(hit.speaker or "") else hit.text
+
+
+def _moved(hit: Hit, change: float) -> Hit:
+    why = Why({**hit.why, "reranker": change}, hit.why.terms)
+    return replace(hit, score=hit.score + change, why=why)

@@ -10,7 +10,12 @@ from ebbtide.retrieval.pipeline import Why
 # Without slots, so that memory/record.py can fill one in a single step.
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """One remembered text or message. Times are aware, in UTC."""
+    """One remembered text or message. Times are aware, in UTC.
+
+    `at` is when it was said, and `source_id` is the id that its message had. Outcomes move
+    `confidence`, from 0.5. It is deleted at `expires_at`. From `valid_until` on it is history, and
+    `superseded_by` is the id of what replaced it. `amended_by` is the id of its newest amendment.
+    """
 
     id: str
     text: str

@@ -1,4 +1,4 @@
-"""The keyword arguments that narrow a read to part of a bank."""
+"""Checks the ids and the scopes that calls are given."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict
@@ -12,13 +12,16 @@ from ebbtide.memory.results import Context, Entry
 from ebbtide.models import cells, ranking
 from ebbtide.models.selection import Condition, all_of
 
-Ids = str | Entry | Context | Iterable[str | Entry]
+Id = str | Entry
+Ids = Id | Context | Iterable[Id]
 
 
 class Scope(TypedDict, total=False):
-    """`as_of` shows the bank as it was valid then. `since` and `until` bound `at`, inclusively.
+    """The keyword arguments that narrow a read to part of a bank.
 
-    `where` asks for metadata values, and `exclude` leaves ids out.
+    `as_of` shows the bank as it was valid then. `since` and `until` bound `at`, inclusively. An
+    entry needs any of the `tags`, or with `tag_match="all"` each of them. `where` asks for metadata
+    values, and `exclude` leaves ids out.
     """
 
     as_of: Time | None

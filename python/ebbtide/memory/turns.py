@@ -1,5 +1,6 @@
 """Turns messages into drafts. A message's id is a hash, so that a replay finds it."""
 
+from collections.abc import Iterator
 from hashlib import blake2b
 
 from ebbtide import _checks
@@ -23,15 +24,15 @@ def drafts_of(
     thread: str | None,
     *,
     is_session: bool = False,
-) -> list[Draft]:
-    """One for each message that is spoken.
+) -> Iterator[Draft]:
+    """One for each message that is spoken. Bad input raises at once, and not as they are drawn.
 
     A session's message may first be seen before the transcript gives it an id and a time. So one
     that has an id also gets an alias: what it would have been stored as without.
     """
     named = None if thread is None else _checks.name(thread, "a thread")
     conversation = _Conversation(secrets, bank, named, is_session)
-    return [conversation.draft(message) for message in messages if is_spoken(message)]
+    return map(conversation.draft, filter(is_spoken, messages))
 
 
 class _Voice:

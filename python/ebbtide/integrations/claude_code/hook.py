@@ -13,9 +13,9 @@ from ebbtide.exceptions import EbbtideError, InvalidValue, StoreUnavailable
 from ebbtide.integrations import settings
 from ebbtide.integrations.claude_code import log
 from ebbtide.integrations.claude_code import transcript as hook_transcript
-from ebbtide.integrations.claude_code.notes import Note, Notes
 from ebbtide.integrations.claude_code.watchdog import Watchdog
 from ebbtide.memory.coding.loop import CodingMemory
+from ebbtide.memory.coding.notes import Note, Notes
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 # What the installer tells Claude Code to allow.
@@ -51,7 +51,11 @@ def respond(
         store=watchdog.store(url),
         embedder=settings.text("EBBTIDE_EMBEDDER"),
     )
-    if not (context := _Session(memory, Notes(memory.project, url), fields).handle(name)):
+    if not (
+        context := _Session(
+            memory, Notes(memory.project.store, memory.project.bank, url), fields
+        ).handle(name)
+    ):
         return ""
     output = {"hookEventName": name, "additionalContext": _within_limit(context)}
     return json.dumps({"hookSpecificOutput": output})
@@ -130,6 +134,8 @@ class _Session:
 
     def _store(self, thread: str, notes: Mapping[Path, Note]) -> None:
         messages = hook_transcript.read([*notes.values()][-1]["transcript"])
+        if erased_at := self._notes.erased_at():
+            messages = hook_transcript.after(erased_at, messages)
         self._memory.retain(hook_transcript.with_notes(messages, notes.values()), thread=thread)
         for path in notes:
             path.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from typing import Any
 from ebbtide.conversation.messages import read_message, text_of
 from ebbtide.conversation.tools import transcript_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
-from ebbtide.integrations.claude_code.notes import Note, screened
+from ebbtide.memory.coding.notes import Note, screened
 
 Messages = list[dict[str, object]]
 
@@ -49,6 +49,13 @@ def _own_messages(line: object) -> Messages:
     """A fork starts with copies, which would double its parent and revive what was forgotten."""
     is_copy = isinstance(line, dict) and line.get("forkedFrom")
     return [] if is_copy else transcript_messages([line])
+
+
+def after(moment: float, messages: Messages) -> Messages:
+    """What follows the last message that was said by then."""
+    times = (read_message(message).time for message in messages)
+    earlier = [place for place, time in enumerate(times, 1) if time is not None and time <= moment]
+    return messages[max(earlier, default=0) :]
 
 
 def with_notes(messages: Messages, notes: Iterable[Note]) -> Messages:

@@ -17,7 +17,7 @@ from ebbtide.memory.amendments.cells import CUE
 from ebbtide.memory.calls.reading import Reading
 from ebbtide.memory.record import META, EntryRecord, to_entry
 from ebbtide.memory.results import Entry
-from ebbtide.memory.scope import Ids, Scope, checked_id, engine_scope, id_list
+from ebbtide.memory.scope import Id, Ids, Scope, checked_id, engine_scope, id_list
 from ebbtide.recipes import tombstones
 from ebbtide.store.store import BANK_MODEL
 from ebbtide.store.table import Step
@@ -33,8 +33,12 @@ class Editing(Reading):
         effects.insert(0, ("write.save", {"exists": True}))
         self._change([self._step(name, id, args) for id in id_list(ids) for name, args in effects])
 
-    def update(self, /, id: str, **changes: Any) -> Entry:
-        """Edits an entry in place, keeping no history. It takes the arguments of `remember`."""
+    def update(self, /, id: Id, **changes: Unpack[drafts.Changes]) -> Entry:
+        """Edits an entry in place, keeping no history, and returns it.
+
+        The changes are named as in `remember`. What is not named stays, and None clears `key`,
+        `tags`, `ttl` or `metadata`.
+        """
         id, args = checked_id(id), drafts.edit(self._secrets, changes)
         if "text" in changes:
             args["set"][CUE] = self._cue(args["set"]["text"][1:].decode()) or False
@@ -48,18 +52,21 @@ class Editing(Reading):
             self._vectors.embed_new([entry.id])
         return entry
 
-    def retract(self, id: str, at: Time | None = None) -> None:
+    def retract(self, id: Id, at: Time | None = None) -> None:
         """Ends an entry's validity. It stays in history, and `as_of` still finds it."""
         when = None if at is None else _checks.epoch(at, "at")
         args = {"field": "validity", "at": when, "hastens": True}
         self._change([self._step("write.close", checked_id(id), args)])
 
-    def amend(self, id: str, earlier: Ids, *, reason: str, supersede: bool = False) -> None:
-        """States what an entry amends, in place of what its cues gave."""
+    def amend(self, id: Id, earlier: Ids, *, reason: str, supersede: bool = False) -> None:
+        """States what an entry amends, in place of what its cues gave.
+
+        With `supersede`, the earlier entries stop being current. `reason` goes in the log.
+        """
         ids = checked_id(id), id_list(earlier)
         self._change([amendment_log.stating(self._table, *ids, reason, supersede)])
 
-    def unamend(self, id: str) -> bool:
+    def unamend(self, id: Id) -> bool:
         """Undoes the newest amendment of an entry, else the one that it makes. Both entries stay.
 
         Returns whether there was one. An entry that amended by key loses its key.
@@ -70,7 +77,7 @@ class Editing(Reading):
             raise self._not_found(id)
         return found is not None
 
-    def restore(self, id: str) -> Entry:
+    def restore(self, id: Id) -> Entry:
         """Brings an evicted entry back, and starts its decay afresh. The cap still holds."""
         id = checked_id(id)
         # The guard below would let a stored entry pass, and the cap would then evict others.
@@ -84,7 +91,7 @@ class Editing(Reading):
             raise NotFound(f"the entry {id!r} has not been evicted")
         return to_entry(id, row)
 
-    def forget(self, id: str) -> bool:
+    def forget(self, id: Id) -> bool:
         """Deletes an entry for good. Returns whether there was one.
 
         A hash of its id stays, so that ingesting the same messages cannot bring it back.
@@ -100,8 +107,12 @@ class Editing(Reading):
     def erase(self) -> int:
         """Deletes every key of the bank. Returns how many entries it held, history included.
 
-        Records of models whose partition has the bank's name go too.
+        Records of models whose partition has the bank's name go too, and so do turns that the hook
+        on this machine has yet to store.
         """
+        from ebbtide.memory.coding.notes import Notes
+
+        Notes(self.store, self.bank).erase()
         return self.store._erase(self._table.partition).get(BANK_MODEL, 0)
 
     def _step(self, operation: str, id: str, args: Mapping[str, object]) -> Step:

@@ -10,14 +10,17 @@ from ebbtide.memory.bank import Bank
 from ebbtide.memory.context import hits_for, render
 from ebbtide.memory.record import SCHEMA, to_entry
 from ebbtide.memory.results import Amendment, Context, Entry, Hit
-from ebbtide.memory.scope import Scope, checked_id, engine_scope, equals
+from ebbtide.memory.scope import Id, Scope, checked_id, engine_scope, equals
 from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.store import engines
 
 
 class Reading(Bank):
     def recall(self, query: str, n: int = 10, **scope: Unpack[Scope]) -> list[Hit]:
-        """The `n` entries that match best, each with its score and the reasons for it."""
+        """The `n` entries that match best, each with its score and the reasons for it.
+
+        An unrelated query gives none. The other arguments are those of `Scope`.
+        """
         limit, narrowed = _checks.whole(n, "n", minimum=0), engine_scope(scope)
         _checks.query(query)
         return recalling.recall(self._table, self._recall, self._reranking, query, narrowed, limit)
@@ -30,25 +33,28 @@ class Reading(Bank):
         token_counter: TokenCounter | None = None,
         **scope: Unpack[Scope],
     ) -> Context:
-        """The best hits as text for a prompt: dated, marked as data, and within `max_tokens`."""
+        """The best hits as text for a prompt: dated, marked as data, and within `max_tokens`.
+
+        `token_counter` gives the tokens of a text. By default they are estimated.
+        """
         most = _checks.whole(max_tokens, "max_tokens", minimum=0)
         hits = self.recall(query, hits_for(most), **scope)
         return render(hits, most, checked_counter(token_counter))
 
-    def get(self, id: str) -> Entry | None:
-        """The entry with that id, current or not."""
+    def get(self, id: Id) -> Entry | None:
+        """The entry with that id, current or not, or None."""
         id = checked_id(id)
         row = self._table.call("read.get", {"keys": [id]})[0]
         return to_entry(id, row) if row else None
 
     def current(self, key: str) -> Entry | None:
-        """The entry that now holds the key."""
+        """The entry that now holds the key, or None."""
         found = self._table.call(
             "read.current", {"slot": drafts.key_slot(_checks.name(key, "a key"))}
         )
         return to_entry(found[0].decode(), found[1]) if found else None
 
-    def history(self, id: str) -> list[Entry]:
+    def history(self, id: Id) -> list[Entry]:
         """Every entry that has held the same key as this one, or else its swaps, oldest first."""
         if (entry := self.get(id)) is None:
             raise self._not_found(id)
@@ -61,7 +67,7 @@ class Reading(Bank):
         *,
         include_history: bool = False,
         limit: int | None = None,
-        after: str | None = None,
+        after: Id | None = None,
         **scope: Unpack[Scope],
     ) -> list[Entry]:
         """The current entries, oldest first. For the next page, give the last id as `after`."""
@@ -76,9 +82,11 @@ class Reading(Bank):
         return found
 
     def __iter__(self) -> Iterator[Entry]:
+        """The current entries, oldest first."""
         return iter(self.entries())
 
     def __len__(self) -> int:
+        """How many entries are current."""
         counts = self._counts()
         return counts["stored"] - counts["closed"]
 

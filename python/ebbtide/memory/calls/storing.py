@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ebbtide._checks import Time
 from ebbtide.conversation.messages import read_messages
-from ebbtide.memory import drafts
+from ebbtide.memory import drafts, turns
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.results import GitImport, Receipt
 
@@ -48,7 +48,8 @@ class Storing(Bank):
         Messages may be in OpenAI's or Anthropic's shapes, with an `id`, a `name` and a `time`.
         System prompts, thinking, tool calls and their results are left out.
         """
-        return self._store(self._turns(read_messages(messages), thread))
+        ready = turns.drafts_of(self._secrets, self.bank, read_messages(messages), thread)
+        return self._write(self._with_cues(ready))
 
     def retain(
         self, messages: Iterable[object], *, thread: str, compact_tool_calls: bool = True

@@ -3,12 +3,13 @@
 import os
 import zlib
 from collections.abc import Iterable
-from typing import Any
+from typing import Unpack
 
 from ebbtide import _checks
 from ebbtide.conversation.messages import read_messages
 from ebbtide.conversation.project import directory_bank, user_wide_bank
 from ebbtide.memory import bookkeeping
+from ebbtide.memory.bank import Options
 from ebbtide.memory.context import render
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
 from ebbtide.memory.sync_memory import Memory
@@ -34,13 +35,18 @@ class CodingMemory:
     It is `user_bank`, else EBBTIDE_USER_BANK, else "user-wide".
     """
 
+    project: Memory
+    """The project's bank."""
+    user: Memory
+    """The user's bank for all projects."""
+
     def __init__(
         self,
         directory: str | os.PathLike[str] = ".",
         *,
         bank: str | None = None,
         user_bank: str | None = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         if bank is None:
             bank = os.environ.get("EBBTIDE_BANK") or directory_bank(directory)

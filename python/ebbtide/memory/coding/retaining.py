@@ -87,7 +87,7 @@ def retain(memory: Bank, messages: Iterable[object], thread: str, compact: bool)
     cursor, models = bookkeeping.read(table, key, bookkeeping.MODELS)
     new, cursor = _past_cursor(session, cursor)
     if new:
-        new[-1].then = bookkeeping.save_for_session(table, key, cursor)
+        new[-1].then = [bookkeeping.save_for_session(table, key, cursor)]
     receipt = memory._store(new)
     # An earlier call may have died between its last batch and its decisions.
     if not new and table.call("read.unsettled", {}):
@@ -106,7 +106,7 @@ def _session_drafts(
     except Refusal as refusal:
         return [Draft(refusal=refusal)]
     read = read_messages(raw)
-    said = iter(turns.drafts_of(secrets, bank, read, thread, is_session=True))
+    said = turns.drafts_of(secrets, bank, read, thread, is_session=True)
     made: list[Draft] = []
     tools, opener = _ToolLines(secrets, compact), ""
     for original, message in zip(raw, read, strict=True):

@@ -11,9 +11,9 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from ebbtide.memory import Memory
 from ebbtide.memory.firewall import Firewall, Refusal
 from ebbtide.store.server_folder import home_folder
+from ebbtide.store.store import Store
 
 # Its server, thread, transcript, role, text and time. With no text, a session merely has more.
 Note = dict[str, str]
@@ -30,15 +30,18 @@ def screened(text: str) -> str:
 class Notes:
     """The notes of one bank. `url` is its server's, or None for the private one."""
 
-    def __init__(self, memory: Memory, url: str | None = None) -> None:
-        self._server = _digest(memory.store._transport.address if url else "")
-        self._prefix = _digest(f"{memory.store.namespace}\0{memory.bank}")
+    def __init__(self, store: Store, bank: str, url: str | None = None) -> None:
+        self._server = _digest(store._transport.address if url else "")
+        self._prefix = _digest(f"{store.namespace}\0{bank}")
+        # This file exists once the hook has used the bank, and holds the time of its last erasure.
+        self._mark = f"{self._prefix}.erased"
 
     def add(self, thread: str, transcript: str, role: str, text: str) -> Path:
         """The text goes through the firewall first."""
         now = time.time_ns()
         note = {"thread": thread, "transcript": transcript, "role": role, "text": screened(text)}
         path = home_folder("hook") / f"{self._prefix}-{now:020}-{os.getpid()}.json"
+        path.with_name(self._mark).touch()
         unfinished = path.with_suffix(".part")
         unfinished.write_text(json.dumps(note | {"server": self._server, "time": repr(now / 1e9)}))
         return unfinished.replace(path)
@@ -62,14 +65,27 @@ class Notes:
                 found[note["thread"]][path] = note
         return found
 
-    def discard(self) -> None:
+    def erase(self) -> None:
+        """Deletes the notes for every server, since one server may go by several addresses."""
         for path in self._paths(""):
-            path.unlink(missing_ok=True)
+            if path.name == self._mark:
+                path.write_text(repr(time.time()))
+            else:
+                path.unlink(missing_ok=True)
+
+    def erased_at(self) -> float | None:
+        """What a transcript has from before then must not be stored again."""
+        with suppress(FileNotFoundError, ValueError):
+            return float((home_folder("hook") / self._mark).read_text())
+        return None
 
     def _paths(self, suffix: str) -> list[Path]:
-        folder, names = home_folder("hook", create=False), []
-        with suppress(FileNotFoundError):
+        try:
+            folder = home_folder("hook", create=False)
             names = sorted(os.listdir(folder))
+        except (FileNotFoundError, NotADirectoryError, PermissionError, RuntimeError):
+            # A service may have no home that it can use, and then it has no hook either.
+            return []
         return [folder / n for n in names if n.startswith(self._prefix) and n.endswith(suffix)]
 
 
