@@ -25,6 +25,7 @@ FIRST_PAGES = ["README.md", "docs/quickstart.md"]
 # Their samples rank by decay, which each engine does.
 RANKING_PAGES = ["docs/models.md"]
 EXAMPLES = sorted(f"examples/{path.name}" for path in ROOT.glob("examples/*.py"))
+EXTRAS = tomllib.loads(text_of("pyproject.toml"))["project"]["optional-dependencies"]
 WITH_PYTHON = [page for page in PAGES if page not in FIRST_PAGES and blocks(page, "python")]
 
 
@@ -133,8 +134,7 @@ def check_command(words):
         case ["pip", "install", *wanted]:
             # Only a clone: the name on a package index is not ours.
             [extras] = [re.fullmatch(r"\.(?:\[(.*)\])?", one)[1] for one in wanted]
-            offered = tomllib.loads(text_of("pyproject.toml"))["project"]["optional-dependencies"]
-            assert not extras or set(extras.split(",")) <= offered.keys()
+            assert not extras or set(extras.split(",")) <= EXTRAS.keys()
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -205,6 +205,12 @@ def test_the_settings_page_has_exactly_the_variables_that_are_read():
     read = set(re.findall(r"\bEBBTIDE_(\w+)", source))
     read |= set(re.findall(r'switch_is_on\("(\w+)"', source))
     assert set(re.findall(r"\bEBBTIDE_(\w+)", text_of("docs/settings.md"))) == read
+
+
+def test_the_contents_have_exactly_the_extras():
+    table = text_of("docs/index.md").split("## Extras")[1]
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", table, re.M)))
+    assert sorted(listed) == sorted(EXTRAS)
 
 
 def anchors(page):
