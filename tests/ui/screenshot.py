@@ -18,11 +18,11 @@ def main():
     with servers.start_server() as server, Store(server.url, clock=story.NOW) as store:
         memory, _ = story.fill(store)
         with serving(store) as url, chromium() as browser:
-            size = {"width": 1120, "height": 880}
+            size = {"width": 1120, "height": 790}
             page = browser.new_page(viewport=size, device_scale_factor=1.5)
             page.goto(f"{url}bank?bank={memory.bank}&{QUERY}")
             picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(TARGET, optimize=True)
+    picture.quantize(256, Image.Quantize.FASTOCTREE).save(TARGET, optimize=True)
 
 
 if __name__ == "__main__":
