@@ -1,9 +1,6 @@
 """Draws docs/ui.png from a made-up bank: python -m tests.ui.screenshot"""
 
-import io
 from pathlib import Path
-
-from PIL import Image
 
 from ebbtide import Store
 from tests import servers
@@ -21,8 +18,7 @@ def main():
             size = {"width": 1120, "height": 790}
             page = browser.new_page(viewport=size, device_scale_factor=1.5)
             page.goto(f"{url}bank?bank={memory.bank}&{QUERY}")
-            picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.FASTOCTREE).save(TARGET, optimize=True)
+            page.screenshot(path=TARGET)
 
 
 if __name__ == "__main__":
