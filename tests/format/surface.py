@@ -1,4 +1,4 @@
-"""What is promised: names and signatures, commands, MCP tools and environment variables."""
+"""What is promised: names and signatures, commands, MCP tools, pages and environment variables."""
 
 import asyncio
 import dataclasses
@@ -15,6 +15,7 @@ import ebbtide
 from ebbtide import constants
 from ebbtide.cli.app import app
 from ebbtide.integrations import mcp_server
+from ebbtide.ui.app import create_app
 
 PINNED = Path(__file__).with_name("surface.json")
 
@@ -115,6 +116,13 @@ def _tools():
             yield from ((f"mcp {tool.name} {name}={value}", None) for value in one.get("enum", ()))
 
 
+def _routes():
+    """The inspector's pages, to which a tool may link."""
+    for rule in create_app(ebbtide.Store(), ebbtide.Memory).url_map.iter_rules():
+        if "GET" in rule.methods and not rule.arguments and "." not in rule.rule:
+            yield f"ui {rule.rule}", None
+
+
 def _variables():
     """Those whose whole name is a string in the source, and the switches, which have two."""
     source = "".join(path.read_text(encoding="utf-8") for path in _ROOT.rglob("*.py"))
@@ -127,7 +135,9 @@ def _variables():
 @cache
 def current(everywhere=True):
     """Each name, with its parameters if it takes any."""
-    return dict([*_commands(app, "ebbtide"), *_tools(), *_variables(), *_names(everywhere)])
+    return dict(
+        [*_commands(app, "ebbtide"), *_tools(), *_routes(), *_variables(), *_names(everywhere)]
+    )
 
 
 def accepts_every_call(old, new):

@@ -38,6 +38,7 @@ def test_commands_tools_and_variables_are_part_of_it():
     now = surface.current()
     assert now["ebbtide audit"] == ["position id"] and "ebbtide tune --tier=all" in now
     assert "ebbtide simulate --window" in now and "ebbtide tune --no-report" in now
+    assert "ui /entry" in now
     assert now["mcp memory_search"] == ["keyword query", "keyword limit None"]
     assert {"$EBBTIDE_URL", "$POPOTO_MEMORY_URL", "$EBBTIDE_DEFAULT_MEMORY_MAX_RECORDS"} <= set(now)
 

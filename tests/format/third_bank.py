@@ -108,6 +108,7 @@ def fill(clock):
 def _fill_bank(clock):
     memory, coding = Memory(BANK), _coding()
     memory.update(memory.remember("Lunch is at one.").ids[0], text="Lunch is at noon.")
+    memory.evict(memory.remember("The lift is out of order.").ids[0])
     rule, later = memory.remember_many(["Backups run daily.", "Logs are kept for a week."]).ids
     memory.amend(later, rule, reason="a slip")
     memory.unamend(later)
