@@ -1,7 +1,8 @@
 """Checks of arguments that several layers share. Each error names the argument and the cause."""
 
 import math
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Iterable
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -16,6 +17,8 @@ T = TypeVar("T")
 
 # What `datetime` can show: the years 1 to 9999.
 _EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799
+# Python may refuse to write a longer number out.
+_MOST_BITS = 2048
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -54,9 +57,32 @@ def whole(value: object, what: str, minimum: int | None = None) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise InvalidType(f"{what} must be a whole number, not {type(value).__name__}")
     number: int = value.__index__()
+    if number.bit_length() > _MOST_BITS:
+        raise InvalidValue(f"{what} has too many digits")
     if minimum is not None and number < minimum:
         raise InvalidValue(f"{what} must be at least {minimum}, not {number}")
     return number
+
+
+def choice(value: object, what: str, known: Collection[str]) -> str:
+    """One of a few names."""
+    if not (isinstance(value, str) and value in known):
+        shown = f"{value!r:.80}" if isinstance(value, str) else type(value).__name__
+        raise InvalidValue(f"{what} is one of {', '.join(known)}, not {shown}")
+    return value
+
+
+def path(value: object, what: str) -> str:
+    """A path that the system can take."""
+    if not isinstance(value, str | os.PathLike):
+        raise InvalidType(f"{what} must be a path, not {type(value).__name__}")
+    try:
+        encoded = os.fsencode(value)
+    except UnicodeEncodeError:
+        raise InvalidValue(f"{what} holds a lone surrogate, which no path can") from None
+    if b"\0" in encoded:
+        raise InvalidValue(f"{what} holds a NUL, which no path can")
+    return os.fsdecode(encoded)
 
 
 def listed(values: Iterable[T], what: str) -> list[T]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from ebbtide import _checks
 from ebbtide.exceptions import EbbtideError, InvalidType, InvalidValue, UnreadableFile
 
 
@@ -35,7 +36,7 @@ def writing(name: object) -> Iterator[None]:
 @contextmanager
 def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[IO[bytes]]:
     """An earlier file stays until the new one is whole. Only its owner may read a private one."""
-    target = Path(path)
+    target = Path(_checks.path(path, "the file's name"))
     with writing(os.fspath(path)):
         if target.exists() and not target.is_file():
             with target.open("wb") as device:

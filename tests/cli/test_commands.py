@@ -113,6 +113,15 @@ def test_stored_text_cannot_drive_the_terminal(bank):
     assert r"deploy \x1b[2J\rforged" in shown and "\x1b" not in shown
 
 
+def test_the_usual_slips_get_a_hint(bank, in_process):
+    bank.remember("Deploys go out on Tuesday.", pinned=True, ttl=3600)
+    assert "`ebbtide banks`" in str(in_process("recall", "deploy", "--bank", "ntoes"))
+    assert "'notes' matches" in str(in_process("recall", "kubernetes"))
+    assert "Put quotes around" in str(in_process("remember", "Deploys", "go", "out"))
+    listed = str(in_process("list"))
+    assert "pinned" in listed and "expires" in listed
+
+
 def test_the_default_bank_is_the_git_projects(bank, tmp_path, monkeypatch):
     monkeypatch.delenv("EBBTIDE_BANK")
     for project in ("one/api", "two/api"):

@@ -10,6 +10,7 @@ from ebbtide import Memory
 from tests.inspection import holds, keys_of
 
 TOKEN = "gh" + "p_" + "a1B2" * 9
+HUGE = 10**5000
 TOO_DEEP = reduce(lambda inner, _: [inner], range(65), 0)
 
 
@@ -118,6 +119,21 @@ def test_a_bad_item_is_named_and_nothing_is_written(memory, store, arguments, ca
         (lambda m: m.remember_many("one text"), "list"),
         (lambda m: m.ingest(["fine", 7]), r"messages\[1\]"),
         (lambda m: m.ingest(["fine"], thread=""), "thread"),
+        (lambda m: m.export("a\0b"), "NUL"),
+        (lambda m: m.load("a\0b"), "NUL"),
+        (lambda m: m.import_git("a\0b"), "NUL"),
+        (lambda m: m.import_git("\ud800"), "surrogate"),
+        (lambda m: m.import_git(None), "must be a path"),
+        (lambda _: ebbtide.CodingMemory("a\0b"), "NUL"),
+        (lambda _: ebbtide.CodingMemory(bank="a").briefing(thread=7), "thread"),
+        (lambda m: m.load("absent.jsonl", progress=7), "progress"),
+        (lambda m: m.recall("q", -HUGE), "too many digits"),
+        (lambda m: m.recall("q", tag_match=HUGE), "any, all, not int"),
+        (lambda m: m.remember("a", metadata={"n": HUGE}), "too many digits"),
+        (lambda m: m.remember("a", metadata={"n": [HUGE]}), "too many digits"),
+        (lambda m: m.ingest([{"content": "a", "id": HUGE}]), "too many digits"),
+        (lambda m: m.set_up_mental_models(max_tokens=HUGE), "too many digits"),
+        (lambda m: m.set_up_mental_models(["decisions"]), "not list"),
         (lambda _: Memory(""), "bank"),
         (lambda _: Memory("é" * 257), "512 bytes"),
         (lambda _: Memory("a", max_records=0), "max_records"),

@@ -15,7 +15,7 @@ def amendments(memory: Memory, as_json: bool) -> None:
     if as_json:
         output.print_json(log)
     elif not log:
-        click.echo(f"No amendments in the bank {memory.bank!r}.", err=True)
+        output.print_nothing(memory, f"No amendments in the bank {memory.bank!r}.")
     for amendment in [] if as_json else log:
         _print(memory, amendment)
 

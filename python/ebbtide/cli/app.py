@@ -2,6 +2,7 @@
 
 import io
 import sys
+from itertools import chain
 
 import click
 
@@ -22,38 +23,36 @@ from ebbtide.cli.reflect import refine, reflect
 from ebbtide.cli.ui import ui
 from ebbtide.exceptions import EbbtideError
 
+_SECTIONS = {
+    "Storing and reading": (
+        demo,
+        ingest.ingest,
+        *entries.COMMANDS,
+        *amendments.COMMANDS,
+        audit,
+        embed,
+        ui,
+    ),
+    "Coding agents": (*integrations.COMMANDS, mental_models, import_git, refine, reflect),
+    "Running it": (server.server, transfer.export, transfer.load, doctor),
+    "Measuring": (evaluate, simulate, tune, calibrate),
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+
+class _Sections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(str(c.name), c.get_short_help_str(100)) for c in commands])
+
+
+@click.group(cls=_Sections, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(_core.__version__, prog_name="ebbtide")
 def app() -> None:
-    """Long-term memory for AI agents."""
+    """Long-term memory for AI agents. To see it work, run `ebbtide demo`."""
 
 
-for command in (
-    audit,
-    calibrate,
-    demo,
-    doctor,
-    *entries.COMMANDS,
-    ingest.ingest,
-    embed,
-    evaluate,
-    refine,
-    reflect,
-    simulate,
-    tune,
-    ui,
-    server.server,
-):
-    app.add_command(command)
-for command in (
-    *amendments.COMMANDS,
-    import_git,
-    mental_models,
-    *integrations.COMMANDS,
-    transfer.export,
-    transfer.load,
-):
+for command in chain(*_SECTIONS.values()):
     app.add_command(command)
 
 
@@ -68,7 +67,9 @@ def main() -> None:
         request.show()
         sys.exit(request.exit_code)
     except click.ClickException as error:
-        _fail(error.format_message(), error.exit_code)
+        message = error.format_message()
+        hint = ". Put quotes around a text with spaces" * ("unexpected extra argument" in message)
+        _fail(message + hint, error.exit_code)
     except (EbbtideError, OSError) as error:
         # A note says how far the call got, and what to do next.
         _fail(". ".join([str(error), *getattr(error, "__notes__", ())]), 1)

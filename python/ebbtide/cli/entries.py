@@ -55,7 +55,7 @@ def recall(memory: Memory, as_json: bool, query: str, n: int, explain: bool, **s
     elif hits:
         output.print_hits(hits, explain)
     else:
-        click.echo(f"Nothing in the bank {memory.bank!r} matches.", err=True)
+        output.print_nothing(memory, f"Nothing in the bank {memory.bank!r} matches.")
 
 
 @click.command("list")
@@ -132,7 +132,7 @@ def _show(memory: Memory, entries: list[Entry], as_json: bool) -> None:
     elif entries:
         output.print_entries(entries)
     else:
-        click.echo(f"No entries in the bank {memory.bank!r}.", err=True)
+        output.print_nothing(memory, f"No entries in the bank {memory.bank!r}.")
 
 
 COMMANDS = (remember, recall, list_entries, history, forget, erase, banks)

@@ -20,7 +20,7 @@ def mental_models() -> None:
 @click.option("--max-tokens", type=int, help="Each one's cap. [default: 800; preferences 600]")
 @on_bank
 def setup(memory: Memory, as_json: bool, names: tuple[str, ...], max_tokens: int | None) -> None:
-    """Create or resize the models NAMES, by default the three of a project."""
+    """Create or resize the models NAMES, by default a project's three."""
     _show(memory, memory.set_up_mental_models(*names, max_tokens=max_tokens), as_json)
 
 
@@ -45,7 +45,7 @@ def _show(memory: Memory, found: list[MentalModel], as_json: bool) -> None:
     if as_json:
         output.print_json(found)
     elif not found:
-        click.echo(f"The bank {memory.bank!r} has no mental models.", err=True)
+        click.echo(f"The bank {memory.bank!r} has no mental models: `setup` makes them.", err=True)
     for model in [] if as_json else found:
         click.secho(f"{model.name} (version {model.version})", bold=True)
         click.echo(output.printable(model.text) or "Nothing yet.")

@@ -6,12 +6,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import date, time
+from datetime import date, datetime, time
 from typing import Any
 
 import click
 
-from ebbtide.memory import Entry, Hit, Receipt
+from ebbtide.memory import Entry, Hit, Memory, Receipt
 
 # Control characters and bidirectional overrides would let stored text drive the terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -48,6 +48,10 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, default=_plain, indent=2))
 
 
+def _minute(moment: datetime | None) -> str | None:
+    return f"{moment:%Y-%m-%d %H:%M} UTC" if moment else None
+
+
 def _said(entry: Entry) -> str:
     speaker = f"{entry.speaker}: " if entry.speaker else ""
     line = f"[{entry.at.date().isoformat()}] {speaker}{entry.text}"
@@ -55,11 +59,11 @@ def _said(entry: Entry) -> str:
 
 
 def _details(entry: Entry) -> str:
-    until = f"{entry.valid_until:%Y-%m-%d %H:%M}" if entry.valid_until else None
     known = {"id": entry.id, "key": entry.key, "thread": entry.thread, "source": entry.source_id}
-    known |= {"tags": ",".join(entry.tags), "valid until": until, "amended by": entry.amended_by}
+    known |= {"tags": ",".join(entry.tags), "expires": _minute(entry.expires_at)}
+    known |= {"valid until": _minute(entry.valid_until), "amended by": entry.amended_by}
     text = "  ".join(f"{name} {value}" for name, value in known.items() if value)
-    return printable(text).replace("\n", " ")
+    return printable(text).replace("\n", " ") + "  pinned" * entry.pinned
 
 
 def print_entries(entries: list[Entry]) -> None:
@@ -78,6 +82,15 @@ def print_hits(hits: list[Hit], explain: bool) -> None:
             click.echo(
                 "    matched: " + (printable(", ".join(hit.why.terms)) or "its context only")
             )
+
+
+def print_nothing(memory: Memory, message: str) -> None:
+    """A mistyped bank must not pass for one in which nothing was found."""
+    if not memory.store._registry.models_in((memory.bank,)):
+        message = (
+            f"Nothing is stored in the bank {memory.bank!r}. `ebbtide banks` lists the others."
+        )
+    click.echo(message, err=True)
 
 
 def summary(receipt: Receipt) -> str:

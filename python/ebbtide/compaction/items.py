@@ -49,6 +49,8 @@ def read_items(messages: Iterable[object], count: TokenCounter) -> list[Item]:
             raise type(error)(f"messages[{position}]: {error}") from None
         except UnicodeEncodeError:
             raise InvalidValue(f"messages[{position}] holds a lone surrogate") from None
+        except ValueError:
+            raise InvalidValue(f"messages[{position}] holds a huge number, or itself") from None
         except RecursionError:
             raise InvalidValue(f"messages[{position}] is nested too deeply") from None
     return items

@@ -36,9 +36,7 @@ STRATEGIES = {
 
 
 def strategy_named(name: object) -> Strategy:
-    if not isinstance(name, str) or name not in STRATEGIES:
-        raise InvalidValue(f"strategy is one of {', '.join(STRATEGIES)}, not {name!r}")
-    return STRATEGIES[name]
+    return STRATEGIES[_checks.choice(name, "strategy", STRATEGIES)]
 
 
 class Plan(NamedTuple):
@@ -67,8 +65,7 @@ class Rules:
         _checks.not_negative(self.coefficient, "coefficient")
         if _checks.finite(self.ratio, "ratio") < 1:
             raise InvalidValue(f"ratio must be at least 1, not {self.ratio}")
-        if self.growth not in GROWTHS:
-            raise InvalidValue(f"growth is {' or '.join(GROWTHS)}, not {self.growth!r}")
+        _checks.choice(self.growth, "growth", GROWTHS)
 
     def is_due(self, strategy: Strategy, context: int, new: int) -> bool:
         is_full = context > self.threshold * self.window

@@ -5,6 +5,7 @@ import re
 import subprocess
 from typing import NamedTuple
 
+from ebbtide import _checks
 from ebbtide.exceptions import UnreadableFile
 
 _MOST_PATHS = 20
@@ -33,6 +34,7 @@ class Commit(NamedTuple):
 
 def read_commits(directory: str | os.PathLike[str], limit: int) -> list[Commit]:
     """The newest commits of HEAD that are no merges, oldest first."""
+    directory = _checks.path(directory, "directory")
     # A path is never empty, so an empty field starts each commit.
     options = ["--no-merges", "--no-renames", "--no-show-signature", "--no-relative", "--root"]
     options += ["--name-only", "-z", "--format=%x00%H %ct %B", "--encoding=UTF-8"]
@@ -45,14 +47,14 @@ def read_commits(directory: str | os.PathLike[str], limit: int) -> list[Commit]:
     return commits[::-1]
 
 
-def _git(directory: str | os.PathLike[str], *arguments: str) -> str:
+def _git(directory: str, *arguments: str) -> str:
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-    command = ["git", "-C", os.fspath(directory), *arguments]
+    command = ["git", "-C", directory, *arguments]
     try:
         done = subprocess.run(command, capture_output=True, env=environment, check=False)
     except OSError as error:
         raise UnreadableFile(f"git is needed to read the history: {error.strerror}") from None
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise UnreadableFile(f"{os.fspath(directory)}: {cause}")
+        raise UnreadableFile(f"{directory}: {cause}")
     return done.stdout.decode(errors="replace")

@@ -180,7 +180,9 @@ def _role_and_content(message: object, get: _Getter) -> tuple[str, object]:
     role = _role(role)
     if content is None and role == "user":
         if isinstance(message, Mapping):
-            fields = ", ".join(repr(key) for key, value in message.items() if value is not None)
+            fields = ", ".join(
+                repr(key) for key in message if isinstance(key, str) and message[key] is not None
+            )
             raise InvalidValue(f"a message needs 'content' or 'text', but has {fields or 'none'}")
         kind = type(message).__name__
         raise InvalidType(f"a message must be a string or have 'content' or 'text', unlike {kind}")
@@ -210,7 +212,9 @@ def _label(value: object, what: str) -> str | None:
     """A name or an id. People number both."""
     if value is None:
         return None
-    if type(value) is not str and (type(value) is int or isinstance(value, UUID)):
+    if type(value) is int:
+        value = str(_checks.whole(value, what))
+    elif isinstance(value, UUID):
         value = str(value)
     return _checks.text(value, what, MAX_NAME_BYTES).strip() or None
 
@@ -239,7 +243,9 @@ def _part_text(part: object) -> str:
         if not isinstance(text, str):
             raise InvalidType("a text part of the content needs a string as its 'text'")
         return text
-    return text if isinstance(text, str) and not _NOT_SPEECH.search(str(kind).lower()) else ""
+    if not isinstance(kind, str):
+        raise InvalidType(f"a part's type must be a string, not {type(kind).__name__}")
+    return text if isinstance(text, str) and not _NOT_SPEECH.search(kind.lower()) else ""
 
 
 def _text_part(parts: list[object], text: str) -> object:

@@ -10,6 +10,7 @@ import os
 import re
 from pathlib import Path
 
+from ebbtide import _checks
 from ebbtide.exceptions import UnreadableFile
 
 _SCHEME = re.compile(r"^[a-z][a-z0-9+.-]*://")
@@ -26,7 +27,7 @@ def project_bank(directory: str | os.PathLike[str]) -> str | None:
 
     A project is known by its remote, else by the folder of its main worktree.
     """
-    start = Path(directory).resolve()
+    start = _resolved(directory)
     try:
         for folder in (start, *start.parents):
             if git_dir := _shared_git_dir(folder):
@@ -38,12 +39,20 @@ def project_bank(directory: str | os.PathLike[str]) -> str | None:
 
 def directory_bank(directory: str | os.PathLike[str]) -> str:
     """The bank of the git project around `directory`, else of the directory itself."""
-    return project_bank(directory) or _bank_name(Path(directory).resolve().as_posix())
+    return project_bank(directory) or _bank_name(_resolved(directory).as_posix())
 
 
 def user_wide_bank() -> str:
     """The bank of the user's preferences for all projects."""
     return os.environ.get("EBBTIDE_USER_BANK") or "user-wide"
+
+
+def _resolved(directory: str | os.PathLike[str]) -> Path:
+    path = _checks.path(directory, "directory")
+    try:
+        return Path(os.path.realpath(path))
+    except FileNotFoundError:
+        raise UnreadableFile("the working directory has been deleted") from None
 
 
 def _bank_name(identity: str) -> str:

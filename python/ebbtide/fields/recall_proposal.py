@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from ebbtide import _checks
-from ebbtide.exceptions import InvalidValue
 from ebbtide.models.base import Model, checked_instance, checked_model
 from ebbtide.store.names import partition_label
 from ebbtide.store.pipeline import AnyPipeline, submit
@@ -15,9 +14,7 @@ _KEYS_PER_SCRIPT = 500
 
 
 def checked_outcome(outcome: object) -> str:
-    if not isinstance(outcome, str) or outcome not in OUTCOMES:
-        raise InvalidValue(f"an outcome is one of {', '.join(OUTCOMES)}, not {outcome!r}")
-    return outcome
+    return _checks.choice(outcome, "an outcome", OUTCOMES)
 
 
 def proposing_steps(instances: Iterable[Model], partition: object) -> list[Step]:

@@ -8,7 +8,6 @@ from ebbtide.conversation.cues import ENGLISH, Cues
 from ebbtide.conversation.messages import Message
 from ebbtide.exceptions import (
     InvalidType,
-    InvalidValue,
     NotFound,
 )
 from ebbtide.memory import turns, writing
@@ -63,10 +62,8 @@ class Bank:
         rrf_k: float | None = None,
         cues: Cues | None = ENGLISH,
     ) -> None:
-        if secrets not in ("redact", "drop"):
-            raise InvalidValue(f'secrets must be "redact" or "drop", not {secrets!r}')
-        if language not in _core.LANGUAGES:
-            raise InvalidValue(f"language is one of {', '.join(_core.LANGUAGES)}, not {language!r}")
+        _checks.choice(secrets, "secrets", ("redact", "drop"))
+        _checks.choice(language, "language", _core.LANGUAGES)
         if not isinstance(cues, Cues | None):
             raise InvalidType(f"cues must be Cues or None, not {type(cues).__name__}")
         self.bank = _checks.name(bank, "a bank name")

@@ -6,7 +6,7 @@ Each row holds one JSON value. None holds any of an entry's text.
 import json
 from typing import Any
 
-from ebbtide import _core
+from ebbtide import _checks, _core
 from ebbtide.memory.drafts import digest
 from ebbtide.store.table import Schema, Step, Table
 
@@ -23,7 +23,7 @@ def state_table(bank: Table) -> Table:
 
 
 def session_key(kind: str, thread: str) -> str:
-    return f"{kind}:{digest(thread).hex()}"
+    return f"{kind}:{digest(_checks.name(thread, 'a thread')).hex()}"
 
 
 def read(bank: Table, *keys: str) -> list[Any]:

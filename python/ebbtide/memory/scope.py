@@ -61,8 +61,7 @@ def _narrowing(scope: Scope, deletes: bool) -> Iterator[Condition]:
     for name in ("thread", "speaker"):
         if (label := scope.get(name)) is not None:
             yield equals(name, label)  # type: ignore[arg-type]
-    if (match := scope.get("tag_match", "any")) not in ("any", "all"):
-        raise InvalidValue(f'tag_match must be "any" or "all", not {match!r}')
+    match = _checks.choice(scope.get("tag_match", "any"), "tag_match", ("any", "all"))
     tags, where = drafts.tag_list(scope.get("tags") or ()), scope.get("where") or {}
     for name, given in (("tags", tags), ("where", where)):
         if deletes and not given and scope.get(name) is not None:

@@ -31,7 +31,7 @@ def encode(value: object, what: str) -> Cell:
     if isinstance(value, bool):
         return b"T" if value else b"F"
     if isinstance(value, int):
-        return b"i%d" % value
+        return b"i%d" % (value if value.bit_length() < 64 else _checks.whole(value, what))
     if isinstance(value, bytes):
         return b"b" + value
     if isinstance(value, Decimal):
@@ -40,6 +40,10 @@ def encode(value: object, what: str) -> Cell:
         body = json.dumps(_Flattener(what).flatten(value, 0), ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise InvalidValue(f"{what} holds a lone surrogate") from None
+    except InvalidValue:
+        raise
+    except ValueError:
+        raise InvalidValue(f"{what} holds a number with too many digits") from None
     if isinstance(value, date | time):
         return b"t%r %b" % (_position(value), body)
     return b"j" + body

@@ -29,9 +29,7 @@ def resolved_k(k: float | None = None, what: str = "k") -> float:
 
 
 def checked_method(method: object, what: str) -> str:
-    if method not in ("rrf", "score"):
-        raise InvalidValue(f'{what} must be "rrf" or "score", not {method!r}')
-    return str(method)
+    return _checks.choice(method, what, ("rrf", "score"))
 
 
 def fused_scores(

@@ -50,7 +50,7 @@ def _as_text(file: Any, encoding: str, newline: str | None) -> Iterator[IO[str]]
 def _opened(file: File) -> Iterator[object]:
     try:
         if isinstance(file, str | os.PathLike):
-            with Path(file).open("rb") as opened:
+            with Path(_checks.path(file, "the file's name")).open("rb") as opened:
                 yield opened
         else:
             yield file
@@ -108,7 +108,7 @@ def holds_data(file: File) -> bool:
     """Whether a path has more lines than the two of an empty export."""
     if not (isinstance(file, str | os.PathLike) and Path(file).is_file()):
         return False
-    with Path(file).open("rb") as opened:
+    with Path(_checks.path(file, "the file's name")).open("rb") as opened:
         return any(islice(opened, 2, None))
 
 

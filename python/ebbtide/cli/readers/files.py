@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from ebbtide import _files
+from ebbtide import _checks, _files
 from ebbtide.cli.readers.json_values import parse_values
 from ebbtide.cli.readers.prose import paragraphs
 from ebbtide.cli.readers.records import Conversation, located, read_records, read_transcript
@@ -30,7 +30,7 @@ def read_conversations(path: str) -> list[Conversation]:
     The whole file is checked first. `UnreadableFile` names the file, the place and the cause.
     """
     with _files.reading(path):
-        suffix = Path(path).suffix.lower()
+        suffix = Path(_checks.path(path, "its name")).suffix.lower()
         if suffix in _OTHER_SUFFIXES:
             raise InvalidValue(
                 f"cannot read {suffix} files; give JSON, JSON Lines, text or Markdown"

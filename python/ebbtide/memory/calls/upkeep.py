@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ebbtide import _checks
 from ebbtide.exceptions import (
     InvalidValue,
 )
@@ -44,9 +45,13 @@ class Upkeep(Bank):
         return self._embed(replace)
 
     def export(self, file: "File", *, progress: Progress | None = None) -> "ExportReport":
-        """Writes all that `erase` would delete as JSON Lines, to a path or an open file."""
+        """Writes all that `erase` would delete as JSON Lines, to a path or an open file.
+
+        `progress` is called with each number of lines that is done.
+        """
         from ebbtide.memory.transfer import bank_file
 
+        _checks.optional_function(progress, "progress")
         return bank_file.export(self._table, file, progress)
 
     def load(
@@ -59,6 +64,7 @@ class Upkeep(Bank):
         """
         from ebbtide.memory.transfer import bank_file
 
+        _checks.optional_function(progress, "progress")
         return bank_file.load(self._table, file, self._secrets, agent, progress)
 
     def _embed(self, replace: bool, progress: BacklogProgress | None = None) -> int:

@@ -10,6 +10,7 @@ from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.conversation.messages import listed, read_messages
 from ebbtide.conversation.tools import ToolCall, ToolError, tool_events
+from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import bookkeeping, drafts, turns
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.drafts import Draft
@@ -42,6 +43,8 @@ class _ToolLines:
         except Refusal as refusal:
             self._refused.append(Draft(refusal=refusal))
             return
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InvalidValue(f"a tool call cannot be written as text: {error}") from None
         if line and line not in self._lines and self._size + len(line) <= MAX_RECORD_BYTES:
             self._lines[line], self._at = None, at or self._at
             self._size += len(line)

@@ -54,10 +54,8 @@ class Settings:
     persistence: bool
 
     def __post_init__(self) -> None:
-        if self.keep not in ("all", "salient"):
-            raise InvalidValue(f'keep must be "all" or "salient", not {self.keep!r}')
-        if self.strength not in ("scalar", "hybrid"):
-            raise InvalidValue(f'strength must be "scalar" or "hybrid", not {self.strength!r}')
+        _checks.choice(self.keep, "keep", ("all", "salient"))
+        _checks.choice(self.strength, "strength", ("scalar", "hybrid"))
         if self.top_k is not None and _checks.whole(self.top_k, "top_k", 1) and self.keep == "all":
             raise InvalidValue('top_k needs keep="salient"')
         if self.persistence and not Defaults.DECAY_CONFIDENCE_MODULATION_STRENGTH > 0:

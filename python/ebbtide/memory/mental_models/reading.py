@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from ebbtide import _checks
 from ebbtide.conversation.dimensions import DIMENSIONS
-from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import bookkeeping
 from ebbtide.memory.context import dated
 from ebbtide.memory.mental_models import prose, upkeep
@@ -26,8 +25,7 @@ PROJECT_DIMENSIONS = ("architecture", "conventions", "decisions")
 def checked_caps(names: Iterable[str], max_tokens: int | None) -> dict[str, int]:
     caps = {}
     for name in names:
-        if name not in DIMENSIONS:
-            raise InvalidValue(f"a mental model is one of {', '.join(DIMENSIONS)}, not {name!r}")
+        _checks.choice(name, "a mental model", DIMENSIONS)
         cap = DIMENSIONS[name] if max_tokens is None else max_tokens
         caps[name] = _checks.whole(cap, "max_tokens", minimum=1)
     return caps
