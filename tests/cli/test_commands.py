@@ -113,12 +113,12 @@ def test_stored_text_cannot_drive_the_terminal(bank):
     assert r"deploy \x1b[2J\rforged" in shown and "\x1b" not in shown
 
 
-def test_the_usual_slips_get_a_hint(bank, in_process):
+def test_the_usual_slips_get_a_hint(bank):
     bank.remember("Deploys go out on Tuesday.", pinned=True, ttl=3600)
-    assert "`ebbtide banks`" in str(in_process("recall", "deploy", "--bank", "ntoes"))
-    assert "'notes' matches" in str(in_process("recall", "kubernetes"))
-    assert "Put quotes around" in str(in_process("remember", "Deploys", "go", "out"))
-    listed = str(in_process("list"))
+    assert "`ebbtide banks`" in run("recall", "deploy", "--bank", "ntoes").stderr
+    assert "'notes' matches" in run("recall", "kubernetes").stderr
+    assert "Put quotes around" in run("remember", "Deploys", "go", "out").stderr
+    listed = run("list").stdout
     assert "pinned" in listed and "expires" in listed
 
 
@@ -167,7 +167,7 @@ def test_closed_input_and_a_deleted_folder_get_one_line(in_process, monkeypatch,
     monkeypatch.delenv("EBBTIDE_BANK")
     monkeypatch.chdir(tmp_path)
     tmp_path.rmdir()
-    assert "No such file" in in_process("list")[1]
+    assert "has been deleted" in in_process("list")[1]
 
 
 def test_an_unfinished_erasure_says_what_to_do(in_process, monkeypatch):

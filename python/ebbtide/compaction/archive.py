@@ -10,10 +10,11 @@ from ebbtide.compaction.items import searchable_text
 from ebbtide.compaction.marker import Summary, read_summary
 from ebbtide.compaction.screening import Screened
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
-from ebbtide.exceptions import InvalidType, InvalidValue, NotFound
+from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.memory import Entry, Memory, drafts
 from ebbtide.memory.firewall import Firewall
 from ebbtide.memory.record import UNNAMED_THREAD
+from ebbtide.memory.sync_memory import checked_memory
 from ebbtide.models import cells
 
 _TAG = "archive"
@@ -36,8 +37,7 @@ class Archive:
     """Reads what `compact` put in a bank: all of it, or one thread's."""
 
     def __init__(self, memory: Memory, *, thread: str | None = None) -> None:
-        if not isinstance(memory, Memory):
-            raise InvalidType(f"memory must be a Memory, not {type(memory).__name__}")
+        checked_memory(memory)
         self._memory = memory
         self._thread = None if thread is None else _checks.name(thread, "a thread")
 

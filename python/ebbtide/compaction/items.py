@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ebbtide.compaction.marker import Summary, read_summary
-from ebbtide.conversation.messages import Message, _Getter, _getter, read_message
+from ebbtide.conversation.messages import Getter, Message, getter, read_message
 from ebbtide.conversation.tools import ToolCall, tool_events
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.retrieval.budget import TokenCounter
@@ -57,7 +57,7 @@ def read_items(messages: Iterable[object], count: TokenCounter) -> list[Item]:
 
 
 def read_item(original: object, count: TokenCounter) -> Item:
-    message, get = read_message(original), _getter(original)
+    message, get = read_message(original), getter(original)
     pieces = list(_pieces(_body(original), with_thinking=True))
     tokens = count("\n".join(filter(None, pieces))) + pieces.count(None) * _MEDIA_TOKENS
     answers = list(_answers(get))
@@ -73,13 +73,13 @@ def searchable_text(message: object) -> str:
 def tool_calls(message: object) -> list[ToolCall]:
     """With the one call of OpenAI's old shape."""
     calls = [event for event in tool_events(message) if isinstance(event, ToolCall)]
-    old = _getter(message)("function_call")
+    old = getter(message)("function_call")
     return calls + (tool_calls({"tool_calls": [old]}) if old else [])
 
 
 def _body(message: object) -> object:
     """A message may carry fields of its owner's, but a step without a role is all payload."""
-    get = _getter(message)
+    get = getter(message)
     if get("role") is None and get("call_id") is not None:
         return message
     if get("type") in _THINKING or (get("role") is None and not any(map(get, _BODY))):
@@ -98,7 +98,7 @@ def _pieces(value: object, *, with_thinking: bool) -> Iterator[str | None]:
             yield from _pieces(part, with_thinking=with_thinking)
     elif isinstance(value, Mapping) or hasattr(value, "__dict__"):
         fields = value if isinstance(value, Mapping) else vars(value)
-        source = _getter(fields.get("source"))
+        source = getter(fields.get("source"))
         if fields.get("type") == "document" and source("type") in ("text", "content"):
             yield from _pieces(source("data") or source("content"), with_thinking=with_thinking)
         elif fields.get("type") in _MEDIA:
@@ -112,24 +112,24 @@ def _pieces(value: object, *, with_thinking: bool) -> Iterator[str | None]:
                     yield from _pieces(field, with_thinking=with_thinking)
 
 
-def _each(value: object) -> list[_Getter]:
-    return [_getter(part) for part in value] if isinstance(value, list | tuple) else []
+def _each(value: object) -> list[Getter]:
+    return [getter(part) for part in value] if isinstance(value, list | tuple) else []
 
 
-def _calls(get: _Getter) -> Iterator[str]:
+def _calls(get: Getter) -> Iterator[str]:
     yield from (str(call("id")) for call in _each(get("tool_calls")))
     for block in _each(get("content")):
         if str(block("type")).endswith("tool_use"):
             yield str(block("id"))
     if old := get("function_call"):
-        yield f"function {_getter(old)('name')}"
+        yield f"function {getter(old)('name')}"
     if str(get("type")).endswith("_call") and get("call_id") is not None:
         yield str(get("call_id"))
     elif get("type") == "mcp_approval_request":
         yield str(get("id"))
 
 
-def _answers(get: _Getter) -> Iterator[str]:
+def _answers(get: Getter) -> Iterator[str]:
     ids = [block("tool_use_id") for block in _each(get("content"))]
     ids += [get("tool_call_id"), get("approval_request_id")]
     if get("role") == "function":

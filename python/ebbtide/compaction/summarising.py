@@ -13,7 +13,7 @@ from ebbtide.compaction.screening import Screened
 from ebbtide.conversation.messages import Message, text_of
 from ebbtide.conversation.tools import ToolError, tool_events
 from ebbtide.exceptions import InvalidType, ProviderError
-from ebbtide.llm.calls import TEXT, LLMClient, Question, checked_client
+from ebbtide.llm.calls import TEXT, LLMClient, Question, checked_client, object_of
 from ebbtide.retrieval.budget import TokenCounter
 
 Summariser = Callable[[list[Message], int], str]
@@ -23,12 +23,7 @@ _SUMMARY = Question(
     "max_tokens tokens. Keep, in this order of importance: what the user changed or took back, "
     "decisions, open requests, errors, and what tools did. Keep names, numbers and paths exact. "
     "A message with the role summary stands for still earlier ones.",
-    {
-        "type": "object",
-        "properties": {"summary": TEXT},
-        "required": ["summary"],
-        "additionalProperties": False,
-    },
+    object_of(summary=TEXT),
 )
 # A reply that runs a little long can be cut. One that the model must break off is no JSON.
 _SPARE_TOKENS = 256

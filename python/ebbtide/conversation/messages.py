@@ -16,7 +16,7 @@ from ebbtide.constants import MAX_NAME_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue
 
 _Shape = TypeVar("_Shape")
-_Getter = Callable[[str], Any]
+Getter = Callable[[str], Any]
 
 _ROLES = {role: role for role in ("user", "assistant", "system", "developer", "tool")} | {
     "function": "tool",
@@ -66,7 +66,7 @@ def read_messages(messages: Iterable[object]) -> list[Message]:
 
 def read_message(message: object) -> Message:
     """Reads and checks one message. Its speaker is its `name`, else its `speaker`."""
-    get = _getter(message)
+    get = getter(message)
     role, content = _role_and_content(message, get)
     # On a tool call or result, `name` is the tool's.
     is_spoken = content is not None
@@ -85,12 +85,12 @@ def read_message(message: object) -> Message:
 
 def text_of(message: object) -> str:
     """The text parts of a message, a line each."""
-    return _joined_text(_role_and_content(message, _getter(message))[1])
+    return _joined_text(_role_and_content(message, getter(message))[1])
 
 
 def role_of(message: object) -> str:
     """The role in lower case: "user" for plain text, and "tool" for a tool's own message."""
-    return _role_and_content(message, _getter(message))[0]
+    return _role_and_content(message, getter(message))[0]
 
 
 def with_appended_text(message: _Shape, text: str) -> _Shape:
@@ -99,7 +99,7 @@ def with_appended_text(message: _Shape, text: str) -> _Shape:
         return cast(_Shape, message + text)
     if isinstance(message, Message):
         return cast(_Shape, replace(message, text=message.text + text))
-    get = _getter(message)
+    get = getter(message)
     role, content = _role_and_content(message, get)
     if role == "tool" or (content is None and get("role") is None):
         raise InvalidValue("text cannot be added to a tool call, a tool result or reasoning")
@@ -119,7 +119,7 @@ def with_edited_text(message: _Shape, edit: Callable[[str], str]) -> _Shape | No
 
     A part that this empties is dropped. None if that leaves nothing of the message.
     """
-    get = _getter(message)
+    get = getter(message)
     content = _role_and_content(message, get)[1]
     if not content:
         return message
@@ -141,7 +141,7 @@ def _edited_part(part: object, edit: Callable[[str], str]) -> object:
     return _with_field(part, "text", edited) if edited else None
 
 
-def _content_field(get: _Getter) -> str:
+def _content_field(get: Getter) -> str:
     return "text" if get("content") is None and get("text") is not None else "content"
 
 
@@ -158,7 +158,7 @@ def _with_field(value: _Shape, field: str, content: object) -> _Shape:
     return duplicate
 
 
-def _getter(value: object) -> _Getter:
+def getter(value: object) -> Getter:
     """Looks up a field of a dict or an object, and gives None for one that it lacks."""
     if type(value) is dict or isinstance(value, Mapping):
         return value.get
@@ -167,7 +167,7 @@ def _getter(value: object) -> _Getter:
     return lambda name: getattr(value, name, None)
 
 
-def _role_and_content(message: object, get: _Getter) -> tuple[str, object]:
+def _role_and_content(message: object, get: Getter) -> tuple[str, object]:
     """The content is None where nothing was said."""
     role, content = get("role"), get("content")
     if content is None:
@@ -189,7 +189,7 @@ def _role_and_content(message: object, get: _Getter) -> tuple[str, object]:
     return role, None if role == "tool" else content
 
 
-def _is_machinery(kind: str, content: object, get: _Getter) -> bool:
+def _is_machinery(kind: str, content: object, get: Getter) -> bool:
     """Whether an item with no role is a step of the Responses API, which keeps adding kinds."""
     if _NOT_SPEECH.search(kind):
         return True
@@ -237,7 +237,7 @@ def _joined_text(content: object, limit: int | None = None) -> str:
 
 
 def _part_text(part: object) -> str:
-    get = _getter(part)
+    get = getter(part)
     kind, text = get("type"), get("text")
     if kind is None or kind in _TEXT_PARTS:
         if not isinstance(text, str):
@@ -250,7 +250,7 @@ def _part_text(part: object) -> str:
 
 def _text_part(parts: list[object], text: str) -> object:
     """A text part of the same API, and the same class, as those already there."""
-    kinds = [str(_getter(part)("type")) for part in parts]
+    kinds = [str(getter(part)("type")) for part in parts]
     fields: dict[str, object] = {"type": "text", "text": text}
     if "output_text" in kinds:
         fields |= {"type": "output_text", "annotations": []}

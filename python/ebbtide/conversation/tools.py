@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ebbtide.conversation.messages import _getter, text_of
+from ebbtide.conversation.messages import getter, text_of
 from ebbtide.conversation.transcript import is_dialogue, read_transcript_line
 
 _TARGETS = (
@@ -49,17 +49,17 @@ class ToolError(NamedTuple):
 
 def tool_events(message: object) -> Iterator[ToolCall | ToolError]:
     """In order. Successful output is left out, and so is a call without a name."""
-    get = _getter(message)
+    get = getter(message)
     content, calls = get("content"), get("tool_calls")
     for block in content if isinstance(content, list | tuple) else ():
-        field = _getter(block)
+        field = getter(block)
         if field("type") in _CALL_BLOCKS:
             yield from _call(field("id"), field("name"), field("input"))
         elif field("type") in _RESULT_BLOCKS and field("is_error"):
             yield _error(field("tool_use_id"), field("content"))
     for call in calls if isinstance(calls, list | tuple) else ():
-        outer = _getter(call)
-        inner = _getter(outer("function") or outer("custom") or call)
+        outer = getter(call)
+        inner = getter(outer("function") or outer("custom") or call)
         arguments = inner("arguments") or inner("input") or inner("args")
         yield from _call(outer("id"), inner("name"), arguments)
     if get("type") in _CALL_ITEMS:
@@ -93,7 +93,7 @@ def transcript_messages(lines: Iterable[object]) -> list[dict[str, object]]:
         said, blocks = read_transcript_line(line), line["message"].get("content")
         content: list[object] = [said.text] if said else []
         if isinstance(blocks, list):
-            content += [b for b in blocks if _getter(b)("type") in _CALL_BLOCKS + _RESULT_BLOCKS]
+            content += [b for b in blocks if getter(b)("type") in _CALL_BLOCKS + _RESULT_BLOCKS]
         labels = {"role": line["type"], "id": line.get("uuid"), "time": line.get("timestamp")}
         messages.append({**labels, "content": content})
     return messages

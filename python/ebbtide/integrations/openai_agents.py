@@ -17,6 +17,7 @@ from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.integrations.screening import screened, screened_key
 from ebbtide.memory import Memory, drafts
 from ebbtide.memory.firewall import Firewall
+from ebbtide.memory.sync_memory import checked_memory
 from ebbtide.store.table import Schema, Step, run_together
 
 with needs_extra("agents"):
@@ -48,8 +49,7 @@ class EbbtideSession:
         session_settings: SessionSettings | None = None,
         redact: bool = True,
     ) -> None:
-        if not isinstance(memory, Memory):
-            raise InvalidType(f"memory must be an ebbtide.Memory, not {type(memory).__name__}")
+        checked_memory(memory)
         self.session_id = Firewall("redact").key(_checks.name(session_id, "a session id"))
         self.session_settings = session_settings
         self.memory = memory

@@ -1,5 +1,6 @@
 """`Memory`: one bank of entries."""
 
+from ebbtide.exceptions import InvalidType
 from ebbtide.memory.calls.correcting import Correcting
 from ebbtide.memory.calls.editing import Editing
 from ebbtide.memory.calls.reading import Reading
@@ -21,3 +22,9 @@ class Memory(Storing, Correcting, Editing, Reading, Upkeep):
 
     def __repr__(self) -> str:
         return f"Memory({self.bank!r})"
+
+
+def checked_memory(memory: object) -> Memory:
+    if not isinstance(memory, Memory):
+        raise InvalidType(f"memory must be a Memory, not {type(memory).__name__}")
+    return memory

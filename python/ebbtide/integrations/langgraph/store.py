@@ -11,6 +11,7 @@ from ebbtide.integrations.langgraph import items
 from ebbtide.integrations.langgraph.filters import has_fields, has_path
 from ebbtide.integrations.screening import screened
 from ebbtide.memory import Entry, Memory
+from ebbtide.memory.sync_memory import checked_memory
 from ebbtide.store.table import Step, run_together
 
 with needs_extra("langgraph"):
@@ -49,8 +50,7 @@ class EbbtideStore(BaseStore):
         ttl: TTLConfig | None = None,
         redact: bool = True,
     ) -> None:
-        if not isinstance(memory, Memory):
-            raise InvalidType(f"memory must be an ebbtide.Memory, not {type(memory).__name__}")
+        checked_memory(memory)
         self.memory, self.ttl_config = memory, ttl
         self._fields, self._redacts = fields, redact
 

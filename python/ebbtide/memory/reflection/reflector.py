@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.exceptions import InvalidType, ProviderError, RecordChanged
+from ebbtide.exceptions import ProviderError, RecordChanged
 from ebbtide.llm.calls import checked_client
 from ebbtide.memory import bookkeeping
 from ebbtide.memory.amendments import log as amendment_log
@@ -16,7 +16,7 @@ from ebbtide.memory.record import to_entry
 from ebbtide.memory.reflection import questions
 from ebbtide.memory.reflection.questions import shown
 from ebbtide.memory.results import Entry, MentalModel
-from ebbtide.memory.sync_memory import Memory
+from ebbtide.memory.sync_memory import Memory, checked_memory
 from ebbtide.privacy.outbound import outbound_query
 from ebbtide.retrieval import fence
 from ebbtide.retrieval.budget import estimate_tokens
@@ -61,8 +61,7 @@ class Reflector:
     """A bank with a `client` from `ebbtide.llm`. If that fails, the bank stays as it was."""
 
     def __init__(self, memory: Memory, client: Any) -> None:
-        if not isinstance(memory, Memory):
-            raise InvalidType(f"memory must be a Memory, not {type(memory).__name__}")
+        checked_memory(memory)
         self._memory, self._table, self._client = memory, memory._table, checked_client(client)
 
     def refine(self, limit: int = 50) -> Refinement:
