@@ -108,6 +108,20 @@ def test_a_long_text_goes_on_from_where_the_embedder_failed(store):
 
 
 class TestFailure:
+    def test_a_vector_of_zeros_leaves_the_words_and_warns_once(self, store, caplog):
+        words = Words(name="knows no names")
+        known = words.vector
+        words.vector = lambda text: [x * ("Zed" not in text) for x in known(text)]
+        bank = Memory("alice", embedder=words)
+        for text in ("Zed called", "Zed left early", "our dog"):
+            assert bank.remember(text).embedding_error is None
+        assert texts(bank.recall("puppy")) == ["our dog"]
+        by_words = Memory("alice", embedder=None).recall("Zed called")
+        assert [hit.why.keys() for hit in bank.recall("Zed called")] == [
+            hit.why.keys() for hit in by_words
+        ]
+        assert caplog.text.count("vector of zeros") == 1
+
     def test_loses_no_text_and_is_reported(self, bank, words, caplog):
         bank.remember("blue car")
         words.is_down = True

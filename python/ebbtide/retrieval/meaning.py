@@ -38,7 +38,9 @@ def _warn_of_no_vectors(_table: object) -> None:
 
 def _embedded(embedder: Embedder, text: str) -> tuple[bytes, float] | None:
     try:
-        return embedder.embed([text], "query")[0], embedder.floor()
+        (vector,) = embedder.embed([text], "query")
+        # Zeros say nothing, and the weights for vectors would only weaken the keywords.
+        return (vector, embedder.floor()) if any(vector) else None
     except ProviderError as error:
         _log.warning("recalling by keywords alone, because %s", error)
         return None

@@ -1,5 +1,6 @@
 """The recall pipeline. `Memory` and `ContextAssembler` both call it; the scoring is in Rust."""
 
+import time
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -70,6 +71,7 @@ class Recall:
             "decay": self._decay(),
             "weights": self._tuning.for_core(with_vectors=bool(probe)),
             "limit": limit,
+            "utc_offset": float(time.localtime().tm_gmtoff),
         }
         hits = mirror.ask("recall", query)
         return [Match(found, span, Why(shares, terms)) for found, span, shares, terms in hits]

@@ -1,7 +1,9 @@
 """What an embedding provider must offer, and the checks on what it returns."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 from ebbtide import _checks, _core
@@ -12,6 +14,8 @@ InputType = Literal["document", "query"]
 MAX_DIMENSIONS = 16_384
 DEFAULT_BATCH = 32
 DEFAULT_FLOOR = 0.3
+
+_log = logging.getLogger(__name__)
 
 
 class EmbeddingProvider(Protocol):
@@ -26,6 +30,12 @@ class EmbeddingProvider(Protocol):
 
     def embed(self, texts: list[str], input_type: InputType | None = None) -> Any:
         """One vector for each text: lists of floats, or an array."""
+
+
+@lru_cache(256)
+def _warn_of_zeros(embedder: str) -> None:
+    """No error, since some models give zeros for a text with no word that they know."""
+    _log.warning("the embedder %s gave a vector of zeros, so only words match that text", embedder)
 
 
 class Embedder:
@@ -67,6 +77,8 @@ class Embedder:
                 raise EmbedderMismatch(
                     f"a vector needs 1 to {MAX_DIMENSIONS:,} dimensions, and has {size:,}"
                 )
+        if not all(map(any, vectors)):
+            _warn_of_zeros(self.name)
         return vectors
 
     def _embed_batch(self, texts: list[str], input_type: InputType) -> list[bytes]:

@@ -2,9 +2,10 @@
 //! scripts take, and the core's types say what it may hold.
 
 use ebbtide_core::topk::Scored;
-use ebbtide_core::{fusion, graph::Spread, mirror};
+use ebbtide_core::{fusion, graph::Spread, mirror, share_names};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyList};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{IntoPyDict, PyDict, PyList, PyString};
 use serde::de::DeserializeOwned;
 
 use crate::errors::{InvalidValue, corrupt};
@@ -93,10 +94,14 @@ impl Mirror {
 
     fn recall<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
         let (py, query) = (query.py(), parse(query)?);
+        static NAMES: PyOnceLock<Vec<Py<PyString>>> = PyOnceLock::new();
+        let intern = |name| PyString::intern(py, name).unbind();
+        let names = NAMES.get_or_init(py, || share_names().map(intern).collect());
         let hits = PyList::empty(py);
         for hit in py.detach(|| self.copy.recall(&query, now)) {
             let Scored { key, score, time, row } = hit.record;
-            let (span, shares) = ((hit.span.start, hit.span.end), hit.shares.into_py_dict(py)?);
+            let shares = hit.shares.into_iter().map(|(number, share)| (&names[number], share));
+            let (span, shares) = ((hit.span.start, hit.span.end), shares.into_py_dict(py)?);
             hits.append(((key, score, time, row.to_bytes()), span, shares, hit.terms))?;
         }
         Ok(hits)

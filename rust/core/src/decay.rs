@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use crate::approx;
 
-const DAY: f64 = 86_400.0;
+/// In seconds.
+pub const DAY: f64 = 86_400.0;
 const MIN_AGE: f64 = 0.01;
 
 /// How scores fade.

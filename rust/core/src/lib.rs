@@ -22,4 +22,4 @@ mod validity;
 pub mod vectors;
 pub mod wire;
 
-pub use recall::{Hit, searchable};
+pub use recall::{Hit, searchable, share_names};

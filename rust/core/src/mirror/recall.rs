@@ -22,6 +22,9 @@ pub struct Recall {
     confidence: Option<(String, f64)>,
     weights: Weights,
     limit: usize,
+    /// Of the asker's clock, in seconds. It says when their "yesterday" was.
+    #[serde(default)]
+    utc_offset: f64,
     /// The embedded query, and whether the vectors are of the text in `cells`.
     meaning: Option<(Probe, bool)>,
 }
@@ -73,7 +76,16 @@ impl Mirror {
             highest_confidence: columns.ceiling(confidences),
             now,
         };
-        let Recall { text, cells, weights, limit, .. } = query;
-        index.recall(&Request { text, cells, meaning, view: &view, prior, weights, limit: *limit })
+        let Recall { ref text, ref cells, ref weights, limit, utc_offset, .. } = *query;
+        index.recall(&Request {
+            text,
+            cells,
+            meaning,
+            view: &view,
+            prior,
+            weights,
+            limit,
+            utc_offset,
+        })
     }
 }

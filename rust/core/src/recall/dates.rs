@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use time::{Date, Month, UtcDateTime};
 
-const DAY: f64 = 86_400.0;
+use crate::decay::DAY;
+
 /// A date without a year is tried in at most this many of the bank's latest years.
 const MOST_YEARS: i32 = 50;
 const MOST_DATES: usize = 8;
@@ -143,12 +144,10 @@ impl Mentions {
     /// Whether any of them overlaps the period, in a text that was said at `said`.
     #[inline]
     pub fn meet(self, period: &Period, said: f64) -> bool {
-        self.0 != 0 && {
-            let day = (said / DAY).floor();
-            let (from, to) = (period.seconds.start / DAY - day, period.seconds.end / DAY - day);
-            let mut spans = MENTIONED_DAYS.iter().enumerate();
-            spans.any(|(bit, days)| self.0 >> bit & 1 == 1 && days.start < to && from < days.end)
-        }
+        let day = (said / DAY).floor();
+        let (from, to) = (period.seconds.start / DAY - day, period.seconds.end / DAY - day);
+        let mut spans = MENTIONED_DAYS.iter().enumerate();
+        spans.any(|(bit, days)| self.0 >> bit & 1 == 1 && days.start < to && from < days.end)
     }
 }
 

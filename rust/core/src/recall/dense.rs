@@ -40,7 +40,7 @@ impl Dense {
             };
             let Some(cosine) = found else { continue };
             cosines[id] = cosine;
-            if let Some(thread) = threads.get_mut(passage.thread as usize) {
+            if let Some(thread) = threads.get_mut(index.setting(id as u32).thread as usize) {
                 *thread = if *thread > cosine { *thread } else { cosine };
             }
             (sum, count) = (sum + f64::from(cosine), count + 1);

@@ -8,7 +8,7 @@ use foldhash::quality::FixedState;
 
 use super::cues::{Cues, Marks};
 use super::forms::Vocabulary;
-use super::passage::{Extent, Link, Passage};
+use super::passage::{Detail, Link, Passage, Setting};
 use super::speakers::{self, Speakers};
 use super::threads::{NONE, Threads};
 use super::turn::{Said, TextCells, Turn};
@@ -19,17 +19,6 @@ use crate::postings::Postings;
 use crate::row::Row;
 use crate::text::{Language, OVERLAP, WINDOW, chunk_spans};
 
-/// What all the passages of one entry share.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Entry {
-    pub said: Said,
-    pub text_hash: u64,
-    /// `NONE` while the slot has no entry.
-    pub first_passage: u32,
-}
-
-const VACANT: Entry = Entry { said: (0.0, 0.0), text_hash: 0, first_passage: NONE };
-
 fn narrow(count: usize) -> u16 {
     count.try_into().unwrap_or(u16::MAX)
 }
@@ -39,17 +28,20 @@ pub struct RecallIndex {
     pub(super) postings: Postings,
     pub(super) vocabulary: Vocabulary,
     pub(super) passages: Vec<Passage>,
-    pub(super) extents: Vec<Extent>,
-    /// By passage, as far as the last that has a thread.
+    pub(super) details: Vec<Detail>,
+    /// When each was said; NaN while it is vacant.
+    pub(super) times: Vec<f64>,
+    /// These two go only as far as the last passage that needs them, so facts take no room.
+    settings: Vec<Setting>,
     pub(super) links: Vec<Link>,
-    /// By slot.
-    pub(super) entries: Vec<Entry>,
+    /// By slot; `NONE` while it has no entry.
+    first_passages: Vec<u32>,
     pub(super) threads: Threads,
     pub(super) speakers: Speakers,
     pub(super) passage_corpus: Corpus,
     pub(super) window_corpus: Corpus,
     /// Covers every time at which something was said.
-    pub(super) times: Range<f64>,
+    pub(super) era: Range<f64>,
     /// The terms of all passages, end to end, and how many of them no passage uses any more.
     tokens: Vec<Token>,
     stale_tokens: usize,
@@ -64,40 +56,36 @@ impl RecallIndex {
         slots: usize,
         row: impl Fn(usize) -> Option<Row<'a>>,
     ) -> Self {
-        let mut entries = vec![VACANT; slots];
+        let said = |slot: usize| Some((cells.said(row(slot)?)?, slot));
         let mut order = Vec::with_capacity(slots);
-        for (slot, entry) in entries.iter_mut().enumerate() {
-            if let Some(said) = row(slot).and_then(|row| cells.said(row)) {
-                entry.said = said;
-                order.push(slot as u32);
-            }
-        }
+        order.extend((0..slots).filter_map(said));
         // In this order, each passage goes at the end of its thread.
-        order.sort_unstable_by(|&a, &b| {
-            let [a, b] = [a, b].map(|slot| entries[slot as usize].said);
-            a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))
-        });
+        order.sort_unstable_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
         let mut index = Self {
             postings: Postings::new(language),
             passages: Vec::with_capacity(order.len()),
-            extents: Vec::with_capacity(order.len()),
+            details: Vec::with_capacity(order.len()),
             links: Vec::new(),
-            entries,
+            times: Vec::with_capacity(order.len()),
+            settings: Vec::new(),
+            first_passages: vec![NONE; slots],
             threads: Threads::default(),
             speakers: Speakers::default(),
             passage_corpus: Corpus::default(),
             window_corpus: Corpus::default(),
-            times: f64::INFINITY..f64::NEG_INFINITY,
+            era: f64::INFINITY..f64::NEG_INFINITY,
             vocabulary: Vocabulary::default(),
             tokens: Vec::new(),
             stale_tokens: 0,
             vacant: Vec::new(),
         };
-        for slot in order.into_iter().map(|slot| slot as usize) {
+        for (_, slot) in order {
             index.replace(slot, None, row(slot).and_then(|row| cells.read(row)));
         }
         index.passages.shrink_to_fit();
-        index.extents.shrink_to_fit();
+        index.details.shrink_to_fit();
+        index.times.shrink_to_fit();
+        index.settings.shrink_to_fit();
         index.links.shrink_to_fit();
         index.tokens.shrink_to_fit();
         index
@@ -113,13 +101,12 @@ impl RecallIndex {
     fn add(&mut self, slot: usize, turn: Turn<'_>) {
         let speaker = self.speakers.add(turn.speaker, self.postings.language);
         let text_hash = FixedState::default().hash_one(turn.text.trim());
-        *heap::reach(&mut self.entries, slot, VACANT) =
-            Entry { said: turn.said, text_hash, first_passage: NONE };
-        self.times = self.times.start.min(turn.said.0)..self.times.end.max(turn.said.0);
+        self.era = self.era.start.min(turn.said.0)..self.era.end.max(turn.said.0);
 
         let spans = chunk_spans(turn.text, WINDOW, OVERLAP);
         let has_thread = turn.thread.is_some() || spans.len() > 1;
         let thread = if has_thread { self.threads.open(turn.thread) } else { NONE };
+        let setting = Setting { speaker, thread };
         for (chunk, span) in (0..).zip(spans) {
             let (id, first_token) = (self.vacant.pop(), self.tokens.len());
             let id = id.unwrap_or(self.passages.len() as u32);
@@ -134,8 +121,14 @@ impl RecallIndex {
             let (length, lacking) =
                 (narrow(tokens + name_length as usize), Passage::lacking(tokens, marks));
             *heap::reach(&mut self.passages, id as usize, Passage::VACANT) =
-                Passage { slot: slot as u32, speaker, thread, length, marks, lacking };
-            *heap::reach(&mut self.extents, id as usize, Extent::default()) = Extent {
+                Passage { slot: slot as u32, length, marks, lacking };
+            *heap::reach(&mut self.times, id as usize, f64::NAN) = turn.said.0;
+            if self.setting(id) != setting {
+                *heap::reach(&mut self.settings, id as usize, Setting::BARE) = setting;
+            }
+            *heap::reach(&mut self.details, id as usize, Detail::default()) = Detail {
+                serial: turn.said.1,
+                text_hash,
                 chunk,
                 start: span.start as u32,
                 first_token: first_token as u32,
@@ -144,7 +137,7 @@ impl RecallIndex {
                 mentions,
             };
             if chunk == 0 {
-                self.entries[slot].first_passage = id;
+                *heap::reach(&mut self.first_passages, slot, NONE) = id;
             }
             self.passage_corpus.resize(0, length.into());
             self.link(id);
@@ -163,21 +156,23 @@ impl RecallIndex {
     }
 
     fn remove(&mut self, slot: usize, turn: Turn<'_>) {
-        self.speakers.remove(self.passages[self.entries[slot].first_passage as usize].speaker);
+        let Setting { speaker, thread } = self.setting(self.first_passages[slot]);
+        self.speakers.remove(speaker);
         for id in self.passages_of(slot).collect::<Vec<_>>() {
-            let (passage, extent) = (self.passages[id as usize], self.extents[id as usize]);
-            for text in [speakers::searchable(turn.speaker), &turn.text[extent.span()]] {
+            let (passage, detail) = (self.passages[id as usize], self.details[id as usize]);
+            for text in [speakers::searchable(turn.speaker), &turn.text[detail.span()]] {
                 self.postings.remove(id, text, |term| self.vocabulary.remove(term));
             }
             self.unlink(id);
-            self.threads.close_if_empty(passage.thread, turn.thread);
+            self.threads.close_if_empty(thread, turn.thread);
             self.passage_corpus.resize(passage.length.into(), 0);
-            self.stale_tokens += usize::from(extent.tokens);
+            self.stale_tokens += usize::from(detail.tokens);
             self.passages[id as usize] = Passage::VACANT;
-            self.extents[id as usize] = Extent::default();
+            self.details[id as usize] = Detail::default();
+            self.times[id as usize] = f64::NAN;
             self.vacant.push(id);
         }
-        self.entries[slot] = VACANT;
+        self.first_passages[slot] = NONE;
         if self.stale_tokens > self.tokens.len() / 4 + self.passages.len() {
             self.drop_stale_tokens();
         }
@@ -185,23 +180,32 @@ impl RecallIndex {
 
     fn drop_stale_tokens(&mut self) {
         let mut kept = Vec::with_capacity(self.tokens.len() - self.stale_tokens);
-        for extent in &mut self.extents {
-            let range = extent.token_range();
-            extent.first_token = kept.len() as u32;
+        for detail in &mut self.details {
+            let range = detail.token_range();
+            detail.first_token = kept.len() as u32;
             kept.extend_from_slice(&self.tokens[range]);
         }
         (self.tokens, self.stale_tokens) = (kept, 0);
     }
 
     pub(super) fn tokens_of(&self, id: u32) -> &[Token] {
-        &self.tokens[self.extents[id as usize].token_range()]
+        &self.tokens[self.details[id as usize].token_range()]
+    }
+
+    #[inline(always)]
+    pub(super) fn setting(&self, id: u32) -> Setting {
+        self.settings.get(id as usize).copied().unwrap_or(Setting::BARE)
+    }
+
+    pub(super) fn said(&self, id: u32) -> Said {
+        (self.times[id as usize], self.details[id as usize].serial)
     }
 
     /// A passage's number among its entry's chunks.
     #[inline]
     pub(super) fn chunk_of(&self, id: u32) -> u32 {
         let continues = self.passages[id as usize].marks.has(Marks::CONTINUES);
-        if continues { self.extents[id as usize].chunk } else { 0 }
+        if continues { self.details[id as usize].chunk } else { 0 }
     }
 
     /// The chunks of an entry. Nothing comes between them in their thread.
@@ -209,7 +213,7 @@ impl RecallIndex {
         let is_its = move |id: &u32| {
             self.passages.get(*id as usize).is_some_and(|passage| passage.slot == slot as u32)
         };
-        successors(Some(self.entries[slot].first_passage), |&id| Some(self.link_of(id).next))
+        successors(Some(self.first_passages[slot]), |&id| Some(self.link_of(id).next))
             .take_while(is_its)
     }
 
@@ -217,9 +221,11 @@ impl RecallIndex {
         self.postings.bytes()
             + self.vocabulary.bytes()
             + heap::of_vec(&self.passages)
-            + heap::of_vec(&self.extents)
+            + heap::of_vec(&self.details)
             + heap::of_vec(&self.links)
-            + heap::of_vec(&self.entries)
+            + heap::of_vec(&self.times)
+            + heap::of_vec(&self.settings)
+            + heap::of_vec(&self.first_passages)
             + heap::of_vec(&self.tokens)
             + heap::of_vec(&self.vacant)
             + self.threads.bytes()

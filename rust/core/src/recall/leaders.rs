@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 
 use super::cues::Marks;
-use super::passage::Passage;
 use super::query::{TRACKED_TERMS, TermBits, each_bit};
 use super::signals::{PerSignal, Signal};
 use super::speakers::NOBODY;
@@ -43,7 +42,7 @@ impl Survey<'_> {
     pub fn examine(&self, id: u32, linked: &HashMap<u32, f32>) -> Leader {
         let (passage, terms) = (&self.index.passages[id as usize], self.lexical.terms(id));
         let mut values = PerSignal::ZERO;
-        let [text, window, thread] = self.keywords(id, passage);
+        let [text, window, thread] = self.keywords(id);
         values[Signal::Text] = text * self.query.emphasis;
         values[Signal::Window] = window;
         values[Signal::Thread] = thread * self.query.breadth;
@@ -75,22 +74,22 @@ impl Survey<'_> {
     /// The question that a passage may answer. People send several messages in a row, so it is
     /// the last one in the run of messages before the speaker's own.
     fn question_before(&self, id: u32) -> Option<u32> {
-        let (passages, passage) = (&self.index.passages, &self.index.passages[id as usize]);
-        let is_one_run = |a: &Passage, id: u32| {
-            let b = &passages[id as usize];
-            a.slot == b.slot || a.speaker == b.speaker && a.speaker != NOBODY
+        let index = self.index;
+        let is_one_run = |a: u32, b: u32| {
+            let [first, second] = [a, b].map(|id| index.setting(id).speaker);
+            index.passages[a as usize].slot == index.passages[b as usize].slot
+                || first == second && first != NOBODY
         };
-        let earlier = self.index.before(id).take(ANSWER_TURNS);
-        let mut others = earlier.skip_while(|&id| is_one_run(passage, id)).peekable();
-        let last = &passages[*others.peek()? as usize];
-        others
-            .take_while(|&id| is_one_run(last, id))
-            .find(|&id| passages[id as usize].marks.has(Marks::ASKS))
+        let earlier = index.before(id).take(ANSWER_TURNS);
+        let mut others = earlier.skip_while(|&other| is_one_run(id, other)).peekable();
+        let last = *others.peek()?;
+        let asks = |&other: &u32| index.passages[other as usize].marks.has(Marks::ASKS);
+        others.take_while(|&other| is_one_run(last, other)).find(asks)
     }
 
     /// The share of the topic in and around a passage. Each term counts where it is felt most.
     fn nearby(&self, id: u32, held: TermBits) -> f32 {
-        if self.index.passages[id as usize].thread == NONE {
+        if self.index.setting(id).thread == NONE {
             return self.query.coverage(held);
         }
         let mut felt = [0f32; TRACKED_TERMS];

@@ -130,13 +130,15 @@ impl<'a> Lexical<'a> {
         let lends = !term.is_name && !self.threads.is_empty();
         let mut in_threads = Vec::with_capacity(if lends { term.holders.len() } else { 0 });
         let mut held = FixedBitSet::with_capacity(self.texts.len());
-        let (passages, texts) = (self.index.passages.as_slice(), self.texts.as_mut_slice());
-        for &posting in &term.holders {
-            let (id, passage) = (posting.document as usize, &passages[posting.document as usize]);
+        // In a loop of their own, the reads from memory overlap.
+        let of = |posting: &Posting| self.index.passages[posting.document as usize];
+        let passages: Vec<_> = term.holders.iter().map(of).collect();
+        for (&posting, passage) in term.holders.iter().zip(passages) {
             if self.gate.passes(passage.slot as usize) {
-                texts[id] += score(posting.count, passage.length.into()) as f32;
-                held.insert(id);
-                if lends && passage.thread != NONE {
+                let id = posting.document;
+                self.texts[id as usize] += score(posting.count, passage.length.into()) as f32;
+                held.insert(id as usize);
+                if lends && self.index.setting(id).thread != NONE {
                     in_threads.push(posting);
                 }
             }
@@ -151,10 +153,12 @@ impl<'a> Lexical<'a> {
     fn score_windows(&mut self, postings: &[Posting], tally: &mut Tally) {
         let index = self.index;
         tally.begin(5 * postings.len());
-        for &Posting { document, count } in postings {
-            for centre in index.window(document) {
+        let windows: Vec<_> =
+            postings.iter().map(|posting| index.window(posting.document)).collect();
+        for (posting, window) in postings.iter().zip(&windows) {
+            for &centre in window {
                 if centre != NONE {
-                    tally.add(centre, count);
+                    tally.add(centre, posting.count);
                 }
             }
         }
@@ -170,7 +174,7 @@ impl<'a> Lexical<'a> {
     fn score_threads(&mut self, postings: &[Posting], tally: &mut Tally) {
         tally.begin(postings.len());
         for &Posting { document, count } in postings {
-            tally.add(self.index.passages[document as usize].thread, count);
+            tally.add(self.index.setting(document).thread, count);
         }
         let holders = tally.take(|_| true);
         let score = self.index.threads.corpus.term_scorer(holders.len());

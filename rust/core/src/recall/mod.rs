@@ -16,6 +16,7 @@ mod page;
 mod passage;
 mod prior;
 mod query;
+mod relative;
 mod restatement;
 mod shortlist;
 mod signals;
@@ -37,7 +38,7 @@ pub(crate) use self::prior::Prior;
 use self::prior::{PriorWeights, WeightedPrior};
 use self::query::Query;
 use self::shortlist::Rough;
-use self::signals::{COUNT, PerSignal};
+use self::signals::{COUNT, PerSignal, Signal};
 pub use self::speakers::searchable;
 use self::survey::Survey;
 pub use self::turn::TextCells;
@@ -68,10 +69,16 @@ pub struct Hit<'a> {
     pub record: Scored<'a>,
     /// The bytes of its text that matched best.
     pub span: Range<usize>,
-    /// The share of each signal that has one. They add up to the score.
-    pub shares: Vec<(&'static str, f64)>,
+    /// The share of each signal that has one, by its place in `share_names`. They add up to the
+    /// score.
+    pub shares: Vec<(usize, f64)>,
     /// The words of the query that the span holds.
     pub terms: Vec<String>,
+}
+
+/// What a score can be owed to.
+pub fn share_names() -> impl Iterator<Item = &'static str> {
+    signals::NAMES.into_iter().chain(["restatement"]).chain(prior::NAMES)
 }
 
 /// One call's arguments.
@@ -83,13 +90,27 @@ pub(crate) struct Request<'a, 'r> {
     pub prior: Prior<'r>,
     pub weights: &'r Weights,
     pub limit: usize,
+    /// Of the asker's clock, in seconds.
+    pub utc_offset: f64,
 }
 
 impl RecallIndex {
     pub(crate) fn recall<'a>(&self, request: &Request<'a, '_>) -> Vec<Hit<'a>> {
-        let words = query::words(request.text, self.postings.language);
-        let query = Query::new(self, request.text, &words);
-        let survey = Survey::new(self, &query, request.meaning.as_ref(), request.view);
+        let lower = request.text.to_lowercase();
+        let plain: Vec<_> =
+            lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let mut words = query::words(request.text, self.postings.language);
+        let mut meaning = request.meaning.as_ref();
+        let time = self.only_a_time(&plain, request.prior.now, request.utc_offset);
+        let time = time.filter(|_| request.weights.signals[Signal::OnDate] > 0.0);
+        if time.is_some() {
+            // Its wording would only find the talk of other days.
+            words.retain(|word| word.is_name(self));
+            meaning = None;
+        }
+        let mut query = Query::new(self, request.text, &plain, &words);
+        query.periods.extend(time);
+        let survey = Survey::new(self, &query, meaning, request.view);
         let prior = request.prior.weighted(&request.weights.prior);
 
         let rough = Rough::new(&survey, &request.weights.signals);
@@ -111,7 +132,7 @@ impl<'a> Request<'a, '_> {
         let seed = |place: &Place| {
             let (index, id) = (survey.index, place.passage as usize);
             let text = self.cells.text(self.view.scored(place.slot as usize, 0.0)?.row)?;
-            let terms = index.postings.language.terms(text.get(index.extents[id].span())?);
+            let terms = index.postings.language.terms(text.get(index.details[id].span())?);
             let matched = rough.of(place.passage);
             Some(Seed { passage: place.passage, matched, terms })
         };
@@ -149,27 +170,27 @@ impl<'a> Request<'a, '_> {
         let own: Vec<f64> = shares.iter().map(|shares| shares.iter().sum()).collect();
         let matches =
             if prior.favours_restatements() { survey.restated(leaders, &own) } else { own.clone() };
-        let place = |at: usize| {
-            let passage = leaders[at].passage;
-            let slot = index.passages[passage as usize].slot;
-            (at, Place { score: prior.score(slot as usize, matches[at]), passage, slot })
+        let place = |(&Leader { passage, .. }, &score): (&Leader, &f64)| Place {
+            score,
+            passage,
+            slot: index.passages[passage as usize].slot,
         };
+        let mut places: Vec<_> = leaders.iter().zip(&matches).map(place).collect();
+        prior.raise(&mut places);
         // A candidate may owe its place to a signal that has no weight.
-        let counts = |&at: &usize| shares[at].iter().any(|&share| share != 0.0);
-        let mut places: Vec<_> = (0..leaders.len()).filter(counts).map(place).collect();
+        let counts = |&(at, _): &(usize, Place)| shares[at].iter().any(|&share| share != 0.0);
+        let mut places: Vec<_> = places.into_iter().enumerate().filter(counts).collect();
         places.sort_by(|(_, a), (_, b)| page::best_first(a, b, index));
 
         let explain = |(at, place): (usize, Place)| {
             let slot = place.slot as usize;
             let (scale, prior_shares) = prior.explain(slot, matches[at]);
-            let all = (signals::NAMES.into_iter().zip(shares[at]))
-                .chain([("restatement", matches[at] - own[at])])
-                .map(|(name, share)| (name, share * scale))
-                .chain(prior::NAMES.into_iter().zip(prior_shares));
+            let all = shares[at].into_iter().chain([matches[at] - own[at]]);
+            let all = all.map(|share| share * scale).chain(prior_shares).enumerate();
             let shown = survey.excerpt(place.passage, &self.weights.signals);
             Some(Hit {
                 record: self.view.scored(slot, place.score)?,
-                span: index.extents[shown as usize].span(),
+                span: index.details[shown as usize].span(),
                 shares: all.filter(|(_, share)| *share != 0.0).collect(),
                 terms: survey.query.words_in(shown, survey.lexical.terms(shown)),
             })

@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use super::index::RecallIndex;
-use super::passage::{Link, Passage};
+use super::passage::Link;
 use super::threads::NONE;
 use crate::heap;
 
@@ -15,10 +15,7 @@ impl RecallIndex {
     }
 
     fn comes_before(&self, a: u32, b: u32) -> bool {
-        let place = |id: u32| {
-            let slot = self.passages[id as usize].slot;
-            (self.entries[slot as usize].said, slot, self.chunk_of(id))
-        };
+        let place = |id: u32| (self.said(id), self.passages[id as usize].slot, self.chunk_of(id));
         place(a) < place(b)
     }
 
@@ -33,7 +30,7 @@ impl RecallIndex {
 
     /// Puts a new passage in its place in its thread.
     pub(super) fn link(&mut self, id: u32) {
-        let Passage { thread, length, .. } = self.passages[id as usize];
+        let (thread, length) = (self.setting(id).thread, self.passages[id as usize].length);
         let Some(mut previous) = self.threads.all.get(thread as usize).map(|t| t.anchor) else {
             return;
         };
@@ -52,14 +49,14 @@ impl RecallIndex {
     }
 
     pub(super) fn unlink(&mut self, id: u32) {
-        let (passage, mut window) = (self.passages[id as usize], self.window(id));
-        if passage.thread == NONE {
+        let (thread, mut window) = (self.setting(id).thread, self.window(id));
+        if thread == NONE {
             return;
         }
         let link = std::mem::replace(&mut self.links[id as usize], Link::ALONE);
         self.join(link.previous, link.next);
         let anchor = if link.next == NONE { link.previous } else { link.next };
-        self.threads.resize(passage.thread, 0, passage.length.into(), anchor);
+        self.threads.resize(thread, 0, self.passages[id as usize].length.into(), anchor);
         self.window_corpus.resize(link.window_length.into(), 0);
         window[2] = NONE;
         self.measure_windows(window);

@@ -19,56 +19,40 @@ pub struct Place {
 #[inline]
 pub fn best_first(a: &Place, b: &Place, index: &RecallIndex) -> Ordering {
     b.score.total_cmp(&a.score).then_with(|| {
-        let [a_said, b_said] = [a, b].map(|place| index.entries[place.slot as usize].said);
+        let [a_said, b_said] = [a, b].map(|place| index.said(place.passage));
         let [a_chunk, b_chunk] = [a, b].map(|place| index.chunk_of(place.passage));
         let by_time = b_said.0.total_cmp(&a_said.0).then(b_said.1.total_cmp(&a_said.1));
         by_time.then(a_chunk.cmp(&b_chunk))
     })
 }
 
-/// Gathers places, and now and then cuts them down to the best.
+/// The best of the places that it has been given.
 pub struct Page<'a> {
     index: &'a RecallIndex,
-    places: Vec<Place>,
     limit: usize,
-    next_cut: usize,
-    floor: f64,
+    /// Best first.
+    pub places: Vec<Place>,
 }
 
 impl<'a> Page<'a> {
     pub fn new(index: &'a RecallIndex, limit: usize) -> Self {
-        Self { index, places: Vec::new(), limit, next_cut: limit, floor: f64::MIN }
+        Self { index, limit, places: Vec::new() }
     }
 
     /// No score below this can enter.
-    #[inline]
     pub fn floor(&self) -> f64 {
-        self.floor
+        let last = self.places.last().filter(|_| self.places.len() == self.limit);
+        last.map_or(f64::MIN, |last| last.score)
     }
 
-    pub fn offer(&mut self, place: Place) {
-        if place.score >= self.floor {
-            self.places.push(place);
-            if self.places.len() >= self.next_cut {
-                self.cut();
-            }
-        }
-    }
-
-    fn cut(&mut self) {
+    pub fn add(&mut self, places: Vec<Place>) {
+        let floor = self.floor();
+        self.places.extend(places.into_iter().filter(|place| place.score >= floor));
         self.places.sort_by(|a, b| best_first(a, b, self.index));
-        let mut texts = HashSet::with_capacity_and_hasher(self.places.len(), Default::default());
-        self.places.retain(|place| texts.insert(self.index.entries[place.slot as usize].text_hash));
+        let text_of = |place: &Place| self.index.details[place.passage as usize].text_hash;
+        let mut texts = Vec::from_iter(self.places.iter().map(text_of)).into_iter();
+        let mut seen = HashSet::with_capacity_and_hasher(self.places.len(), Default::default());
+        self.places.retain(|_| seen.insert(texts.next()));
         self.places.truncate(self.limit);
-        if self.places.len() == self.limit {
-            self.floor = self.places.last().map_or(f64::MAX, |last| last.score);
-        }
-        self.next_cut = self.places.len() + self.limit / 4;
-    }
-
-    /// Best first.
-    pub fn into_ranked(mut self) -> Vec<Place> {
-        self.cut();
-        self.places
     }
 }

@@ -1,11 +1,12 @@
 //! What the index keeps of one chunk of an entry.
 //!
-//! It is in three parts, so that a pass over every candidate reads only what it needs.
+//! It is in parts, so that a pass over every candidate reads only what it needs.
 
 use std::ops::Range;
 
 use super::cues::Marks;
 use super::dates::Mentions;
+use super::speakers::NOBODY;
 use super::threads::NONE;
 
 /// A turn of this many terms is not brief.
@@ -16,9 +17,6 @@ const FULL_TURN_TERMS: u8 = 16;
 pub struct Passage {
     /// The entry's slot; `NONE` while the passage is vacant.
     pub slot: u32,
-    pub speaker: u32,
-    /// `NONE` for a fact of one chunk, which has no surroundings.
-    pub thread: u32,
     /// Its terms, with those of its speaker's name.
     pub length: u16,
     pub marks: Marks,
@@ -27,8 +25,7 @@ pub struct Passage {
 }
 
 impl Passage {
-    pub const VACANT: Self =
-        Self { slot: NONE, speaker: NONE, thread: NONE, length: 0, marks: Marks(0), lacking: 0 };
+    pub const VACANT: Self = Self { slot: NONE, length: 0, marks: Marks(0), lacking: 0 };
 
     /// A fact is never too brief.
     pub fn lacking(terms: usize, marks: Marks) -> u8 {
@@ -50,6 +47,18 @@ impl Passage {
     }
 }
 
+/// Who said it, and where.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Setting {
+    pub speaker: u32,
+    /// `NONE` for a fact of one chunk, which has no surroundings.
+    pub thread: u32,
+}
+
+impl Setting {
+    pub const BARE: Self = Self { speaker: NOBODY, thread: NONE };
+}
+
 /// Its place in its thread.
 #[derive(Debug, Clone, Copy)]
 pub struct Link {
@@ -63,9 +72,14 @@ impl Link {
     pub const ALONE: Self = Self { previous: NONE, next: NONE, window_length: 0 };
 }
 
-/// Where its text and its tokens are.
+/// What only the leaders are asked for.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Extent {
+#[repr(Rust, packed(4))]
+pub struct Detail {
+    /// Its entry's place in the order of arrival.
+    pub serial: f64,
+    /// Of its entry's whole text.
+    pub text_hash: u64,
     /// Its number among the entry's chunks.
     pub chunk: u32,
     pub start: u32,
@@ -76,7 +90,7 @@ pub struct Extent {
     pub mentions: Mentions,
 }
 
-impl Extent {
+impl Detail {
     /// Its bytes in the entry's text.
     pub fn span(&self) -> Range<usize> {
         self.start as usize..self.start as usize + usize::from(self.bytes)

@@ -5,6 +5,7 @@
 
 use serde::Deserialize;
 
+use super::page::Place;
 use crate::decay::Curve;
 
 pub const NAMES: [&str; 3] = ["recency", "importance", "confidence"];
@@ -65,14 +66,15 @@ impl WeightedPrior<'_> {
         [recency, importance, (score + importance).abs() * self.weights.confidence * trust]
     }
 
+    /// The timestamp, and the confidence that bends its decay.
+    fn age(&self, slot: usize) -> [f64; 2] {
+        [self.prior.decay[0][slot], self.prior.decay[2][slot]]
+    }
+
     /// What each part adds to a match, in the order of `NAMES`.
-    fn shares(&self, slot: usize, matched: f64) -> [f64; 3] {
-        let Prior { decay: [timestamps, _, confidences], curve, now, .. } = *self.prior;
-        self.adjust(
-            slot,
-            matched,
-            curve.factor(now, timestamps[slot], confidences[slot]) / self.peak,
-        )
+    fn shares(&self, slot: usize, matched: f64, [timestamp, bend]: [f64; 2]) -> [f64; 3] {
+        let factor = self.prior.curve.factor(self.prior.now, timestamp, bend);
+        self.adjust(slot, matched, factor / self.peak)
     }
 
     /// What to multiply a match's own shares by, and the shares of the prior to show beside them.
@@ -80,16 +82,20 @@ impl WeightedPrior<'_> {
     /// What the default importance would add is no reason for a rank, so it is spread over the
     /// shares that it multiplies. Only the difference from it is shown.
     pub fn explain(&self, slot: usize, matched: f64) -> (f64, [f64; 3]) {
-        let [recency, _, confidence] = self.shares(slot, matched);
+        let [recency, _, confidence] = self.shares(slot, matched, self.age(slot));
         let (usual, score) = (self.lift(DEFAULT_IMPORTANCE), matched + recency);
         let scale = 1.0 + usual.copysign(score);
         let importance = score.abs() * (self.lift(self.prior.decay[1][slot]) - usual);
         (scale, [recency * scale, importance, confidence])
     }
 
-    /// The match with all that the prior adds.
-    pub fn score(&self, slot: usize, matched: f64) -> f64 {
-        matched + self.shares(slot, matched).iter().sum::<f64>()
+    /// Adds the prior to each place's match.
+    pub fn raise(&self, places: &mut [Place]) {
+        // In a loop of their own, the reads from memory overlap.
+        let ages: Vec<_> = places.iter().map(|place| self.age(place.slot as usize)).collect();
+        for (place, age) in places.iter_mut().zip(ages) {
+            place.score += self.shares(place.slot as usize, place.score, age).iter().sum::<f64>();
+        }
     }
 
     /// No lower match can reach this score, whatever its entry's prior.

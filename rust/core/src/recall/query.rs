@@ -30,6 +30,12 @@ pub struct Word {
     position: usize,
 }
 
+impl Word {
+    pub fn is_name(&self, index: &RecallIndex) -> bool {
+        self.forms.iter().any(|form| index.speakers.is_name(form))
+    }
+}
+
 /// The distinct terms of a query, in order.
 pub fn words(text: &str, language: Language) -> Vec<Word> {
     let pieces: Vec<_> = text.split_ascii_whitespace().collect();
@@ -89,7 +95,7 @@ impl<'a> Term<'a> {
             word,
             rarity: index.passage_corpus.rarity(holders.len()) as f32,
             holders,
-            is_name: word.forms.iter().any(|form| index.speakers.is_name(form)),
+            is_name: word.is_name(index),
             hashes: word.forms.iter().map(|form| Token::hash_of(form)).collect(),
         }
     }
@@ -134,7 +140,8 @@ pub struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
-    pub fn new(index: &'a RecallIndex, text: &str, words: &'a [Word]) -> Self {
+    /// `plain` is the text as lower-case words.
+    pub fn new(index: &'a RecallIndex, text: &str, plain: &[&str], words: &'a [Word]) -> Self {
         let mut terms: Vec<_> = words.iter().map(|word| Term::new(index, word)).collect();
         let names = || words.iter().flat_map(|word| &word.forms);
         let first_name = names().find(|form| index.speakers.is_name(form));
@@ -144,9 +151,6 @@ impl<'a> Query<'a> {
             tracked.map(|(at, term)| TermBits::from(test(term)) << at).sum()
         };
         let topic = bits(|term| !term.is_name && !term.holders.is_empty());
-        let lower = text.to_lowercase();
-        let plain: Vec<_> =
-            lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         Self {
             topic,
             names: bits(|term| term.is_name && !term.holders.is_empty()),
@@ -154,8 +158,8 @@ impl<'a> Query<'a> {
             breadth: ((topic.count_ones() as usize).clamp(1, BROADEST) as f32).ln(),
             first_speakers: first_name.map_or(&[], |name| index.speakers.called(name)),
             names_one_speaker: index.speakers.count_named(names()) == 1,
-            periods: dates::named_periods(&plain, &index.times),
-            wanted: Wanted::by(&plain),
+            periods: dates::named_periods(plain, &index.era),
+            wanted: Wanted::by(plain),
             emphasis: if is_search(text, words) { SEARCH_EMPHASIS } else { 1.0 },
             terms,
         }

@@ -52,13 +52,13 @@ impl Survey<'_> {
         if had & self.query.topic == 0 || had & !has != 0 || old.topic & !new.topic != 0 {
             return false;
         }
-        let passages = [new, old].map(|one| &self.index.passages[one.passage as usize]);
-        let [later, earlier] = passages.map(|passage| &self.index.entries[passage.slot as usize]);
+        let index = self.index;
+        let speaker = |one: &Leader| named(index.setting(one.passage).speaker);
         let drifts =
             |dense: &Dense| dense.cosine(old.passage) - dense.cosine(new.passage) > COSINE_SLACK;
-        later.said > earlier.said
-            && named(passages[0].speaker) == named(passages[1].speaker)
-            && !passages[0].marks.has(Marks::ASKS)
+        index.said(new.passage) > index.said(old.passage)
+            && speaker(new) == speaker(old)
+            && !index.passages[new.passage as usize].marks.has(Marks::ASKS)
             && EVIDENCE.iter().all(|&signal| new.values[signal] >= old.values[signal])
             && !self.dense.as_ref().is_some_and(drifts)
     }

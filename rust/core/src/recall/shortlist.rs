@@ -63,7 +63,7 @@ impl<'a> Rough<'a> {
         let (survey, weights) = (self.survey, self.weights);
         let (passage, text) =
             (&survey.index.passages[id as usize], survey.lexical.texts[id as usize]);
-        let mut sum = match survey.lexical.threads.get(passage.thread as usize) {
+        let mut sum = match survey.lexical.threads.get(survey.index.setting(id).thread as usize) {
             None => self.fact * text,
             Some(thread) => {
                 self.text * text
@@ -100,42 +100,46 @@ impl<'a> Rough<'a> {
         for (from, to) in [(bar, f32::INFINITY), (f32::MIN, bar.next_down())] {
             let least = from.max((prior.least_match(page.floor()) as f32).next_down());
             let mut queue = self.queue(&all, least..=to, prior, page.floor());
-            in_order(&mut queue, count, |ticket| {
-                let (passage, matched) = all[ticket.candidate()];
-                let slot = self.survey.index.passages[passage as usize].slot;
-                let may_enter = ticket.ceiling() >= page.floor();
-                if may_enter && view.admits(slot as usize) {
-                    let score = prior.score(slot as usize, matched.into());
-                    page.offer(Place { score, passage, slot });
-                }
-                may_enter
-            });
+            let mut size = count.saturating_add(count / 4);
+            while !queue.is_empty() {
+                // The highest ceilings go last, and are taken from there.
+                let rest = queue.len().saturating_sub(size);
+                queue.select_nth_unstable_by(rest, |a, b| a.0.total_cmp(&b.0));
+                let batch = queue.drain(rest..).map(|(_, place)| place);
+                let mut batch: Vec<_> =
+                    batch.filter(|one| view.admits(one.slot as usize)).collect();
+                prior.raise(&mut batch);
+                page.add(batch);
+                let floor = page.floor();
+                queue.retain(|&(ceiling, _)| ceiling >= floor);
+                size = size.saturating_mul(2);
+            }
         }
-        page.into_ranked()
+        page.places
     }
 
-    /// Those in a band of matches that may reach the floor. This needs neither the filter nor the
-    /// decay curve.
+    /// Those in a band of matches that may reach the floor, each with its ceiling. This needs
+    /// neither the filter nor the decay curve.
     fn queue(
         &self,
         all: &[Matched],
         band: RangeInclusive<f32>,
         prior: &WeightedPrior<'_>,
         floor: f64,
-    ) -> Vec<Ticket> {
+    ) -> Vec<(f64, Place)> {
         if band.is_empty() {
             return Vec::new();
         }
-        let in_band = |&at: &usize| (*band.start() <= all[at].1) & (all[at].1 <= *band.end());
-        // Each step has a loop of its own, in which reads from memory overlap.
-        let found: Vec<_> = (0..all.len()).filter(in_band).collect();
-        let ticket = |at: usize| {
-            let (passage, matched) = all[at];
+        let in_band = |(_, matched): &&Matched| (band.start() <= matched) & (matched <= band.end());
+        let place = |&(passage, matched): &Matched| {
             let slot = self.survey.index.passages[passage as usize].slot;
-            Ticket::new(prior.ceiling(slot as usize, matched.into()), at)
+            (0.0, Place { score: matched.into(), passage, slot })
         };
-        let mut queue: Vec<_> = found.into_iter().map(ticket).collect();
-        queue.retain(|ticket| ticket.ceiling() >= floor);
+        let mut queue: Vec<_> = all.iter().filter(in_band).map(place).collect();
+        for (ceiling, place) in &mut queue {
+            *ceiling = prior.ceiling(place.slot as usize, place.score);
+        }
+        queue.retain(|&(ceiling, _)| ceiling >= floor);
         queue
     }
 }
@@ -147,61 +151,4 @@ fn near_the_best(all: &[Matched], count: usize) -> f32 {
         return f32::MIN;
     }
     *sample.select_nth_unstable_by(count / SAMPLED, |a, b| b.total_cmp(a)).1
-}
-
-/// Visits tickets from the best down while `visit` is true, and sorts little more than those.
-fn in_order(mut waiting: &mut [Ticket], expected: usize, mut visit: impl FnMut(Ticket) -> bool) {
-    let mut size = expected;
-    while !waiting.is_empty() {
-        let batch;
-        size = size.saturating_mul(2).min(waiting.len());
-        waiting.select_nth_unstable(size - 1);
-        (batch, waiting) = waiting.split_at_mut(size);
-        batch.sort_unstable();
-        if !batch.iter().all(|&ticket| visit(ticket)) {
-            return;
-        }
-    }
-}
-
-/// A candidate and its ceiling in one integer, which is smaller for a higher ceiling.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Ticket(u64);
-
-impl Ticket {
-    /// Maps the bits of floats to integers of the opposite order, and back.
-    #[inline(always)]
-    fn flip(bits: u32) -> u32 {
-        bits ^ (!(bits.cast_signed() >> 31).cast_unsigned() >> 1)
-    }
-
-    #[inline(always)]
-    fn new(ceiling: f64, candidate: usize) -> Self {
-        Self(u64::from(Self::flip((ceiling as f32).to_bits())) << 32 | candidate as u64)
-    }
-
-    /// Rounded up.
-    fn ceiling(self) -> f64 {
-        f32::from_bits(Self::flip((self.0 >> 32) as u32)).next_up().into()
-    }
-
-    fn candidate(self) -> usize {
-        self.0 as u32 as usize
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tickets_sort_by_falling_ceiling_and_never_lower_it() {
-        let ceilings = [1e9, 2.5, 0.1, 0.0, -0.1, -7.0];
-        let tickets = ceilings.map(|ceiling| Ticket::new(ceiling, 5));
-        assert!(tickets.is_sorted());
-        for (ticket, ceiling) in tickets.into_iter().zip(ceilings) {
-            assert!((ceiling..ceiling + 1e-6 * (1.0 + ceiling.abs())).contains(&ticket.ceiling()));
-            assert_eq!(ticket.candidate(), 5);
-        }
-    }
 }

@@ -9,7 +9,6 @@ use super::passage::Passage;
 use super::query::Query;
 use super::signals::Signal;
 use super::speakers;
-use super::threads::NONE;
 use crate::mirror::View;
 
 /// What brings each BM25 to a range of 0 to 1.
@@ -50,20 +49,17 @@ impl<'a> Survey<'a> {
         for id in self.dense.iter().flat_map(Dense::matches) {
             self.lexical.enter(id);
         }
-        let times = &self.index.times;
+        let era = &self.index.era;
         let may_hold = |period: &&Period| {
-            period.is_precise
-                && period.seconds.start <= times.end
-                && times.start < period.seconds.end
+            period.is_precise && period.seconds.start <= era.end && era.start < period.seconds.end
         };
         let periods: Vec<_> = self.query.periods.iter().filter(may_hold).collect();
         if periods.is_empty() {
             return;
         }
-        for (slot, entry) in self.index.entries.iter().enumerate() {
-            let is_dated = periods.iter().any(|period| period.seconds.contains(&entry.said.0));
-            if is_dated && entry.first_passage != NONE {
-                self.index.passages_of(slot).for_each(|id| self.lexical.enter(id));
+        for (id, time) in (0..).zip(&self.index.times) {
+            if periods.iter().any(|period| period.seconds.contains(time)) {
+                self.lexical.enter(id);
             }
         }
     }
@@ -80,7 +76,7 @@ impl<'a> Survey<'a> {
                 text = texts[id];
             }
             if !threads.is_empty()
-                && let Some(&its) = threads.get(passages[id].thread as usize)
+                && let Some(&its) = threads.get(self.index.setting(id as u32).thread as usize)
                 && (texts[id] > surrounded) | (windows[id] > window) | (its > thread)
                 && admits()
             {
@@ -96,9 +92,9 @@ impl<'a> Survey<'a> {
     /// The BM25 of its text, window and thread. A fact is its own window and thread, so that it
     /// competes fairly.
     #[inline(always)]
-    pub fn keywords(&self, id: u32, passage: &Passage) -> [f32; 3] {
+    pub fn keywords(&self, id: u32) -> [f32; 3] {
         let text = self.lexical.texts[id as usize] * self.scales.text;
-        match self.lexical.threads.get(passage.thread as usize) {
+        match self.lexical.threads.get(self.index.setting(id).thread as usize) {
             Some(thread) => [
                 text,
                 self.lexical.windows[id as usize] * self.scales.window,
@@ -118,23 +114,25 @@ impl<'a> Survey<'a> {
     pub fn wordless_signals(&self, id: u32, passage: &Passage, mut note: impl FnMut(Signal, f32)) {
         if let Some(dense) = &self.dense {
             // Where a vector is lacking, keywords stand in for it.
-            let [text, window, _] = self.keywords(id, passage);
+            let [text, window, _] = self.keywords(id);
             let own = dense.passage(id).unwrap_or(text);
             let around = dense.best_of(self.index.window(id));
             note(Signal::Meaning, own);
             note(Signal::WindowMeaning, around.unwrap_or(window));
-            note(Signal::ThreadMeaning, dense.thread(passage.thread).unwrap_or(own));
+            note(Signal::ThreadMeaning, dense.thread(self.index.setting(id).thread).unwrap_or(own));
         }
         let is_theirs = f32::from(self.is_of_speaker(id, passage));
         note(Signal::Speaker, is_theirs);
         note(Signal::OnlySpeaker, is_theirs * f32::from(self.query.names_one_speaker));
         if !self.query.periods.is_empty() {
-            let said = self.index.entries[passage.slot as usize].said.0;
+            let said = self.index.times[id as usize];
+            let may_mention = passage.marks.has(Marks::TIME_WORD);
             let (mut is_on, mut nearness, mut mentions) = (false, 0f32, false);
             for period in &self.query.periods {
                 is_on |= period.seconds.contains(&said);
                 nearness = nearness.max(period.nearness(said));
-                mentions |= self.index.extents[id as usize].mentions.meet(period, said);
+                mentions |=
+                    may_mention && self.index.details[id as usize].mentions.meet(period, said);
             }
             note(Signal::OnDate, is_on.into());
             note(Signal::NearDate, nearness);
@@ -145,7 +143,7 @@ impl<'a> Survey<'a> {
     /// A fact that nobody said is a speaker's if it names them.
     #[inline(always)]
     fn is_of_speaker(&self, id: u32, passage: &Passage) -> bool {
-        match (speakers::named(passage.speaker), self.query.first_speakers) {
+        match (speakers::named(self.index.setting(id).speaker), self.query.first_speakers) {
             (None, _) => {
                 passage.stands_alone() && self.lexical.terms_among(id, self.query.names) != 0
             }

@@ -1,0 +1,57 @@
+"""Questions that only name a time from now."""
+
+import time
+
+import pytest
+
+from ebbtide import Memory
+from tests.embedders import Words
+
+HOUR = 3600
+# Hours before noon on a Friday, in UTC.
+SAID = {
+    "We talked about it yesterday.": 24 * 8,
+    "The kiln cracked.": 26,
+    "Order more clay.": 25,
+    "The glaze is ready.": 14,
+    "Open the shop.": 2,
+}
+
+
+@pytest.fixture
+def zone(monkeypatch):
+    def set_to(name):
+        monkeypatch.setenv("TZ", name)
+        time.tzset()
+
+    set_to("UTC")
+    yield set_to
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.fixture(params=[False, True], ids=["plain", "vectors"])
+def asked(request, store, clock, zone):
+    clock.advance(12 * HOUR)
+    memory = Memory("alice", embedder=Words() if request.param else None)
+    for text, hours in SAID.items():
+        memory.ingest([{"name": "Ada", "content": text, "time": clock() - hours * HOUR}])
+    return lambda query: {SAID[hit.text] for hit in memory.recall(query)}
+
+
+def test_they_get_the_entries_of_that_time(asked):
+    assert asked("What did we talk about yesterday?") == {26, 25, 14}
+    assert asked("today") == {2}
+    assert asked("Remind me what we decided last week") == {24 * 8}
+    assert asked("what happened in the past 2 days?") == {26, 25, 14, 2}
+
+
+def test_a_day_is_the_local_one(asked, zone):
+    zone("EAST-3")
+    assert asked("What did we talk about yesterday?") == {26, 25}
+
+
+def test_with_a_topic_or_no_entries_they_are_words(asked, clock):
+    assert asked("Any rain today?") == set()
+    clock.advance(days=5)
+    assert 24 * 8 in asked("What did we talk about yesterday?")
