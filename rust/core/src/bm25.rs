@@ -27,10 +27,15 @@ impl Corpus {
         ((all - holders + 0.5) / (holders + 0.5)).ln_1p()
     }
 
+    /// No document gets this much for a term that `holders` documents hold.
+    fn ceiling(self, holders: usize) -> f64 {
+        (K1 + 1.0) * self.rarity(holders)
+    }
+
     /// Returns f(count, length): the score of a term that `holders` documents hold, in a
     /// document of that length that holds it that often.
     pub fn term_scorer(self, holders: usize) -> impl Fn(u32, u32) -> f64 {
-        let top = (K1 + 1.0) * self.rarity(holders);
+        let top = self.ceiling(holders);
         let per_term = K1 * B * self.documents as f64 / self.terms as f64;
         move |count, length| {
             let count = f64::from(count);
@@ -92,19 +97,31 @@ impl KeywordIndex {
         lists.sort_by_key(|&(holders, ..)| holders);
         // The sums of one page at a time stay in the processor's cache.
         let mut sums = vec![0.0; self.lengths.len().min(PAGE as usize)];
-        let (mut floor, mut scored) = (f64::MIN_POSITIVE, Vec::new());
+        let (mut floor, mut postings) = (f64::MIN_POSITIVE, Vec::with_capacity(sums.len()));
+        let best: f64 = lists.iter().map(|&(holders, ..)| self.corpus.ceiling(holders)).sum();
         while let Some(page) = lists.iter_mut().filter_map(|list| Some(list.2.peek()?.page)).max() {
+            let lengths = &self.lengths[usize::from(page) * PAGE as usize..];
+            let place = |document: u32| (document % PAGE) as usize;
+            // The most that this term and the later ones can give, with room for rounding.
+            let mut remaining = best * (1.0 + 1e-9);
             for (holders, list, runs) in &mut lists {
+                let adds_documents = remaining >= floor;
+                remaining -= self.corpus.ceiling(*holders);
                 let Some(run) = runs.next_if(|run| run.page == page) else { continue };
-                let score = self.corpus.term_scorer(*holders);
-                scored.extend(list.in_run(run).map(|Posting { document, count }| {
-                    sums[(document % PAGE) as usize] +=
-                        score(count, self.lengths[document as usize]);
-                    document
-                }));
+                let (known, score) = (postings.len(), self.corpus.term_scorer(*holders));
+                list.append_run(run, &mut postings);
+                for &Posting { document, count } in &postings[known..] {
+                    let sum = &mut sums[place(document)];
+                    if adds_documents || *sum > 0.0 {
+                        *sum += score(count, lengths[place(document)]);
+                    }
+                }
+                if !adds_documents {
+                    postings.truncate(known);
+                }
             }
-            for document in scored.drain(..) {
-                let score = std::mem::take(&mut sums[(document % PAGE) as usize]);
+            for Posting { document, .. } in postings.drain(..) {
+                let score = std::mem::take(&mut sums[place(document)]);
                 if score >= floor {
                     floor = floor.max(offer(document as usize, score));
                 }
@@ -120,6 +137,29 @@ impl KeywordIndex {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_floor_loses_no_document_that_reaches_it() {
+        let mut random = fastrand::Rng::with_seed(6);
+        let mut text = |words: usize| -> String {
+            (0..words).map(|_| format!("w{} ", (random.f64() * 6.0).exp() as u32)).collect()
+        };
+        let mut index = KeywordIndex::new(Language::ENGLISH);
+        (0..20_000).for_each(|document| index.replace(document, "", &text(1 + document % 9)));
+        for query in (0..40).map(|_| text(4)) {
+            let found = |floor: f64| {
+                let mut found = Vec::new();
+                index.search(&query, |document, score| {
+                    found.push((score, document));
+                    floor
+                });
+                found.sort_by(|a, b| b.partial_cmp(a).unwrap());
+                found
+            };
+            let all = found(0.0);
+            assert_eq!(found(all[9].0)[..10], all[..10], "{query}");
+        }
+    }
 
     #[test]
     fn known_scores_hold_after_edits() {

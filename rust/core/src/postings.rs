@@ -16,7 +16,7 @@ const MANY: u16 = (1 << COUNT_BITS) - 1;
 pub const PAGE: u32 = 1 << (u16::BITS - COUNT_BITS);
 
 /// A document that holds a term, and how often.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy)]
 pub struct Posting {
     pub document: u32,
     pub count: u32,
@@ -53,31 +53,34 @@ impl Holders {
         })
     }
 
-    #[inline]
-    pub fn in_run(&self, run: Run) -> impl Iterator<Item = Posting> {
-        self.cells[run.cells].iter().map(move |&cell| {
-            let document = u32::from(run.page) * PAGE + u32::from(cell >> COUNT_BITS);
-            let excess = if cell & MANY == MANY { self.excess_of(document) } else { 0 };
-            Posting { document, count: u32::from(cell & MANY) + excess }
-        })
+    /// Appends the postings of one page.
+    pub fn append_run(&self, run: Run, postings: &mut Vec<Posting>) {
+        let (known, first) = (postings.len(), u32::from(run.page) * PAGE);
+        postings.extend(self.cells[run.cells].iter().map(|&cell| Posting {
+            document: first + u32::from(cell >> COUNT_BITS),
+            count: (cell & MANY).into(),
+        }));
+        if let Some(excess) = &self.excess {
+            for posting in postings[known..].iter_mut().filter(|p| p.count == MANY.into()) {
+                posting.count += excess.get(&posting.document).unwrap_or(&0);
+            }
+        }
     }
 
-    #[cold]
-    fn excess_of(&self, document: u32) -> u32 {
-        self.excess.as_ref().and_then(|excess| excess.get(&document).copied()).unwrap_or(0)
-    }
-
-    /// In no particular order.
-    pub fn iter(&self) -> impl Iterator<Item = Posting> {
-        self.runs().flat_map(|run| self.in_run(run))
-    }
-
-    /// Appends them in the order of their numbers.
+    /// Appends them all, in the order of their numbers.
     pub fn append_to(&self, postings: &mut Vec<Posting>) {
         postings.reserve(self.cells.len());
         for run in self.runs().collect::<SmallVec<[_; 4]>>().into_iter().rev() {
-            postings.extend(self.in_run(run));
+            self.append_run(run, postings);
         }
+    }
+
+    /// In no particular order.
+    pub fn documents(&self) -> impl Iterator<Item = u32> {
+        self.runs().flat_map(|Run { page, cells }| {
+            let first = u32::from(page) * PAGE;
+            self.cells[cells].iter().map(move |&cell| first + u32::from(cell >> COUNT_BITS))
+        })
     }
 
     pub fn len(&self) -> usize {

@@ -167,6 +167,7 @@ impl<'a> Row<'a> {
     }
 
     /// Each name and cell in its stored form.
+    #[inline(always)]
     fn packed_pairs(self) -> impl Iterator<Item = [&'a [u8]; 2]> {
         let (mut names, mut cells) = (self.names.map(Reader), Reader(self.cells));
         std::iter::from_fn(move || {
@@ -187,8 +188,12 @@ impl<'a> Row<'a> {
         let mut bytes =
             Vec::with_capacity(5 + self.names.map_or(0, <[u8]>::len) + self.cells.len());
         bytes.extend_from_slice(&[Marker::Map32.to_u8(), 0, 0, 0, 0]);
-        let append = |pair: [&[u8]; 2]| pair.iter().for_each(|part| bytes.extend_from_slice(part));
-        let count = self.packed_pairs().map(append).count() as u32;
+        let mut count = 0u32;
+        for [name, cell] in self.packed_pairs() {
+            bytes.extend_from_slice(name);
+            bytes.extend_from_slice(cell);
+            count += 1;
+        }
         bytes[1..5].copy_from_slice(&count.to_be_bytes());
         bytes
     }

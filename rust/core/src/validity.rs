@@ -24,9 +24,10 @@ pub fn should_pretrim(closed: usize, members: usize, max_ratio: f64) -> bool {
 }
 
 /// Says which records are valid at one time.
+#[derive(Clone, Copy)]
 pub enum Gate<'a> {
     /// Looks up each record as it is asked about.
-    PerMember(Intervals<'a>, f64),
+    PerMember(&'a [[&'a [f64]; 2]], f64),
     /// Has a bit for each slot that is excluded.
     Pretrimmed(&'a [u64]),
 }
@@ -34,15 +35,15 @@ pub enum Gate<'a> {
 impl Gate<'_> {
     /// Whether the record in `slot` is valid.
     #[inline(always)]
-    pub fn passes(&self, slot: usize) -> bool {
+    pub fn passes(self, slot: usize) -> bool {
         match self {
             Self::Pretrimmed(excluded) => excluded[slot / 64] >> (slot % 64) & 1 == 0,
-            Self::PerMember(intervals, as_of) => all_hold(intervals, slot, *as_of),
+            Self::PerMember(intervals, as_of) => all_hold(intervals, slot, as_of),
         }
     }
 }
 
-fn all_hold(intervals: &Intervals<'_>, slot: usize, as_of: f64) -> bool {
+fn all_hold(intervals: &[[&[f64]; 2]], slot: usize, as_of: f64) -> bool {
     intervals.iter().all(|[starts, ends]| holds(starts[slot], ends[slot], as_of))
 }
 
@@ -135,7 +136,7 @@ mod tests {
             let [a, b, c, d] = sides.each_ref().map(Vec::as_slice);
             let intervals = vec![[a, b], [c, d]];
             mask.advance(&intervals, a.len(), as_of);
-            let looked_up = Gate::PerMember(intervals, as_of);
+            let looked_up = Gate::PerMember(&intervals, as_of);
             assert!((0..a.len()).all(|slot| mask.gate().passes(slot) == looked_up.passes(slot)));
         }
     }

@@ -6,7 +6,7 @@ use super::columns::{ColumnId, Columns, Reading};
 use super::records::Records;
 use crate::filter::Filter;
 use crate::topk::{Scored, TopK};
-use crate::validity::{self, Gate};
+use crate::validity::{self, Gate, Intervals, Mask};
 
 /// The conditions that every query obeys before its limit.
 #[derive(Debug, Default, Deserialize)]
@@ -56,7 +56,8 @@ impl Scope {
 /// A scope, applied to one mirror at one time.
 pub(crate) struct View<'a, 'q> {
     pub(super) records: &'a Records,
-    pub(crate) gate: Gate<'a>,
+    intervals: Intervals<'a>,
+    mask: Option<&'a Mask>,
     scope: &'q Scope,
     times: &'a [f64],
     now: f64,
@@ -68,13 +69,20 @@ impl<'a, 'q> View<'a, 'q> {
         ids: &ScopeColumns,
         (columns, records): (&'a Columns, &'a Records),
     ) -> Self {
-        let gate = match ids.mask {
-            Some(number) => columns.mask(number).gate(),
-            None => {
-                Gate::PerMember(columns.intervals(&ids.intervals), scope.as_of.unwrap_or(ids.now))
-            }
-        };
-        Self { records, gate, scope, times: columns.values(ids.clock), now: ids.now }
+        Self {
+            records,
+            intervals: columns.intervals(&ids.intervals),
+            mask: ids.mask.map(|number| columns.mask(number)),
+            scope,
+            times: columns.values(ids.clock),
+            now: ids.now,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn gate(&self) -> Gate<'_> {
+        let as_of = self.scope.as_of.unwrap_or(self.now);
+        self.mask.map_or(Gate::PerMember(&self.intervals, as_of), Mask::gate)
     }
 
     /// `matches` for a slot that is known to hold a record. Without a filter it reads nothing.
@@ -98,7 +106,7 @@ impl<'a, 'q> View<'a, 'q> {
 
     /// Offers a record that is in scope. Filters are tested last, as they read the whole row.
     pub(super) fn offer(&self, best: &mut TopK<'a>, slot: usize, score: impl FnOnce() -> f64) {
-        if self.gate.passes(slot)
+        if self.gate().passes(slot)
             && let Some(record) = self.scored(slot, score())
         {
             best.offer(record, || self.matches(slot));

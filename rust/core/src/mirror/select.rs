@@ -42,7 +42,8 @@ impl Mirror {
         };
         let ids = query.scope.require((&mut self.columns, &self.records), slots.len(), now);
         let view = View::new(&query.scope, &ids, (&self.columns, &self.records));
-        slots.retain(|&slot| view.gate.passes(slot) && view.matches(slot));
+        let gate = view.gate();
+        slots.retain(|&slot| gate.passes(slot) && view.matches(slot));
         (view, slots)
     }
 

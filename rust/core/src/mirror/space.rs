@@ -167,6 +167,13 @@ pub struct Cosines<'a> {
 }
 
 impl Cosines<'_> {
+    /// Of a record's first chunk; NaN if it has no vector.
+    #[inline]
+    pub fn first(&self, slot: usize) -> f32 {
+        let row = self.links.first.get(slot).unwrap_or(&NONE);
+        self.by_row.get(*row as usize).copied().unwrap_or(f32::NAN)
+    }
+
     /// Of one chunk of a record, if it has a vector.
     #[inline]
     pub fn of(&self, slot: usize, chunk: u32) -> Option<f32> {
@@ -180,8 +187,7 @@ impl Cosines<'_> {
 
     /// Of each record's best chunk, by slot; NaN for those without a vector.
     pub fn by_slot(&self) -> Vec<f32> {
-        let first = |&row: &u32| self.by_row.get(row as usize).copied().unwrap_or(f32::NAN);
-        let mut best: Vec<_> = self.links.first.iter().map(first).collect();
+        let mut best: Vec<_> = (0..self.links.first.len()).map(|slot| self.first(slot)).collect();
         for (&(slot, _), &row) in &self.links.later {
             best[slot as usize] = best[slot as usize].max(self.by_row[row as usize]);
         }

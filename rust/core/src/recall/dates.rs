@@ -144,6 +144,9 @@ impl Mentions {
     /// Whether any of them overlaps the period, in a text that was said at `said`.
     #[inline]
     pub fn meet(self, period: &Period, said: f64) -> bool {
+        if self.0 == 0 {
+            return false;
+        }
         let day = (said / DAY).floor();
         let (from, to) = (period.seconds.start / DAY - day, period.seconds.end / DAY - day);
         let mut spans = MENTIONED_DAYS.iter().enumerate();

@@ -1,6 +1,7 @@
 //! How near each passage is to the query in meaning.
 
 use super::index::RecallIndex;
+use super::passage::Passage;
 use super::threads::NONE;
 use crate::mirror::{Cosines, View};
 
@@ -24,23 +25,28 @@ pub struct Dense {
 }
 
 impl Dense {
+    #[inline(never)]
     pub fn new(index: &RecallIndex, meaning: &Meaning<'_>, view: &View<'_, '_>) -> Self {
-        let mut cosines = vec![f32::NAN; index.passages.len()];
+        // In a loop of their own, the reads from memory overlap.
+        let first = |passage: &Passage| meaning.cosines.first(passage.slot as usize);
+        let mut cosines: Vec<_> = index.passages.iter().map(first).collect();
         let mut threads = vec![f32::NAN; index.threads.all.len()];
         // One vector of zeros more keeps the mean below the best, however few the passages.
         let (mut sum, mut count, mut best) = (0.0, 1u32, meaning.floor);
-        for (id, passage) in index.passages.iter().enumerate() {
+        let gate = view.gate();
+        for ((id, passage), found) in (0..).zip(&index.passages).zip(&mut cosines) {
             let slot = passage.slot as usize;
-            if passage.slot == NONE || !view.gate.passes(slot) {
+            let cosine = match index.chunk_of(id) {
+                _ if passage.slot == NONE || !gate.passes(slot) => f32::NAN,
+                _ if !meaning.same_text => meaning.cosines.best(slot).unwrap_or(f32::NAN),
+                0 => *found,
+                chunk => meaning.cosines.of(slot, chunk).unwrap_or(f32::NAN),
+            };
+            *found = cosine;
+            if cosine.is_nan() {
                 continue;
             }
-            let found = match meaning.same_text {
-                true => meaning.cosines.of(slot, index.chunk_of(id as u32)),
-                false => meaning.cosines.best(slot),
-            };
-            let Some(cosine) = found else { continue };
-            cosines[id] = cosine;
-            if let Some(thread) = threads.get_mut(index.setting(id as u32).thread as usize) {
+            if let Some(thread) = threads.get_mut(index.setting(id).thread as usize) {
                 *thread = if *thread > cosine { *thread } else { cosine };
             }
             (sum, count) = (sum + f64::from(cosine), count + 1);

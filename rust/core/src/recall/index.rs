@@ -7,6 +7,7 @@ use std::ops::Range;
 use foldhash::quality::FixedState;
 
 use super::cues::{Cues, Marks};
+use super::dates::Mentions;
 use super::forms::Vocabulary;
 use super::passage::{Detail, Link, Passage, Setting};
 use super::speakers::{self, Speakers};
@@ -23,6 +24,13 @@ fn narrow(count: usize) -> u16 {
     count.try_into().unwrap_or(u16::MAX)
 }
 
+/// Whether it is a fact of one chunk that nobody said.
+fn is_bare(turn: Turn<'_>) -> bool {
+    turn.thread.is_none()
+        && turn.speaker.is_empty()
+        && chunk_spans(turn.text, WINDOW, OVERLAP).len() == 1
+}
+
 /// The index behind recall.
 pub struct RecallIndex {
     pub(super) postings: Postings,
@@ -31,6 +39,7 @@ pub struct RecallIndex {
     pub(super) details: Vec<Detail>,
     /// When each was said; NaN while it is vacant.
     pub(super) times: Vec<f64>,
+    pub(super) mentions: Vec<Mentions>,
     /// These two go only as far as the last passage that needs them, so facts take no room.
     settings: Vec<Setting>,
     pub(super) links: Vec<Link>,
@@ -56,17 +65,21 @@ impl RecallIndex {
         slots: usize,
         row: impl Fn(usize) -> Option<Row<'a>>,
     ) -> Self {
-        let said = |slot: usize| Some((cells.said(row(slot)?)?, slot));
+        let turn = |slot: usize| cells.read(row(slot)?);
+        let place = |slot: usize| turn(slot).map(|turn| (is_bare(turn), turn.said, slot as u32));
         let mut order = Vec::with_capacity(slots);
-        order.extend((0..slots).filter_map(said));
-        // In this order, each passage goes at the end of its thread.
-        order.sort_unstable_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        order.extend((0..slots).filter_map(place));
+        // In this order each passage goes at the end of its thread, and bare facts go last.
+        order.sort_unstable_by(|(a_is_bare, a, _), (b_is_bare, b, _)| {
+            a_is_bare.cmp(b_is_bare).then(a.0.total_cmp(&b.0)).then(a.1.total_cmp(&b.1))
+        });
         let mut index = Self {
             postings: Postings::new(language),
             passages: Vec::with_capacity(order.len()),
             details: Vec::with_capacity(order.len()),
             links: Vec::new(),
             times: Vec::with_capacity(order.len()),
+            mentions: Vec::with_capacity(order.len()),
             settings: Vec::new(),
             first_passages: vec![NONE; slots],
             threads: Threads::default(),
@@ -79,8 +92,8 @@ impl RecallIndex {
             stale_tokens: 0,
             vacant: Vec::new(),
         };
-        for (_, slot) in order {
-            index.replace(slot, None, row(slot).and_then(|row| cells.read(row)));
+        for (.., slot) in order {
+            index.replace(slot as usize, None, turn(slot as usize));
         }
         index.passages.shrink_to_fit();
         index.details.shrink_to_fit();
@@ -123,6 +136,7 @@ impl RecallIndex {
             *heap::reach(&mut self.passages, id as usize, Passage::VACANT) =
                 Passage { slot: slot as u32, length, marks, lacking };
             *heap::reach(&mut self.times, id as usize, f64::NAN) = turn.said.0;
+            *heap::reach(&mut self.mentions, id as usize, mentions) = mentions;
             if self.setting(id) != setting {
                 *heap::reach(&mut self.settings, id as usize, Setting::BARE) = setting;
             }
@@ -134,7 +148,6 @@ impl RecallIndex {
                 first_token: first_token as u32,
                 bytes: narrow(span.len()),
                 tokens: narrow(tokens),
-                mentions,
             };
             if chunk == 0 {
                 *heap::reach(&mut self.first_passages, slot, NONE) = id;
@@ -224,6 +237,7 @@ impl RecallIndex {
             + heap::of_vec(&self.details)
             + heap::of_vec(&self.links)
             + heap::of_vec(&self.times)
+            + heap::of_vec(&self.mentions)
             + heap::of_vec(&self.settings)
             + heap::of_vec(&self.first_passages)
             + heap::of_vec(&self.tokens)

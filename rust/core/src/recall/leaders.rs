@@ -48,8 +48,11 @@ impl Survey<'_> {
         values[Signal::Thread] = thread * self.query.breadth;
         values[Signal::RelatedForms] = self.related_forms(id).unwrap_or(0.0);
         values[Signal::Brevity] = passage.brevity();
-        self.wordless_signals(id, passage, |signal, value| values[signal] = value);
-        self.wording_signals(passage.marks, |signal, value| values[signal] = value);
+        let mut note = |signal, value| values[signal] = value;
+        self.meaning_signals(id, &mut note);
+        self.speaker_signals(id, &mut note);
+        self.date_signals(id, &mut note);
+        self.wording_signals(passage.marks, note);
 
         let recent = self.index.before(id).take(TOPIC_TURNS);
         let topic = recent.fold(terms, |terms, id| terms | self.lexical.terms(id));
@@ -144,7 +147,7 @@ impl Survey<'_> {
                     && !self.index.speakers.is_name(term)
                 {
                     let rarity = (corpus.rarity(holders.len()) / corpus.rarity(1)) as f32;
-                    holders.iter().for_each(|p| *shared.entry(p.document).or_default() += rarity);
+                    holders.documents().for_each(|id| *shared.entry(id).or_default() += rarity);
                 }
             }
             for (id, rarity) in shared.into_iter().filter(|&(id, _)| id != seed.passage) {

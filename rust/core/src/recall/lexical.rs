@@ -6,14 +6,15 @@
 use fixedbitset::FixedBitSet;
 
 use super::index::RecallIndex;
-use super::query::{Query, TRACKED_TERMS, Term, TermBits, each_bit};
+use super::query::{Query, TRACKED_TERMS, TermBits, each_bit};
+use super::tally::Tally;
 use super::threads::NONE;
 use crate::postings::Posting;
 use crate::validity::Gate;
 
 pub struct Lexical<'a> {
     index: &'a RecallIndex,
-    gate: &'a Gate<'a>,
+    gate: Gate<'a>,
     /// The valid passages that may be hits.
     pub candidates: FixedBitSet,
     /// The BM25 of each passage, of its window as far as there are threads, and of each thread.
@@ -27,49 +28,12 @@ pub struct Lexical<'a> {
     any_related: FixedBitSet,
 }
 
-/// Counts of one term, by window or by thread.
-struct Tally {
-    counts: Vec<u32>,
-    /// Where the counts are not zero, as far as `found`.
-    holders: Vec<u32>,
-    found: usize,
-}
-
-impl Tally {
-    fn new(size: usize) -> Self {
-        Self { counts: vec![0; size], holders: Vec::new(), found: 0 }
-    }
-
-    /// Prepares for at most this many calls of `add`.
-    fn begin(&mut self, most: usize) {
-        self.holders.resize(most.min(self.counts.len() + 1), 0);
-        self.found = 0;
-    }
-
-    /// It has no branch on the count, which could not be predicted.
-    #[inline(always)]
-    fn add(&mut self, at: u32, count: u32) {
-        self.holders[self.found] = at;
-        self.found += usize::from(self.counts[at as usize] == 0);
-        self.counts[at as usize] += count;
-    }
-
-    /// The holders that are kept, with their counts. The tally is left empty.
-    fn take(&mut self, keep: impl Fn(u32) -> bool) -> impl ExactSizeIterator<Item = (usize, u32)> {
-        self.holders.truncate(self.found);
-        self.holders.retain(|&at| {
-            keep(at) || {
-                self.counts[at as usize] = 0;
-                false
-            }
-        });
-        self.holders.iter().map(|&at| (at as usize, std::mem::take(&mut self.counts[at as usize])))
-    }
-}
+/// Passages are fetched this many at a time, in a loop of their own where the reads overlap.
+const BATCH: usize = 256;
 
 impl<'a> Lexical<'a> {
     /// Entries that are not valid lend no match, not even to their neighbours.
-    pub fn new(index: &'a RecallIndex, query: &Query<'_>, gate: &'a Gate<'a>) -> Self {
+    pub fn new(index: &'a RecallIndex, query: &Query<'_>, gate: Gate<'a>) -> Self {
         let mut lexical = Self {
             index,
             gate,
@@ -84,9 +48,22 @@ impl<'a> Lexical<'a> {
         let mut by_window = Tally::new(lexical.windows.len());
         let mut by_thread = Tally::new(lexical.threads.len());
         for term in query.terms.iter().filter(|term| !term.holders.is_empty()) {
-            let in_threads = lexical.score_passages(term);
-            lexical.score_windows(&in_threads, &mut by_window);
-            lexical.score_threads(&in_threads, &mut by_thread);
+            let held = lexical.score_passages(&term.holders);
+            // A speaker's name lends no match to its surroundings: it is all over their chats.
+            if !term.is_name && !lexical.threads.is_empty() {
+                let lends = |one: &&Posting| {
+                    held.contains(one.document as usize)
+                        && index.setting(one.document).thread != NONE
+                };
+                let mut lenders = Vec::with_capacity(term.holders.len());
+                lenders.extend(term.holders.iter().filter(lends));
+                lexical.score_windows(&lenders, &mut by_window);
+                lexical.score_threads(&lenders, &mut by_thread);
+            }
+            lexical.candidates.union_with(&held);
+            if lexical.held.len() < TRACKED_TERMS {
+                lexical.held.push(held);
+            }
         }
         lexical
     }
@@ -111,75 +88,59 @@ impl<'a> Lexical<'a> {
         holds(&self.any_related).then(|| rarities.sum())
     }
 
-    #[inline(always)]
-    fn is_valid(&self, id: u32) -> bool {
-        self.gate.passes(self.index.passages[id as usize].slot as usize)
-    }
-
     /// Makes a passage a candidate, if it is valid.
+    #[inline]
     pub fn enter(&mut self, id: u32) {
-        if self.is_valid(id) {
+        if self.gate.passes(self.index.passages[id as usize].slot as usize) {
             self.candidates.insert(id as usize);
         }
     }
 
-    /// Returns the postings that lend a match to their surroundings. A speaker's name does not:
-    /// it is all over their conversations.
-    fn score_passages(&mut self, term: &Term<'_>) -> Vec<Posting> {
-        let score = self.index.passage_corpus.term_scorer(term.holders.len());
-        let lends = !term.is_name && !self.threads.is_empty();
-        let mut in_threads = Vec::with_capacity(if lends { term.holders.len() } else { 0 });
-        let mut held = FixedBitSet::with_capacity(self.texts.len());
-        // In a loop of their own, the reads from memory overlap.
-        let of = |posting: &Posting| self.index.passages[posting.document as usize];
-        let passages: Vec<_> = term.holders.iter().map(of).collect();
-        for (&posting, passage) in term.holders.iter().zip(passages) {
-            if self.gate.passes(passage.slot as usize) {
-                let id = posting.document;
-                self.texts[id as usize] += score(posting.count, passage.length.into()) as f32;
-                held.insert(id as usize);
-                if lends && self.index.setting(id).thread != NONE {
-                    in_threads.push(posting);
+    /// Returns the valid passages that hold the term.
+    // Here and below: inlined into one large function, these loops would run out of registers.
+    #[inline(never)]
+    fn score_passages(&mut self, postings: &[Posting]) -> FixedBitSet {
+        let score = self.index.passage_corpus.term_scorer(postings.len());
+        let (passages, gate) = (self.index.passages.as_slice(), self.gate);
+        let texts = self.texts.as_mut_slice();
+        let (mut held, mut found) = (FixedBitSet::with_capacity(texts.len()), Vec::new());
+        for batch in postings.chunks(BATCH) {
+            found.clear();
+            found.extend(batch.iter().map(|posting| passages[posting.document as usize]));
+            for (posting, passage) in batch.iter().zip(&found) {
+                if gate.passes(passage.slot as usize) {
+                    let id = posting.document as usize;
+                    texts[id] += score(posting.count, passage.length.into()) as f32;
+                    held.insert(id);
                 }
             }
         }
-        self.candidates.union_with(&held);
-        if self.held.len() < TRACKED_TERMS {
-            self.held.push(held);
-        }
-        in_threads
+        held
     }
 
+    #[inline(never)]
     fn score_windows(&mut self, postings: &[Posting], tally: &mut Tally) {
-        let index = self.index;
-        tally.begin(5 * postings.len());
-        let windows: Vec<_> =
-            postings.iter().map(|posting| index.window(posting.document)).collect();
-        for (posting, window) in postings.iter().zip(&windows) {
-            for &centre in window {
-                if centre != NONE {
-                    tally.add(centre, posting.count);
-                }
-            }
-        }
-        let gate = self.gate;
-        let holders = tally.take(|id| gate.passes(index.passages[id as usize].slot as usize));
+        let (index, gate) = (self.index, self.gate);
+        let windows: Vec<_> = postings.iter().map(|one| index.window(one.document)).collect();
+        let counts = windows.iter().zip(postings).map(|(window, one)| (*window, one.count));
+        let passages = index.passages.as_slice();
+        let holders = tally.sum(counts, |id| gate.passes(passages[id].slot as usize));
         let score = index.window_corpus.term_scorer(holders.len());
+        let (scores, links) = (self.windows.as_mut_slice(), index.links.as_slice());
         for (id, count) in holders {
-            self.windows[id] += score(count, index.links[id].window_length.into()) as f32;
+            scores[id] += score(count, links[id].window_length.into()) as f32;
             self.candidates.insert(id);
         }
     }
 
+    #[inline(never)]
     fn score_threads(&mut self, postings: &[Posting], tally: &mut Tally) {
-        tally.begin(postings.len());
-        for &Posting { document, count } in postings {
-            tally.add(self.index.setting(document).thread, count);
-        }
-        let holders = tally.take(|_| true);
-        let score = self.index.threads.corpus.term_scorer(holders.len());
+        let index = self.index;
+        let counts = postings.iter().map(|one| ([index.setting(one.document).thread], one.count));
+        let holders = tally.sum(counts, |_| true);
+        let score = index.threads.corpus.term_scorer(holders.len());
         for (thread, count) in holders {
-            self.threads[thread] += score(count, self.index.threads.all[thread].length) as f32;
+            self.threads[thread] += score(count, index.threads.all[thread].length) as f32;
         }
     }
 
@@ -190,10 +151,10 @@ impl<'a> Lexical<'a> {
         for (at, term) in tracked.filter(|(_, term)| !term.is_name) {
             let (mut holders, mut set) = (term.holders.len(), FixedBitSet::new());
             for form in index.vocabulary.relatives(&term.word.forms[0]) {
-                index.postings.holders(form).iter().for_each(|posting| {
+                index.postings.holders(form).documents().for_each(|id| {
                     holders += 1;
                     set.grow(self.texts.len());
-                    set.insert(posting.document as usize);
+                    set.insert(id as usize);
                 });
             }
             if holders > term.holders.len() {

@@ -22,6 +22,7 @@ mod shortlist;
 mod signals;
 mod speakers;
 mod survey;
+mod tally;
 mod threads;
 mod turn;
 mod wording;

@@ -5,7 +5,6 @@
 use std::ops::Range;
 
 use super::cues::Marks;
-use super::dates::Mentions;
 use super::speakers::NOBODY;
 use super::threads::NONE;
 
@@ -74,7 +73,6 @@ impl Link {
 
 /// What only the leaders are asked for.
 #[derive(Debug, Clone, Copy, Default)]
-#[repr(Rust, packed(4))]
 pub struct Detail {
     /// Its entry's place in the order of arrival.
     pub serial: f64,
@@ -87,7 +85,6 @@ pub struct Detail {
     /// A chunk has at most 2,000 characters, so its sizes fit 16 bits.
     pub bytes: u16,
     pub tokens: u16,
-    pub mentions: Mentions,
 }
 
 impl Detail {

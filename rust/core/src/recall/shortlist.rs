@@ -28,8 +28,6 @@ pub struct Rough<'a> {
     window: f32,
     thread: f32,
     by_marks: [f32; Marks::COMBINATIONS],
-    /// Whether the query names a speaker or a date, or has a vector.
-    has_more_than_words: bool,
 }
 
 impl<'a> Rough<'a> {
@@ -52,34 +50,55 @@ impl<'a> Rough<'a> {
             window: window * scales.window,
             thread: thread * scales.thread,
             by_marks,
-            has_more_than_words: survey.dense.is_some()
-                || !query.first_speakers.is_empty()
-                || !query.periods.is_empty(),
         }
     }
 
-    #[inline(always)]
     pub fn of(&self, id: u32) -> f32 {
-        let (survey, weights) = (self.survey, self.weights);
-        let (passage, text) =
-            (&survey.index.passages[id as usize], survey.lexical.texts[id as usize]);
-        let mut sum = match survey.lexical.threads.get(survey.index.setting(id).thread as usize) {
-            None => self.fact * text,
-            Some(thread) => {
-                self.text * text
-                    + self.window * survey.lexical.windows[id as usize]
-                    + self.thread * thread
-                    + weights[Signal::Brevity] * passage.brevity()
+        let mut one = [(id, 0.0)];
+        self.weigh(&mut one);
+        one[0].1
+    }
+
+    /// Fills in the matches. Each kind of signal has a loop of its own, which a query may skip.
+    fn weigh(&self, all: &mut [Matched]) {
+        let (survey, weights) = (self.survey, *self.weights);
+        self.weigh_words(all);
+        for (id, sum) in &mut *all {
+            if let Some(related) = survey.related_forms(*id) {
+                *sum += weights[Signal::RelatedForms] * related;
             }
-        };
-        sum += self.by_marks[usize::from(passage.marks.0) % Marks::COMBINATIONS];
-        if let Some(related) = survey.related_forms(id) {
-            sum += weights[Signal::RelatedForms] * related;
         }
-        if self.has_more_than_words {
-            survey.wordless_signals(id, passage, |signal, value| sum += weights[signal] * value);
+        if survey.dense.is_some() {
+            add(all, |id, sum| survey.meaning_signals(id, |s, value| *sum += weights[s] * value));
         }
-        sum
+        if !survey.query.first_speakers.is_empty() {
+            add(all, |id, sum| survey.speaker_signals(id, |s, value| *sum += weights[s] * value));
+        }
+        if !survey.query.periods.is_empty() {
+            add(all, |id, sum| survey.date_signals(id, |s, value| *sum += weights[s] * value));
+        }
+    }
+
+    #[inline(never)]
+    fn weigh_words(&self, all: &mut [Matched]) {
+        let Self { fact, text, window, thread, ref by_marks, survey, .. } = *self;
+        let (index, lexical) = (survey.index, &survey.lexical);
+        let (passages, texts) = (index.passages.as_slice(), lexical.texts.as_slice());
+        let (windows, threads) = (lexical.windows.as_slice(), lexical.threads.as_slice());
+        let brevity = self.weights[Signal::Brevity];
+        for (id, sum) in all {
+            let (passage, own) = (&passages[*id as usize], texts[*id as usize]);
+            let words = match threads.get(index.setting(*id).thread as usize) {
+                None => fact * own,
+                Some(its) => {
+                    text * own
+                        + window * windows[*id as usize]
+                        + thread * its
+                        + brevity * passage.brevity()
+                }
+            };
+            *sum = words + by_marks[usize::from(passage.marks.0) % Marks::COMBINATIONS];
+        }
     }
 
     /// The best `count` in scope, best first.
@@ -91,9 +110,8 @@ impl<'a> Rough<'a> {
     ) -> Vec<Place> {
         let candidates = &self.survey.lexical.candidates;
         let mut all = Vec::with_capacity(candidates.count_ones(..));
-        for id in candidates.ones() {
-            all.push((id as u32, self.of(id as u32)));
-        }
+        all.extend(candidates.ones().map(|id| (id as u32, 0.0)));
+        self.weigh(&mut all);
         let mut page = Page::new(self.survey.index, count);
         // The best matches set a floor that few others reach.
         let bar = near_the_best(&all, count.saturating_mul(FIRST_PER_LEADER));
@@ -142,6 +160,11 @@ impl<'a> Rough<'a> {
         queue.retain(|&(ceiling, _)| ceiling >= floor);
         queue
     }
+}
+
+#[inline(never)]
+fn add(all: &mut [Matched], signals: impl Fn(u32, &mut f32)) {
+    all.iter_mut().for_each(|(id, sum)| signals(*id, sum));
 }
 
 /// A match that about `count` of them reach.

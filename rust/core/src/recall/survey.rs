@@ -5,10 +5,10 @@ use super::dates::Period;
 use super::dense::{Dense, Meaning};
 use super::index::RecallIndex;
 use super::lexical::Lexical;
-use super::passage::Passage;
 use super::query::Query;
 use super::signals::Signal;
 use super::speakers;
+use super::threads::NONE;
 use crate::mirror::View;
 
 /// What brings each BM25 to a range of 0 to 1.
@@ -17,6 +17,21 @@ pub struct Scales {
     pub text: f32,
     pub window: f32,
     pub thread: f32,
+}
+
+/// The highest of the scores that count, or 0. Few are asked whether they do.
+fn highest(scores: &[f32], counts: impl Fn(usize) -> bool) -> f32 {
+    const BLOCK: usize = 64;
+    let mut best = 0.0;
+    for (start, block) in (0..).step_by(BLOCK).zip(scores.chunks(BLOCK)) {
+        // Unlike `any`, this vectorises.
+        if block.iter().fold(false, |is_higher, &score| is_higher | (score > best)) {
+            for (id, &score) in (start..).zip(block) {
+                best = if score > best && counts(id) { score } else { best };
+            }
+        }
+    }
+    best
 }
 
 /// One query's view of the passages.
@@ -35,7 +50,7 @@ impl<'a> Survey<'a> {
         meaning: Option<&Meaning<'_>>,
         view: &'a View<'_, '_>,
     ) -> Self {
-        let lexical = Lexical::new(index, query, &view.gate);
+        let lexical = Lexical::new(index, query, view.gate());
         let dense = meaning.map(|meaning| Dense::new(index, meaning, view));
         let mut survey = Self { index, query, lexical, dense, scales: Scales::default() };
         survey.enter_wordless();
@@ -67,22 +82,18 @@ impl<'a> Survey<'a> {
     /// The best text in scope gets 1. The best window and the best thread get as much as the best
     /// text that has surroundings, so that a weak conversation does not rival a strong fact.
     fn find_scales(&self, view: &View<'_, '_>) -> Scales {
-        let [mut text, mut surrounded, mut window, mut thread] = [0f32; 4];
         let Lexical { candidates, texts, windows, threads, .. } = &self.lexical;
-        let passages = self.index.passages.as_slice();
+        let admits = |id: usize| view.admits(self.index.passages[id].slot as usize);
+        let thread_of = |id: usize| self.index.setting(id as u32).thread;
+        let (text, window) = (highest(texts, admits), highest(windows, admits));
+        let surrounded = highest(&texts[..windows.len()], |id| thread_of(id) != NONE && admits(id));
+        let (mut thread, best_of_all) = (0.0, highest(threads, |_| true));
         for id in candidates.ones() {
-            let admits = || view.admits(passages[id].slot as usize);
-            if texts[id] > text && admits() {
-                text = texts[id];
+            if thread == best_of_all {
+                break;
             }
-            if !threads.is_empty()
-                && let Some(&its) = threads.get(self.index.setting(id as u32).thread as usize)
-                && (texts[id] > surrounded) | (windows[id] > window) | (its > thread)
-                && admits()
-            {
-                surrounded = surrounded.max(texts[id]);
-                (window, thread) = (window.max(windows[id]), thread.max(its));
-            }
+            let its = threads.get(thread_of(id) as usize);
+            thread = *its.filter(|&&its| its > thread && admits(id)).unwrap_or(&thread);
         }
         let top = if text > 0.0 { surrounded / text } else { 1.0 };
         let scale = |to: f32, best: f32| if best > 0.0 { to / best } else { 0.0 };
@@ -109,9 +120,9 @@ impl<'a> Survey<'a> {
         Some((self.lexical.related(id)? * self.scales.text).min(1.0))
     }
 
-    /// Gives `note` the signals of meaning, speaker and date. Those that it leaves out are 0.
+    /// This and the next three give `note` their signals. Those that they leave out are 0.
     #[inline(always)]
-    pub fn wordless_signals(&self, id: u32, passage: &Passage, mut note: impl FnMut(Signal, f32)) {
+    pub fn meaning_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
         if let Some(dense) = &self.dense {
             // Where a vector is lacking, keywords stand in for it.
             let [text, window, _] = self.keywords(id);
@@ -121,35 +132,39 @@ impl<'a> Survey<'a> {
             note(Signal::WindowMeaning, around.unwrap_or(window));
             note(Signal::ThreadMeaning, dense.thread(self.index.setting(id).thread).unwrap_or(own));
         }
-        let is_theirs = f32::from(self.is_of_speaker(id, passage));
-        note(Signal::Speaker, is_theirs);
-        note(Signal::OnlySpeaker, is_theirs * f32::from(self.query.names_one_speaker));
-        if !self.query.periods.is_empty() {
-            let said = self.index.times[id as usize];
-            let may_mention = passage.marks.has(Marks::TIME_WORD);
-            let (mut is_on, mut nearness, mut mentions) = (false, 0f32, false);
-            for period in &self.query.periods {
-                is_on |= period.seconds.contains(&said);
-                nearness = nearness.max(period.nearness(said));
-                mentions |=
-                    may_mention && self.index.details[id as usize].mentions.meet(period, said);
-            }
-            note(Signal::OnDate, is_on.into());
-            note(Signal::NearDate, nearness);
-            note(Signal::MentionsDate, mentions.into());
-        }
     }
 
-    /// A fact that nobody said is a speaker's if it names them.
     #[inline(always)]
-    fn is_of_speaker(&self, id: u32, passage: &Passage) -> bool {
-        match (speakers::named(self.index.setting(id).speaker), self.query.first_speakers) {
-            (None, _) => {
-                passage.stands_alone() && self.lexical.terms_among(id, self.query.names) != 0
-            }
+    pub fn speaker_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
+        let speaker = speakers::named(self.index.setting(id).speaker);
+        let is_theirs = f32::from(match (speaker, self.query.first_speakers) {
             (Some(speaker), &[only]) => speaker == only,
             (Some(speaker), several) => several.contains(&speaker),
+            // A fact that nobody said is a speaker's if it names them.
+            (None, _) => {
+                self.index.passages[id as usize].stands_alone()
+                    && self.lexical.terms_among(id, self.query.names) != 0
+            }
+        });
+        note(Signal::Speaker, is_theirs);
+        note(Signal::OnlySpeaker, if self.query.names_one_speaker { is_theirs } else { 0.0 });
+    }
+
+    #[inline(always)]
+    pub fn date_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
+        if self.query.periods.is_empty() {
+            return;
         }
+        let said = self.index.times[id as usize];
+        let (mut is_on, mut nearness, mut mentions) = (false, 0f32, false);
+        for period in &self.query.periods {
+            is_on |= period.seconds.contains(&said);
+            nearness = nearness.max(period.nearness(said));
+            mentions |= self.index.mentions[id as usize].meet(period, said);
+        }
+        note(Signal::OnDate, is_on.into());
+        note(Signal::NearDate, nearness);
+        note(Signal::MentionsDate, mentions.into());
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::row::{CREATED, Cell, Row, SERIAL};
+use crate::row::{CREATED, Row, SERIAL};
 
 /// The cells of a row that recall reads.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -33,19 +33,16 @@ impl TextCells {
         row.text(&self.text)
     }
 
-    pub fn said(&self, row: Row<'_>) -> Option<Said> {
-        let cells = row.get_many([&self.at, CREATED, SERIAL]);
-        let [at, created, serial] = cells.map(|cell| cell.and_then(Cell::float));
-        Some((at.or(created)?, serial?))
-    }
-
     pub fn read<'a>(&self, row: Row<'a>) -> Option<Turn<'a>> {
-        let [text, speaker] = row.get_many([&self.text, &self.speaker]).map(|cell| cell?.text());
+        let [text, speaker, times @ ..] =
+            row.get_many([&self.text, &self.speaker, &self.at, CREATED, SERIAL]);
+        let [text, speaker] = [text, speaker].map(|cell| cell?.text());
+        let [at, created, serial] = times.map(|cell| cell?.float());
         Some(Turn {
             text: text.filter(|text| !text.trim().is_empty())?,
             speaker: speaker.unwrap_or(""),
             thread: self.threads.iter().find_map(|name| row.text(name)),
-            said: self.said(row)?,
+            said: (at.or(created)?, serial?),
         })
     }
 }
