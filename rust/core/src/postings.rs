@@ -89,9 +89,10 @@ impl Holders {
 
     /// How often a document holds the term, if it does.
     pub fn count_in(&self, document: u32) -> Option<u32> {
-        let page = (document / PAGE) as u16;
-        let at = self.find_cell(&self.find_page(page).ok()?, (document % PAGE) as u16).ok()?;
-        self.in_run(Run { page, cells: at..at + 1 }).next().map(|posting| posting.count)
+        let run = self.find_page((document / PAGE) as u16).ok()?;
+        let cell = self.cells[self.find_cell(&run, (document % PAGE) as u16).ok()?];
+        let excess = self.excess.as_ref().and_then(|excess| excess.get(&document));
+        Some(u32::from(cell & MANY) + excess.unwrap_or(&0))
     }
 
     /// Answers without reading a long list.
@@ -243,6 +244,7 @@ mod tests {
             let mut found = Vec::new();
             list.append_to(&mut found);
             assert!(found.iter().map(|p| (&p.document, &p.count)).eq(&expected));
+            assert_eq!(list.count_in(document), expected.get(&document).copied());
             assert_eq!(list.has_at_most(9), expected.len() <= 9);
         }
     }
