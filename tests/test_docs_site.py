@@ -69,6 +69,23 @@ def test_it_has_every_public_method_and_no_private_one(reference, public):
     assert [path for path in shown if re.search(r"\._[a-z]", path)] == []
 
 
+def has_docstring(value):
+    # A dataclass without one is given its signature.
+    text = value.__doc__ if inspect.isclass(value) else inspect.getdoc(value)
+    return bool(text) and not text.startswith(f"{getattr(value, '__name__', '')}(")
+
+
+def test_every_public_class_function_and_method_has_a_docstring(public):
+    code = {path: one for path, one in public.items() if callable(one) or inspect.ismodule(one)}
+    code |= {
+        f"{path}.{name}": getattr(cls, name)
+        for path, cls in public.items()
+        if inspect.isclass(cls)
+        for name in members(cls, public)
+    }
+    assert sorted(path for path, one in code.items() if not has_docstring(one)) == []
+
+
 def test_no_page_loads_anything_from_the_network(site):
     loaded = r'(?:\bsrc=|<link [^>]*href=|url\(|@import )["\']?(?:https?:)?//'
     for file in [*site.rglob("*.html"), *site.rglob("*.css")]:

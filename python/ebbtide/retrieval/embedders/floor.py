@@ -43,6 +43,7 @@ class MeasuredFloor(ABC):
 
     @property
     def similarity_floor(self) -> float:
+        """The least cosine that is a match. Unless it was given, the first read measures it."""
         if self._floor is None:
             questions = self.embed(_QUESTIONS, input_type="query")
             statements = self.embed(_STATEMENTS, input_type="document")
