@@ -427,3 +427,20 @@ def test_cues_can_be_changed_or_turned_off(store):
 )
 def test_a_long_odd_message_is_stored(memory, filler):
     assert memory.remember("Actually " + filler * (200_000 // len(filler))).stored == 1
+
+
+def test_the_mirrors_short_cuts_find_what_its_filters_find(memory):
+    rng = random.Random(3)
+    words = [f"word{letter}" for letter in "abcdefgh"]
+    said = [rng.choice(["", "Correction: "]) + " ".join(rng.choices(words, k=9)) for _ in range(40)]
+    ids = memory.remember_many({"text": text, "at": THEN + n} for n, text in enumerate(said)).ids
+    memory.forget(ids.pop(20))
+    span = [{"gte": ("at", THEN + 10.0)}, {"lte": ("at", THEN + 30.0)}]
+    search = {"source": "text", "language": "english", "text": "worda wordb", "limit": 5}
+    with memory.store._mirrors.of(memory._table) as mirror:
+        sieved = mirror.ask("select", {"sieve": {"any": [{"all": span}, {"has": "#cue"}]}})
+        same = {"any": [{"all": span}, {"not": {"null": "#cue"}}]}
+        assert sieved == mirror.ask("select", {"scope": {"filter": same}})
+        among = mirror.ask("search", search | {"scope": {}, "keys": ids[::3] * 2})
+        assert among == mirror.ask("search", search | {"scope": {"filter": {"keys": ids[::3]}}})
+    assert 20 < len(sieved) < 39 and len(among) == 5

@@ -65,13 +65,11 @@ class Judge:
             return self._link()
         return Verdict()
 
-    def holds(self, said: Said) -> bool:
-        """Whether it affirms the old value, and is about the same thing or was just said."""
-        affirmed = self._affirmed(said) if self.old <= self._terms(said.text) else set()
-        rest = affirmed - self.old
-        # A swap that names no topic is about whatever is like it.
-        is_on_topic = bool(rest & self._topic) if self._topic else said.score >= LEAST_SIMILARITY
-        return self.old <= affirmed and (not rest or is_on_topic or self._was_just_said(said))
+    def may_swap_out(self, entries: list[Said]) -> bool:
+        """Whether one of these entries holds the old value, and ranks high enough to be seen."""
+        if not (holders := {said.id for said in entries if self._holds(said)}):
+            return False
+        return any(said.id in holders for said in self._swap_candidates())
 
     def may_link_to(self, ids: list[str]) -> bool:
         """Whether one of these entries could join those that it amends, or displace them."""
@@ -93,9 +91,19 @@ class Judge:
     def _topic(self) -> set[str]:
         return self._terms(self.change.topic) - self.old - self._terms(self.change.new)
 
+    def _swap_candidates(self) -> list[Said]:
+        return self._similar([f"{self.change.old} {self.change.topic}"])
+
+    def _holds(self, said: Said) -> bool:
+        """Whether it affirms the old value, and is about the same thing or was just said."""
+        affirmed = self._affirmed(said) if self.old <= self._terms(said.text) else set()
+        rest = affirmed - self.old
+        # A swap that names no topic is about whatever is like it.
+        is_on_topic = bool(rest & self._topic) if self._topic else said.score >= LEAST_SIMILARITY
+        return self.old <= affirmed and (not rest or is_on_topic or self._was_just_said(said))
+
     def _holders(self) -> list[Said]:
-        found = self._similar([f"{self.change.old} {self.change.topic}"])
-        return list(filter(self.holds, found))[:_MOST_TARGETS]
+        return list(filter(self._holds, self._swap_candidates()))[:_MOST_TARGETS]
 
     def _affirmed(self, said: Said) -> set[str]:
         """Its terms, less those that it only names to reject them."""

@@ -80,17 +80,16 @@ class _Arrivals:
 
     def _swaps(self, judges: dict[str, Judge]) -> list[str]:
         """Those whose old value an arrival holds. A mere mention counts if validity may change."""
-        mentions = [
-            (id, new)
-            for id, judge in judges.items()
-            if judge.old
-            for new, terms in zip(self._new, self._terms, strict=True)
-            if judge.old <= terms
-        ]
+        mentions = {id: found for id, judge in judges.items() if (found := self._with(judge.old))}
         may_end_some = any(new.cells.keys() & {CUE, "key"} for new in self._new)
-        if may_end_some or any(judges[id].holds(new) for id, new in mentions):
-            return [id for id, _ in mentions]
+        if may_end_some or any(judges[id].may_swap_out(found) for id, found in mentions.items()):
+            return list(mentions)
         return []
+
+    def _with(self, terms: set[str]) -> list[Said]:
+        if not terms:
+            return []
+        return [new for new, held in zip(self._new, self._terms, strict=True) if terms <= held]
 
     def _may_link(self, said: Said, judge: Judge) -> bool:
         """Cheap tests come before the judge's own."""
