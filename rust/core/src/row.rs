@@ -139,6 +139,12 @@ pub fn sort_order(
     order
 }
 
+/// Names of one length mostly differ at once, which saves a call.
+#[inline(always)]
+fn is_named(found: &[u8], name: &str) -> bool {
+    found.first() == name.as_bytes().first() && found == name.as_bytes()
+}
+
 /// A row that is known to be well formed. A mirror keeps the names apart from the cells, since
 /// most of its rows have the same ones.
 #[derive(Debug, Clone, Copy)]
@@ -170,9 +176,12 @@ impl<'a> Row<'a> {
     #[inline(always)]
     fn packed_pairs(self) -> impl Iterator<Item = [&'a [u8]; 2]> {
         let (mut names, mut cells) = (self.names.map(Reader), Reader(self.cells));
-        std::iter::from_fn(move || {
-            Some([names.as_mut().unwrap_or(&mut cells).packed_item()?, cells.packed_item()?])
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                Some([names.as_mut().unwrap_or(&mut cells).packed_item()?, cells.packed_item()?])
+            },
+        )
     }
 
     /// Appends the names to one buffer and the cells to another.
@@ -202,16 +211,19 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn cells(self) -> impl Iterator<Item = (&'a [u8], Cell<'a>)> {
         let (mut names, mut cells) = (self.names.map(Reader), Reader(self.cells));
-        std::iter::from_fn(move || {
-            let name = names.as_mut().unwrap_or(&mut cells).bytes().ok()?;
-            Some((name, Cell::read(&mut cells).ok()?))
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let name = names.as_mut().unwrap_or(&mut cells).bytes().ok()?;
+                Some((name, Cell::read(&mut cells).ok()?))
+            },
+        )
     }
 
     /// The cell of that name.
     #[inline]
     pub fn get(self, name: &str) -> Option<Cell<'a>> {
-        self.cells().find(|(found, _)| *found == name.as_bytes()).map(|(_, cell)| cell)
+        self.cells().find(|(found, _)| is_named(found, name)).map(|(_, cell)| cell)
     }
 
     /// The cells of those names, in one pass.
@@ -219,7 +231,7 @@ impl<'a> Row<'a> {
         let mut found = [None; N];
         for (name, cell) in self.cells() {
             for (found, wanted) in found.iter_mut().zip(names) {
-                if name == wanted.as_bytes() {
+                if is_named(name, wanted) {
                     found.get_or_insert(cell);
                 }
             }

@@ -48,7 +48,7 @@ struct Column {
     values: Vec<f64>,
     /// How many values are not NaN.
     held: usize,
-    /// No value is above this, nor is 0.
+    /// At least 0, and at least any value that it has held.
     ceiling: f64,
 }
 

@@ -55,8 +55,10 @@ impl<'a> Lexical<'a> {
                     held.contains(one.document as usize)
                         && index.setting(one.document).thread != NONE
                 };
-                let mut lenders = Vec::with_capacity(term.holders.len());
-                lenders.extend(term.holders.iter().filter(lends));
+                let linked =
+                    term.holders.partition_point(|one| (one.document as usize) < index.links.len());
+                let mut lenders = Vec::with_capacity(linked);
+                lenders.extend(term.holders[..linked].iter().filter(lends));
                 lexical.score_windows(&lenders, &mut by_window);
                 lexical.score_threads(&lenders, &mut by_thread);
             }
