@@ -10,7 +10,7 @@ from benches.timing import in_new_process
 RECORDS, MOST_BYTES = 20_000, 600
 BANKS, ENTRIES = 1000, 1000
 # A process keeps some of what loading used, so it grows by more than its mirrors count.
-MOST_UNCOUNTED = 1.5
+MOST_UNCOUNTED = 1.2
 
 
 def fill(bank, threads):
@@ -63,4 +63,4 @@ def test_a_thousand_banks_in_a_tenth_of_their_size(store, report):
         f"p50 {found['p50'] * 1e3:.1f} ms, p99 {found['p99'] * 1e3:.1f} ms"
     )
     assert found["counted"] <= budget
-    assert found["grown"] <= budget * MOST_UNCOUNTED
+    assert found["grown"] <= budget

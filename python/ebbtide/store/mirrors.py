@@ -19,6 +19,8 @@ from ebbtide.store.table import Args, Table
 
 # What an empty mirror costs, so that their number is bounded too.
 _BASE_BYTES = 2048
+# The rest of a budget is for the gaps that dropped mirrors leave in the heap, and for loading.
+_USABLE_SHARE = 5 / 6
 # Where lua/read/sync.lua starts to scan vectors.
 _FIRST_SEGMENT: tuple[int, Args] = (3, {})
 
@@ -168,7 +170,7 @@ class Mirrors:
     """A store's mirrors, least recently used first. The last one used always stays."""
 
     def __init__(self) -> None:
-        self._budget = _budget()
+        self._budget = _budget() * _USABLE_SHARE
         self._lock = threading.Lock()
         self._mirrors: OrderedDict[tuple[str, Partition], Mirror] = OrderedDict()
         self.size = 0
