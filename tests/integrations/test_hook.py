@@ -177,6 +177,15 @@ def test_outside_git_the_commands_see_what_the_hook_stored(session, tmp_path):
     assert listed("list", cwd=folder, POPOTO_MEMORY_AGENT_ID="default")[0] == [elsewhere]
 
 
+def test_erasing_a_folders_bank_twice_spares_the_default_one(session, bank, tmp_path):
+    (folder := tmp_path / "plain").mkdir()
+    default, own = (Memory(name, store=bank.store) for name in ("default", directory_bank(folder)))
+    default.remember("Elsewhere."), own.remember("As the MCP server would.")
+    for _ in range(2):
+        assert own.bank in command("erase", "--yes", env=session.env, cwd=folder).stdout
+    assert (len(default), len(own)) == (1, 0)
+
+
 def test_only_its_own_session_takes_a_turn_to_another_server(session, bank, home):
     private = Session(session.cwd, session.env | {"EBBTIDE_URL": f"unix://{home}/no-server"})
     private.send("Stop", last_assistant_message="For my eyes.", may_fail=True)

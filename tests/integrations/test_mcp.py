@@ -77,6 +77,8 @@ def test_the_tools_work_on_their_own_bank_only(store, tmp_path, mode):
         assert "off_the_record" in await call.error("save", content="Off the record: I quit.")
         assert "must not be blank" in await call.error("save", content=" ")
         assert "give content" in await call.error("update", key=new)
+        assert "from 0 to 1" in await call.error("save", content="Vital.", importance=7)
+        assert "from 0 to 1" in await call.error("update", key=new, importance=7)
         await call.error("feedback", key=new, outcome="loved")
         for name in ("feedback", "forget", "history"):
             assert "has no entry" in await call.error(name, key=foreign)

@@ -8,8 +8,10 @@ import click
 from ebbtide.cli import output
 from ebbtide.cli.options import json_option, on_bank, opened_store, scope_options, time, url_option
 from ebbtide.cli.readers.files import piped_text
+from ebbtide.conversation.project import directory_bank, project_bank
 from ebbtide.exceptions import NotFound
 from ebbtide.memory import Entry, Memory
+from ebbtide.memory.coding.notes import Notes
 from ebbtide.memory.drafts import DEFAULT_IMPORTANCE
 
 
@@ -104,6 +106,9 @@ def erase(memory: Memory, as_json: bool, yes: bool) -> None:
         raise click.UsageError(
             f"to erase the bank {memory.bank!r}, name it with --bank or add --yes"
         )
+    if click.get_current_context().params["bank"] is None and memory.bank == _folders_bank():
+        # Or the same command again would fall back on `default`, and erase that.
+        Notes(memory.store, memory.bank).mark()
     erased = memory.erase()
     if as_json:
         output.print_json({"bank": memory.bank, "erased": erased})
@@ -124,6 +129,10 @@ def banks(url: str | None, as_json: bool) -> None:
         click.echo("\n".join(output.printable(name).replace("\n", "\\n") for name in names))
     else:
         click.echo("There are no banks yet.", err=True)
+
+
+def _folders_bank() -> str | None:
+    return None if project_bank(".") else directory_bank(".")
 
 
 def _show(memory: Memory, entries: list[Entry], as_json: bool) -> None:

@@ -12,6 +12,7 @@ from ebbtide import _checks
 from ebbtide.conversation.project import directory_bank, project_bank, user_wide_bank
 from ebbtide.integrations import settings
 from ebbtide.memory import Memory
+from ebbtide.memory.coding.notes import Notes
 from ebbtide.store.store import Store
 
 url_option = click.option("--url", help="The server. [default: EBBTIDE_URL, REDIS_URL, or private]")
@@ -38,7 +39,8 @@ def default_bank(store: Store, directory: Path) -> str:
     """Outside git, the bank that the hook or the MCP server has made for the folder comes first."""
     if bank := settings.text("EBBTIDE_BANK") or project_bank(directory):
         return bank
-    if not store._registry.models_in((bank := directory_bank(directory),)):
+    bank = directory_bank(directory)
+    if not (store._registry.models_in((bank,)) or Notes(store, bank).is_marked()):
         return "default"
     if store._registry.models_in(("default",)):
         click.echo(f"Using this folder's bank, {bank!r}. There is also --bank default.", err=True)

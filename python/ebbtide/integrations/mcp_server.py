@@ -60,7 +60,8 @@ class _Tools:
         Give a topic, such as "indentation", to a fact that has one value at a time. A later save
         under that topic replaces it, and keeps it in the history.
         """
-        receipt = self._memory.remember(content, importance=importance, key=topic)
+        weight = _checks.fraction(importance, "importance")
+        receipt = self._memory.remember(content, importance=weight, key=topic)
         if receipt.dropped:
             raise InvalidValue(f"the text was not stored: {receipt.dropped[0]}")
         return {"keys": receipt.ids, "is_new": bool(receipt.stored), "redacted": receipt.redacted}
@@ -79,7 +80,8 @@ class _Tools:
         self, key: str, content: str | None = None, importance: float | None = None
     ) -> Reply:
         """Correct a memory in place. The old text is not kept: if a fact has changed, save it."""
-        given: dict[str, Any] = {"text": content, "importance": importance}
+        weight = None if importance is None else _checks.fraction(importance, "importance")
+        given: dict[str, Any] = {"text": content, "importance": weight}
         if not (changes := {name: value for name, value in given.items() if value is not None}):
             raise InvalidValue("give content, importance or both")
         return _shown(self._memory.update(key, **changes))

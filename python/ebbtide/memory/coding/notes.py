@@ -33,7 +33,7 @@ class Notes:
     def __init__(self, store: Store, bank: str, url: str | None = None) -> None:
         self._server = _digest(store._transport.address if url else "")
         self._prefix = _digest(f"{store.namespace}\0{bank}")
-        # This file exists once the hook has used the bank, and holds the time of its last erasure.
+        # This file says that the bank is in use here, and holds the time of its last erasure.
         self._mark = f"{self._prefix}.erased"
 
     def add(self, thread: str, transcript: str, role: str, text: str) -> Path:
@@ -41,7 +41,7 @@ class Notes:
         now = time.time_ns()
         note = {"thread": thread, "transcript": transcript, "role": role, "text": screened(text)}
         path = home_folder("hook") / f"{self._prefix}-{now:020}-{os.getpid()}.json"
-        path.with_name(self._mark).touch()
+        self.mark()
         unfinished = path.with_suffix(".part")
         unfinished.write_text(json.dumps(note | {"server": self._server, "time": repr(now / 1e9)}))
         return unfinished.replace(path)
@@ -64,6 +64,12 @@ class Notes:
             if note["thread"] == own or note.get("server") == self._server:
                 found[note["thread"]][path] = note
         return found
+
+    def mark(self) -> None:
+        (home_folder("hook") / self._mark).touch()
+
+    def is_marked(self) -> bool:
+        return bool(self._paths(".erased"))
 
     def erase(self) -> None:
         """Deletes the notes for every server, since one server may go by several addresses."""
