@@ -63,7 +63,8 @@ class Paths:
     """Each path returns its candidates best first. `spare` widens every fetch.
 
     `mode` is the retrieval mode, and `fuses` puts rank fusion in place of the recall pipeline.
-    `floor` is the score at which a record is pushed; at 0 or less, any is.
+    `floor` is the score at which a record is pushed; at 0 or less, any is. With `explains`, a
+    recalled candidate has its match.
     """
 
     def __init__(
@@ -75,10 +76,12 @@ class Paths:
         max_items: int,
         depth: int,
         floor: float,
+        explains: bool,
     ) -> None:
         meta = model._meta
         self._model, self._weights, self._mode, self._fuses = model, weights, mode, fuses
         self._max_items, self._depth, self._floor = max_items, depth, floor
+        self._explains = explains
         self._graph, self._rhythm = meta.first(CoOccurrenceField), meta.first(CyclicDecayField)
         self._seen, self._keywords = meta.first(ExistenceFilter), meta.first(BM25Field)
         self._meanings = meta.fields_of(EmbeddingField)[0] if mode == "hybrid" else None
@@ -129,19 +132,19 @@ class Paths:
     def recalled(self, mirror: Mirror, scope: Scope, text: str, spare: int) -> list[Candidate]:
         """By the recall pipeline. An associated record scores a share of the best match."""
         limit = 2 * self._max_items + spare
-        matches = {
-            match.found[0]: match for match in self._recall().run(mirror, text, scope, limit)
-        }
-        found = [match.found for match in matches.values()]
+        if self._explains:
+            matches = {one.found[0]: one for one in self._recall().run(mirror, text, scope, limit)}
+            found = [match.found for match in matches.values()]
+        else:
+            matches, found = {}, self._recall().records(mirror, text, scope, limit)
         # A share that cannot beat the last match of a full page need not be found.
         least = found[-1][1] / found[0][1] if len(found) == limit > 0 < found[0][1] else 0.0
-        reached = self._spread(mirror, found[:_SEEDS], least)
-        if linked := {
-            key: share * found[0][1] for key, share in reached.items() if key not in matches
-        }:
+        if reached := self._spread(mirror, found[:_SEEDS], least):
+            known, best = {record[0] for record in found}, found[0][1]
+            linked = {key: share * best for key, share in reached.items() if key not in known}
             found += self._scored(mirror, scope, linked, limit)
             found.sort(key=lambda record: -record[1])
-        return [Candidate(mirror.table, one, match=matches.get(one[0])) for one in found[:limit]]
+        return [Candidate(mirror.table, one, "pull", matches.get(one[0])) for one in found[:limit]]
 
     def fused(self, mirror: Mirror, scope: Scope, text: str, spare: int) -> list[Candidate]:
         """By the ranks of BM25, of vectors and of associations, as Popoto does."""

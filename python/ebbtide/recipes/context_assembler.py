@@ -124,6 +124,8 @@ class ContextAssembler:
             min(most, _MOST_ITEMS),
             depth,
             _checks.finite(floor, "surfacing_threshold"),
+            # Only an excerpt needs to know where a record matched.
+            explains=self.max_tokens is not None,
         )
         counter = self._token_counter
         return paths, Presenter(self.output_format, self.content_field, self.max_tokens, counter)

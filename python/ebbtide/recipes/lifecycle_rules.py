@@ -50,7 +50,7 @@ def model_rules(meta: Options, importance_field: str, mode: str, tier_field: str
     """All the rules but the thresholds."""
     field = meta.fields[importance_field]
     default = meta.fields[tier_field]._default() if tier_field else None
-    trust = next(iter(meta.fields_of(ConfidenceField)), None)
+    trust = meta.first(ConfidenceField)
     return {
         "tier": {"cell": tier_field or TIER_CELL, "default": cells.encode(default, "a tier")},
         "created": [name for name in ("created_at", "created") if name in meta.stored_fields],

@@ -87,7 +87,7 @@ def tombstone_of(
 ) -> Tombstone:
     key = stone["key"].decode()
     record = model._load(table, key, stone["row"])
-    trust = next(iter(model._meta.fields_of(ConfidenceField)), None)
+    trust = model._meta.first(ConfidenceField)
     data = trust._data(_core.unpack(stone["row"])) if trust else {}
     return Tombstone(
         redis_key=key,

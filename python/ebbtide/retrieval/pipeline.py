@@ -50,7 +50,7 @@ class Recall:
     ) -> None:
         self._meta, self._space, self._tuning = meta, space, tuning or Tuning()
         self._same_text = space is not None and space.sources[0] == cells["text"]
-        trust = next(iter(meta.fields_of(ConfidenceField)), None)
+        trust = meta.first(ConfidenceField)
         self._query = {
             "cells": cells,
             "language": language,
@@ -61,9 +61,23 @@ class Recall:
         self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
     ) -> list[Match]:
         """The best matches in a mirror that is up to date."""
+        hits = mirror.ask("recall", self._request(mirror, text, scope, limit))
+        return [Match(found, span, Why(shares, terms)) for found, span, shares, terms in hits]
+
+    def records(
+        self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
+    ) -> list[Found]:
+        """The records of `run`, without the work of explaining them."""
+        request = self._request(mirror, text, scope, limit) | {"unexplained": True}
+        found: list[Found] = mirror.ask("recalled", request)
+        return found
+
+    def _request(
+        self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
+    ) -> dict[str, object]:
         text = _checks.query(text)
         probe = self._space and meaning.probe(self._space, mirror, text, self._query)
-        query = {
+        return {
             **self._query,
             "scope": scope,
             "text": text,
@@ -73,8 +87,6 @@ class Recall:
             "limit": limit,
             "utc_offset": float(time.localtime().tm_gmtoff),
         }
-        hits = mirror.ask("recall", query)
-        return [Match(found, span, Why(shares, terms)) for found, span, shares, terms in hits]
 
     def _decay(self) -> object:
         if self._meta.decay_fields:

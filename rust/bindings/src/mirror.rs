@@ -92,6 +92,16 @@ impl Mirror {
         Ok(reached)
     }
 
+    fn recalled<'py>(
+        &mut self,
+        query: &Bound<'py, PyAny>,
+        now: f64,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, query) = (query.py(), parse(query)?);
+        let hits = py.detach(|| self.copy.recall(&query, now));
+        found(py, hits.into_iter().map(|hit| hit.record).collect())
+    }
+
     fn recall<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
         let (py, query) = (query.py(), parse(query)?);
         static NAMES: PyOnceLock<Vec<Py<PyString>>> = PyOnceLock::new();

@@ -22,6 +22,9 @@ pub struct Recall {
     confidence: Option<(String, f64)>,
     weights: Weights,
     limit: usize,
+    /// Spares the reasons, for a caller who wants only the records.
+    #[serde(default)]
+    unexplained: bool,
     /// Of the asker's clock, in seconds. It says when their "yesterday" was.
     #[serde(default)]
     utc_offset: f64,
@@ -76,7 +79,8 @@ impl Mirror {
             highest_confidence: columns.ceiling(confidences),
             now,
         };
-        let Recall { ref text, ref cells, ref weights, limit, utc_offset, .. } = *query;
+        let Recall { ref text, ref cells, ref weights, limit, unexplained, utc_offset, .. } =
+            *query;
         index.recall(&Request {
             text,
             cells,
@@ -85,6 +89,7 @@ impl Mirror {
             prior,
             weights,
             limit,
+            unexplained,
             utc_offset,
         })
     }

@@ -91,6 +91,8 @@ pub(crate) struct Request<'a, 'r> {
     pub prior: Prior<'r>,
     pub weights: &'r Weights,
     pub limit: usize,
+    /// Whether hits may come without their span, shares and terms.
+    pub unexplained: bool,
     /// Of the asker's clock, in seconds.
     pub utc_offset: f64,
 }
@@ -185,12 +187,16 @@ impl<'a> Request<'a, '_> {
 
         let explain = |(at, place): (usize, Place)| {
             let slot = place.slot as usize;
+            let record = self.view.scored(slot, place.score)?;
+            if self.unexplained {
+                return Some(Hit { record, span: 0..0, shares: Vec::new(), terms: Vec::new() });
+            }
             let (scale, prior_shares) = prior.explain(slot, matches[at]);
             let all = shares[at].into_iter().chain([matches[at] - own[at]]);
             let all = all.map(|share| share * scale).chain(prior_shares).enumerate();
             let shown = survey.excerpt(place.passage, &self.weights.signals);
             Some(Hit {
-                record: self.view.scored(slot, place.score)?,
+                record,
                 span: index.details[shown as usize].span(),
                 shares: all.filter(|(_, share)| *share != 0.0).collect(),
                 terms: survey.query.words_in(shown, survey.lexical.terms(shown)),
