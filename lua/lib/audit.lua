@@ -7,10 +7,10 @@ local next_page = require("lib.next_page")
 local order = require("lib.order")
 local put = require("lib.put")
 local rank_members = require("lib.rank_members")
+local rank_upkeep = require("lib.rank_upkeep")
 local ranks = require("lib.ranks")
 local rows = require("lib.rows")
 local segments = require("lib.segments")
-local update_rank = require("lib.rank_upkeep")
 local vectors = require("lib.vectors")
 
 local INDEX_PAGE, SCAN_PAGE, SCANS, MOST_BYTES = 256, "32", 8, 2 ^ 21
@@ -97,16 +97,13 @@ end
 
 local function is_directory(tbl, member)
   local class = member:sub(2, ranks.CLASS_END)
-  return #member == DIRECTORY_BYTES and order.ascending(tbl, "d" .. class, "1")[1] == member
-    and order.ascending(tbl, "r" .. class, "1")[1]
+  return #member == DIRECTORY_BYTES and order.first(tbl, "d" .. class) == member
+    and order.first(tbl, "r" .. class)
 end
 
 local function remove_stray(tbl, member)
   put.remove_member(tbl, member)
-  local class = member:sub(2, ranks.CLASS_END)
-  if member:sub(1, 1) == "r" and not order.ascending(tbl, "r" .. class, "1")[1] then
-    put.replace_member(tbl, order.ascending(tbl, "d" .. class, "1")[1], nil)
-  end
+  if member:sub(1, 1) == "r" then rank_upkeep.prune(tbl, member:sub(2, ranks.CLASS_END)) end
 end
 
 local function check_member(step, member)
@@ -138,13 +135,12 @@ local function require_members(step, subject, members)
   end
 end
 
--- Whether the directory's ceilings hold for a member, so that no walk passes it by.
-local function is_bounded(tbl, member, class)
-  local entry = order.ascending(tbl, "d" .. class, "1")[1]
+-- Whether the directory's ceilings hold for a row, so that no walk passes it by.
+local function is_bounded(tbl, id, key, cells)
+  local _, class, _, time, base, confidence, to = rank_members(tbl, id, key, cells)
+  local entry = order.first(tbl, "d" .. class)
   if not entry or #entry ~= DIRECTORY_BYTES then return false end
   local t0, t1, b0, b1, c0, c1, last = struct.unpack(ranks.CEILINGS, entry, ranks.CLASS_END + 1)
-  local time, base, confidence, _, to =
-    struct.unpack(ranks.INPUTS, member, #member - ranks.INPUTS_BYTES + 1)
   return t0 <= time and time <= t1 and b0 <= base and base <= b1
     and c0 <= confidence and confidence <= c1 and to <= last
 end
@@ -191,9 +187,9 @@ local function check_row(step, key, packed)
   if not is_read then return fault(step, "unreadable_row", key) end
   step.rows[#step.rows + 1] = { key, packed }
   require_members(step, key, members)
-  for _, rank in ipairs(step.tbl.head.ranks) do
-    if not (rank.scan or is_bounded(step.tbl, rank_members(rank, key, cells))) then
-      fault(step, "missing_directory", key, update_rank, rank, key, nil, cells)
+  for id in ipairs(step.tbl.head.ranks) do
+    if not (ranks.scan(step.tbl, id) or is_bounded(step.tbl, id, key, cells)) then
+      fault(step, "missing_directory", key, rank_upkeep.move, id, key, cells)
     end
   end
   for _, space in pairs(step.tbl.head.spaces or {}) do

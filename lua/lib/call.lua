@@ -1,9 +1,12 @@
 -- What the operations of one script call share.
 
-local call = {
-  now = 0, -- epoch seconds, read once
-  undo = {}, -- commands that take back the writes so far, oldest first
-}
+local call = {}
+
+-- Epoch seconds, read once.
+call.now = 0
+
+-- The command that takes back the latest write: {the same for the write before, its words...}.
+call.undo = false
 
 -- Stops the call and takes back its writes. The client maps `code` to an error or a remedy.
 function call.refuse(code, detail)

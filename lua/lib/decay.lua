@@ -4,6 +4,8 @@ local decay = {}
 
 -- Stands for the confidence of a record that has had no evidence.
 decay.UNTOUCHED = -1
+-- The end of a record that stays valid: infinity.
+decay.NEVER = 1e999
 
 local DAY, MIN_AGE = 86400, 0.01
 
@@ -35,26 +37,21 @@ function decay.rhythm(cycles, pressure, now)
   end
 end
 
--- A finite float, int or Decimal cell as a number, else 1.
-local function base_score(cell)
-  if type(cell) == "string" then cell = tonumber(cell:match("^[id](.*)") or "") end
-  if cell and cell - cell == 0 then return cell end
-  return 1
-end
-
 -- What ranks a row: timestamp, base, confidence, and the interval in which every gate is open.
 -- `columns` names the cells: time, base, confidence, then the validity fields.
+-- The base is a finite float, int or Decimal, else 1.
 -- A row's #lift slows its decay as that much more confidence would.
 function decay.inputs(cells, columns)
-  local from, to = -math.huge, math.huge
+  local type, from, to = type, -decay.NEVER, decay.NEVER
   for i = 4, #columns do
-    local start = cells[columns[i]]
+    local start, ends = cells[columns[i]], cells[columns[i] .. "#until"]
     if type(start) == "number" and start > from then from = start end
-    to = math.min(to, cells[columns[i] .. "#until"] or to)
+    if ends and ends < to then to = ends end
   end
-  local timestamp, confidence = cells[columns[1]], cells[columns[3]]
+  local timestamp, base, confidence = cells[columns[1]], cells[columns[2]], cells[columns[3]]
+  if type(base) == "string" then base = tonumber(base:match("^[id](.*)") or "") end
   return type(timestamp) == "number" and timestamp or cells["#created"],
-    base_score(cells[columns[2]]),
+    base and base - base == 0 and base or 1,
     type(confidence) == "number" and confidence + (cells["#lift"] or 0) or decay.UNTOUCHED,
     from, to
 end

@@ -1,9 +1,9 @@
 -- Which members of the index follow from a row or from a field of the side hash, and the reverse.
+local marks = require("lib.marks")
 local order = require("lib.order")
 local proposals = require("lib.proposals")
 local rank_members = require("lib.rank_members")
 local ranks = require("lib.ranks")
-local rows = require("lib.rows")
 local vectors = require("lib.vectors")
 
 local derived = {}
@@ -13,9 +13,9 @@ local DIGEST_BYTES, GROUP_END = 16, 14
 -- The members that a row needs, and those that it may have in an index still being built.
 function derived.of_row(tbl, key, cells)
   local needed, allowed = {}, {}
-  for _, rank in ipairs(tbl.head.ranks) do
-    local member, _, closed = rank_members(rank, key, cells)
-    local list = rank.scan and allowed or needed
+  for id in ipairs(tbl.head.ranks) do
+    local member, _, closed = rank_members(tbl, id, key, cells)
+    local list = ranks.scan(tbl, id) and allowed or needed
     list[#list + 1] = member
     list[#list + 1] = closed
   end
@@ -23,18 +23,16 @@ function derived.of_row(tbl, key, cells)
     local list = space.scan and allowed or needed
     list[#list + 1] = vectors.waiting_member(space, key, cells)
   end
-  needed[#needed + 1] = rows.expiry_member(key, cells)
-  needed[#needed + 1] = rows.slot_member(key, cells)
-  needed[#needed + 1] = rows.group_member(key, cells)
+  needed[#needed + 1] = marks.expiry_member(key, cells)
+  needed[#needed + 1] = marks.slot_member(key, cells)
+  needed[#needed + 1] = marks.group_member(key, cells)
   for label, time in pairs(proposals.of(cells)) do
     needed[#needed + 1] = proposals.prefix(label) .. order.number(time) .. key
   end
   return needed, allowed
 end
 
-local OF_SIDE = {}
-
-function OF_SIDE.e(name, packed)
+local function of_edges(name, packed)
   local field, source = name:match("^e(%Z*)%z(.*)$")
   local members = {}
   for target in pairs(cmsgpack.unpack(packed)) do
@@ -43,23 +41,25 @@ function OF_SIDE.e(name, packed)
   return members
 end
 
-function OF_SIDE.t(name, packed)
+local function of_tombstone(name, packed)
   local key, stone = name:sub(2), cmsgpack.unpack(packed)
   return {
-    "t" .. order.number(stone.serial) .. key, rows.expiry_member(key, cmsgpack.unpack(stone.row)),
+    "t" .. order.number(stone.serial) .. key, marks.expiry_member(key, cmsgpack.unpack(stone.row)),
   }
 end
 
-function OF_SIDE.u(name, packed)
+local function of_burial(name, packed)
   local _, serial = struct.unpack(">dd", packed)
   return { "u" .. order.number(serial) .. name:sub(2) }
 end
 
-function OF_SIDE.q(name, packed)
+local function of_lease(name, packed)
   if name:sub(2, 2) ~= "p" then return {} end
   local since = order.number(cmsgpack.unpack(packed).since)
   return { name:sub(1, GROUP_END) .. since .. name:sub(GROUP_END + 1) }
 end
+
+local OF_SIDE = { e = of_edges, t = of_tombstone, u = of_burial, q = of_lease }
 
 function derived.of_side(name, packed)
   local members = OF_SIDE[name:sub(1, 1)]

@@ -1,4 +1,4 @@
--- Queues events for a table's stream. lib/run.lua writes them when the call commits.
+-- Queues events for a table's stream. lib/commit.lua writes them when the call commits.
 --
 -- `tbl.stream` is what the model declares: model, name, keep, the field that it is split `by`,
 -- and metadata (field -> the cell of a row that lacks it). An event is a map of cells.
@@ -34,6 +34,14 @@ function events.about(tbl, key, row, op, details)
   local part = row[declared.by]
   part = type(part) == "string" and part:match("^[si](.*)")
   events.add(tbl, part and declared.name .. ":" .. part or declared.name, declared.keep, cells)
+end
+
+function events.write(tbl)
+  for _, event in ipairs(tbl.emitted) do
+    redis.call("XADD", tbl.events, "*", "#stream", event[1], "#n", event[2], "#cells", event[3])
+  end
+  local keep = tbl.emitted[#tbl.emitted][4]
+  if keep then redis.call("XTRIM", tbl.events, "MAXLEN", "~", keep) end
 end
 
 return events

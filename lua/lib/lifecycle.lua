@@ -8,7 +8,10 @@
 local call = require("lib.call")
 local decay = require("lib.decay")
 
-local lifecycle = { EPISODIC = "sepisodic", SEMANTIC = "ssemantic" }
+local lifecycle = {}
+
+lifecycle.EPISODIC = "sepisodic"
+lifecycle.SEMANTIC = "ssemantic"
 
 local RECENCY_SECONDS = 172800
 

@@ -8,8 +8,8 @@ order.LAST = "\255\255\255\255\255\255\255\255\255"
 -- Eight bytes that sort as the number does.
 function order.number(value)
   if value == 0 then return "\128\0\0\0\0\0\0\0" end
+  if value > 0 then return struct.pack(">d", -value) end
   local high, low = struct.unpack(">I4I4", struct.pack(">d", value))
-  if value > 0 then return struct.pack(">I4I4", high + 0x80000000, low) end
   return struct.pack(">I4I4", 0xFFFFFFFF - high, 0xFFFFFFFF - low)
 end
 
@@ -28,7 +28,13 @@ function order.ascending(tbl, prefix, limit, after)
     "(" .. prefix .. order.LAST, "LIMIT", "0", limit)
 end
 
--- The same, highest first.
+-- The lowest member with the prefix, or nil.
+function order.first(tbl, prefix)
+  return redis.call("ZRANGEBYLEX", tbl.index, "[" .. prefix, "(" .. prefix .. order.LAST,
+    "LIMIT", "0", "1")[1]
+end
+
+-- Up to `limit` members with the prefix, highest first.
 function order.descending(tbl, prefix, limit, after)
   return redis.call("ZREVRANGEBYLEX", tbl.index, "(" .. (after or prefix .. order.LAST),
     "[" .. prefix, "LIMIT", "0", limit)

@@ -2,11 +2,8 @@
 local call = require("lib.call")
 
 local put = {}
-local undo = call.undo
 
-local function require_open(tbl)
-  if tbl.absent then call.refuse("absent_table") end
-end
+local MOST_TRAIL_WORDS, MOST_TRAIL_BYTES = 3 * 32, 2 ^ 16
 
 -- A hash field, or false. A write mostly follows a read of its field, so the last one is kept.
 local last_hash, last_name, last_value
@@ -22,40 +19,42 @@ end
 function put.field(tbl, hash, name, value)
   local old = put.read(hash, name)
   if old == (value or false) then return old end
-  require_open(tbl)
+  if tbl.absent then call.refuse("absent_table") end
   if value then redis.call("HSET", hash, name, value) else redis.call("HDEL", hash, name) end
   last_value = value or false
-  undo[#undo + 1] = old and { "HSET", hash, name, old } or { "HDEL", hash, name }
+  call.undo = old and { call.undo, "HSET", hash, name, old } or { call.undo, "HDEL", hash, name }
   return old
 end
 
 function put.side(tbl, name, value)
+  tbl.side_length = nil
   return put.field(tbl, tbl.side, name, value)
 end
 
-function put.add_member(tbl, member)
-  require_open(tbl)
-  if redis.call("ZADD", tbl.index, "0", member) == 1 then
-    undo[#undo + 1] = { "ZREM", tbl.index, member }
+-- Swaps one member of the index for another. Either may be nil.
+function put.replace_member(tbl, old, new)
+  if old == new then return end
+  if old and redis.call("ZREM", tbl.index, old) == 1 then
+    call.undo = { call.undo, "ZADD", tbl.index, "0", old }
   end
+  if not new then return end
+  if tbl.absent then call.refuse("absent_table") end
+  if redis.call("ZADD", tbl.index, "0", new) == 1 then
+    call.undo = { call.undo, "ZREM", tbl.index, new }
+  end
+end
+
+function put.add_member(tbl, member)
+  put.replace_member(tbl, nil, member)
 end
 
 function put.remove_member(tbl, member)
-  if redis.call("ZREM", tbl.index, member) == 1 then
-    undo[#undo + 1] = { "ZADD", tbl.index, "0", member }
-  end
-end
-
--- Swaps one member for another. Either may be nil.
-function put.replace_member(tbl, old, new)
-  if old == new then return end
-  if old then put.remove_member(tbl, old) end
-  if new then put.add_member(tbl, new) end
+  put.replace_member(tbl, member, nil)
 end
 
 -- Returns the head, which is saved when the call commits.
 function put.head(tbl)
-  require_open(tbl)
+  if tbl.absent then call.refuse("absent_table") end
   tbl.changes = tbl.changes or {}
   return tbl.head
 end
@@ -68,11 +67,24 @@ function put.next_serial(tbl)
 end
 
 -- Tells mirrors that a row (kind "r"), a node's edges ("e") or a piece of vectors ("v") changed.
-function put.log(tbl, kind, id)
-  put.head(tbl)
-  local changes = tbl.changes
-  changes[#changes + 1] = kind
-  changes[#changes + 1] = id
+-- `row` is the packed row, or false if it is gone. Only a few of those make a trail (see run.lua).
+function put.log(tbl, kind, id, row)
+  local changes, trail = tbl.changes, tbl.trail
+  if changes then
+    local last = #changes
+    changes[last + 1], changes[last + 2] = kind, id
+  elseif tbl.absent then
+    call.refuse("absent_table")
+  else
+    tbl.changes = { kind, id }
+  end
+  if not trail then return end
+  local last, bytes = #trail, (tbl.trail_bytes or 0) + (row and #row or 0)
+  if row == nil or last == MOST_TRAIL_WORDS or bytes > MOST_TRAIL_BYTES then
+    tbl.trail = false
+  else
+    trail[last + 1], trail[last + 2], trail[last + 3], tbl.trail_bytes = kind, id, row, bytes
+  end
 end
 
 return put

@@ -3,9 +3,9 @@
 -- A row is a msgpack map of cells. A cell is a number or an opaque string. Names that hold "#"
 -- are state that the server keeps; the others are the model's fields.
 local call = require("lib.call")
-local order = require("lib.order")
 local put = require("lib.put")
-local update_rank = require("lib.rank_upkeep")
+local rank_members = require("lib.rank_members")
+local rank_upkeep = require("lib.rank_upkeep")
 
 local rows = {}
 
@@ -16,56 +16,59 @@ end
 
 -- The row, or a refusal. With `optional`, a missing row is nil.
 function rows.require(tbl, key, optional)
-  local cells = rows.get(tbl, key)
+  local packed = put.read(tbl.rows, key)
+  local cells = packed and cmsgpack.unpack(packed) or nil
   if not cells and not optional then call.refuse("missing_row", key) end
   return cells
 end
 
-function rows.new(tbl)
-  return { ["#created"] = call.now, ["#serial"] = put.next_serial(tbl) }
+-- Makes `cells` those of a record that arrives now, and returns them.
+function rows.new(tbl, cells)
+  cells["#created"], cells["#serial"] = call.now, put.next_serial(tbl)
+  return cells
 end
 
--- "x" deadline key: the order in which records expire.
-function rows.expiry_member(key, cells)
-  local deadline = cells and cells["#expires"]
-  return deadline and "x" .. order.number(deadline) .. key or nil
-end
-
--- "k" slot time serial key: the entries that share a key or a text, in the order said.
-function rows.slot_member(key, cells)
-  local slot = cells and cells["#slot"]
-  return slot and "k" .. slot .. order.number(cells.at) .. order.number(cells["#serial"]) .. key
-    or nil
-end
-
--- "g" group key: the policies for one state and action.
-function rows.group_member(key, cells)
-  return cells and cells["#group"] and "g" .. cells["#group"] .. key or nil
+-- Whether lib/marks.lua has work to do for the row.
+local function is_marked(cells)
+  return cells["#expires"] or cells["#slot"] or cells["#group"] or cells["#proposals"]
+    or cells["#worded"] or cells["#cue"]
 end
 
 -- Stores `cells` under the key, or drops the row if `cells` is nil.
 function rows.put(tbl, key, cells)
-  if tbl.head.spaces then require("lib.vectors").follow(tbl, key, rows.get(tbl, key), cells) end
+  local head = tbl.head
+  if head.spaces then require("lib.vectors").follow(tbl, key, rows.get(tbl, key), cells) end
   local packed = cells and cmsgpack.pack(cells)
   local old = put.field(tbl, tbl.rows, key, packed)
   if old == (packed or false) then return end
   local before = old and cmsgpack.unpack(old) or nil
-  for _, rank in ipairs(tbl.head.ranks) do update_rank(tbl, rank, key, before, cells) end
-  put.replace_member(tbl, rows.expiry_member(key, before), rows.expiry_member(key, cells))
-  put.replace_member(tbl, rows.slot_member(key, before), rows.slot_member(key, cells))
-  put.replace_member(tbl, rows.group_member(key, before), rows.group_member(key, cells))
-  if (before and before["#proposals"]) ~= (cells and cells["#proposals"]) then
-    require("lib.proposals").reindex(tbl, key, before, cells)
+  for id = 1, #head.ranks do
+    if before then
+      rank_upkeep.move(tbl, id, key, cells, rank_members(tbl, id, key, before))
+    else
+      rank_upkeep.move(tbl, id, key, cells)
+    end
   end
-  if before and before["#worded"] and before.text ~= (cells and cells.text) then
-    put.side(tbl, "models", nil)
+  if (cells and is_marked(cells)) or (before and is_marked(before)) then
+    require("lib.marks").follow(tbl, key, before, cells)
   end
-  local deadline = cells and cells["#expires"]
-  if deadline then tbl.head.due = math.min(tbl.head.due or deadline, deadline) end
-  if cells and cells["#cue"] then
-    tbl.head.cued = math.max(tbl.head.cued or cells.at, cells["#repeated"] or cells.at)
+  put.log(tbl, "r", key, packed or false)
+end
+
+-- Sets a number that at most a rank index covers, and stores the row, for less than `put` costs.
+-- `cells` are those of the stored row, changed only in cells that nothing is derived from.
+function rows.rescore(tbl, key, cells, name, number)
+  local was = cells[name]
+  for id = 1, #tbl.head.ranks do
+    cells[name] = was
+    local member, class, closed = rank_members(tbl, id, key, cells)
+    cells[name] = number
+    rank_upkeep.move(tbl, id, key, cells, member, class, closed)
   end
-  put.log(tbl, "r", key)
+  cells[name] = number
+  local packed = cmsgpack.pack(cells)
+  put.field(tbl, tbl.rows, key, packed)
+  put.log(tbl, "r", key, packed)
 end
 
 return rows

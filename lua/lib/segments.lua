@@ -9,6 +9,9 @@ local MOST_BYTES, PIECE_OVERHEAD = 2 ^ 24, 96
 
 local segments = {}
 
+-- The set of the call's keys.
+local declared
+
 local function key_of(tbl, space, number)
   return tbl.rows:sub(1, -#"rows" - 1) .. "vectors:" .. space.field .. ":" .. number
 end
@@ -23,12 +26,12 @@ end
 
 -- A segment's key. If the call has not declared it, the client learns them all and asks again.
 function segments.key(tbl, space, number)
-  if not call.declared then
-    call.declared = {}
-    for _, key in ipairs(KEYS) do call.declared[key] = true end
+  if not declared then
+    declared = {}
+    for _, key in ipairs(KEYS) do declared[key] = true end
   end
   local key = key_of(tbl, space, number)
-  if not call.declared[key] then call.refuse("undeclared_segments", all_keys(tbl)) end
+  if not declared[key] then call.refuse("undeclared_segments", all_keys(tbl)) end
   return key
 end
 

@@ -10,7 +10,7 @@ local DIGEST_BYTES = 16
 local sketch = {}
 
 -- A Bloom filter's chunk is a string of bits.
-sketch.bits = {
+local BITS = {
   decode = function(stored, shape)
     return { (stored or string.rep("\0", shape[2] * shape[3] / 8)):byte(1, -1) }
   end,
@@ -25,12 +25,14 @@ sketch.bits = {
 }
 
 -- A count-min sketch's chunk is a msgpack map of the counters above 0.
-sketch.counts = {
+local COUNTS = {
   decode = function(stored) return stored and cmsgpack.unpack(stored) or {} end,
   encode = function(chunk) return cmsgpack.pack(chunk) end,
   get = function(chunk, place) return chunk[place] or 0 end,
   add = function(chunk, place) chunk[place] = (chunk[place] or 0) + 1 end,
 }
+
+sketch.KINDS = { bits = BITS, counts = COUNTS }
 
 local function prefix_of(args)
   return "k" .. args.kind .. ":" .. args.field
@@ -56,7 +58,7 @@ function sketch.each_place(tbl, args, shape, visit)
     local hash, at = struct.unpack(">I4", digests, (term - 1) * DIGEST_BYTES + 1)
     local name = prefix .. hash % count
     chunks[name] = chunks[name]
-      or sketch[args.kind].decode(redis.call("HGET", tbl.side, name), shape)
+      or sketch.KINDS[args.kind].decode(redis.call("HGET", tbl.side, name), shape)
     for lane = 0, lanes - 1 do
       visit(chunks[name], lane * width + digests:byte(at + lane) % width, term)
     end

@@ -12,8 +12,9 @@ local function live(packed)
 end
 
 function staged.add(tbl, key, ttl)
-  local count = live(redis.call("HGET", tbl.side, "s" .. key))
-  put.side(tbl, "s" .. key, struct.pack(">ddd", count + 1, call.now, call.now + ttl))
+  local name = "s" .. key
+  local count = live(put.read(tbl.side, name))
+  put.side(tbl, name, struct.pack(">ddd", count + 1, call.now, call.now + ttl))
 end
 
 -- Removes the record's staged reads. Returns their count and the time of the latest.

@@ -1,11 +1,20 @@
 -- The entries of a bank that share a slot: a key, or for entries without one, a text.
 -- Under a key, each entry is valid until the next one in order of `at` begins.
+local call = require("lib.call")
+local marks = require("lib.marks")
 local order = require("lib.order")
 local rows = require("lib.rows")
 
 local timeline = {}
 
 local UNTIL, NEXT = "validity#until", "validity#next"
+
+-- Starts an entry's validity and its decay when it was said. A writer whose clock runs ahead must
+-- not hide its entry, or keep it fresh for longer.
+function timeline.begin(cells)
+  local start = cells.at < call.now and cells.at or call.now
+  cells.validity, cells.relevance = start, start
+end
 
 local function entry_of(tbl, prefix, member)
   if not member then return nil end
@@ -15,7 +24,7 @@ end
 
 local function neighbour(tbl, key, cells, read_page)
   local prefix = "k" .. cells["#slot"]
-  return entry_of(tbl, prefix, read_page(tbl, prefix, "1", rows.slot_member(key, cells))[1])
+  return entry_of(tbl, prefix, read_page(tbl, prefix, "1", marks.slot_member(key, cells))[1])
 end
 
 -- The id and cells of the slot's last entry. With `at`, the last that was said by then.
@@ -49,10 +58,10 @@ local function split_repeat(tbl, key, cells)
   -- A repeat that was replaced at the same instant never held, and must not come last.
   local _, later = neighbour(tbl, key, cells, order.ascending)
   if later and later.at <= at then return end
-  local again = rows.new(tbl)
-  for name, cell in pairs(cells) do again[name] = again[name] or cell end
-  again.at, again.validity = at, math.min(at, again["#created"])
-  again.relevance = again.validity
+  local again = {}
+  for name, cell in pairs(cells) do again[name] = cell end
+  rows.new(tbl, again).at = at
+  timeline.begin(again)
   again[UNTIL] = again[UNTIL] and math.max(again[UNTIL], again.validity)
   rows.put(tbl, redis.sha1hex(key .. again["#serial"]):sub(1, #key), again)
 end

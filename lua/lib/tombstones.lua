@@ -1,6 +1,7 @@
 -- Archived records. The side hash holds "t" key -> the row, its edges, and why and when it
 -- went. The index holds "t" serial key, which orders them. An archived record still expires.
 local call = require("lib.call")
+local marks = require("lib.marks")
 local order = require("lib.order")
 local put = require("lib.put")
 local remove = require("lib.removal")
@@ -22,8 +23,8 @@ function tombstones.purge(tbl, key)
   put.remove_member(tbl, "t" .. order.number(stone.serial) .. key)
   local cells = cmsgpack.unpack(stone.row)
   vectors.unarchive(tbl, cells)
-  local expiry = rows.expiry_member(key, cells)
-  if expiry ~= rows.expiry_member(key, rows.get(tbl, key)) then
+  local expiry = marks.expiry_member(key, cells)
+  if expiry ~= marks.expiry_member(key, rows.get(tbl, key)) then
     put.replace_member(tbl, expiry, nil)
   end
   return stone
@@ -43,7 +44,7 @@ function tombstones.bury(tbl, key, cells, reason, score, keep)
   end
   put.side(tbl, "t" .. key, cmsgpack.pack(stone))
   put.add_member(tbl, "t" .. order.number(stone.serial) .. key)
-  put.replace_member(tbl, nil, rows.expiry_member(key, cells))
+  put.replace_member(tbl, nil, marks.expiry_member(key, cells))
   local excess = order.count(tbl, "t") - keep
   if excess > 0 then
     for _, member in ipairs(order.ascending(tbl, "t", excess)) do

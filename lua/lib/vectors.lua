@@ -7,7 +7,11 @@
 local put = require("lib.put")
 local segments = require("lib.segments")
 
-local vectors = { ID = 8, ADDRESS = 8, PARTIAL = "+" }
+local vectors = {}
+
+vectors.ID = 8 -- bytes
+vectors.ADDRESS = 8
+vectors.PARTIAL = "+"
 
 local NONE = {}
 

@@ -6,7 +6,7 @@
 local sketch = require("lib.sketch")
 
 return function(tbl, args)
-  local shape, get, lowest = sketch.shape(tbl, args), sketch[args.kind].get, {}
+  local shape, get, lowest = sketch.shape(tbl, args), sketch.KINDS[args.kind].get, {}
   if not shape then return lowest end
   sketch.each_place(tbl, args, shape, function(chunk, place, term)
     lowest[term] = math.min(lowest[term] or math.huge, get(chunk, place))

@@ -1,4 +1,5 @@
 -- Returns the public streams that this table has written to.
+-- traits: unswept
 local order = require("lib.order")
 
 return function(tbl)

@@ -3,6 +3,7 @@
 -- args.before: the `cursor` of the last page
 -- args.count: how many entries to look at
 -- Returns {events, cursor = where to go on, or false at the end}.
+-- traits: unswept
 local event_of = require("lib.entries")
 
 return function(tbl, args)

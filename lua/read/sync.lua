@@ -8,7 +8,7 @@
 local next_page = require("lib.next_page")
 local segments = require("lib.segments")
 
-local LOG_PAGE, SCAN_PAGE = 1024, "64"
+local SCAN_PAGE = "64"
 local MOST_VALUES, MOST_BYTES = 1024, 2 ^ 21
 -- Hashes are scanned in this order. The segments of each space follow.
 local ROWS, SIDE = 1, 2
@@ -24,10 +24,13 @@ local function is_full(step)
   return #step.changes >= 3 * MOST_VALUES or step.bytes >= MOST_BYTES
 end
 
-local function add_piece(tbl, step, id)
+local function add_current(tbl, step, kind, id)
+  if kind ~= "v" then
+    return add(step, kind, id, redis.call("HGET", kind == "r" and tbl.rows or tbl.side, id))
+  end
   for _, space in pairs(step.spaces or {}) do
     if space.id == id:sub(1, ID_BYTES) then
-      add(step, "v", id, segments.get(tbl, space, id:sub(ID_BYTES + 1)))
+      add(step, "v", id, require("lib.segments").get(tbl, space, id:sub(ID_BYTES + 1)))
     end
   end
 end
@@ -36,18 +39,16 @@ end
 local function follow_log(tbl, step, cursor)
   -- The log may have been emptied, and a load would then start again for ever.
   if cursor == tbl.head.cursor then return cursor end
-  local entries = redis.call("XRANGE", tbl.log, cursor, "+", "COUNT", LOG_PAGE)
-  if not entries[1] or entries[1][1] ~= cursor then return nil end
+  local page_end = cursor:match("%d+") + MOST_VALUES .. ""
+  local entries = redis.call("XRANGE", tbl.log, cursor, page_end)
+  if not entries[2] or entries[1][1] ~= cursor then return nil end
   local seen = { r = {}, e = {}, v = {} }
   for i = 2, #entries do
-    local kind, id = entries[i][2][1], entries[i][2][2]
-    if not seen[kind][id] then
+    local logged = entries[i][2]
+    for at = 1, #logged, 2 do
+      local kind, id = logged[at], logged[at + 1]
+      if not seen[kind][id] then add_current(tbl, step, kind, id) end
       seen[kind][id] = true
-      if kind == "v" then
-        add_piece(tbl, step, id)
-      else
-        add(step, kind, id, redis.call("HGET", kind == "r" and tbl.rows or tbl.side, id))
-      end
     end
     cursor = entries[i][1]
     if is_full(step) then break end

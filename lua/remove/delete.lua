@@ -3,10 +3,10 @@
 -- args.bar: whether to keep a hash of the key, which stops a replayed message from returning
 -- Returns "row" or "tombstone" for what it found, else false.
 local edges = require("lib.edges")
-local put = require("lib.put")
 local remove = require("lib.removal")
 local rows = require("lib.rows")
 local tombstones = require("lib.tombstones")
+local traces = require("lib.traces")
 
 return function(tbl, args)
   local stone, cells = tombstones.purge(tbl, args.key), rows.get(tbl, args.key)
@@ -14,6 +14,6 @@ return function(tbl, args)
   if cells then remove(tbl, args.key, cells) else edges.detach(tbl, args.key) end
   if not (cells or stone) then return false end
   if stone then require("lib.amendments").remove(tbl, args.key, cmsgpack.unpack(stone.row)) end
-  if args.bar then put.side(tbl, "f" .. redis.sha1hex(args.key), "") end
+  if args.bar then traces.forget(tbl, args.key) end
   return cells and "row" or "tombstone"
 end

@@ -2,6 +2,7 @@
 -- args.group: the digest of the stream and the group
 -- args.ids: the events
 -- args.required: whether to refuse one that is not pending
+-- traits: unlogged, unswept
 local call = require("lib.call")
 local groups = require("lib.groups")
 

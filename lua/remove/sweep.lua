@@ -1,5 +1,6 @@
 -- Deletes one chunk of the records and tombstones that have expired.
 -- Returns whether there is more to do.
+-- traits: unswept
 local call = require("lib.call")
 local order = require("lib.order")
 local put = require("lib.put")
@@ -15,7 +16,7 @@ end
 
 -- The deadline of the first member of the expiry order. Deadlines are positive.
 local function next_deadline(tbl)
-  local member = order.ascending(tbl, "x", "1")[1]
+  local member = order.first(tbl, "x")
   if not member then return nil end
   return (struct.unpack(">d", string.char(member:byte(2) - 128) .. member:sub(3, 9)))
 end

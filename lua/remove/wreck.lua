@@ -1,5 +1,6 @@
--- Deletes the five keys of a table that may be too damaged to load. lib/run.lua has not read it.
+-- Deletes the five keys of a table that may be too damaged to load.
 -- Returns how many records it held, as far as that can be told.
+-- traits: headless
 local call = require("lib.call")
 local census = require("lib.census")
 

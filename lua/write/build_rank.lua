@@ -1,27 +1,31 @@
 -- Adds a rank index to a filled table, one chunk a call. Writes keep it up from the first call.
 -- args.columns: the cells that rank a row (see lib/decay.lua)
 -- Returns whether there is more to do.
+-- traits: bookkeeping
 local call = require("lib.call")
 local next_page = require("lib.next_page")
 local put = require("lib.put")
+local rank_upkeep = require("lib.rank_upkeep")
 local ranks = require("lib.ranks")
-local update_rank = require("lib.rank_upkeep")
 
 local CHUNK, MOST_INDEXES = "500", 255
 
 return function(tbl, args)
   if tbl.absent then return false end
-  local all, rank = put.head(tbl).ranks, ranks.find(tbl, args.columns)
-  if not rank then
-    if #all == MOST_INDEXES then call.refuse("too_many_indexes", MOST_INDEXES) end
-    rank = { id = string.char(#all + 1), columns = args.columns, scan = "0" }
-    all[#all + 1] = rank
+  local head, id = put.head(tbl), ranks.find(tbl, args.columns)
+  local position = not id and "0" or ranks.scan(tbl, id)
+  if not position then return false end
+  if not id then
+    id = #head.ranks + 1
+    if id > MOST_INDEXES then call.refuse("too_many_indexes", MOST_INDEXES) end
+    head.ranks[id] = args.columns
   end
-  if not rank.scan then return false end
-  local position, found = next_page(tbl.rows, rank.scan, "COUNT", CHUNK)
+  local following, found = next_page(tbl.rows, position, "COUNT", CHUNK)
   for i = 1, #found, 2 do
-    if found[i] ~= "" then update_rank(tbl, rank, found[i], nil, cmsgpack.unpack(found[i + 1])) end
+    if found[i] ~= "" then rank_upkeep.move(tbl, id, found[i], cmsgpack.unpack(found[i + 1])) end
   end
-  rank.scan = position ~= "0" and position or nil
-  return rank.scan ~= nil
+  local building = head.building or {}
+  building[ranks.name(args.columns)] = following ~= "0" and following or nil
+  head.building = next(building) and building
+  return following ~= "0"
 end

@@ -6,7 +6,7 @@
 local rows = require("lib.rows")
 
 return function(tbl, args)
-  local cells, towards = rows.get(tbl, args.key) or rows.new(tbl), args.towards
+  local cells, towards = rows.get(tbl, args.key) or rows.new(tbl, {}), args.towards
   local old = cells.centroid and #cells.centroid == #towards + 1 and cells.centroid
   local parts, squares = { "b" }, 0
   for at = 1, #towards, 8 do

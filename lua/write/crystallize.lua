@@ -23,7 +23,7 @@ local wilson = require("lib.wilson")
 -- An id from before a full window may have been counted, so it is passed over.
 local function count(tbl, tally, prefix, ordered, outcomes, window)
   local is_full = ordered and order.count(tbl, prefix) >= window
-  local floor = is_full and order.ascending(tbl, prefix, "1")[1] or ""
+  local floor = is_full and order.first(tbl, prefix) or ""
   for _, outcome in ipairs(outcomes) do
     local member = prefix .. outcome[1]
     if order.before(floor, member) and not redis.call("ZSCORE", tbl.index, member) then

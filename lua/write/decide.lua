@@ -17,7 +17,7 @@ return function(tbl, args)
     end
     return false
   end
-  cells = cells or rows.new(tbl)
+  cells = cells or rows.new(tbl, {})
   for name, cell in pairs(new) do cells[name] = cell end
   cells.written_at = call.now
   rows.put(tbl, args.key, cells)

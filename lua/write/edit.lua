@@ -18,16 +18,15 @@ end
 
 -- A decision by cue, and any reason that quotes the old text, go with that text.
 local function rejudge(tbl, key, cells, has_new_text)
-  local amendments = require("lib.amendments")
   local speaker = cells.speaker
   if cells.key or speaker == "sassistant" or speaker == "stool" or speaker == "sgit" then
     cells["#cue"] = nil
   end
   if not cells["#stated"] and (has_new_text or cells["#amends"]) then
-    amendments.release(tbl, key, cells)
+    require("lib.amendments").release(tbl, key, cells)
     cells["#amendment"] = nil
   end
-  amendments.notice(tbl, cells)
+  require("lib.amendments").notice(tbl, cells)
 end
 
 return function(tbl, args)
@@ -43,8 +42,7 @@ return function(tbl, args)
   if cells["#slot"] and not cells.key then cells["#slot"] = cells["#digest"] end
   if args.ttl ~= nil then cells["#expires"] = args.ttl and call.now + args.ttl or nil end
   if moves and set.at then
-    cells.validity = math.min(cells.at, call.now)
-    cells.relevance = cells.validity
+    timeline.begin(cells)
     local retracted = cells["validity#until"]
     cells["validity#until"] = retracted and math.max(retracted, cells.validity)
   end

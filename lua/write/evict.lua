@@ -30,7 +30,8 @@ return function(tbl, args)
     end,
   })
   for _, loser in ipairs(lowest) do
-    tombstones.bury(tbl, loser.key, rows.get(tbl, loser.key), "cap", -loser.score, args.keep)
+    local key, score = unpack(loser)
+    tombstones.bury(tbl, key, rows.get(tbl, key), "cap", -score, args.keep)
   end
   return { evicted = #lowest, more = #lowest == MOST_PER_CALL, spare = spare }
 end

@@ -8,22 +8,25 @@
 -- Returns "added", "known", "forgotten" or "expired".
 local call = require("lib.call")
 local derived = require("lib.derived")
+local marks = require("lib.marks")
 local put = require("lib.put")
 local segments = require("lib.segments")
 local timeline = require("lib.timeline")
+local traces = require("lib.traces")
 local vectors = require("lib.vectors")
 
 local NONE = {}
 
 local function obstacle(tbl, args)
   local key = args.key
-  if redis.call("HEXISTS", tbl.side, "t" .. key) == 1 then return "known" end
+  local trace = traces.of(tbl, key)
+  if trace == "tombstone" then return "known" end
   if redis.call("HEXISTS", tbl.rows, key) == 1 then
     -- A model's key can be saved anew beside its tombstone. A restored record is older than that.
     local live = args.stone and cmsgpack.unpack(put.read(tbl.rows, key))
     if not live or live["#serial"] <= args.stone.serial then return "known" end
   end
-  if redis.call("HEXISTS", tbl.side, "f" .. redis.sha1hex(key)) == 1 then return "forgotten" end
+  if trace then return "forgotten" end
   if (args.cells["#expires"] or math.huge) <= call.now then return "expired" end
 end
 
@@ -37,10 +40,10 @@ end
 
 local function store_tombstone(tbl, key, cells, stone)
   stone.row = cmsgpack.pack(cells)
-  local name, packed, deadline = "t" .. key, cmsgpack.pack(stone), cells["#expires"]
+  local name, packed = "t" .. key, cmsgpack.pack(stone)
   put.side(tbl, name, packed)
   for _, member in ipairs(derived.of_side(name, packed)) do put.add_member(tbl, member) end
-  if deadline then tbl.head.due = math.min(tbl.head.due or deadline, deadline) end
+  marks.schedule(tbl, cells)
 end
 
 return function(tbl, args)

@@ -13,18 +13,13 @@ local graph = require("lib.graph")
 local put = require("lib.put")
 local rows = require("lib.rows")
 local sketch = require("lib.sketch")
+local traces = require("lib.traces")
 
-local add = {}
-
-local function is_forgotten(tbl, key)
-  return redis.call("HEXISTS", tbl.side, "f" .. redis.sha1hex(key)) == 1
-end
-
-function add.edges(tbl, args)
-  if is_forgotten(tbl, args.name) then return "forgotten" end
+local function add_edges(tbl, args)
+  if traces.is_forgotten(tbl, args.name) then return "forgotten" end
   local present, missing = graph.outgoing(tbl, args.field, args.name), {}
   for target, weight in pairs(args.value) do
-    if not (present[target] or is_forgotten(tbl, target)) then missing[target] = weight end
+    if not (present[target] or traces.is_forgotten(tbl, target)) then missing[target] = weight end
   end
   edges.set(tbl, args.field, args.name, missing)
   return next(missing) and "added" or "known"
@@ -47,7 +42,7 @@ local function lacks_source(tbl, sources)
   return false
 end
 
-function add.field(tbl, args)
+local function add_field(tbl, args)
   local name = args.name
   if put.read(tbl.side, name) then return "known" end
   if lacks_record(tbl, name, args.value) or lacks_source(tbl, args.sources) then
@@ -59,7 +54,7 @@ function add.field(tbl, args)
 end
 
 -- Each place takes the larger value, so a Bloom filter loses no term and a repeat adds nothing.
-function add.chunk(tbl, args)
+local function add_chunk(tbl, args)
   local prefix, kind = args.name:match("^(k(%a+):.*)#%d+$")
   if (put.read(tbl.side, prefix) or args.shape) ~= args.shape then return "other_sketch_shape" end
   put.side(tbl, prefix, args.shape)
@@ -67,7 +62,7 @@ function add.chunk(tbl, args)
     put.side(tbl, args.name, args.value)
     return "added"
   end
-  local form, shape = sketch[kind], cmsgpack.unpack(args.shape)
+  local form, shape = sketch.KINDS[kind], cmsgpack.unpack(args.shape)
   local chunk, grew = form.decode(put.read(tbl.side, args.name), shape), false
   for place, value in pairs(form.decode(args.value, shape)) do
     local old = chunk[place] or 0
@@ -78,14 +73,14 @@ function add.chunk(tbl, args)
   return grew and "added" or "known"
 end
 
-function add.member(tbl, args)
+local function add_member(tbl, args)
   if not derived.is_fact(args.name) then return "derived" end
   if redis.call("ZSCORE", tbl.index, args.name) then return "known" end
   put.add_member(tbl, args.name)
   return "added"
 end
 
-function add.event(tbl, args)
+local function add_event(tbl, args)
   put.head(tbl)
   local reply = redis.pcall("XADD", tbl.events, args.name, unpack(args.value))
   if type(reply) == "string" then return "added" end
@@ -93,6 +88,10 @@ function add.event(tbl, args)
   return "known"
 end
 
+local ADD = {
+  edges = add_edges, field = add_field, chunk = add_chunk, member = add_member, event = add_event,
+}
+
 return function(tbl, args)
-  return add[args.kind](tbl, args)
+  return ADD[args.kind](tbl, args)
 end

@@ -3,6 +3,7 @@
 -- args.epoch: random; tells mirrors that this table is not an earlier one of the same name
 -- args.ranks: the columns of each rank index to keep
 -- Returns whether it created the table.
+local put = require("lib.put")
 
 return function(tbl, args)
   if not tbl.absent then return false end
@@ -12,9 +13,7 @@ return function(tbl, args)
   if redis.call("EXISTS", tbl.events) == 0 then
     redis.call("XADD", tbl.events, "MAXLEN", "0", "0-1", "", "")
   end
-  for i, columns in ipairs(args.ranks) do
-    tbl.head.ranks[i] = { id = string.char(i), columns = columns }
-  end
-  tbl.head.epoch, tbl.absent, tbl.changes = args.epoch, false, { "r", "" }
+  tbl.head.epoch, tbl.head.ranks, tbl.absent = args.epoch, args.ranks, false
+  put.log(tbl, "r", "")
   return true
 end

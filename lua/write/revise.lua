@@ -8,7 +8,7 @@ local rows = require("lib.rows")
 return function(tbl, args)
   local cells = rows.get(tbl, args.key)
   if (cells and cells.value) ~= args.old then return false end
-  cells = cells or rows.new(tbl)
+  cells = cells or rows.new(tbl, {})
   cells.value = args.new
   rows.put(tbl, args.key, cells)
   return true

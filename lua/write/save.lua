@@ -20,38 +20,51 @@ local rows = require("lib.rows")
 
 local NONE = {}
 
-return function(tbl, args)
-  local cells = rows.require(tbl, args.key, args.optional or not args.exists)
-  if cells and args.exists == false then call.refuse("row_exists", args.key) end
-  local op = cells and "update" or "create"
-  if not cells then
-    if args.optional then return false end
-    cells = rows.new(tbl)
-    for name, cell in pairs(args.initial or NONE) do cells[name] = cell end
+local function start(key, cells, starts)
+  for name, time in pairs(starts) do
+    local stored = cells[name] or time
+    if stored ~= time then call.refuse("start_conflict", { key, stored, time }) end
+    cells[name] = time
   end
-  for name, start in pairs(args.starts or NONE) do
-    if (cells[name] or start) ~= start then
-      call.refuse("start_conflict", { args.key, cells[name], start })
-    end
-    cells[name] = start
-  end
-  for name, cell in pairs(args.fill or NONE) do cells[name] = cells[name] or cell end
-  for name, cell in pairs(args.set or NONE) do cells[name] = cell or nil end
-  for name, value in pairs(args.declared or NONE) do
+end
+
+local function declare(cells, declared)
+  for name, value in pairs(declared) do
     local last = name .. "#declared"
     if cells[last] ~= value then cells[name], cells[last] = value, value end
   end
-  for _, name in ipairs(args.stamp or NONE) do cells[name] = call.now end
-  for _, name in ipairs(args.stamp_once or NONE) do cells[name] = cells[name] or call.now end
-  if args.ttl ~= nil then cells["#expires"] = args.ttl and call.now + args.ttl or nil end
-  rows.put(tbl, args.key, cells)
-  if args.event then require("lib.events").about(tbl, args.key, cells, op, args.event) end
+end
 
-  if args.most_bytes then
-    local size = #put.read(tbl.rows, args.key)
-    if size > args.most_bytes then call.refuse("row_too_large", size) end
+local function change(cells, args)
+  if args.starts then start(args.key, cells, args.starts) end
+  if args.fill then
+    for name, cell in pairs(args.fill) do cells[name] = cells[name] or cell end
   end
-  local echoed = {}
-  for _, name in ipairs(args.echo or NONE) do echoed[name] = cells[name] end
+  if args.set then
+    for name, cell in pairs(args.set) do cells[name] = cell or nil end
+  end
+  if args.declared then declare(cells, args.declared) end
+  local stamp, once = args.stamp or NONE, args.stamp_once or NONE
+  for i = 1, #stamp do cells[stamp[i]] = call.now end
+  for i = 1, #once do cells[once[i]] = cells[once[i]] or call.now end
+  if args.ttl ~= nil then cells["#expires"] = args.ttl and call.now + args.ttl or nil end
+end
+
+return function(tbl, args)
+  local key = args.key
+  local stored = rows.require(tbl, key, args.optional or not args.exists)
+  if stored and args.exists == false then call.refuse("row_exists", key) end
+  if not stored and args.optional then return false end
+  local cells = stored or rows.new(tbl, args.initial or {})
+  change(cells, args)
+  rows.put(tbl, key, cells)
+  if args.event then
+    require("lib.events").about(tbl, key, cells, stored and "update" or "create", args.event)
+  end
+
+  local size = args.most_bytes and #put.read(tbl.rows, key)
+  if size and size > args.most_bytes then call.refuse("row_too_large", size) end
+  local echo, echoed = args.echo or NONE, {}
+  for i = 1, #echo do echoed[echo[i]] = cells[echo[i]] end
   return echoed
 end

@@ -15,13 +15,13 @@ return function(tbl, args)
   local pro, contra = field .. "#for", field .. "#against"
   local evidence = (cells[pro] or 0) + (cells[contra] or 0)
   local confidence = cells[field] or args.initial
-  cells[field] = confidence + (signal - confidence) / (math.min(evidence + 1, args.cap) + 1)
+  confidence = confidence + (signal - confidence) / (math.min(evidence + 1, args.cap) + 1)
   local counter = signal >= 0.5 and pro or contra
   cells[counter] = (cells[counter] or 0) + 1
-  rows.put(tbl, args.key, cells)
+  rows.rescore(tbl, args.key, cells, field, confidence)
   if tbl.stream then
     require("lib.events").about(tbl, args.key, cells, "confidence_update",
-      { field = "s" .. field, signal = signal, new_confidence = cells[field] })
+      { field = "s" .. field, signal = signal, new_confidence = confidence })
   end
-  return cells[field]
+  return confidence
 end

@@ -7,7 +7,8 @@ local put = require("lib.put")
 local sketch = require("lib.sketch")
 
 return function(tbl, args)
-  local kind, shape = sketch[args.kind], sketch.shape(tbl, args) or sketch.create(tbl, args)
+  local kind = sketch.KINDS[args.kind]
+  local shape = sketch.shape(tbl, args) or sketch.create(tbl, args)
   for name, chunk in pairs(sketch.each_place(tbl, args, shape, kind.add)) do
     put.side(tbl, name, kind.encode(chunk))
   end

@@ -1,6 +1,7 @@
 -- Stages one read of each record that is stored.
 -- args.keys: the records
 -- args.ttl: seconds after its latest read at which a record's staged reads lapse
+-- traits: bookkeeping, unlogged
 local staged = require("lib.staged")
 
 return function(tbl, args)

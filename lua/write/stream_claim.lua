@@ -4,6 +4,7 @@
 -- args.limit: the most events
 -- args.idle: the seconds after which a lease lapses
 -- Returns {leases, trimmed = events that went before the group read them, more = unread ones}.
+-- traits: bookkeeping, unlogged, unswept
 local call = require("lib.call")
 local event_of = require("lib.entries")
 local groups = require("lib.groups")

@@ -1,5 +1,6 @@
 -- Notes that the registry lists this table under these public streams.
 -- args.streams: their names
+-- traits: bookkeeping, unlogged, unswept
 local put = require("lib.put")
 
 return function(tbl, args)

@@ -1,56 +1,54 @@
-"""Builds a script from the Lua operations that a call needs, and their libraries.
+"""Builds a script from the Lua operations that a call needs.
 
-A server has no `require`, so each module becomes a function that runs it once. A script starts
-afresh on every call; a `require` inside a branch therefore costs nothing until it is taken.
+An operation's header may have a line such as `-- traits: unswept, unlogged`:
+
+- `bookkeeping`: it is part of reading, which must go on working when the server is full.
+- `unlogged`: it changes nothing that a mirror holds.
+- `unswept`: it runs while expired records wait to be swept.
+- `headless`: it gets its table as an absent one, since the head may be unreadable.
 """
 
 import re
 from functools import cache
 
-from ebbtide import _core
+from ebbtide.store import linker
 from ebbtide.store.transport import Script
 
-_REQUIRE = re.compile(r'require\("([\w.]+)"\)')
-
-# Reading must go on working when the server is full, and these are part of reading.
-_BOOKKEEPING = frozenset(
-    {"write.stream_claim", "write.stream_list", "write.stage_reads", "write.build_rank"}
-)
+_TRAITS = re.compile(r"^-- traits: (.*)", re.MULTILINE)
 
 
-def _local(module: str) -> str:
-    return module.replace(".", "_")
+class Bundle(Script):
+    """A script of operations. `logs` is whether it may change what a mirror holds."""
+
+    __slots__ = ("logs",)
+
+    def __init__(self, name: str, source: bytes, writes: bool, logs: bool) -> None:
+        super().__init__(name, source, writes)
+        self.logs = logs
 
 
-def _define(module: str, definitions: dict[str, str]) -> None:
-    if module in definitions:
-        return
-    source = _core.lua_source(module.replace(".", "/") + ".lua")
-    if source is None:
-        raise LookupError(f"there is no Lua module {module}")
-    for required in _REQUIRE.findall(source):
-        _define(required, definitions)
-    body = _REQUIRE.sub(lambda found: f"{_local(found[1])}()", source)
-    cached = f"loaded[{len(definitions) + 1}]"
-    definitions[module] = (
-        f"local function {_local(module)}()\n"
-        f"if not {cached} then {cached} = (function()\n{body}end)() end\nreturn {cached} end\n"
-    )
+def traits_of(operation: str) -> list[str]:
+    found = _TRAITS.search(linker.source_of(operation))
+    return found[1].split(", ") if found else []
+
+
+def _table(entries: dict[str, str]) -> str:
+    fields = ", ".join(f'["{name}"] = {value}' for name, value in entries.items())
+    return f"{{ {fields} }}" if fields else "nil"
 
 
 @cache
-def script_for(operations: frozenset[str]) -> Script:
+def script_for(operations: frozenset[str]) -> Bundle:
     """The script that can run these operations, named by folder and file: `write.save`."""
-    names = sorted(operations)
-    definitions: dict[str, str] = {}
-    for module in ("lib.run", *names):
-        _define(module, definitions)
-    writes = not all(name.startswith("read.") for name in names)
-    grows = any(name.startswith("write.") for name in operations - _BOOKKEEPING)
-    grows = grows and "remove.freeing" not in operations
-    flags = "" if grows else " flags=allow-oom" if writes else " flags=no-writes"
-    table = ", ".join(f'["{name}"] = {_local(name)}()' for name in names)
-    # A table that has its size from the start need not grow.
-    opening = f"#!lua{flags}\nlocal loaded = {{ {'false, ' * len(definitions)}}}\n"
-    source = f"{opening}{''.join(definitions.values())}return lib_run()({{ {table} }})\n"
-    return Script("+".join(names), source.encode(), writes)
+    traits = {name: traits_of(name) for name in sorted(operations)}
+    writers = [name for name in traits if not name.startswith("read.")]
+    grows = any(name.startswith("write.") and "bookkeeping" not in traits[name] for name in writers)
+    logs = any("unlogged" not in traits[name] for name in writers)
+    flags = "" if grows else " flags=allow-oom" if writers else " flags=no-writes"
+    chunk, linked = linker.link(["lib.run", *traits])
+    arguments = [_table({name: linked[name] for name in traits})] + [
+        _table({name: "true" for name in traits if trait in traits[name]})
+        for trait in ("unswept", "headless")
+    ]
+    source = f"#!lua{flags}\n{chunk}return ({linked['lib.run']})({', '.join(arguments)})\n"
+    return Bundle("+".join(traits), source.encode(), bool(writers), logs)

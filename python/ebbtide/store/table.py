@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 Args = Mapping[str, object]
 
-_UNLOGGED = frozenset({"write.stage_reads"})
-
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -117,7 +115,7 @@ def _run(
     store, script = tables[0].store, script_for(operations)
     time = store._time_argument()
     trail = b""
-    if script.writes and operations != _UNLOGGED:
+    if script.logs:
         # Only a write that follows a read is likely to be followed by one.
         trail = b"" if tables[0].was_written else b"1"
         for table in tables:

@@ -1,0 +1,36 @@
+-- Ends a call's writes to a table. Streams cannot be taken back, so they are written last.
+--
+-- An entry of the log holds kinds and ids of changes. Its own id is the count of all changes so
+-- far, then the server's time to the microsecond. So a table that is restored from a snapshot does
+-- not give an id again, whatever its clock does, and no mirror takes one past for another.
+
+local KEPT_CHANGES, TRIM_EVERY = 4096, 64
+local ENTRY_WORDS = 2 * 32
+
+local function append(tbl, id, ...)
+  local reply = redis.pcall("XADD", tbl.log, id, ...)
+  if reply == id then return end
+  if not reply.err:find("equal or smaller", 1, true) then error(reply) end
+  -- The log has outlived its head. Without their place in it, mirrors reload.
+  redis.call("UNLINK", tbl.log)
+  redis.call("XADD", tbl.log, id, ...)
+end
+
+-- `clock` is the reply to TIME.
+return function(tbl, clock)
+  if tbl.emitted then require("lib.events").write(tbl) end
+  local head, changes = tbl.head, tbl.changes
+  local before = head.cursor and head.cursor:match("%d+") + 0 or 0
+  local count, words = before, #changes
+  for first = 1, words, ENTRY_WORDS do
+    local last = first + ENTRY_WORDS - 1
+    if last > words then last = words end
+    count = before + last / 2
+    head.cursor = count .. "-" .. clock[1] .. clock[2]
+    append(tbl, head.cursor, unpack(changes, first, last))
+  end
+  if count > KEPT_CHANGES and count - count % TRIM_EVERY > before then
+    redis.call("XTRIM", tbl.log, "MINID", "~", count - KEPT_CHANGES .. "-0")
+  end
+  redis.call("HSET", tbl.side, "head", cmsgpack.pack(head))
+end

@@ -1,0 +1,28 @@
+-- What is left of a record that has gone: a tombstone, or the mark of a forgotten entry. Either
+-- stops a replayed message from bringing it back.
+local put = require("lib.put")
+
+local traces = {}
+
+local function mark(key)
+  return "f" .. redis.sha1hex(key)
+end
+
+function traces.forget(tbl, key)
+  put.side(tbl, mark(key), "")
+end
+
+function traces.is_forgotten(tbl, key)
+  return redis.call("HEXISTS", tbl.side, mark(key)) == 1
+end
+
+-- "tombstone", "forgotten" or false.
+function traces.of(tbl, key)
+  -- A bank that is being filled has mostly nothing beside its head. put.side drops this count.
+  tbl.side_length = tbl.side_length or redis.call("HLEN", tbl.side)
+  if tbl.side_length <= 1 then return false end
+  if redis.call("HEXISTS", tbl.side, "t" .. key) == 1 then return "tombstone" end
+  return traces.is_forgotten(tbl, key) and "forgotten"
+end
+
+return traces
