@@ -98,7 +98,7 @@ end
 local function is_directory(tbl, member)
   local class = member:sub(2, ranks.CLASS_END)
   return #member == DIRECTORY_BYTES and order.first(tbl, "d" .. class) == member
-    and order.first(tbl, "r" .. class)
+    and order.first(tbl, "r" .. class:sub(1, -2))
 end
 
 local function remove_stray(tbl, member)
@@ -136,13 +136,23 @@ local function require_members(step, subject, members)
 end
 
 -- Whether the directory's ceilings hold for a row, so that no walk passes it by.
-local function is_bounded(tbl, id, key, cells)
-  local _, class, _, time, base, confidence, to = rank_members(tbl, id, key, cells)
+local function is_bounded(tbl, class, time, base, confidence, to)
   local entry = order.first(tbl, "d" .. class)
   if not entry or #entry ~= DIRECTORY_BYTES then return false end
   local t0, t1, b0, b1, c0, c1, last = struct.unpack(ranks.CEILINGS, entry, ranks.CLASS_END + 1)
   return t0 <= time and time <= t1 and b0 <= base and base <= b1
     and c0 <= confidence and confidence <= c1 and to <= last
+end
+
+local function check_rank(step, id, key, cells)
+  local tbl = step.tbl
+  local _, class, _, time, base, confidence, to = rank_members.of(tbl, id, key, cells)
+  if not is_bounded(tbl, class, time, base, confidence, to) then
+    fault(step, "missing_directory", key, rank_upkeep.move, id, key, nil, cells)
+  end
+  if time > (tbl.head.newest or -math.huge) then
+    fault(step, "stale_head", key, set_in_head, "newest", time)
+  end
 end
 
 -- The head must be past every serial, and due by every deadline.
@@ -188,9 +198,7 @@ local function check_row(step, key, packed)
   step.rows[#step.rows + 1] = { key, packed }
   require_members(step, key, members)
   for id in ipairs(step.tbl.head.ranks) do
-    if not (ranks.scan(step.tbl, id) or is_bounded(step.tbl, id, key, cells)) then
-      fault(step, "missing_directory", key, rank_upkeep.move, id, key, cells)
-    end
+    if not ranks.scan(step.tbl, id) then check_rank(step, id, key, cells) end
   end
   for _, space in pairs(step.tbl.head.spaces or {}) do
     if not claim_vectors(step, space, cells) then

@@ -7,15 +7,6 @@
 local KEPT_CHANGES, TRIM_EVERY = 4096, 64
 local ENTRY_WORDS = 2 * 32
 
-local function append(tbl, id, ...)
-  local reply = redis.pcall("XADD", tbl.log, id, ...)
-  if reply == id then return end
-  if not reply.err:find("equal or smaller", 1, true) then error(reply) end
-  -- The log has outlived its head. Without their place in it, mirrors reload.
-  redis.call("UNLINK", tbl.log)
-  redis.call("XADD", tbl.log, id, ...)
-end
-
 -- `clock` is the reply to TIME.
 return function(tbl, clock)
   if tbl.emitted then require("lib.events").write(tbl) end
@@ -27,7 +18,13 @@ return function(tbl, clock)
     if last > words then last = words end
     count = before + last / 2
     head.cursor = count .. "-" .. clock[1] .. clock[2]
-    append(tbl, head.cursor, unpack(changes, first, last))
+    local reply = redis.pcall("XADD", tbl.log, head.cursor, unpack(changes, first, last))
+    if reply ~= head.cursor then
+      if not reply.err:find("equal or smaller", 1, true) then error(reply) end
+      -- The log has outlived its head. Without their place in it, mirrors reload.
+      redis.call("UNLINK", tbl.log)
+      redis.call("XADD", tbl.log, head.cursor, unpack(changes, first, last))
+    end
   end
   if count > KEPT_CHANGES and count - count % TRIM_EVERY > before then
     redis.call("XTRIM", tbl.log, "MINID", "~", count - KEPT_CHANGES .. "-0")

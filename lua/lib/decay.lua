@@ -7,6 +7,11 @@ decay.UNTOUCHED = -1
 -- The end of a record that stays valid: infinity.
 decay.NEVER = 1e999
 
+-- Places in a list of columns. The validity fields follow.
+decay.TIME = 1
+decay.BASE = 2
+decay.CONFIDENCE = 3
+
 local DAY, MIN_AGE = 86400, 0.01
 
 -- Returns f(timestamp, confidence), the factor on the base score. `curve` holds rate, strength
@@ -19,6 +24,11 @@ function decay.factor(curve, now)
     if age <= 1 or confidence < 0 then return age ^ -rate end
     return age ^ -(rate * 2 ^ (pull * (initial - confidence)))
   end
+end
+
+-- The most that the factor can be for a record no newer than `timestamp`, at any confidence.
+function decay.most(curve, now, timestamp)
+  return math.min(math.max((now - timestamp) / DAY, MIN_AGE), 1) ^ -curve.rate
 end
 
 -- Returns f(cells), what a row's cycles and pressure add to its score.
@@ -43,12 +53,13 @@ end
 -- A row's #lift slows its decay as that much more confidence would.
 function decay.inputs(cells, columns)
   local type, from, to = type, -decay.NEVER, decay.NEVER
-  for i = 4, #columns do
+  for i = decay.CONFIDENCE + 1, #columns do
     local start, ends = cells[columns[i]], cells[columns[i] .. "#until"]
     if type(start) == "number" and start > from then from = start end
     if ends and ends < to then to = ends end
   end
-  local timestamp, base, confidence = cells[columns[1]], cells[columns[2]], cells[columns[3]]
+  local timestamp, base = cells[columns[decay.TIME]], cells[columns[decay.BASE]]
+  local confidence = cells[columns[decay.CONFIDENCE]]
   if type(base) == "string" then base = tonumber(base:match("^[id](.*)") or "") end
   return type(timestamp) == "number" and timestamp or cells["#created"],
     base and base - base == 0 and base or 1,

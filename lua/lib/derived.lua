@@ -14,7 +14,7 @@ local DIGEST_BYTES, GROUP_END = 16, 14
 function derived.of_row(tbl, key, cells)
   local needed, allowed = {}, {}
   for id in ipairs(tbl.head.ranks) do
-    local member, _, closed = rank_members(tbl, id, key, cells)
+    local member, _, closed = rank_members.of(tbl, id, key, cells)
     local list = ranks.scan(tbl, id) and allowed or needed
     list[#list + 1] = member
     list[#list + 1] = closed

@@ -7,9 +7,11 @@
 -- A class is whether validity ends, an eighth of an octave of base score (highest first), and a
 -- quarter of confidence. Records without evidence have classes of their own, since their ceiling
 -- is exact. The classes that end come after all others, so that a walk can pass them at once.
+-- Classes that differ only in their last byte, the confidence, are a family.
 --
 -- `head.ranks` lists the columns of each index, and an index's id is its place there.
 -- `head.building` maps the name of an incomplete one to where its scan goes on.
+-- `head.newest` is at least the time of every record in any of them.
 local call = require("lib.call")
 
 local ranks = {}

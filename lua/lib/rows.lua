@@ -3,8 +3,8 @@
 -- A row is a msgpack map of cells. A cell is a number or an opaque string. Names that hold "#"
 -- are state that the server keeps; the others are the model's fields.
 local call = require("lib.call")
+local decay = require("lib.decay")
 local put = require("lib.put")
-local rank_members = require("lib.rank_members")
 local rank_upkeep = require("lib.rank_upkeep")
 
 local rows = {}
@@ -42,30 +42,29 @@ function rows.put(tbl, key, cells)
   local old = put.field(tbl, tbl.rows, key, packed)
   if old == (packed or false) then return end
   local before = old and cmsgpack.unpack(old) or nil
-  for id = 1, #head.ranks do
-    if before then
-      rank_upkeep.move(tbl, id, key, cells, rank_members(tbl, id, key, before))
-    else
-      rank_upkeep.move(tbl, id, key, cells)
-    end
-  end
+  for id = 1, #head.ranks do rank_upkeep.move(tbl, id, key, before, cells) end
   if (cells and is_marked(cells)) or (before and is_marked(before)) then
     require("lib.marks").follow(tbl, key, before, cells)
   end
   put.log(tbl, "r", key, packed or false)
 end
 
--- Sets a number that at most a rank index covers, and stores the row, for less than `put` costs.
--- `cells` are those of the stored row, changed only in cells that nothing is derived from.
-function rows.rescore(tbl, key, cells, name, number)
-  local was = cells[name]
-  for id = 1, #tbl.head.ranks do
-    cells[name] = was
-    local member, class, closed = rank_members(tbl, id, key, cells)
-    cells[name] = number
-    rank_upkeep.move(tbl, id, key, cells, member, class, closed)
+-- Gives a stored row a confidence, for much less than `put` costs. Its other `cells` may have
+-- changed only where nothing is derived from them.
+function rows.put_confidence(tbl, key, cells, field, confidence)
+  local ranks = tbl.head.ranks
+  for id = 1, #ranks do
+    if ranks[id][decay.BASE] == field then
+      cells[field] = confidence
+      return require("lib.rows").put(tbl, key, cells)
+    end
   end
-  cells[name] = number
+  for id = 1, #ranks do
+    if ranks[id][decay.CONFIDENCE] == field then
+      rank_upkeep.reweigh(tbl, id, key, cells, confidence)
+    end
+  end
+  cells[field] = confidence
   local packed = cmsgpack.pack(cells)
   put.field(tbl, tbl.rows, key, packed)
   put.log(tbl, "r", key, packed)

@@ -9,7 +9,7 @@ local leaders = require("lib.leaders")
 local order = require("lib.order")
 local ranks = require("lib.ranks")
 
-local DIRECTORY_PAGE, FIRST_PAGE, LARGEST_PAGE = 24, 4, 256
+local DIRECTORY_PAGE, FIRST_PAGE, LARGEST_PAGE = 16, 4, 256
 local HOPELESS = -1e999
 
 -- The classes of a page of the directory in which something may reach the board.
@@ -68,10 +68,11 @@ local function most_promising(classes, floor)
   return bound >= floor and best
 end
 
--- Whether no class after this directory member can reach the board, at any age.
-local function rest_is_hopeless(factor, board, member)
+-- Whether no class after this directory member can reach the board.
+local function rest_is_hopeless(tbl, query, board, member)
   local _, _, _, base = struct.unpack(ranks.CEILINGS, member, ranks.CLASS_END + 1)
-  return math.max(base, 0) * ranks.BASE_SPREAD * factor(call.now, decay.UNTOUCHED) < board.floor
+  local most = decay.most(query.curve, call.now, tbl.head.newest or call.now)
+  return math.max(base, 0) * ranks.BASE_SPREAD * most < board.floor
 end
 
 -- Walks the classes whose directory members have the prefix. Returns what is left of the budget.
@@ -87,7 +88,7 @@ local function walk_part(tbl, query, factor, board, prefix, budget)
       class = most_promising(classes, board.floor)
     end
     last = page[DIRECTORY_PAGE]
-  until not last or (query.sign > 0 and rest_is_hopeless(factor, board, last))
+  until not last or (query.sign > 0 and rest_is_hopeless(tbl, query, board, last))
   return budget
 end
 

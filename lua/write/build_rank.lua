@@ -22,7 +22,8 @@ return function(tbl, args)
   end
   local following, found = next_page(tbl.rows, position, "COUNT", CHUNK)
   for i = 1, #found, 2 do
-    if found[i] ~= "" then rank_upkeep.move(tbl, id, found[i], cmsgpack.unpack(found[i + 1])) end
+    local key = found[i]
+    if key ~= "" then rank_upkeep.move(tbl, id, key, nil, cmsgpack.unpack(found[i + 1])) end
   end
   local building = head.building or {}
   building[ranks.name(args.columns)] = following ~= "0" and following or nil

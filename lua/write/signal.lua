@@ -18,7 +18,7 @@ return function(tbl, args)
   confidence = confidence + (signal - confidence) / (math.min(evidence + 1, args.cap) + 1)
   local counter = signal >= 0.5 and pro or contra
   cells[counter] = (cells[counter] or 0) + 1
-  rows.rescore(tbl, args.key, cells, field, confidence)
+  rows.put_confidence(tbl, args.key, cells, field, confidence)
   if tbl.stream then
     require("lib.events").about(tbl, args.key, cells, "confidence_update",
       { field = "s" .. field, signal = signal, new_confidence = confidence })

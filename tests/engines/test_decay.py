@@ -6,6 +6,7 @@ import pytest
 
 import ebbtide
 from ebbtide import Defaults
+from ebbtide.health import diagnose
 from ebbtide.models import ranking
 from ebbtide.recipes import tombstones
 from tests.engines.world import Note, World, assert_ranked_alike
@@ -133,6 +134,30 @@ def test_the_walk_passes_closed_records_whole(store, clock):
     clock.advance(DAY)
     query = {**Note.relevance._ranking(Note._meta), "limit": 10, "gated": True, "budget": 20}
     assert len(Note._meta.table(("a",)).call("read.top", query)) == 10
+
+
+def test_a_fresh_record_is_found_far_down_the_directory(store, clock, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_ENGINE", "server")
+    for number in range(60):
+        note = Note(agent="a", name=str(number), importance=0.9**number, relevance=clock() - DAY)
+        note.save(skip_auto_now=True)
+    assert [key for key, _ in top({"agent": "a"}, 1, rate=1.0)] == ["Note:a:0"]
+    Note.query.get(agent="a", name="40").touch("relevance")
+    assert [key for key, _ in top({"agent": "a"}, 1, rate=1.0)] == ["Note:a:40"]
+
+
+def test_a_confidence_that_is_the_base_score_moves_its_record(store, monkeypatch):
+    monkeypatch.setenv("EBBTIDE_ENGINE", "server")
+
+    class Belief(ebbtide.Model):
+        name = ebbtide.KeyField()
+        trust = ebbtide.ConfidenceField()
+        relevance = ebbtide.DecayingSortedField(base_score_field="trust")
+
+    for name, signal in (("doubted", 0.1), ("trusted", 0.9), ("mixed", 0.5)):
+        ebbtide.ConfidenceField.update_confidence(Belief.create(name=name), "trust", signal)
+    assert [one.name for one in Belief.query.top_by_decay()] == ["trusted", "mixed", "doubted"]
+    assert diagnose(store).problems == []
 
 
 @pytest.mark.parametrize(("ratio", "pretrims"), [(4, True), (3.9, False), (0, False), (-1, False)])

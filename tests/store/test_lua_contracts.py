@@ -1,12 +1,13 @@
 """Each operation's header says what its body takes."""
 
+import random
 import re
 from pathlib import Path
 
 import pytest
 
 from ebbtide import _core
-from ebbtide.store.scripts import script_for
+from ebbtide.store.scripts import script_for, traits_of
 
 LUA = Path(__file__).parents[2] / "lua"
 ARGUMENT = r"\bargs\.(\w+)"
@@ -38,6 +39,18 @@ def test_the_extension_embeds_the_current_sources():
 def test_a_script_of_every_operation_compiles(any_store):
     script = script_for(frozenset(map(name_of, OPERATIONS)))
     assert any_store._transport.client.script_load(script.source) == script.sha
+
+
+def test_scripts_of_any_size_stay_within_the_limits_of_lua(store):
+    names, rng = [name_of(path) for path in OPERATIONS], random.Random(1)
+    for chosen in [[name] for name in names] + [rng.sample(names, n) for n in range(2, 60, 2)]:
+        script = script_for(frozenset(chosen))
+        assert store._transport.client.script_load(script.source) == script.sha
+
+
+def test_every_trait_is_one_that_scripts_act_on():
+    traits = {trait for path in OPERATIONS for trait in traits_of(name_of(path))}
+    assert traits == {"bookkeeping", "headless", "unlogged", "unswept"}
 
 
 def test_only_reads_may_be_sent_twice():

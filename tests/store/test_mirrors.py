@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ebbtide
-from ebbtide import Memory, Store
+from ebbtide import Memory, Store, _core
 from ebbtide.store.table import Table
 from tests import servers
 from tests.inspection import second_client
@@ -160,6 +160,41 @@ def test_a_flush_and_a_restored_dump_are_seen():
 
         client.flushall()
         assert texts(reader) == []
+
+
+def test_a_restore_with_the_clock_behind_the_log_is_seen(store):
+    reader, writer = Memory("a"), Memory("a", store=second_client(store))
+    client, (_, side, _, log, _) = store._transport.client, reader._table.keys.keys
+    writer.remember("in the dump")
+    # An id from the far future is what a clock that has stepped back leaves behind.
+    cursor = client.xadd(log, {"r": ""}, id="9000000000000-0")
+    head = _core.unpack(client.hget(side, "head"))
+    client.hset(side, "head", _core.pack(head | {"cursor": cursor}))
+    dumps = {key: client.dump(key) for key in reader._table.keys.keys}
+    writer.remember("one future")
+    assert texts(reader) == ["in the dump", "one future"]
+    for key, value in dumps.items():
+        client.restore(key, 0, value, replace=True)
+    writer.remember("another future")
+    assert texts(reader) == ["another future", "in the dump"]
+
+
+def test_a_log_that_is_ahead_of_its_head_starts_again(store):
+    reader, writer = Memory("a"), Memory("a", store=second_client(store))
+    writer.remember("before")
+    assert texts(reader) == ["before"]
+    store._transport.client.xadd(reader._table.keys.keys[3], {"r": ""}, id="5000-0")
+    writer.remember("after")
+    assert texts(reader) == ["after", "before"]
+
+
+def test_the_log_keeps_a_count_of_changes_however_they_are_batched(store):
+    memory = Memory("a")
+    memory.remember_many(notes(6000))
+    entries = store._transport.client.xrange(memory._table.keys.keys[3])
+    counts = [int(id.partition(b"-")[0]) for id, _ in entries]
+    assert 4096 - 32 <= counts[-1] - counts[0] < 4096 + 512
+    assert len(entries) < 200
 
 
 def test_mirrors_stay_within_their_budget(store, monkeypatch):
