@@ -147,7 +147,9 @@ def change_head(store, table, **changes):
     client.hset(side, "head", _core.pack(_core.unpack(client.hget(side, "head")) | changes))
 
 
-@pytest.mark.parametrize("change", [{"serial": 0}, {"due": None}, {"graphs": []}, {"newest": 0}], ids=str)
+@pytest.mark.parametrize(
+    "change", [{"serial": 0}, {"due": None}, {"graphs": []}, {"newest": 0}], ids=str
+)
 def test_a_stale_head(filled, change):
     before = facts(filled)
     change_head(filled, Note._meta.table(("ada",)), **change)

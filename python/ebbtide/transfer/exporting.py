@@ -16,7 +16,19 @@ from ebbtide.transfer.spelling import FORMAT, checksum, spell, spell_row, to_bas
 Progress = Callable[[int], object]
 
 # The names of a head that a table keeps up itself, or that its line gives apart.
-OWN_HEAD = {"format", "epoch", "cursor", "serial", "events", "due", "ranks", "building", "newest", "graphs", "spaces"}
+OWN_HEAD = {
+    "format",
+    "epoch",
+    "cursor",
+    "serial",
+    "events",
+    "due",
+    "ranks",
+    "building",
+    "newest",
+    "graphs",
+    "spaces",
+}
 OWN_HEAD |= {"merged", "cued", "decided", "unsettled"}
 
 

@@ -15,7 +15,7 @@ from ebbtide.transfer.state import require
 # number of them, or a dict of named shapes or of `str` to one.
 _LINE = tuple(get_type_hints(Line).values())
 _MODEL = {"version": int, "lines": [_LINE], "is_partial": bool, "max_tokens": int}
-_WATERMARK = (re.compile("[0-9a-f]{16}"), re.compile(r"[0-9]{1,15}-[0-9]{1,15}"))
+_WATERMARK = (re.compile("[0-9a-f]{16}"), re.compile(r"[0-9]{1,13}-[0-9]{1,16}"))
 _ENTRY_CELLS = {CUE: tuple(get_type_hints(Change).values()), DECISION: (str, str)}
 _CODING_ROWS = {
     bookkeeping.MODELS: {"watermark": _WATERMARK, "models": {str: _MODEL}},
