@@ -1,4 +1,4 @@
-"""A linked chunk does what its modules would do under `require`, and defines no more than it must."""
+"""A linked chunk does what its modules would do under `require`, and defines only what it must."""
 
 import pytest
 

@@ -3,6 +3,7 @@
 An operation's header may have a line such as `-- traits: unswept, unlogged`:
 
 - `bookkeeping`: it is part of reading, which must go on working when the server is full.
+- `freeing`: the writes that share its script only tidy up, so a full server runs them too.
 - `unlogged`: it changes nothing that a mirror holds.
 - `unswept`: it runs while expired records wait to be swept.
 - `headless`: it gets its table as an absent one, since the head may be unreadable.
@@ -43,6 +44,7 @@ def script_for(operations: frozenset[str]) -> Bundle:
     traits = {name: traits_of(name) for name in sorted(operations)}
     writers = [name for name in traits if not name.startswith("read.")]
     grows = any(name.startswith("write.") and "bookkeeping" not in traits[name] for name in writers)
+    grows = grows and not any("freeing" in declared for declared in traits.values())
     logs = any("unlogged" not in traits[name] for name in writers)
     flags = "" if grows else " flags=allow-oom" if writers else " flags=no-writes"
     chunk, linked = linker.link(["lib.run", *traits])
