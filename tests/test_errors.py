@@ -23,6 +23,7 @@ ALLOWED = {
     "AttributeError": "has no attribute",
     # Only a mistake of ours gives this.
     "LookupError": "there is no Lua module",
+    "SyntaxError": "has a statement that defines nothing",
     # The transport turns this into one of ours, as it does a socket's.
     "OSError": "the server closed the connection",
 }
