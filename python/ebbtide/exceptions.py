@@ -190,7 +190,7 @@ class StoreUnavailable(StoreError, ConnectionError):
 
 
 class WriteUncertain(StoreUnavailable):
-    """A write was sent and its reply was lost, so it may have applied. It was not sent again."""
+    """A write may have applied, or a part of the call has. Nothing was sent again."""
 
 
 class StoreFull(StoreError):

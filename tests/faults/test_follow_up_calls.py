@@ -1,8 +1,12 @@
 """A server that fails after the text is stored must not make the write look refused."""
 
+import itertools
+import math
+
 import pytest
 
-from ebbtide import Memory, Store, StoreUnavailable
+from ebbtide import Memory, Store, StoreUnavailable, WriteUncertain
+from ebbtide.store.transport import Transport
 from tests.embedders import Words
 from tests.servers import start_server
 
@@ -51,3 +55,48 @@ def test_embedding_on_request_still_raises(server, words, memory):
     words.meanwhile = server.kill
     with pytest.raises(StoreUnavailable):
         memory.embed()
+
+
+def _state(memory):
+    return [(one.id, one.text, one.valid_until) for one in memory.entries(include_history=True)]
+
+
+WRITES = {
+    "remember": lambda memory, id: memory.remember("Lunch is at noon."),
+    "amend": lambda memory, id: memory.remember("Actually, use Postgres instead of MySQL."),
+    "ingest": lambda memory, id: memory.ingest([{"role": "user", "content": "Never use tabs."}]),
+    "update": lambda memory, id: memory.update(id, text="Always use SQLite."),
+    "correct": lambda memory, id: memory.correct(id, "Always use SQLite."),
+    "evict": lambda memory, id: memory.evict(id),
+    "forget": lambda memory, id: memory.forget(id),
+    "forget_where": lambda memory, id: memory.forget_where(tags=["db"]),
+    "erase": lambda memory, id: memory.erase(),
+}
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_an_outage_at_any_request_says_nothing_was_written_only_if_so(store, name, monkeypatch):
+    deliver, allowed = Transport._deliver, [math.inf]
+
+    def fail_later(self, *args):
+        allowed[0] -= 1
+        if allowed[0] < 0:
+            raise StoreUnavailable("gone")
+        return deliver(self, *args)
+
+    monkeypatch.setattr(Transport, "_deliver", fail_later)
+    for requests in itertools.count():
+        memory = Memory(f"bank {requests}", embedder=Words(), max_records=2)
+        (id,) = memory.remember("Always use MySQL.", tags=["db"]).ids
+        memory.set_up_mental_models()
+        before, allowed[0] = _state(memory), requests
+        try:
+            WRITES[name](memory, id)
+            is_refused = False
+        except StoreUnavailable as error:
+            is_refused = not isinstance(error, WriteUncertain)
+        was_cut, allowed[0] = allowed[0] < 0, math.inf
+        assert not is_refused or _state(memory) == before, f"after {requests} requests"
+        if not was_cut:
+            assert _state(memory) != before
+            break

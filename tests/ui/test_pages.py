@@ -202,7 +202,7 @@ def test_bad_input_names_its_cause(site, told):
         ("entry", {"id": "absent"}, 404, "has no entry 'absent'"),
         ("forgotten", {"start": -1}, 400, "whole number"),
         ("simulator", {"strategy": "magic"}, 400, "one of full-compaction"),
-        ("simulator", {"growth": "cubic"}, 400, "fixed or logarithmic"),
+        ("simulator", {"growth": "cubic"}, 400, "fixed, logarithmic"),
         ("simulator", {"coefficient": "nan"}, 400, "finite"),
         ("simulator", {"coefficient": "1,2"}, 400, "one value"),
         ("simulator", {"cycles": 10**6}, 400, "1 to 2,000"),

@@ -14,7 +14,7 @@ from ebbtide.models.saving import SavePlan
 from ebbtide.privacy.outbound import outbound_query
 from ebbtide.store import vectors_backlog
 from ebbtide.store.engines import Found
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 from ebbtide.store.table import Table
 from ebbtide.store.vectors import Space, Text
 from ebbtide.store.vectors_embedder import Embedder, EmbeddingProvider

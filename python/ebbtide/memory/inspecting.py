@@ -13,7 +13,7 @@ from ebbtide.memory.results import Entry
 from ebbtide.memory.scope import checked_id, engine_scope, equals
 from ebbtide.memory.sync_memory import Memory
 from ebbtide.recipes import tombstones
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 
 DAY = 86_400.0
 

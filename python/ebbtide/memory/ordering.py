@@ -5,7 +5,7 @@ from typing import Any
 
 from ebbtide.memory.amendments.cells import Said
 from ebbtide.models.selection import Condition
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 
 # An entry's time, and its place in the order of arrival.
 Moment = tuple[float, float]

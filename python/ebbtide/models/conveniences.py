@@ -9,6 +9,7 @@ from ebbtide.exceptions import AppendOnlyViolation, InvalidType, InvalidValue, M
 from ebbtide.models.options import Options
 from ebbtide.models.query import Query, QueryAttribute
 from ebbtide.models.saving import SavePlan
+from ebbtide.store.parts import in_parts
 from ebbtide.store.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ class Conveniences:
         return cls.bulk_delete(cls._reads().all(), batch_size)
 
     @classmethod
+    @in_parts()
     def _in_batches(
         cls, records: list[Any], batch_size: int, queue: Callable[[Any, Pipeline], object]
     ) -> int:

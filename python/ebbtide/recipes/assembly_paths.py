@@ -19,7 +19,7 @@ from ebbtide.recipes.keyword_like import is_keyword_like
 from ebbtide.retrieval.pipeline import Match, Recall
 from ebbtide.store import engines
 from ebbtide.store.engines import Found
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 from ebbtide.store.table import Table
 
 _log = logging.getLogger(__name__)

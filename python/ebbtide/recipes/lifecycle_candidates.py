@@ -10,7 +10,7 @@ from ebbtide.models import cells
 from ebbtide.models.selection import Condition
 from ebbtide.recipes.lifecycle_rules import EPISODIC, SEMANTIC, Rules
 from ebbtide.store.engines import Found
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 
 _RECENCY_SECONDS = 172_800
 _ALL = 1 << 53

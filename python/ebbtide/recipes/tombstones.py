@@ -12,6 +12,7 @@ from ebbtide.models.base import Model
 from ebbtide.models.db_key import key_text
 from ebbtide.models.options import Options
 from ebbtide.models.selection import Condition
+from ebbtide.store.parts import in_parts
 from ebbtide.store.table import Step, Table
 
 M = TypeVar("M", bound=Model)
@@ -46,7 +47,8 @@ def finish_eviction(step: Step, result: dict[str, Any]) -> int:
     """Goes on if the cap has been lowered by more than one script evicts. Returns the total."""
     evicted: int = result["evicted"]
     while result["more"]:
-        result = step.table.call(step.operation, {**step.args, "spare": result["spare"]})
+        with in_parts(begun=True):
+            result = step.table.call(step.operation, {**step.args, "spare": result["spare"]})
         evicted += result["evicted"]
     return evicted
 

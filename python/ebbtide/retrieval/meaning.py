@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ebbtide.exceptions import ProviderError
 from ebbtide.privacy.outbound import outbound_query
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 from ebbtide.store.table import Args
 from ebbtide.store.vectors import Space
 from ebbtide.store.vectors_embedder import Embedder

@@ -11,7 +11,7 @@ from ebbtide.models.options import Options
 from ebbtide.retrieval import meaning
 from ebbtide.retrieval.weights import Tuning
 from ebbtide.store.engines import Found
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 from ebbtide.store.vectors import Space
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ebbtide.constants import MAX_PIPELINE_STEPS
 from ebbtide.exceptions import EbbtideError, InvalidType, LimitExceeded
+from ebbtide.store.parts import in_parts
 from ebbtide.store.table import Step, run_together
 
 Finish = Callable[[list[Any]], Any]
@@ -24,6 +25,7 @@ class Pipeline:
     def __init__(self) -> None:
         self._writes: list[_Write] = []
 
+    @in_parts()
     def execute(self) -> list[Any]:
         """Applies the calls, and returns the result of each in the order of queueing.
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_PIPELINE_BYTES
-from ebbtide.store import names, refusals, stream_registry
+from ebbtide.store import names, parts, refusals, stream_registry
 from ebbtide.store.meanwhile import Overlap
 from ebbtide.store.names import Partition
 from ebbtide.store.scripts import script_for
@@ -126,6 +126,8 @@ def _run(
         )
         reply = _core.unpack(packed)
         if reply[1] is not False:
+            if script.logs:
+                parts.writes.count += 1
             if trail:
                 tables[0].trail = reply[2]
             return reply[0], reply[1]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ebbtide import _core
 from ebbtide.store import refusals
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 from ebbtide.store.table import Args, Step, Table, run_together
 from ebbtide.store.vectors_embedder import Embedder
 

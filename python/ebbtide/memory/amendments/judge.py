@@ -11,7 +11,7 @@ from ebbtide.conversation.statements import statements
 from ebbtide.memory.amendments.cells import AMENDS, CUE, Said
 from ebbtide.memory.amendments.likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
 from ebbtide.models.selection import Condition
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 
 # An entry that comes this near to the best says the same thing.
 _AS_GOOD = 0.85

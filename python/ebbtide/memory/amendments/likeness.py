@@ -8,7 +8,7 @@ from itertools import pairwise
 from ebbtide import _core
 from ebbtide.memory.amendments.cells import Said
 from ebbtide.models.selection import Condition
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 
 LEAST_SIMILARITY = 0.2
 

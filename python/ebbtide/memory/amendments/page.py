@@ -9,7 +9,7 @@ from ebbtide.memory.amendments.cells import AMENDERS, Said
 from ebbtide.memory.record import to_hit
 from ebbtide.memory.results import Hit
 from ebbtide.retrieval.pipeline import Match, Why
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 
 # Amendments may each change another clause, so a hit brings more than its newest.
 _MOST_BROUGHT = 4

@@ -10,7 +10,7 @@ from ebbtide import _core
 from ebbtide.memory.amendments.cells import AMENDERS, CUE, Said
 from ebbtide.memory.amendments.judge import CANDIDATES, Judge, change_of
 from ebbtide.memory.amendments.likeness import LEAST_SIMILARITY, echo, similar, terms_of, word_pairs
-from ebbtide.store.mirrors import Mirror
+from ebbtide.store.mirror import Mirror
 from ebbtide.store.table import Args
 
 # New entries are compared in groups of this many.

@@ -10,12 +10,14 @@ from ebbtide.memory.calls.editing import Editing
 from ebbtide.memory.record import METADATA, UNNAMED_THREAD
 from ebbtide.memory.results import Receipt
 from ebbtide.memory.scope import checked_id
+from ebbtide.store.parts import in_parts
 
 # What a correction takes over, so that it ranks and is in scope as the entry was.
 _INHERITED = ("importance", "tags", "pinned", "speaker", "thread", UNNAMED_THREAD)
 
 
 class Correcting(Editing):
+    @in_parts()
     def correct(self, id: str, text: str) -> Receipt:
         """Supersedes a current entry with a new text. The old one stays in history.
 
@@ -47,6 +49,7 @@ class Correcting(Editing):
             receipt.embedding_error = self._vectors.embed_new(receipt.ids)
         return receipt
 
+    @in_parts()
     def evict(self, id: str) -> None:
         """Takes a current entry out of recall, as the cap would. `restore` brings it back."""
         id = checked_id(id)

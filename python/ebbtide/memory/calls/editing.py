@@ -19,6 +19,7 @@ from ebbtide.memory.record import META, EntryRecord, to_entry
 from ebbtide.memory.results import Entry
 from ebbtide.memory.scope import Id, Ids, Scope, checked_id, engine_scope, id_list
 from ebbtide.recipes import tombstones
+from ebbtide.store.parts import in_parts
 from ebbtide.store.store import BANK_MODEL
 from ebbtide.store.table import Step
 
@@ -33,6 +34,7 @@ class Editing(Reading):
         effects.insert(0, ("write.save", {"exists": True}))
         self._change([self._step(name, id, args) for id in id_list(ids) for name, args in effects])
 
+    @in_parts()
     def update(self, /, id: Id, **changes: Unpack[drafts.Changes]) -> Entry:
         """Edits an entry in place, keeping no history, and returns it.
 
@@ -77,6 +79,7 @@ class Editing(Reading):
             raise self._not_found(id)
         return found is not None
 
+    @in_parts()
     def restore(self, id: Id) -> Entry:
         """Brings an evicted entry back, and starts its decay afresh. The cap still holds."""
         id = checked_id(id)
@@ -91,6 +94,7 @@ class Editing(Reading):
             raise NotFound(f"the entry {id!r} has not been evicted")
         return to_entry(id, row)
 
+    @in_parts()
     def forget(self, id: Id) -> bool:
         """Deletes an entry for good. Returns whether there was one.
 
@@ -99,11 +103,13 @@ class Editing(Reading):
         """
         return bool(forgetting.forget(self._table, [checked_id(id)]))
 
+    @in_parts()
     def forget_where(self, **scope: Unpack[Scope]) -> int:
         """Forgets every entry in scope, past and evicted ones too. Returns how many."""
         narrowed = engine_scope(scope, history=True, required=True)
         return forgetting.forget(self._table, forgetting.ids_in(self._table, narrowed))
 
+    @in_parts()
     def erase(self) -> int:
         """Deletes every key of the bank. Returns how many entries it held, history included.
 

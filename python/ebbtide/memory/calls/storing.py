@@ -9,12 +9,14 @@ from ebbtide.conversation.messages import read_messages
 from ebbtide.memory import drafts, turns
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.results import GitImport, Receipt
+from ebbtide.store.parts import in_parts
 
 if TYPE_CHECKING:
     from ebbtide.memory.long_turns.ingesting import Digest
 
 
 class Storing(Bank):
+    @in_parts()
     def remember(
         self,
         text: str,
@@ -38,10 +40,12 @@ class Storing(Bank):
         )
         return self._store([draft])
 
+    @in_parts()
     def remember_many(self, items: Iterable[str | Mapping[str, Any]]) -> Receipt:
         """Stores texts, or dicts of the arguments of `remember`. All are checked first."""
         return self._store(drafts.facts(self._secrets, items))
 
+    @in_parts()
     def ingest(self, messages: Iterable[object], *, thread: str | None = None) -> Receipt:
         """Stores the turns of a conversation. Ingesting them again adds nothing.
 
@@ -51,6 +55,7 @@ class Storing(Bank):
         ready = turns.drafts_of(self._secrets, self.bank, read_messages(messages), thread)
         return self._write(self._with_cues(ready))
 
+    @in_parts()
     def retain(
         self, messages: Iterable[object], *, thread: str, compact_tool_calls: bool = True
     ) -> Receipt:
@@ -64,6 +69,7 @@ class Storing(Bank):
 
         return retaining.retain(self, messages, thread, compact_tool_calls)
 
+    @in_parts()
     def import_git(
         self, directory: str | PathLike[str] = ".", *, limit: int = 300, apply: bool = False
     ) -> GitImport:
@@ -72,6 +78,7 @@ class Storing(Bank):
 
         return git_import.import_git(self, directory, limit, apply)
 
+    @in_parts()
     def ingest_turn(
         self,
         message: object,

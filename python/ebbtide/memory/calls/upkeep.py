@@ -9,6 +9,7 @@ from ebbtide.exceptions import (
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.results import MentalModel
 from ebbtide.memory.writing import Progress
+from ebbtide.store.parts import in_parts
 from ebbtide.store.vectors_backlog import Progress as BacklogProgress
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class Upkeep(Bank):
         _checks.optional_function(progress, "progress")
         return bank_file.export(self._table, file, progress)
 
+    @in_parts()
     def load(
         self, file: "File", *, agent: str | None = None, progress: Progress | None = None
     ) -> "ImportReport":
