@@ -19,7 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from ebbtide import Memory, Store
-from ebbtide.cli.readers import read_conversations
+from ebbtide.cli._readers import read_conversations
 from ebbtide.health import diagnose
 from tests import servers
 

@@ -34,7 +34,7 @@ TOPICS = {
     "Errors": "exceptions",
 }
 # Their `__all__` serves the console script and the type checker, not users.
-_NOT_API = ("ebbtide.cli", "ebbtide.models.mixin")
+_NOT_API = ("ebbtide.cli", "ebbtide.models._mixin")
 _TOPIC_OF = {package: topic for topic, packages in TOPICS.items() for package in packages.split()}
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.store import server_folder
-from ebbtide.store.private_server import PrivateServer
+from ebbtide.store._server import folder as server_folder
+from ebbtide.store._server.process import PrivateServer
 from tests import servers
 
 KINDS = ("redis", "valkey", "cluster")

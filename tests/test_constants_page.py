@@ -5,7 +5,7 @@ import re
 
 from benches import constants_page as script
 from ebbtide import Defaults
-from ebbtide.lab.tuning import knobs
+from ebbtide.lab._tuning import knobs
 
 PAGE = (script.DOCS / "constants.md").read_text("utf-8")
 ROWS = [[cell.strip() for cell in row] for row in script.ROW.findall(PAGE)]

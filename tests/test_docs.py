@@ -15,7 +15,7 @@ import click
 import pytest
 
 import ebbtide
-from ebbtide.cli.app import app
+from ebbtide.cli._app import app
 from tests.format import surface
 from tests.llm.loopback import serving
 from tests.manual import PAGES, ROOT, blocks, commands, prose_of, text_of

@@ -4,8 +4,8 @@ from itertools import product
 from pathlib import Path
 
 import ebbtide
-from ebbtide.lab import calibration
-from ebbtide.store import server_binary
+from ebbtide.lab import _calibration
+from ebbtide.store._server import binary as server_binary
 from tests import servers
 
 
@@ -25,19 +25,19 @@ def _measure(server: str, records: int, closure: str) -> dict[str, float]:
     with (
         servers.start_server(_binary(server)) as started,
         ebbtide.Store(started.url) as store,
-        calibration.gate_timer(store, records, closure) as timer,
+        _calibration.gate_timer(store, records, closure) as timer,
     ):
-        costs = {ratio: timer.pretrim_cost(ratio) for ratio in calibration.RATIOS}
+        costs = {ratio: timer.pretrim_cost(ratio) for ratio in _calibration.RATIOS}
         scans = (timer.scan(0.5, setting, gated) for gated in (True, False))
         return {
-            "crossover": calibration.crossover(costs),
-            "scan": calibration.relative_time(*scans, repeats=5),
-            "walk": calibration.relative_time(timer.walk(True), timer.walk(False), repeats=200),
+            "crossover": _calibration.crossover(costs),
+            "scan": _calibration.relative_time(*scans, repeats=5),
+            "walk": _calibration.relative_time(timer.walk(True), timer.walk(False), repeats=200),
         }
 
 
 class Crossover:
-    params = (["redis 7", "redis 8", "valkey"], [2000, 20_000], list(calibration.CLOSURES))
+    params = (["redis 7", "redis 8", "valkey"], [2000, 20_000], list(_calibration.CLOSURES))
     param_names = ("server", "records", "closure")
 
     def setup_cache(self) -> dict:

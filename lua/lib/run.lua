@@ -28,7 +28,7 @@ local function load_table(number, is_headless)
   }
 end
 
--- Takes the operations by name, and the sets of those with two traits (see store/scripts.py).
+-- Takes the operations by name, and the sets of those with two traits (see store/_scripts.py).
 return function(operations, unswept, headless)
   local clock, argv = redis.call("TIME"), ARGV
   call.now = argv[1] ~= "" and tonumber(argv[1]) or clock[1] + clock[2] / 1e6

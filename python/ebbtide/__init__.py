@@ -9,7 +9,7 @@ _HOMES = {
     "_core": "__version__",
     "compaction": "Archive compact",
     "constants": "Defaults TemporalPeriod",
-    "conversation.cues": "Cues",
+    "conversation._cues": "Cues",
     "exceptions": """
         AppendOnlyViolation CorruptData CrossPartitionError EbbtideError EmbedderMismatch
         InvalidType InvalidValue KeyMutationError LimitExceeded ModelException NotFound
@@ -38,12 +38,12 @@ _HOMES = {
     "memory": """
         Amendment AsyncMemory Context Entry GitImport Hit Memory MentalModel Receipt Scope Why
     """,
-    "memory.coding.loop": "CodingMemory",
-    "memory.long_turns.ingesting": "Digest",
+    "memory._coding.loop": "CodingMemory",
+    "memory._long_turns.ingesting": "Digest",
     "models.base": "Model",
-    "models.field": "Field",
+    "models._field": "Field",
     "models.q": "Q",
-    "models.shortcuts": """
+    "models._shortcuts": """
         AutoKeyField BooleanField BytesField DateField DatetimeField DecimalField DictField
         FloatField IndexedField IntField KeyField ListField SetField SortedField StringField
         TagField TimeField TupleField
@@ -51,10 +51,10 @@ _HOMES = {
     "privacy.never_record": "NeverRecordMixin NeverRecordVerdict scan_never_record",
     "recipes.context_assembler": "AssemblyResult ContextAssembler",
     "retrieval.embedders": "EmbeddingProvider LocalEmbedder OpenAIEmbedder configure",
-    "retrieval.reranker": "LocalReranker Reranker",
-    "store.default": "get_redis set_default_store use_store",
-    "store.pipeline": "Pipeline batch",
-    "store.store": "Store",
+    "retrieval._reranker": "LocalReranker Reranker",
+    "store._default": "get_redis set_default_store use_store",
+    "store._pipeline": "Pipeline batch",
+    "store._store": "Store",
     "streams": "StreamConsumer",
 }
 
@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     from ebbtide._core import __version__
     from ebbtide.compaction import Archive, compact
     from ebbtide.constants import Defaults, TemporalPeriod
-    from ebbtide.conversation.cues import Cues
+    from ebbtide.conversation._cues import Cues
     from ebbtide.exceptions import (
         AppendOnlyViolation,
         CorruptData,
@@ -125,12 +125,10 @@ if TYPE_CHECKING:
         Scope,
         Why,
     )
-    from ebbtide.memory.coding.loop import CodingMemory
-    from ebbtide.memory.long_turns.ingesting import Digest
-    from ebbtide.models.base import Model
-    from ebbtide.models.field import Field
-    from ebbtide.models.q import Q
-    from ebbtide.models.shortcuts import (
+    from ebbtide.memory._coding.loop import CodingMemory
+    from ebbtide.memory._long_turns.ingesting import Digest
+    from ebbtide.models._field import Field
+    from ebbtide.models._shortcuts import (
         AutoKeyField,
         BooleanField,
         BytesField,
@@ -150,18 +148,20 @@ if TYPE_CHECKING:
         TimeField,
         TupleField,
     )
+    from ebbtide.models.base import Model
+    from ebbtide.models.q import Q
     from ebbtide.privacy.never_record import NeverRecordMixin, NeverRecordVerdict, scan_never_record
     from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
+    from ebbtide.retrieval._reranker import LocalReranker, Reranker
     from ebbtide.retrieval.embedders import (
         EmbeddingProvider,
         LocalEmbedder,
         OpenAIEmbedder,
         configure,
     )
-    from ebbtide.retrieval.reranker import LocalReranker, Reranker
-    from ebbtide.store.default import get_redis, set_default_store, use_store
-    from ebbtide.store.pipeline import Pipeline, batch
-    from ebbtide.store.store import Store
+    from ebbtide.store._default import get_redis, set_default_store, use_store
+    from ebbtide.store._pipeline import Pipeline, batch
+    from ebbtide.store._store import Store
     from ebbtide.streams import StreamConsumer
 else:
     __getattr__, __dir__ = _lazy.exports(__name__, _HOMES)

@@ -10,11 +10,11 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import Memory, NotFound
-from ebbtide.claims import recallable as shown
-from ebbtide.cli.app import app
+from ebbtide.claims import _recallable as shown
+from ebbtide.cli._app import app
 from ebbtide.extraction import RuleResolver, RuleVerdict, TurnContext, audit_claim, audit_turn
 from ebbtide.health import diagnose
-from ebbtide.memory.record import SCHEMA
+from ebbtide.memory._record import SCHEMA
 from ebbtide.recipes import DefaultMemory
 from ebbtide.recipes import ProvenanceJournal as Journal
 from ebbtide.recipes.reconciliation import TextJudge, reconcile_entry, reconcile_pending, replay

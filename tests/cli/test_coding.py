@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import CodingMemory, Store
-from ebbtide.cli.app import app
-from ebbtide.lab import coding_tasks
-from ebbtide.lab.coding import run
+from ebbtide.cli._app import app
+from ebbtide.lab import _coding_tasks
+from ebbtide.lab._coding import run
 from tests.inspection import keys_of
 
 
@@ -71,5 +71,5 @@ def test_the_evaluation_passes_and_leaves_nothing(ebbtide, store):
 
 def test_the_evaluation_fails_without_amendments(ebbtide, monkeypatch):
     monkeypatch.setattr("ebbtide.Memory._cue", lambda *_: None)
-    monkeypatch.setattr("ebbtide.lab.coding.TASKS", {"one": coding_tasks.final_state})
+    monkeypatch.setattr("ebbtide.lab._coding.TASKS", {"one": _coding_tasks.final_state})
     assert not run(None, halves=())["passed"]

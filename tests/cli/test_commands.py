@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from ebbtide import Memory, Store, StoreError
-from ebbtide.cli.app import main
+from ebbtide.cli._app import main
 from tests.inspection import keys_of
 
 
@@ -174,6 +174,6 @@ def test_an_unfinished_erasure_says_what_to_do(in_process, monkeypatch):
     def fail(_):
         raise StoreError("the rewrite failed")
 
-    monkeypatch.setattr("ebbtide.store.transport.Transport.purge_files", fail)
+    monkeypatch.setattr("ebbtide.store._transport.delivery.Transport.purge_files", fail)
     code, message = in_process("erase", "--yes")
     assert code == 1 and "the rewrite failed" in message and "erase again" in message

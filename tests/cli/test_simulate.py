@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import Store
-from ebbtide.cli.app import app
-from ebbtide.cli.lab.simulate_transcript import read_turns
+from ebbtide.cli._app import app
+from ebbtide.cli._lab.simulate_transcript import read_turns
 from tests.compaction.chats import SHAPES, chat
 
 

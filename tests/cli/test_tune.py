@@ -15,13 +15,13 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import Defaults, EbbtideError, Memory, Store, StoreUnavailable
-from ebbtide.cli.lab.tune import tune
-from ebbtide.lab.sets import Case
-from ebbtide.lab.tuning import feedback, fixed, generated, knobs, study
-from ebbtide.lab.tuning.recall import RecallSweep, split
-from ebbtide.lab.tuning.server import throwaway_server
-from ebbtide.lab.tuning.trial import Scenario
-from ebbtide.retrieval.weights import default_weights, load_weights
+from ebbtide.cli._lab.tune import tune
+from ebbtide.lab._sets import Case
+from ebbtide.lab._tuning import feedback, fixed, generated, knobs, study
+from ebbtide.lab._tuning.recall import RecallSweep, split
+from ebbtide.lab._tuning.server import throwaway_server
+from ebbtide.lab._tuning.trial import Scenario
+from ebbtide.retrieval._weights import default_weights, load_weights
 from tests import servers
 from tests.cli.test_commands import run
 
@@ -104,7 +104,7 @@ def test_the_ratchet_writes_a_file_that_loads_and_edits_nothing(call, out, monke
     monkeypatch.setattr(generated, "TRAINING", 2)
     grids = {"CO_OCCURRENCE_INITIAL_WEIGHT": (0.3, 0.5, 0.7), "delta": (0.1, 0.2, 0.3)}
     monkeypatch.setitem(knobs.GROUPS, "2", [knobs.Knob(*item) for item in grids.items()])
-    monkeypatch.setattr("ebbtide.lab.tuning.analysis.CLIFF", 2)
+    monkeypatch.setattr("ebbtide.lab._tuning.analysis.CLIFF", 2)
     shown, results = call("--ratchet", "--tier", "2")
     ratchet = results["ratchet"]
     assert not set(ratchet["training"]) & set(ratchet["validation"])

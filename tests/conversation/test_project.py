@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ebbtide.conversation.project import project_bank
+from ebbtide.conversation._project import project_bank
 
 
 def git(folder, *arguments):

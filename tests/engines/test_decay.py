@@ -7,8 +7,8 @@ import pytest
 import ebbtide
 from ebbtide import Defaults
 from ebbtide.health import diagnose
-from ebbtide.models import ranking
-from ebbtide.recipes import tombstones
+from ebbtide.models import _ranking
+from ebbtide.recipes import _tombstones
 from tests.engines.world import Note, World, assert_ranked_alike
 from tests.reference import ranking as reference
 from tests.reference.ranking import DAY, Record
@@ -17,7 +17,7 @@ from tests.reference.ranking import DAY, Record
 def top(terms, limit, rate=None, base=None, as_of=None):
     """What `top_by_decay` returns, with the scores that it leaves out."""
     selection = Note.query.filter(**terms)._selection()
-    located = ranking.top_by_decay(selection, None, limit, (rate, base), as_of)
+    located = _ranking.top_by_decay(selection, None, limit, (rate, base), as_of)
     return [found[:2] for _, found in located]
 
 
@@ -65,7 +65,7 @@ def test_eviction_takes_the_ranking_from_its_other_end(store, clock, seed):
     worst_first = reference.best(world.records.values(), score, len(world.records))[::-1]
     table = Note._meta.table((world.agent,))
 
-    step = tombstones.eviction(table, Note._meta, len(world.records) - 12, spare="")
+    step = _tombstones.eviction(table, Note._meta, len(world.records) - 12, spare="")
     table.call(step.operation, step.args)
 
     stones = table.call("read.tombstones", {"limit": -1})[::-1]

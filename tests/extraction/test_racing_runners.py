@@ -9,7 +9,7 @@ import pytest
 
 from ebbtide import Defaults
 from ebbtide.extraction import DecisionLog, Resolution, ResolutionRecord
-from ebbtide.store.transport import Transport
+from ebbtide.store._transport.delivery import Transport
 from tests.claims.helpers import audited, classes, entries, judge, recallable
 
 TURNS = {f"turn-{n}": f"The shelf holds box{n}. Really?" for n in range(200)}

@@ -7,9 +7,9 @@ import time
 from contextlib import contextmanager, nullcontext
 
 from ebbtide import Memory, Store
-from ebbtide.store import server_journal
-from ebbtide.store.private_server import PrivateServer
-from ebbtide.store.transport_channel import pack_command
+from ebbtide.store._server import journal as server_journal
+from ebbtide.store._server.process import PrivateServer
+from ebbtide.store._transport.channel import pack_command
 from tests import servers
 from tests.faults.clients import BANKS
 from tests.servers import wait_until

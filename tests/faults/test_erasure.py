@@ -12,8 +12,8 @@ import pytest
 import ebbtide
 from ebbtide import Memory, Store
 from ebbtide.recipes import DefaultMemory
-from ebbtide.store import private_server
-from ebbtide.store.transport import Transport
+from ebbtide.store._server import process as private_server
+from ebbtide.store._transport.delivery import Transport
 from tests import servers
 from tests.format import specimen
 from tests.inspection import holds, keys_of

@@ -7,9 +7,9 @@ import os
 
 import pytest
 
-from ebbtide.store import mirrors
-from ebbtide.store.transport import Transport
-from ebbtide.store.transport_errors import Lost
+from ebbtide.store._mirror import Mirror
+from ebbtide.store._transport.delivery import Transport
+from ebbtide.store._transport.errors import Lost
 from tests import servers
 from tests.faults import sites
 from tests.faults.clients import BANKS, LOOKS_PER_CYCLE, Tally
@@ -74,8 +74,8 @@ def test_the_run_catches_a_client_that_resends_writes(tmp_path, monkeypatch):
 
 
 def test_the_run_catches_a_mirror_that_does_not_follow(tmp_path, monkeypatch):
-    sync = mirrors.Mirror._sync
-    monkeypatch.setattr(mirrors.Mirror, "_sync", lambda self: self.loaded or sync(self))
+    sync = Mirror._sync
+    monkeypatch.setattr(Mirror, "_sync", lambda self: self.loaded or sync(self))
     kinds = Run(sites.Proxied(), tmp_path, SEED).play(1, ["flush_scripts"]).kinds()
     assert kinds == {"stale", "diverged"}
 

@@ -6,7 +6,7 @@ import math
 import pytest
 
 from ebbtide import Memory, Store, StoreUnavailable, WriteUncertain
-from ebbtide.store.transport import Transport
+from ebbtide.store._transport.delivery import Transport
 from tests.embedders import Words
 from tests.servers import start_server
 

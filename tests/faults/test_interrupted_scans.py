@@ -4,7 +4,7 @@ import pytest
 
 import ebbtide
 from ebbtide import DecayingSortedField, FloatField, KeyField, Memory, Model, Store
-from ebbtide.store.table import Table
+from ebbtide.store._table import Table
 from tests import servers
 
 ROWS = 3000

@@ -11,11 +11,11 @@ from ebbtide.recipes import (
     MemoryLifecycle,
     PolicyEntry,
     ProvenanceJournal,
-    tombstones,
+    _tombstones,
 )
 from ebbtide.recipes.policy_cache import crystallization_handler
-from ebbtide.store.table import run_together
-from ebbtide.streams.group import Group
+from ebbtide.store._table import run_together
+from ebbtide.streams._group import Group
 from tests.inspection import holds
 
 DAY = 86_400
@@ -145,7 +145,7 @@ def fill_model(clock):
     _note("secret", "Off the record: a surprise party.")
 
     table = Note._meta.table(("ada",))
-    run_together([tombstones.eviction(table, Note._meta, 5, tea.pk)])
+    run_together([_tombstones.eviction(table, Note._meta, 5, tea.pk)])
     MemoryLifecycle(Note, "relevance", None).tombstone(_note("stale", "Ada had a cold."))
     group = Group("stream:notes", "readers")
     group.acknowledge(group.take(3, 60)[:2])

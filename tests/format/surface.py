@@ -13,9 +13,9 @@ import click
 
 import ebbtide
 from ebbtide import constants
-from ebbtide.cli.app import app
-from ebbtide.integrations import mcp_server
-from ebbtide.ui.app import create_app
+from ebbtide.cli._app import app
+from ebbtide.integrations import _mcp_server
+from ebbtide.ui._app import create_app
 
 PINNED = Path(__file__).with_name("surface.json")
 
@@ -29,7 +29,7 @@ _INTERNAL = {
     "ClaimClass": {"keywords", "local_id", "revision", "slots", "statement"},
     "ClaimMembership": {"restates"},
 }
-_PRIVATE = ("ebbtide.cli", "ebbtide.models.mixin")
+_PRIVATE = ("ebbtide.cli", "ebbtide.models._mixin")
 _PROTOCOLS = ("__iter__", "__aiter__", "__len__", "__enter__", "__call__")
 _KINDS = dict(
     zip(inspect._ParameterKind, ("position", "either", "*", "keyword", "**"), strict=True)
@@ -105,7 +105,7 @@ def _commands(command, words):
 
 def _tools():
     """As an MCP client is told of them."""
-    server = mcp_server.build(ebbtide.Memory("unused"), 1)
+    server = _mcp_server.build(ebbtide.Memory("unused"), 1)
     for tool in asyncio.run(server.list_tools()):
         arguments = tool.input_schema["properties"]
         defaults = {

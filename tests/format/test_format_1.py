@@ -7,7 +7,7 @@ import pytest
 
 from ebbtide import Memory, Store, streams
 from ebbtide.health import diagnose
-from ebbtide.store.transport import Transport
+from ebbtide.store._transport.delivery import Transport
 from ebbtide.transfer import load_model
 from tests.format import hook_files, kinds, second_bank, specimen, third_bank
 from tests.format.fixtures import BANKS, FOLDER, fill, observe, restore

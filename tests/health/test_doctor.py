@@ -8,7 +8,7 @@ import pytest
 
 from ebbtide import CorruptData, InvalidValue, Memory, Store, StoreUnavailable, _core
 from ebbtide.health import diagnose
-from ebbtide.transfer.spelling import unspell
+from ebbtide.transfer._spelling import unspell
 from tests import servers
 from tests.cli.test_commands import as_json, run
 from tests.embedders import Words

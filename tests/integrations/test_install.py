@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import InvalidValue, UnreadableFile
-from ebbtide.cli.app import app
-from ebbtide.integrations.claude_code import installing
+from ebbtide.cli._app import app
+from ebbtide.integrations._claude_code import installing
 from tests.integrations.claude_code import environment
 
 EVENTS = {"SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"}

@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import Memory
-from ebbtide.cli.app import app
-from ebbtide.lab.calibration import CLOSURES, CalibrationSample, crossover, gate_timer
+from ebbtide.cli._app import app
+from ebbtide.lab._calibration import CLOSURES, CalibrationSample, crossover, gate_timer
 
 
 @pytest.mark.parametrize(

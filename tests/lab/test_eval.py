@@ -12,11 +12,11 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import InvalidValue, Memory, ProviderError, UnreadableFile, _core
-from ebbtide.cli.app import app
-from ebbtide.cli.lab.eval_sets import read_set
-from ebbtide.lab import metrics
-from ebbtide.lab.arms import Arm
-from ebbtide.lab.bench import Bench
+from ebbtide.cli._app import app
+from ebbtide.cli._lab.eval_sets import read_set
+from ebbtide.lab import _metrics
+from ebbtide.lab._arms import Arm
+from ebbtide.lab._bench import Bench
 from tests.embedders import Words
 from tests.inspection import keys_of
 from tests.reference.recall import bm25
@@ -68,7 +68,7 @@ def plain_bm25(case, question):
     documents = {e["id"]: terms(f"{e.get('speaker', '')}: {e['text']}") for e in entries}
     scores = bm25(documents, set(terms(question["question"])))
     ids = sorted(filter(scores.get, reversed(scores)), key=scores.get, reverse=True)
-    return metrics.measures(ids, frozenset(question["evidence"]))
+    return _metrics.measures(ids, frozenset(question["evidence"]))
 
 
 def test_no_kind_of_everyday_question_does_worse_than_plain_bm25(run):
@@ -219,7 +219,7 @@ def test_a_model_that_fails_on_a_question_stops_the_run(run, write, store, role)
     [
         (["eval", str(EVERYDAY)], "ebbtide.Memory.recall"),
         (["demo"], "ebbtide.Memory.recall"),
-        (["calibrate", "--records", "200"], "ebbtide.lab.calibration.relative_time"),
+        (["calibrate", "--records", "200"], "ebbtide.lab._calibration.relative_time"),
         (["eval", "stressor", "--form", "basic", "--embedder", "none"], "ebbtide.Memory.recall"),
         (
             ["eval", "compaction", str(EVERYDAY), "--window", "200", "--strategy", "lcm-subagent"],

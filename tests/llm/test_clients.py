@@ -9,7 +9,7 @@ from ebbtide import Defaults, ProviderError, _extras
 from ebbtide.exceptions import MissingExtra
 from ebbtide.extraction import DecisionLog, TurnContext, WindowTurn
 from ebbtide.llm import AnthropicClient, OpenAIClient
-from ebbtide.llm.calls import Question
+from ebbtide.llm._calls import Question
 from ebbtide.recipes.reconciliation import judge_sameness
 from tests.claims.helpers import Scripted, audited, entries, recallable
 from tests.llm.loopback import FAULTS, serving

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import Cues, InvalidType, InvalidValue, Memory, NotFound, StoreUnavailable
-from ebbtide.memory.amendments import reach, settling
-from ebbtide.memory.amendments.judge import change_of
+from ebbtide.memory._amendments import reach, settling
+from ebbtide.memory._amendments.judge import change_of
 from tests.conftest import DAY
 from tests.inspection import holds, second_client
 

@@ -1,7 +1,7 @@
 import pytest
 
-from ebbtide.memory.coding.loop import CodingMemory
-from ebbtide.retrieval.budget import estimate_tokens
+from ebbtide.memory._coding.loop import CodingMemory
+from ebbtide.retrieval._budget import estimate_tokens
 from tests.inspection import keys_of
 
 

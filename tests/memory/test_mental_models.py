@@ -3,8 +3,8 @@ import random
 import pytest
 
 from ebbtide import InvalidValue, Memory
-from ebbtide.memory.mental_models import upkeep
-from ebbtide.retrieval.budget import estimate_tokens
+from ebbtide.memory._mental_models import upkeep
+from ebbtide.retrieval._budget import estimate_tokens
 from tests.inspection import holds
 
 

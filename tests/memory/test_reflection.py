@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import CodingMemory, Defaults, ProviderError
-from ebbtide.cli.app import app
+from ebbtide.cli._app import app
 from ebbtide.health import diagnose
 from ebbtide.memory.reflection import Reflector
 from tests import inspection

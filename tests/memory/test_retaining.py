@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import InvalidValue, Memory, StoreUnavailable
-from ebbtide.conversation.tools import transcript_messages
-from ebbtide.memory import writing
+from ebbtide.conversation._tools import transcript_messages
+from ebbtide.memory import _writing
 from tests.inspection import dump, holds, keys_of, second_client
 
 THREAD = "session:claude-code:one"
@@ -133,7 +133,7 @@ def test_a_reply_seen_before_its_transcript_line_is_stored_once(memory, later):
 
 def test_an_interrupted_retain_leaves_no_cursor_ahead_of_its_entries(memory, monkeypatch):
     session = [user(f"Message {number}.") for number in range(450)]
-    run, calls = writing.run_capped, []
+    run, calls = _writing.run_capped, []
 
     def fail_third(steps, meanwhile):
         calls.append(steps)
@@ -141,7 +141,7 @@ def test_an_interrupted_retain_leaves_no_cursor_ahead_of_its_entries(memory, mon
             raise StoreUnavailable("gone")
         return run(steps, meanwhile)
 
-    monkeypatch.setattr(writing, "run_capped", fail_third)
+    monkeypatch.setattr(_writing, "run_capped", fail_third)
     with pytest.raises(StoreUnavailable):
         memory.retain(session, thread=THREAD)
     assert memory.retain(session, thread=THREAD).stored == 50

@@ -4,8 +4,8 @@ import dataclasses
 import inspect
 
 from ebbtide import AsyncMemory, Entry, Hit, Memory
-from ebbtide.memory.bank import Options
-from ebbtide.memory.drafts import Changes, entry_id
+from ebbtide.memory._bank import Options
+from ebbtide.memory._drafts import Changes, entry_id
 
 
 def keywords(function):

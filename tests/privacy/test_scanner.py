@@ -7,7 +7,7 @@ import pytest
 
 from ebbtide.constants import Defaults
 from ebbtide.privacy import NeverRecordVerdict, scan_never_record
-from ebbtide.privacy.scanner import redact, scan_key, scan_value
+from ebbtide.privacy._scanner import redact, scan_key, scan_value
 from tests.privacy.made_up import ALNUM, URL_SAFE, VENDORS, Secrets, boundary, wrapped
 from tests.reference.entropy import bits_per_character
 

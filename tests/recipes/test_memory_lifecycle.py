@@ -24,7 +24,7 @@ from ebbtide import (
     WriteFilterMixin,
 )
 from ebbtide.recipes import DefaultMemory, LifecycleState, MemoryLifecycle, Tombstone
-from ebbtide.recipes.lifecycle_tick import Tick
+from ebbtide.recipes._lifecycle_tick import Tick
 from tests import inspection
 
 HOUR, DAY = 3600, 86_400

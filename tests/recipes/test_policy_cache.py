@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ebbtide import Defaults, InvalidType, InvalidValue, LimitExceeded, StreamConsumer, streams
-from ebbtide.recipes import PolicyEntry, policy_counting, update_q_value
+from ebbtide.recipes import PolicyEntry, _policy_counting, update_q_value
 from ebbtide.recipes.policy_cache import (
     crystallization_handler,
     initialize_q_value,
@@ -78,7 +78,7 @@ def test_an_id_counts_once_in_any_order(store, form):
 
 
 def test_memory_is_bounded_and_a_replay_still_counts_nothing(store):
-    total = 2 * policy_counting.WINDOW + 500
+    total = 2 * _policy_counting.WINDOW + 500
     with Defaults.override(MIN_EVENTS_FOR_CRYSTALLIZATION=total + 1):
         for _ in range(2):
             for start in range(0, total, 500):
@@ -87,7 +87,7 @@ def test_memory_is_bounded_and_a_replay_still_counts_nothing(store):
         send([total])
     assert counted(total + 1)
     index = dump(store)[PolicyEntry.query.all()[0]._table.keys.keys[2]]
-    assert sum(member.startswith(b"w") for member in index) == policy_counting.WINDOW
+    assert sum(member.startswith(b"w") for member in index) == _policy_counting.WINDOW
 
 
 def test_a_policy_made_by_hand_is_the_one_policy_until_it_moves_or_goes(store):

@@ -15,7 +15,7 @@ from ebbtide import (
     StringField,
     WriteFilterMixin,
 )
-from ebbtide.conversation.messages import text_of
+from ebbtide.conversation._messages import text_of
 from ebbtide.extraction import AbstractExtractionProvider, ExtractedFact, RawTurnExtractionProvider
 from ebbtide.recipes import DefaultMemory, SubconsciousMemory
 from tests import inspection

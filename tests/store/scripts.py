@@ -1,6 +1,6 @@
 """Small scripts for the transport's tests."""
 
-from ebbtide.store.transport import KeySet, Script
+from ebbtide.store._transport.delivery import KeySet, Script
 
 KEY = b"{k}"
 KEYS = KeySet(KEY)

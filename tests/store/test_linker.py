@@ -2,7 +2,7 @@
 
 import pytest
 
-from ebbtide.store import linker
+from ebbtide.store import _linker
 
 MODULES = {
     "sample.counter": """-- Counts.
@@ -51,14 +51,14 @@ end
 
 @pytest.fixture(autouse=True)
 def modules(monkeypatch):
-    source_of = linker.source_of
-    monkeypatch.setattr(linker, "source_of", lambda name: MODULES.get(name) or source_of(name))
+    source_of = _linker.source_of
+    monkeypatch.setattr(_linker, "source_of", lambda name: MODULES.get(name) or source_of(name))
 
 
 @pytest.mark.parametrize("most_locals", [150, 0])
 def test_modules_share_their_state_however_they_are_linked(store, monkeypatch, most_locals):
-    monkeypatch.setattr(linker, "_MOST_LOCALS", most_locals)
-    chunk, linked = linker.link(["sample.eager", "sample.lazy"])
+    monkeypatch.setattr(_linker, "_MOST_LOCALS", most_locals)
+    chunk, linked = _linker.link(["sample.eager", "sample.lazy"])
     eager, lazy = linked.values()
     source = f"{chunk}return {{ ({lazy})(1), ({eager})(), ({lazy})(2) }}"
     assert store._transport.client.eval(source, 0) == [
@@ -71,4 +71,4 @@ def test_modules_share_their_state_however_they_are_linked(store, monkeypatch, m
 
 def test_a_statement_that_defines_nothing_is_refused():
     with pytest.raises(SyntaxError, match=r"sample\.broken"):
-        linker.link(["sample.broken"])
+        _linker.link(["sample.broken"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ebbtide import _core
-from ebbtide.store.scripts import script_for, traits_of
+from ebbtide.store._scripts import script_for, traits_of
 
 LUA = Path(__file__).parents[2] / "lua"
 ARGUMENT = r"\bargs\.(\w+)"

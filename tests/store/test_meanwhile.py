@@ -1,8 +1,8 @@
 import pytest
 
 from ebbtide import BM25Field, CoOccurrenceField, KeyField, Model, Store, StringField, use_store
-from ebbtide.store.meanwhile import Meanwhile
-from ebbtide.store.table import run_together
+from ebbtide.store._meanwhile import Meanwhile
+from ebbtide.store._table import run_together
 
 
 class Jot(Model):

@@ -8,7 +8,7 @@ import pytest
 
 import ebbtide
 from ebbtide import Memory, Store, _core
-from ebbtide.store.table import Table
+from ebbtide.store._table import Table
 from tests import servers
 from tests.inspection import second_client
 

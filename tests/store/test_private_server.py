@@ -13,9 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide.exceptions import InvalidValue, StoreUnavailable
-from ebbtide.store import private_server, server_folder
-from ebbtide.store.private_server import ensure_running, status, stop
-from ebbtide.store.transport import Transport
+from ebbtide.store._server import folder as server_folder
+from ebbtide.store._server import process as private_server
+from ebbtide.store._server.process import ensure_running, status, stop
+from ebbtide.store._transport.delivery import Transport
 from tests import servers
 from tests.servers import wait_until
 from tests.store.scripts import ADD, GET, KEY, KEYS
@@ -23,7 +24,7 @@ from tests.store.scripts import ADD, GET, KEY, KEYS
 pytestmark = pytest.mark.usefixtures("private_home")
 
 CLIENT = """
-from ebbtide.store.transport import Transport
+from ebbtide.store._transport.delivery import Transport
 print("ready", flush=True)
 input()
 print(Transport(None).command(b"n", b"INCR", b"n", writes=True))

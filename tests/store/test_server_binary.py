@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from ebbtide.exceptions import StoreUnavailable
-from ebbtide.store import private_server, server_binary
-from ebbtide.store.transport import Transport
+from ebbtide.store._server import binary as server_binary
+from ebbtide.store._server import process as private_server
+from ebbtide.store._transport.delivery import Transport
 from tests import servers
 from tests.store.scripts import ADD, KEYS
 

@@ -3,7 +3,7 @@
 import pytest
 from hiredis import pack_command
 
-from ebbtide.store.server_journal import cut_torn_tail
+from ebbtide.store._server.journal import cut_torn_tail
 
 MULTI, EXEC = pack_command((b"MULTI",)), pack_command((b"EXEC",))
 # Values that look like the file's own framing, or like what a power cut leaves.

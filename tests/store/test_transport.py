@@ -9,7 +9,7 @@ import pytest
 import redis
 
 from ebbtide.exceptions import InvalidValue, StoreError
-from ebbtide.store.transport import KeySet, Script, Transport
+from ebbtide.store._transport.delivery import KeySet, Script, Transport
 from tests.store.scripts import ADD, ECHO
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide.exceptions import StoreError, StoreUnavailable, WriteUncertain
-from ebbtide.store.transport import KeySet, Transport
+from ebbtide.store._transport.delivery import KeySet, Transport
 from tests import servers
 from tests.servers import refusals, start_cluster, wait_until
 from tests.store.scripts import ADD, ADD_TO_ALL, GET, KEY, KEYS

@@ -23,7 +23,7 @@ import ebbtide
 from ebbtide import cli
 
 # What is left out needs an extra, whose own imports are not ours to judge.
-left_out = ("__main__", "server_download", "embedders.", "integrations.", "lab.")
+left_out = ("__main__", "_server.download", "embedders.", "integrations.", "lab.")
 for found in pkgutil.walk_packages(ebbtide.__path__, "ebbtide."):
     if not any(part in found.name for part in left_out):
         importlib.import_module(found.name)

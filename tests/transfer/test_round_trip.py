@@ -9,10 +9,10 @@ import pytest
 import ebbtide
 from ebbtide import AsyncMemory, Memory, StoreError, _core
 from ebbtide.health import diagnose
-from ebbtide.memory.amendments import settling
+from ebbtide.memory._amendments import settling
 from ebbtide.recipes import PolicyEntry
-from ebbtide.store.table import Schema
-from ebbtide.streams.group import Group
+from ebbtide.store._table import Schema
+from ebbtide.streams._group import Group
 from tests.cli.test_commands import as_json, run
 from tests.format.specimen import DAY, ODD_VALUES, Letters, Note, fill
 from tests.inspection import dump, holds

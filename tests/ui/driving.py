@@ -10,8 +10,8 @@ from jinja2 import MemcachedBytecodeCache
 from playwright.sync_api import sync_playwright
 
 from ebbtide import Memory
-from ebbtide.ui.app import create_app
-from ebbtide.ui.server import Server
+from ebbtide.ui._app import create_app
+from ebbtide.ui._server import Server
 
 # Each test has an app of its own, and would compile the templates again.
 _CODE = {}

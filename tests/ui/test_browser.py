@@ -7,10 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from ebbtide import Memory
-from ebbtide.compaction.rules import STRATEGIES
-from ebbtide.lab.compaction.conversations import made_up
-from ebbtide.lab.compaction.parameters import Parameters
-from ebbtide.lab.compaction.simulator import simulate
+from ebbtide.compaction._rules import STRATEGIES
+from ebbtide.lab._compaction.conversations import made_up
+from ebbtide.lab._compaction.parameters import Parameters
+from ebbtide.lab._compaction.simulator import simulate
 from tests.ui.driving import chromium, chromium_path
 
 BANK = "harbour-api"

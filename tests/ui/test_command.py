@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from ebbtide import Memory
-from ebbtide.ui.app import create_app
-from ebbtide.ui.server import Server
+from ebbtide.ui._app import create_app
+from ebbtide.ui._server import Server
 from tests import servers
 from tests.ui.requesting import Client
 

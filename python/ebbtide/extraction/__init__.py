@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from ebbtide import _lazy
 
 _HOMES = {
-    "audit": "audit_claim audit_turn",
+    "_audit": "audit_claim audit_turn",
     "candidates": "Candidate generate_candidates",
     "decision_log": "AuditableExtractionConfig DecisionLog DecisionRecord Metrics",
-    "providers": """
+    "_providers": """
         AbstractExtractionProvider ExtractedFact HeuristicExtractionProvider
         RawTurnExtractionProvider
     """,
@@ -17,25 +17,27 @@ _HOMES = {
         resolve_references
     """,
     "resolution_log": "ResolutionLog ResolutionRecord",
-    "rule_resolver": "RuleResolver",
-    "rule_verdict": "RuleVerdict",
+    "_rule_resolver": "RuleResolver",
+    "_rule_verdict": "RuleVerdict",
     "verdict": "ReasonCode Verdict VerdictResult llm_verdict",
 }
 
 if TYPE_CHECKING:
-    from ebbtide.extraction.audit import audit_claim, audit_turn
+    from ebbtide.extraction._audit import audit_claim, audit_turn
+    from ebbtide.extraction._providers import (
+        AbstractExtractionProvider,
+        ExtractedFact,
+        HeuristicExtractionProvider,
+        RawTurnExtractionProvider,
+    )
+    from ebbtide.extraction._rule_resolver import RuleResolver
+    from ebbtide.extraction._rule_verdict import RuleVerdict
     from ebbtide.extraction.candidates import Candidate, generate_candidates
     from ebbtide.extraction.decision_log import (
         AuditableExtractionConfig,
         DecisionLog,
         DecisionRecord,
         Metrics,
-    )
-    from ebbtide.extraction.providers import (
-        AbstractExtractionProvider,
-        ExtractedFact,
-        HeuristicExtractionProvider,
-        RawTurnExtractionProvider,
     )
     from ebbtide.extraction.resolution import (
         Reference,
@@ -48,8 +50,6 @@ if TYPE_CHECKING:
         resolve_references,
     )
     from ebbtide.extraction.resolution_log import ResolutionLog, ResolutionRecord
-    from ebbtide.extraction.rule_resolver import RuleResolver
-    from ebbtide.extraction.rule_verdict import RuleVerdict
     from ebbtide.extraction.verdict import ReasonCode, Verdict, VerdictResult, llm_verdict
 else:
     __getattr__, __dir__ = _lazy.exports(__name__, _HOMES)

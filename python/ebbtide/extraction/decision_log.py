@@ -9,7 +9,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide.claims.entries import CANDIDATE_TAG, JournalEntry, checked_agent, entry_key
+from ebbtide.claims._entries import CANDIDATE_TAG, JournalEntry, checked_agent, entry_key
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import (
     InvalidType,
@@ -18,8 +18,7 @@ from ebbtide.exceptions import (
     RecordChanged,
     StoreError,
 )
-from ebbtide.extraction.candidates import Candidate, checked_candidate
-from ebbtide.extraction.decisions import (
+from ebbtide.extraction._decisions import (
     DecisionRecord,
     Metrics,
     decision_step,
@@ -27,13 +26,14 @@ from ebbtide.extraction.decisions import (
     measure,
     row_for,
 )
-from ebbtide.extraction.references import Resolution
+from ebbtide.extraction._references import Resolution
+from ebbtide.extraction.candidates import Candidate, checked_candidate
 from ebbtide.extraction.resolution_log import ResolutionLog, resolution_steps
 from ebbtide.extraction.verdict import ReasonCode, Verdict
-from ebbtide.store import refusals
-from ebbtide.store.default import get_redis
-from ebbtide.store.pipeline import Pipeline, enqueue, nothing
-from ebbtide.store.table import Step, run_together
+from ebbtide.store import _refusals
+from ebbtide.store._default import get_redis
+from ebbtide.store._pipeline import Pipeline, enqueue, nothing
+from ebbtide.store._table import Step, run_together
 
 __all__ = [
     "AuditableExtractionConfig",
@@ -189,7 +189,7 @@ class _Assembly:
     def run(self, journal: Any, values: dict[str, Any]) -> str | None:
         row = self._log.get(*self._ids)
         if row is not None and row.text_hash != hash_candidate_text(self._candidate.text):
-            raise refusals.error_for(b"other_text", self._candidate.candidate_id.encode())
+            raise _refusals.error_for(b"other_text", self._candidate.candidate_id.encode())
         if row is not None and (row._is_settled or self._adopt()):
             return self._recovered()
         if not self._log.write_pending(self._agent, self._candidate):

@@ -6,8 +6,7 @@ from typing import Any
 
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import ProviderError
-from ebbtide.extraction.candidates import Candidate, checked_candidate
-from ebbtide.extraction.references import (
+from ebbtide.extraction._references import (
     Reference,
     ReferenceKind,
     Resolution,
@@ -17,8 +16,9 @@ from ebbtide.extraction.references import (
     WindowTurn,
     degraded,
 )
-from ebbtide.extraction.revalidation import revalidated
-from ebbtide.llm.calls import TEXT, Question, is_private, list_of, object_of, one_of, or_null
+from ebbtide.extraction._revalidation import revalidated
+from ebbtide.extraction.candidates import Candidate, checked_candidate
+from ebbtide.llm._calls import TEXT, Question, is_private, list_of, object_of, one_of, or_null
 
 __all__ = [
     "Reference",

@@ -4,13 +4,13 @@ import json
 import logging
 from dataclasses import asdict
 
-from ebbtide.claims.entries import checked_agent
-from ebbtide.claims.ledger import save_steps
-from ebbtide.claims.resolutions import ResolutionRecord
+from ebbtide.claims._entries import checked_agent
+from ebbtide.claims._ledger import save_steps
+from ebbtide.claims._resolutions import ResolutionRecord
 from ebbtide.exceptions import InvalidValue, ModelException, StoreError
-from ebbtide.extraction.references import Resolution
-from ebbtide.llm.calls import is_private
-from ebbtide.store.table import Step, run_together
+from ebbtide.extraction._references import Resolution
+from ebbtide.llm._calls import is_private
+from ebbtide.store._table import Step, run_together
 
 __all__ = ["ResolutionLog", "ResolutionRecord"]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from ebbtide import _checks
+from ebbtide.models._mixin import ModelMixin
 from ebbtide.models.base import Model
-from ebbtide.models.mixin import ModelMixin
-from ebbtide.store.pipeline import AnyPipeline, nothing, only, submit
-from ebbtide.store.table import Step, Table
+from ebbtide.store._pipeline import AnyPipeline, nothing, only, submit
+from ebbtide.store._table import Step, Table
 
 __all__ = ["AccessTrackerMixin"]
 

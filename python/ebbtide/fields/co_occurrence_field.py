@@ -6,14 +6,14 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES, Defaults
 from ebbtide.exceptions import CrossPartitionError, InvalidValue, ModelException
+from ebbtide.models._field import Field
+from ebbtide.models._options import Options
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list, key_text
-from ebbtide.models.field import Field
-from ebbtide.models.options import Options
-from ebbtide.store import engines
-from ebbtide.store.names import Partition
-from ebbtide.store.pipeline import AnyPipeline, nothing, only, submit
-from ebbtide.store.table import Args, Step, Table
+from ebbtide.store import _engines
+from ebbtide.store._names import Partition
+from ebbtide.store._pipeline import AnyPipeline, nothing, only, submit
+from ebbtide.store._table import Args, Step, Table
 
 __all__ = ["CoOccurrenceField"]
 
@@ -158,11 +158,11 @@ class CoOccurrenceField(Field):
         meta = checked_model(model_class)._meta
         homes = _partitions(meta, seeds)
         if partition is not None or not homes:
-            return engines.spread(_place(model_class, seeds, partition)[0], args)
+            return _engines.spread(_place(model_class, seeds, partition)[0], args)
         # No edge joins two partitions, so each spreads on its own.
-        reached = engines.spread(meta.table(homes.pop()), args)
+        reached = _engines.spread(meta.table(homes.pop()), args)
         for home in homes:
-            for node, activation in engines.spread(meta.table(home), args).items():
+            for node, activation in _engines.spread(meta.table(home), args).items():
                 reached[node] = max(activation, reached.get(node, 0.0))
         return reached
 

@@ -6,11 +6,11 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType, ModelException, UnknownField
+from ebbtide.models._field import Field, field_names
+from ebbtide.models._options import Options
+from ebbtide.models._saving import SavePlan, note_stored
 from ebbtide.models.base import Model, checked_instance
-from ebbtide.models.field import Field, field_names
-from ebbtide.models.options import Options
-from ebbtide.models.saving import SavePlan, note_stored
-from ebbtide.store.pipeline import AnyPipeline, submit
+from ebbtide.store._pipeline import AnyPipeline, submit
 
 __all__ = ["ConfidenceField"]
 

@@ -8,10 +8,10 @@ from ebbtide import _checks
 from ebbtide.constants import TemporalPeriod
 from ebbtide.exceptions import InvalidType, ModelException
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
+from ebbtide.models._options import Options
+from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model
-from ebbtide.models.options import Options
-from ebbtide.models.saving import SavePlan
-from ebbtide.store.pipeline import AnyPipeline
+from ebbtide.store._pipeline import AnyPipeline
 
 __all__ = ["CyclicDecayField", "TemporalPeriod"]
 

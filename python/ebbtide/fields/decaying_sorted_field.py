@@ -8,9 +8,9 @@ from ebbtide import _checks
 from ebbtide.constants import MAX_DECAY_RATE, Defaults
 from ebbtide.exceptions import EbbtideError, ModelException, QueryException
 from ebbtide.fields.confidence_field import ConfidenceField
-from ebbtide.models.field import one_field_name
-from ebbtide.models.options import Options
-from ebbtide.models.shortcuts import SortedField
+from ebbtide.models._field import one_field_name
+from ebbtide.models._options import Options
+from ebbtide.models._shortcuts import SortedField
 
 __all__ = ["DecayingSortedField"]
 

@@ -5,19 +5,19 @@ from typing import Any, ClassVar
 
 from ebbtide import _checks
 from ebbtide.exceptions import ModelException, ProviderError
-from ebbtide.models import ranking, reading
+from ebbtide.models import _ranking, _reading
+from ebbtide.models._field import Field
+from ebbtide.models._options import Options
+from ebbtide.models._reading import Located
+from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model, checked_model
-from ebbtide.models.field import Field
-from ebbtide.models.options import Options
-from ebbtide.models.reading import Located
-from ebbtide.models.saving import SavePlan
-from ebbtide.privacy.outbound import outbound_query
-from ebbtide.store import vectors_backlog
-from ebbtide.store.engines import Found
-from ebbtide.store.mirror import Mirror
-from ebbtide.store.table import Table
-from ebbtide.store.vectors import Space, Text
-from ebbtide.store.vectors_embedder import Embedder, EmbeddingProvider
+from ebbtide.privacy._outbound import outbound_query
+from ebbtide.store._engines import Found
+from ebbtide.store._mirror import Mirror
+from ebbtide.store._table import Table
+from ebbtide.store._vectors import backlog as vectors_backlog
+from ebbtide.store._vectors.embedder import Embedder, EmbeddingProvider
+from ebbtide.store._vectors.space import Space, Text
 
 __all__ = ["EmbeddingField"]
 
@@ -101,7 +101,7 @@ class EmbeddingField(Field):
         `replace` first deletes the field's vectors, which a change of provider needs.
         """
         meta = checked_model(model_class)._meta
-        field = ranking.the_field(
+        field = _ranking.the_field(
             meta, field_name, meta.fields_of(EmbeddingField), "EmbeddingField"
         )
         if (space := field._space()) is None:
@@ -126,4 +126,4 @@ class Similarity:
         for table in tables:
             with table.store._mirrors.of(table) as mirror:
                 rankings.append((table, self.rank(mirror, query, limit)))
-        return reading.merged(rankings, limit)
+        return _reading.merged(rankings, limit)

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES
 from ebbtide.exceptions import ModelException
-from ebbtide.models import cells
-from ebbtide.models.field import Field, field_names
-from ebbtide.models.mixin import ModelMixin
-from ebbtide.models.options import Options
-from ebbtide.models.saving import SavePlan
+from ebbtide.models import _cells
+from ebbtide.models._field import Field, field_names
+from ebbtide.models._mixin import ModelMixin
+from ebbtide.models._options import Options
+from ebbtide.models._saving import SavePlan
 from ebbtide.privacy.never_record import NeverRecordMixin
-from ebbtide.store.pipeline import AnyPipeline, nothing
-from ebbtide.streams import events
+from ebbtide.store._pipeline import AnyPipeline, nothing
+from ebbtide.streams import _events
 
 __all__ = ["EventStreamMixin"]
 
@@ -28,7 +28,7 @@ class EventStreamMixin(ModelMixin):
 
     _stream_name: ClassVar[str] = "mutations"
     _stream_partition_field: ClassVar[str | None] = None
-    _stream_max_length: ClassVar[int | None] = events.DEFAULT_MAX_LENGTH
+    _stream_max_length: ClassVar[int | None] = _events.DEFAULT_MAX_LENGTH
     _stream_metadata_fields: ClassVar[Any] = ()
 
     @classmethod
@@ -45,7 +45,7 @@ class EventStreamMixin(ModelMixin):
             "by": by,
             "keep": None if keep is None else _checks.whole(keep, "_stream_max_length", minimum=1),
             "metadata": {
-                one.name: cells.NULL if one._absent is None else one._absent for one in fields
+                one.name: _cells.NULL if one._absent is None else one._absent for one in fields
             },
         }
 
@@ -55,7 +55,7 @@ class EventStreamMixin(ModelMixin):
         details = {"changed_fields": ",".join(plan.selected or ())}
         if self._stored_key not in (None, plan.key):
             details["previous_pk"] = str(self._stored_key)
-        plan.args["event"] = events.event_cells(details)
+        plan.args["event"] = _events.event_cells(details)
 
     def publish_event(
         self,
@@ -65,7 +65,7 @@ class EventStreamMixin(ModelMixin):
     ) -> None:
         """Adds an event of your own about this saved record. NeverRecordMixin screens it."""
         fields = {} if extra_fields is None else extra_fields
-        args = {"op": _checks.name(op, "op"), "details": events.event_cells(fields)}
+        args = {"op": _checks.name(op, "op"), "details": _events.event_cells(fields)}
         if not (isinstance(self, NeverRecordMixin) and self._drops([op, dict(fields)], pipeline)):
             self._write("write.report", args, nothing, pipeline)
 

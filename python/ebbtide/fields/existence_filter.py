@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.exceptions import ModelException
+from ebbtide.models._field import Field, checked_language
+from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model, checked_model
-from ebbtide.models.field import Field, checked_language
-from ebbtide.models.saving import SavePlan
-from ebbtide.store.table import Step
+from ebbtide.store._table import Step
 
 __all__ = ["ExistenceFilter", "FrequencySketch"]
 

@@ -7,18 +7,18 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import Defaults, module_aliases
 from ebbtide.exceptions import InvalidType
+from ebbtide.fields._recall_proposal import RecallProposal, checked_outcome, proposing_steps
 from ebbtide.fields.access_tracker import AccessTrackerMixin
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.cyclic_decay_field import CyclicDecayField
 from ebbtide.fields.prediction_ledger import PredictionLedgerMixin
-from ebbtide.fields.recall_proposal import RecallProposal, checked_outcome, proposing_steps
 from ebbtide.fields.supersession import successor_key
+from ebbtide.models._options import Options
+from ebbtide.models._saving import note_stored
 from ebbtide.models.base import Model, checked_instance
 from ebbtide.models.db_key import key_text
-from ebbtide.models.options import Options
-from ebbtide.models.saving import note_stored
-from ebbtide.store.pipeline import AnyPipeline, Finish, Pipeline, enqueue, nothing
-from ebbtide.store.table import Step
+from ebbtide.store._pipeline import AnyPipeline, Finish, Pipeline, enqueue, nothing
+from ebbtide.store._table import Step
 
 __all__ = ["ObservationProtocol", "RecallProposal"]
 

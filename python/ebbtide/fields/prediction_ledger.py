@@ -8,12 +8,12 @@ from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES, Defaults, FromDefaults
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.fields.confidence_field import ConfidenceField
-from ebbtide.models import cells, reading
+from ebbtide.models import _cells, _reading
+from ebbtide.models._mixin import ModelMixin
+from ebbtide.models._saving import note_stored
 from ebbtide.models.base import Model, checked_instance, checked_model
-from ebbtide.models.mixin import ModelMixin
-from ebbtide.models.saving import note_stored
 from ebbtide.privacy.never_record import NeverRecordMixin
-from ebbtide.store.pipeline import AnyPipeline, nothing, submit
+from ebbtide.store._pipeline import AnyPipeline, nothing, submit
 
 __all__ = ["PredictionLedgerMixin"]
 
@@ -52,7 +52,7 @@ class PredictionLedgerMixin(ModelMixin):
     ) -> None:
         """Opens a prediction on a saved record, in place of any earlier one."""
         record, values = _ledgered(instance), dict(_checked(predicted, "predicted"))
-        cell = cells.encode(values, "predicted")
+        cell = _cells.encode(values, "predicted")
         if isinstance(record, NeverRecordMixin) and record._drops(values, pipeline):
             return
         args = {
@@ -78,7 +78,7 @@ class PredictionLedgerMixin(ModelMixin):
             stored = record._current_cells(required=True)
             if "#predicted" not in stored or "#resolution" in stored:
                 return None
-            error = record.compute_prediction_error(cells.decode(stored["#predicted"]), actual)
+            error = record.compute_prediction_error(_cells.decode(stored["#predicted"]), actual)
             args = record._resolution(error, "explicit") | {"predicted": stored["#predicted"]}
             applied = record._resolve(args, pipeline)
             # Otherwise another client replaced or closed the prediction after it was read.
@@ -103,9 +103,9 @@ class PredictionLedgerMixin(ModelMixin):
         stored = _ledgered(instance)._current_cells()
         if "#predicted" not in stored:
             return None
-        mode, error, at = (cells.decode(stored.get(name, cells.NULL)) for name in _RESOLUTION)
+        mode, error, at = (_cells.decode(stored.get(name, _cells.NULL)) for name in _RESOLUTION)
         return {
-            "predicted": cells.decode(stored["#predicted"]),
+            "predicted": _cells.decode(stored["#predicted"]),
             "resolved": mode is not None,
             "resolution_mode": mode,
             "prediction_error": error,
@@ -123,7 +123,7 @@ class PredictionLedgerMixin(ModelMixin):
         query = {"scope": {"clock": meta.clock}, "indexes": [(1.0, index)]}
         if _checks.whole(limit, "limit") <= 0:
             return []
-        return [found[:2] for _, found in reading.ranked(meta.tables(), "rank", query, limit)]
+        return [found[:2] for _, found in _reading.ranked(meta.tables(), "rank", query, limit)]
 
     def _resolution(self, error: float, mode: str) -> dict[str, Any]:
         """The arguments of lua/write/resolve_prediction.lua, less the record."""
@@ -132,7 +132,7 @@ class PredictionLedgerMixin(ModelMixin):
         lowered = self._meta.fields_of(ConfidenceField) if error > threshold else []
         return {
             "error": error,
-            "mode": cells.encode(mode, "mode"),
+            "mode": _cells.encode(mode, "mode"),
             "ledger": _ledger_cell(self._pl_partition),
             "signals": [field._signal(self._pl_confidence_low_signal) for field in lowered],
         }

@@ -14,10 +14,10 @@ from ebbtide.exceptions import (
     ValidityError,
 )
 from ebbtide.fields.validity_field import ValidityField
+from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model, checked_instance
-from ebbtide.models.saving import SavePlan
-from ebbtide.store.pipeline import AnyPipeline, enqueue, submit
-from ebbtide.store.table import Step
+from ebbtide.store._pipeline import AnyPipeline, enqueue, submit
+from ebbtide.store._table import Step
 
 __all__ = ["SupersedeDeclinedError", "SupersedeResult", "SupersessionProtocol"]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import Defaults
+from ebbtide.models._saving import note_stored, note_unknown
+from ebbtide.models._shortcuts import DecimalField
 from ebbtide.models.base import Model, checked_instance
-from ebbtide.models.saving import note_stored, note_unknown
-from ebbtide.models.shortcuts import DecimalField
-from ebbtide.store.pipeline import AnyPipeline, submit
+from ebbtide.store._pipeline import AnyPipeline, submit
 
 __all__ = ["TDValueField"]
 

@@ -7,9 +7,9 @@ from ebbtide import _checks
 from ebbtide.constants import Defaults, FromDefaults, switch_is_on
 from ebbtide.exceptions import MissingMethod
 from ebbtide.fields.existence_filter import ExistenceFilter
+from ebbtide.models._mixin import ModelMixin
+from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model
-from ebbtide.models.mixin import ModelMixin
-from ebbtide.models.saving import SavePlan
 
 __all__ = ["WriteFilterMixin"]
 

@@ -12,13 +12,13 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide._extras import needs_extra
 from ebbtide.constants import MAX_TEXT_BYTES
-from ebbtide.conversation.messages import Message, listed, read_messages
+from ebbtide.conversation._messages import Message, listed, read_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
-from ebbtide.integrations.screening import screened, screened_key
-from ebbtide.memory import Memory, drafts
-from ebbtide.memory.firewall import Firewall
-from ebbtide.memory.sync_memory import checked_memory
-from ebbtide.store.table import Schema, Step, run_together
+from ebbtide.integrations._screening import screened, screened_key
+from ebbtide.memory import Memory, _drafts
+from ebbtide.memory._firewall import Firewall
+from ebbtide.memory._sync_memory import checked_memory
+from ebbtide.store._table import Schema, Step, run_together
 
 with needs_extra("agents"):
     from agents import SessionSettings, TResponseInputItem
@@ -55,7 +55,7 @@ class EbbtideSession:
         self.memory = memory
         self._redacts = redact
         self._table = memory.store._table(_ITEMS, (memory.bank,))
-        self._slot = drafts.key_slot(session_id)
+        self._slot = _drafts.key_slot(session_id)
         self._unconfirmed: dict[bytes, list[str]] = {}
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:

@@ -6,17 +6,17 @@ from typing import Any, ClassVar, Self
 from ebbtide import _checks, _core
 from ebbtide._threads import in_thread
 from ebbtide.exceptions import AppendOnlyViolation, InvalidType, ModelException
-from ebbtide.models import reading
-from ebbtide.models.conveniences import Conveniences
+from ebbtide.models import _reading
+from ebbtide.models._conveniences import Conveniences
+from ebbtide.models._field import Field
+from ebbtide.models._options import Options
+from ebbtide.models._saving import SavePlan, note_stored
+from ebbtide.models._shortcuts import AutoKeyField
 from ebbtide.models.db_key import DB_key, split_key
-from ebbtide.models.field import Field
-from ebbtide.models.options import Options
 from ebbtide.models.query import QueryAttribute
-from ebbtide.models.saving import SavePlan, note_stored
-from ebbtide.models.shortcuts import AutoKeyField
-from ebbtide.store import refusals
-from ebbtide.store.pipeline import AnyPipeline, Finish, submit
-from ebbtide.store.table import Args, Step, Table
+from ebbtide.store import _refusals
+from ebbtide.store._pipeline import AnyPipeline, Finish, submit
+from ebbtide.store._table import Args, Step, Table
 
 __all__ = ["Model"]
 
@@ -79,7 +79,7 @@ class Model(Conveniences):
 
     @classmethod
     def _load(cls, table: Table, key: str, row: bytes) -> Self:
-        return reading.load(cls, [(table, (key, 0.0, 0.0, row))])[0]
+        return _reading.load(cls, [(table, (key, 0.0, 0.0, row))])[0]
 
     @property
     def pk(self) -> str:
@@ -256,7 +256,7 @@ class Model(Conveniences):
         table, key = self._locate()
         row = table.call("read.get", {"keys": [key]})[0]
         if required and not row:
-            raise refusals.error_for(b"missing_row", key.encode())
+            raise _refusals.error_for(b"missing_row", key.encode())
         return dict(_core.unpack(row)) if row else {}
 
     @classmethod

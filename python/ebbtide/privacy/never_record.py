@@ -6,12 +6,12 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import Defaults
-from ebbtide.models.mixin import ModelMixin
-from ebbtide.models.options import Options
-from ebbtide.models.saving import SavePlan
-from ebbtide.privacy.scanner import NeverRecordVerdict, scan_key, scan_never_record, scan_value
-from ebbtide.store.pipeline import AnyPipeline, nothing, submit
-from ebbtide.store.table import Step, Table
+from ebbtide.models._mixin import ModelMixin
+from ebbtide.models._options import Options
+from ebbtide.models._saving import SavePlan
+from ebbtide.privacy._scanner import NeverRecordVerdict, scan_key, scan_never_record, scan_value
+from ebbtide.store._pipeline import AnyPipeline, nothing, submit
+from ebbtide.store._table import Step, Table
 
 __all__ = ["NeverRecordMixin", "NeverRecordVerdict", "scan_never_record"]
 

@@ -12,18 +12,18 @@ _HOMES = {
     "policy_cache": "PolicyEntry compute_fingerprint update_q_value",
     "provenance_journal": "AnnotationResult JournalEntry ProvenanceJournal",
     "subconscious_memory": "SubconsciousMemory",
-    "tombstones": "Tombstone",
+    "_tombstones": "Tombstone",
     "trajectory_memory": "TrajectoryMemory",
 }
 
 if TYPE_CHECKING:
+    from ebbtide.recipes._tombstones import Tombstone
     from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
     from ebbtide.recipes.default_memory import DefaultMemory
     from ebbtide.recipes.memory_lifecycle import LifecycleState, MemoryLifecycle
     from ebbtide.recipes.policy_cache import PolicyEntry, compute_fingerprint, update_q_value
     from ebbtide.recipes.provenance_journal import AnnotationResult, JournalEntry, ProvenanceJournal
     from ebbtide.recipes.subconscious_memory import SubconsciousMemory
-    from ebbtide.recipes.tombstones import Tombstone
     from ebbtide.recipes.trajectory_memory import TrajectoryMemory
 else:
     __getattr__, __dir__ = _lazy.exports(__name__, _HOMES)

@@ -12,23 +12,23 @@ from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.constants import Defaults, module_aliases
 from ebbtide.exceptions import InvalidType, InvalidValue, QueryException, StoreFull
+from ebbtide.fields._recall_proposal import proposing_steps
 from ebbtide.fields.access_tracker import AccessTrackerMixin
 from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.embedding_field import EmbeddingField
-from ebbtide.fields.recall_proposal import proposing_steps
-from ebbtide.models import ranking, reading
+from ebbtide.models import _ranking, _reading
+from ebbtide.models._options import Options
+from ebbtide.models._selection import Selection, all_of
+from ebbtide.models._shortcuts import TagField
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
-from ebbtide.models.options import Options
-from ebbtide.models.selection import Selection, all_of
-from ebbtide.models.shortcuts import TagField
-from ebbtide.recipes.assembly_budget import Presenter
-from ebbtide.recipes.assembly_gates import ConfidenceGate, count_invalid, is_allowed
-from ebbtide.recipes.assembly_paths import Candidate, Findings, Paths, Scope
-from ebbtide.retrieval.budget import TokenCounter
-from ebbtide.store.meanwhile import Meanwhile, Overlap
-from ebbtide.store.table import Step, run_together
+from ebbtide.recipes._assembly.budget import Presenter
+from ebbtide.recipes._assembly.gates import ConfidenceGate, count_invalid, is_allowed
+from ebbtide.recipes._assembly.paths import Candidate, Findings, Paths, Scope
+from ebbtide.retrieval._budget import TokenCounter
+from ebbtide.store._meanwhile import Meanwhile, Overlap
+from ebbtide.store._table import Step, run_together
 
 __all__ = ["AssemblyResult", "ContextAssembler"]
 
@@ -94,7 +94,7 @@ class ContextAssembler:
         self.retrieval_mode = _resolved_mode(retrieval_mode, meta)
         # Text matches need no weights. Only their fallback does.
         if score_weights != {} or self.retrieval_mode == "composite":
-            ranking.weighted_indexes(model_class, score_weights)
+            _ranking.weighted_indexes(model_class, score_weights)
         self.score_weights = dict(score_weights)
         self.max_items = max_items
         self.max_tokens = max_tokens
@@ -200,7 +200,7 @@ class ContextAssembler:
         if tag_match not in ("any", "all"):
             raise QueryException(f'tag_match must be "any" or "all", not {tag_match!r}')
         if tags:
-            tag_field = ranking.the_field(meta, None, meta.fields_of(TagField)[:1], "TagField")
+            tag_field = _ranking.the_field(meta, None, meta.fields_of(TagField)[:1], "TagField")
             terms.append((f"{tag_field.name}__{tag_match}", tags))
         selection = Selection(meta, terms)
         if missing := [name for name in meta.partition_by if name not in selection.equal]:
@@ -211,7 +211,7 @@ class ContextAssembler:
         return selection
 
     def _load(self, candidates: list[Candidate]) -> list[Model]:
-        return reading.load(self.model_class, [(one.table, one.found) for one in candidates])
+        return _reading.load(self.model_class, [(one.table, one.found) for one in candidates])
 
     def _show(
         self, presenter: Presenter, leaders: list[Candidate], pulled: list[Candidate], agent: object
@@ -286,7 +286,7 @@ def _scope(selection: Selection, exclude_keys: object, as_of: object) -> Scope:
     conditions = [selection.condition] if selection.condition else []
     if exclude_keys is not None:
         conditions.append({"not": {"keys": key_list(exclude_keys, "exclude_keys")}})
-    return selection.meta.scope(all_of(conditions), ranking.checked_as_of(as_of))
+    return selection.meta.scope(all_of(conditions), _ranking.checked_as_of(as_of))
 
 
 def _trace(rank: int, candidate: Candidate, found: Findings) -> dict[str, Any]:

@@ -12,15 +12,15 @@ from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.validity_field import ValidityField
+from ebbtide.models._options import Options
+from ebbtide.models._saving import SavePlan
+from ebbtide.models._shortcuts import AutoKeyField, FloatField, KeyField, StringField
 from ebbtide.models.base import Model
-from ebbtide.models.options import Options
-from ebbtide.models.saving import SavePlan
-from ebbtide.models.shortcuts import AutoKeyField, FloatField, KeyField, StringField
 from ebbtide.privacy.never_record import NeverRecordMixin
-from ebbtide.recipes import tombstones
-from ebbtide.recipes.tombstones import Tombstone
-from ebbtide.store.names import Partition
-from ebbtide.store.table import Step
+from ebbtide.recipes import _tombstones
+from ebbtide.recipes._tombstones import Tombstone
+from ebbtide.store._names import Partition
+from ebbtide.store._table import Step
 
 __all__ = ["DefaultMemory"]
 
@@ -52,23 +52,23 @@ class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
         setting = record_cap_setting() if declared else 0
         if cap := declared if setting is None else setting:
             cap = _checks.whole(cap, "_max_records_per_agent", minimum=1)
-            plan.after.append(tombstones.eviction(plan.table, plan.meta, cap, plan.key))
+            plan.after.append(_tombstones.eviction(plan.table, plan.meta, cap, plan.key))
 
     def _after_save(self, steps: list[Step], results: list[Any]) -> None:
         for step, result in zip(steps, results, strict=True):
-            if step.operation == "write.evict" and tombstones.finish_eviction(step, result):
+            if step.operation == "write.evict" and _tombstones.finish_eviction(step, result):
                 _warn_of_eviction(self._meta, step.table.partition)
 
     @classmethod
     def list_tombstones(cls, agent_id: str | None, limit: int | None = None) -> list[Tombstone]:
         """An agent's evicted records, newest first."""
         table = cls._meta.table(cls._meta.named_partition(agent_id))
-        return tombstones.read_tombstones(cls, [table], limit)
+        return _tombstones.read_tombstones(cls, [table], limit)
 
     @classmethod
     def restore(cls, redis_key: str | Tombstone) -> Self | None:
         """Brings an evicted record back. The next save holds the agent to its cap again."""
-        return tombstones.restore(cls, redis_key)
+        return _tombstones.restore(cls, redis_key)
 
 
 @lru_cache(maxsize=100_000)

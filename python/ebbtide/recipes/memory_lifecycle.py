@@ -10,13 +10,13 @@ from ebbtide import _checks
 from ebbtide.constants import Defaults, FromDefaults
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.fields.write_filter import burial_digest
-from ebbtide.models import cells
+from ebbtide.models import _cells
+from ebbtide.models._cells import Cell
+from ebbtide.models._saving import SavePlan, stored_cells
+from ebbtide.models._selection import Selection
 from ebbtide.models.base import Model, checked_model
-from ebbtide.models.cells import Cell
-from ebbtide.models.saving import SavePlan, stored_cells
-from ebbtide.models.selection import Selection
-from ebbtide.recipes import tombstones
-from ebbtide.recipes.lifecycle_rules import (
+from ebbtide.recipes import _tombstones
+from ebbtide.recipes._lifecycle_rules import (
     EPISODIC,
     SEMANTIC,
     TIER_CELL,
@@ -24,10 +24,10 @@ from ebbtide.recipes.lifecycle_rules import (
     check_model,
     model_rules,
 )
-from ebbtide.recipes.lifecycle_tick import Tick
-from ebbtide.recipes.tombstones import Tombstone
-from ebbtide.store.pipeline import submit
-from ebbtide.store.table import Step, run_together
+from ebbtide.recipes._lifecycle_tick import Tick
+from ebbtide.recipes._tombstones import Tombstone
+from ebbtide.store._pipeline import submit
+from ebbtide.store._table import Step, run_together
 
 __all__ = ["LifecycleState", "MemoryLifecycle", "Tombstone"]
 
@@ -126,7 +126,7 @@ class MemoryLifecycle:
     def assess(self, record: Model) -> LifecycleState:
         """The stored record's standing, by the callbacks where there are any. It writes nothing."""
         found = self._standing(record)
-        tier, accessed = str(cells.decode(found["tier"])), found.get("accessed")
+        tier, accessed = str(_cells.decode(found["tier"])), found.get("accessed")
         promote, forget = found["promote"], found["forget"]
         # A callback may itself call this for the facts, and then gets the built-in verdicts.
         if not _in_callback.get():
@@ -150,18 +150,18 @@ class MemoryLifecycle:
         (stone,) = table.call("write.bury", {**args, "records": records, "echo": True})
         if not stone:
             return None
-        return tombstones.tombstone_of(self.model_class, table, stone, self._tier_of)
+        return _tombstones.tombstone_of(self.model_class, table, stone, self._tier_of)
 
     def restore(self, redis_key: str | Tombstone) -> Any:
         """Brings a record back with its state, and a fresh decay clock. None if it has no stone."""
         stone = self.get_tombstone(redis_key)
-        return stone and tombstones.restore(self.model_class, stone)
+        return stone and _tombstones.restore(self.model_class, stone)
 
     def get_tombstone(self, redis_key: str | Tombstone) -> Tombstone | None:
         """The tombstone of a record within `partition_filters`."""
-        tables, key = tombstones.tables_of_key(self.model_class._meta, redis_key)
+        tables, key = _tombstones.tables_of_key(self.model_class._meta, redis_key)
         selection = self._selection()
-        found = tombstones.read_tombstones(
+        found = _tombstones.read_tombstones(
             self.model_class,
             [table for table in tables if selection.covers(table.partition)],
             key=key,
@@ -173,7 +173,7 @@ class MemoryLifecycle:
     def list_tombstones(self, limit: int | None = None) -> list[Tombstone]:
         """The tombstones within `partition_filters`, newest first. A cap's are among them."""
         selection = self._selection()
-        return tombstones.read_tombstones(
+        return _tombstones.read_tombstones(
             self.model_class,
             selection.tables(),
             limit,
@@ -184,20 +184,20 @@ class MemoryLifecycle:
     def tombstone_count(self) -> int:
         """How many tombstones there are within `partition_filters`."""
         selection = self._selection()
-        return sum(len(tombstones.stones_in(t, selection.condition)) for t in selection.tables())
+        return sum(len(_tombstones.stones_in(t, selection.condition)) for t in selection.tables())
 
     def purge_tombstone(self, redis_key: str | Tombstone) -> bool:
         """Deletes a tombstone for good. Returns whether there was one."""
         if self.get_tombstone(redis_key) is None:
             return False
-        (table,), key = tombstones.tables_of_key(self.model_class._meta, redis_key)
+        (table,), key = _tombstones.tables_of_key(self.model_class._meta, redis_key)
         return bool(table.call("remove.purge", {"key": key}))
 
     def purge_all_tombstones(self) -> int:
         """Deletes the tombstones within `partition_filters` for good. Returns how many."""
         selection, purged = self._selection(), 0
         for table in selection.tables():
-            stones = tombstones.stones_in(table, selection.condition)
+            stones = _tombstones.stones_in(table, selection.condition)
             steps = [Step(table, "remove.purge", {"key": stone["key"]}) for stone in stones]
             for start in range(0, len(steps), _PURGES_PER_SCRIPT):
                 purged += sum(run_together(steps[start : start + _PURGES_PER_SCRIPT]))
@@ -235,10 +235,10 @@ class MemoryLifecycle:
         if self.tier_field is not None:
             return str(getattr(record, self.tier_field) or EPISODIC)
         cell = (stored_cells(record) or {}).get(TIER_CELL)
-        return str(cells.decode(cell)) if cell else EPISODIC
+        return str(_cells.decode(cell)) if cell else EPISODIC
 
     def _tier_cell(self, tier: object) -> Cell:
-        return cells.encode(_checks.name(tier, "a tier"), "a tier")
+        return _cells.encode(_checks.name(tier, "a tier"), "a tier")
 
     def _burial(self, rules: Rules, reason: str) -> dict[str, Any]:
         """The arguments of lua/write/bury.lua, less the records."""

@@ -15,11 +15,11 @@ from ebbtide import _checks, _core
 from ebbtide.constants import Defaults, TemporalPeriod, module_aliases
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.fields.td_value_field import TDValueField
+from ebbtide.models._field import field_names
 from ebbtide.models.base import Model, checked_instance
-from ebbtide.models.field import field_names
-from ebbtide.recipes.policy_counting import Entry, Z, checked_entries, crystallize
-from ebbtide.recipes.policy_entry import PolicyEntry
-from ebbtide.store.default import default_store
+from ebbtide.recipes._policy_counting import Entry, Z, checked_entries, crystallize
+from ebbtide.recipes._policy_entry import PolicyEntry
+from ebbtide.store._default import default_store
 
 if TYPE_CHECKING:
     import numpy

@@ -7,9 +7,9 @@ from typing import Any, TypedDict, Unpack
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide.claims import annotations, upkeep
-from ebbtide.claims.entries import JournalEntry, checked_agent, entry_key
-from ebbtide.claims.ledger import new_revision
+from ebbtide.claims import _annotations, _upkeep
+from ebbtide.claims._entries import JournalEntry, checked_agent, entry_key
+from ebbtide.claims._ledger import new_revision
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.exceptions import (
     CrossPartitionError,
@@ -20,11 +20,11 @@ from ebbtide.exceptions import (
     ValidityCloseBeforeStartError,
 )
 from ebbtide.fields.supersession import SupersessionProtocol
+from ebbtide.models._saving import SavePlan
 from ebbtide.models.db_key import key_text
 from ebbtide.models.query import QueryBuilder
-from ebbtide.models.saving import SavePlan
-from ebbtide.store.default import use_store
-from ebbtide.store.pipeline import AnyPipeline, enqueue, submit
+from ebbtide.store._default import use_store
+from ebbtide.store._pipeline import AnyPipeline, enqueue, submit
 
 __all__ = ["AnnotationResult", "JournalBlockedError", "JournalEntry", "ProvenanceJournal"]
 
@@ -177,13 +177,13 @@ def _target_of(entry: JournalEntry) -> JournalEntry:
 def _write(
     entry: JournalEntry, target: JournalEntry | None, closes: bool, pipeline: AnyPipeline | None
 ) -> AnnotationResult:
-    coupled, plan = annotations.is_coupled(), SavePlan(entry)
+    coupled, plan = _annotations.is_coupled(), SavePlan(entry)
     entry._admit(plan)
     steps = plan.steps()
     saved, closes = len(steps), closes and coupled
     if target is not None:
-        steps += annotations.closing(target, entry, entry) if closes else []
-        steps += [annotations.still_stored(target), new_revision(entry.agent_id)]
+        steps += _annotations.closing(target, entry, entry) if closes else []
+        steps += [_annotations.still_stored(target), new_revision(entry.agent_id)]
 
     def finish(results: list[Any]) -> bool:
         plan.finish(results[:saved])
@@ -201,6 +201,6 @@ def _follow(annotation: JournalEntry) -> None:
     """The annotation is stored by now, so an error here must not make its caller repeat it."""
     try:
         with use_store(annotation._locate()[0].store):
-            upkeep.follow(annotation)
+            _upkeep.follow(annotation)
     except StoreError as error:
         _log.warning("a class is out of date until the next replay, because %s", error)

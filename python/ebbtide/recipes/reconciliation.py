@@ -4,29 +4,29 @@ import asyncio
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.claims import upkeep
-from ebbtide.claims.classes import (
+from ebbtide.claims import _upkeep
+from ebbtide.claims._classes import (
     ClaimClass,
     ClaimMembership,
     confirmations,
     open_entries,
     split_class_id,
 )
-from ebbtide.claims.entries import JournalEntry, checked_agent, checked_entry
-from ebbtide.claims.erasure import erase_entry
-from ebbtide.claims.judge import Sameness, SamenessResult, checked_judge, judge_sameness
-from ebbtide.claims.ledger import Ledger
-from ebbtide.claims.members import leaders
-from ebbtide.claims.reconciler import ReconcileOutcome, Reconciler, is_claim
-from ebbtide.claims.shortlist import shortlist_candidates
-from ebbtide.claims.slots import Standing, claim_slot, compare, slot_for_entry
-from ebbtide.claims.text_judge import TextJudge
-from ebbtide.claims.upkeep import replay
+from ebbtide.claims._entries import JournalEntry, checked_agent, checked_entry
+from ebbtide.claims._erasure import erase_entry
+from ebbtide.claims._judge import Sameness, SamenessResult, checked_judge, judge_sameness
+from ebbtide.claims._ledger import Ledger
+from ebbtide.claims._members import leaders
+from ebbtide.claims._reconciler import ReconcileOutcome, Reconciler, is_claim
+from ebbtide.claims._shortlist import shortlist_candidates
+from ebbtide.claims._slots import Standing, claim_slot, compare, slot_for_entry
+from ebbtide.claims._text_judge import TextJudge
+from ebbtide.claims._upkeep import replay
 from ebbtide.constants import MAX_QUERY_BYTES, module_aliases
 from ebbtide.exceptions import ProviderError
 from ebbtide.retrieval.embedders import EmbeddingProvider
 from ebbtide.streams import StreamConsumer
-from ebbtide.streams.events import Event
+from ebbtide.streams._events import Event
 
 __all__ = [
     "ClaimClass",
@@ -140,7 +140,7 @@ def reconciliation_consumer(
                 outcome = reconcile_entry(entry, client=judge, provider=provider)
                 deferred += outcome.action == "deferred"
             elif entry.target:
-                upkeep.follow(entry)
+                _upkeep.follow(entry)
         if deferred:
             raise ProviderError(f"the judge failed, so claims are deferred: {deferred}")
 

@@ -7,35 +7,35 @@ from typing import TYPE_CHECKING, Any
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_QUERY_BYTES, MAX_TEXT_BYTES, Defaults
-from ebbtide.conversation import messages as shapes
+from ebbtide.conversation import _messages as shapes
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
-from ebbtide.extraction.providers import (
+from ebbtide.extraction._providers import (
     DEFAULT_EXTRACTION_MIN_LENGTH,
     AbstractExtractionProvider,
     ExtractedFact,
     HeuristicExtractionProvider,
 )
+from ebbtide.fields._recall_proposal import checked_outcome
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.observation import ObservationProtocol
-from ebbtide.fields.recall_proposal import checked_outcome
-from ebbtide.models import reading
+from ebbtide.models import _reading
+from ebbtide.models._field import Field, one_field_name
+from ebbtide.models._selection import Selection, all_of
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
-from ebbtide.models.field import Field, one_field_name
-from ebbtide.models.selection import Selection, all_of
+from ebbtide.privacy._scanner import scan_key, scan_never_record
 from ebbtide.privacy.never_record import log_drop
-from ebbtide.privacy.scanner import scan_key, scan_never_record
+from ebbtide.recipes._injected_blocks import HEADING, Blocks, block_of
 from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
 from ebbtide.recipes.default_memory import DefaultMemory
-from ebbtide.recipes.injected_blocks import HEADING, Blocks, block_of
-from ebbtide.retrieval import fence
-from ebbtide.store import engines
-from ebbtide.store.pipeline import Pipeline
+from ebbtide.retrieval import _fence
+from ebbtide.store import _engines
+from ebbtide.store._pipeline import Pipeline
 
 if TYPE_CHECKING:
     from ebbtide.extraction.decision_log import AuditableExtractionConfig, DecisionLog
-    from ebbtide.recipes.audited_memory import AuditedMemory
+    from ebbtide.recipes._audited_memory import AuditedMemory
 
 __all__ = ["DEFAULT_EXTRACTION_MIN_LENGTH", "SubconsciousMemory"]
 
@@ -174,7 +174,7 @@ class SubconsciousMemory:
                 f"an importance of {importance} hides new memories: use 0.3 or more", stacklevel=2
             )
         text = "" if response_text is None else shapes.read_message(response_text).text
-        text = self._blocks.without_memories(fence.without_blocks(text))
+        text = self._blocks.without_memories(_fence.without_blocks(text))
         if self._audited:
             turn = self._audited.extraction.run(text, turn_id, context)
             self.last_extraction_privacy_dropped = self._is_private(text) or turn.privacy_dropped
@@ -225,8 +225,10 @@ class SubconsciousMemory:
         selection = Selection(self.model_class._meta, [(self.agent_id_field, self.agent_id)])
         holds = {"any": [{"contains": (self.content_field, line)} for line in lines]}
         query = {"scope": {"filter": all_of(list(filter(None, (selection.condition, holds))))}}
-        found = [(t, r) for t in selection.tables() for r in engines.ask_mirror(t, "select", query)]
-        texts = [getattr(one, self.content_field) for one in reading.load(self.model_class, found)]
+        found = [
+            (t, r) for t in selection.tables() for r in _engines.ask_mirror(t, "select", query)
+        ]
+        texts = [getattr(one, self.content_field) for one in _reading.load(self.model_class, found)]
         return texts + (self._audited.texts_with(lines) if self._audited else [])
 
     def _is_private(self, text: str) -> bool:
@@ -280,7 +282,7 @@ def _audited(agent_id: object, config: object) -> "AuditedMemory | None":
     if config is None:
         return None
     # Most agents keep no journal, and need not import one.
-    from ebbtide.recipes.audited_memory import AuditedMemory
+    from ebbtide.recipes._audited_memory import AuditedMemory
 
     return AuditedMemory(agent_id, config)
 
@@ -288,6 +290,6 @@ def _audited(agent_id: object, config: object) -> "AuditedMemory | None":
 def _last_user_text(messages: list[Any]) -> str:
     for message in reversed(messages):
         is_user = message is not None and shapes.role_of(message) == "user"
-        if is_user and (text := fence.without_blocks(shapes.text_of(message)).strip()):
+        if is_user and (text := _fence.without_blocks(shapes.text_of(message)).strip()):
             return text if len(text) <= 2 * _CUE_END else f"{text[:_CUE_END]} {text[-_CUE_END:]}"
     return ""

@@ -14,13 +14,13 @@ from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType, InvalidValue, RecordChanged
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
-from ebbtide.models import ranking, reading
+from ebbtide.models import _ranking, _reading
+from ebbtide.models._field import Field, field_names
+from ebbtide.models._saving import SavePlan, note_stored, stored_cells
+from ebbtide.models._shortcuts import AutoKeyField, KeyField, ListField
 from ebbtide.models.base import Model, checked_model
-from ebbtide.models.field import Field, field_names
-from ebbtide.models.saving import SavePlan, note_stored, stored_cells
-from ebbtide.models.shortcuts import AutoKeyField, KeyField, ListField
-from ebbtide.store.pipeline import submit
-from ebbtide.store.table import run_together
+from ebbtide.store._pipeline import submit
+from ebbtide.store._table import run_together
 
 __all__ = ["TrajectoryMemory"]
 
@@ -165,7 +165,7 @@ class TrajectoryMemory:
     def _positive(self, weights: Mapping[str, float]) -> dict[str, float]:
         """The weights that count, once all have been checked."""
         if weights != {}:
-            ranking.weighted_indexes(self.pattern_model, weights)
+            _ranking.weighted_indexes(self.pattern_model, weights)
         return {name: weight for name, weight in weights.items() if weight > 0}
 
     def _fingerprint(self, record: Model) -> _Fingerprint:
@@ -214,7 +214,7 @@ class TrajectoryMemory:
 
     def _reloaded(self, pattern: Model) -> Model | None:
         table, key = pattern._locate()
-        return next(iter(reading.load(type(pattern), reading.fetch(table, [key]))), None)
+        return next(iter(_reading.load(type(pattern), _reading.fetch(table, [key]))), None)
 
     def _canonical(self, episodes: list[Model]) -> list[object]:
         """The most common trajectory; of several, the one taken last."""

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidType
-from ebbtide.streams import events
-from ebbtide.streams.events import Event
-from ebbtide.streams.group import Group, Lease
+from ebbtide.streams import _events
+from ebbtide.streams._events import Event
+from ebbtide.streams._group import Group, Lease
 
 __all__ = ["StreamConsumer"]
 
@@ -44,7 +44,7 @@ class StreamConsumer:
             raise InvalidType(f"handler must be a function, not {type(handler).__name__}")
         if dead_letter_max_length is not None:
             _checks.whole(dead_letter_max_length, "dead_letter_max_length", minimum=1)
-        self.stream_key = events.checked_stream(stream_key)
+        self.stream_key = _events.checked_stream(stream_key)
         self.group_name = _checks.name(group_name, "group_name")
         self.consumer_name = _checks.name(consumer_name, "consumer_name")
         self.handler = handler
@@ -107,7 +107,7 @@ class StreamConsumer:
         return len(leases)
 
     async def _deliver(self, batch: list[Lease]) -> None:
-        result = self.handler([events.decoded(lease.event) for lease in batch])
+        result = self.handler([_events.decoded(lease.event) for lease in batch])
         if inspect.isawaitable(result):
             await result
         await asyncio.to_thread(self._group.acknowledge, batch)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.cli.readers import Conversation, read_conversations
+from ebbtide.cli._readers import Conversation, read_conversations
 from ebbtide.conversation import Message
 from ebbtide.exceptions import UnreadableFile
 

@@ -1,9 +1,9 @@
 import pytest
 
-from ebbtide.compaction.rules import STRATEGIES, Rules
-from ebbtide.lab.compaction.conversations import made_up
-from ebbtide.lab.compaction.parameters import NAMES, Parameters, read_values
-from ebbtide.lab.compaction.simulator import simulate
+from ebbtide.compaction._rules import STRATEGIES, Rules
+from ebbtide.lab._compaction.conversations import made_up
+from ebbtide.lab._compaction.parameters import NAMES, Parameters, read_values
+from ebbtide.lab._compaction.simulator import simulate
 
 STRESSED = {"reliability": 0.9, "growth": "logarithmic", "tool_compression": True, "tool_ratio": 3}
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from ebbtide.lab.tuning import analysis, findings, knobs, report, tables
-from ebbtide.lab.tuning.analysis import Experiment
-from ebbtide.lab.tuning.knobs import Knob
-from ebbtide.lab.tuning.ledger import Ledger
-from ebbtide.lab.tuning.ratchet import Ratchet
-from ebbtide.lab.tuning.trial import Evaluation, Scenario
+from ebbtide.lab._tuning import analysis, findings, knobs, report, tables
+from ebbtide.lab._tuning.analysis import Experiment
+from ebbtide.lab._tuning.knobs import Knob
+from ebbtide.lab._tuning.ledger import Ledger
+from ebbtide.lab._tuning.ratchet import Ratchet
+from ebbtide.lab._tuning.trial import Evaluation, Scenario
 
 X, Y = Knob("x", (1, 2, 2.1, 4), 1), Knob("y", (0, 1), 0)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ebbtide.lab.tuning import measures
+from ebbtide.lab._tuning import measures
 
 
 def test_binary_gains():

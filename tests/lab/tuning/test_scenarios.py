@@ -1,12 +1,12 @@
 import pytest
 
 from ebbtide import Defaults, Store, StoreUnavailable, _core
-from ebbtide.health import servers
-from ebbtide.lab.tuning import conversations, feedback, fixed, knobs, secrets
-from ebbtide.lab.tuning.families import FamilyScenarioFactory
-from ebbtide.lab.tuning.generated import ScenarioFactory
-from ebbtide.lab.tuning.notes import Notes
-from ebbtide.lab.tuning.trial import Sandbox, Scenario
+from ebbtide.health import _servers
+from ebbtide.lab._tuning import conversations, feedback, fixed, knobs, secrets
+from ebbtide.lab._tuning.families import FamilyScenarioFactory
+from ebbtide.lab._tuning.generated import ScenarioFactory
+from ebbtide.lab._tuning.notes import Notes
+from ebbtide.lab._tuning.trial import Sandbox, Scenario
 from tests.inspection import keys_of
 
 SCENARIOS = {
@@ -106,7 +106,7 @@ def test_scenarios_leave_nothing_on_any_server(any_url):
             evaluation = sandbox.evaluate(SCENARIOS[name], ())
             assert evaluation.error is None and 0.5 < evaluation.measures["ndcg@5"] <= 1
         assert keys_of(sandbox.store) == []
-        assert servers.version(sandbox.store).startswith(("Redis ", "Valkey "))
+        assert _servers.version(sandbox.store).startswith(("Redis ", "Valkey "))
 
 
 def test_a_failure_is_recorded_and_cleaned_up(sandbox):

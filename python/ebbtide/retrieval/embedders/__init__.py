@@ -4,9 +4,9 @@ from functools import cache
 
 from ebbtide.exceptions import InvalidValue
 from ebbtide.fields.embedding_field import EmbeddingField
-from ebbtide.retrieval.embedders.local import LocalEmbedder
-from ebbtide.retrieval.embedders.openai_compatible import OpenAIEmbedder
-from ebbtide.store.vectors_embedder import Embedder, EmbeddingProvider
+from ebbtide.retrieval.embedders._local import LocalEmbedder
+from ebbtide.retrieval.embedders._openai_compatible import OpenAIEmbedder
+from ebbtide.store._vectors.embedder import Embedder, EmbeddingProvider
 
 __all__ = ["EmbeddingProvider", "LocalEmbedder", "OpenAIEmbedder", "configure"]
 

@@ -1,0 +1,37 @@
+"""`ebbtide ingest`."""
+
+import click
+
+from ebbtide.cli import _output
+from ebbtide.cli._options import on_bank
+from ebbtide.cli._readers import read_conversations
+from ebbtide.memory import Memory
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True)
+@click.option("--thread", help="The conversation's name, in place of the one that the file gives.")
+@on_bank
+def ingest(memory: Memory, as_json: bool, files: tuple[str, ...], thread: str | None) -> None:
+    """Store the conversations or notes in FILES; - is standard input.
+
+    It reads messages as JSON or JSON Lines, Claude Code transcripts, conversation sets, text and
+    Markdown. All files are checked before anything is stored. Ingesting again adds nothing.
+    """
+    # Slow to import, and no other command needs it.
+    from tqdm import tqdm
+
+    conversations = [found for path in files for found in read_conversations(path)]
+    turns = []
+    for conversation in conversations:
+        for problem in conversation.skipped:
+            click.echo(f"ebbtide: skipped {_output.printable(problem)}", err=True)
+        turns += memory._turns(
+            conversation.messages, conversation.thread if thread is None else thread
+        )
+    with tqdm(total=len(turns), desc="Ingesting", unit=" turns") as progress:
+        receipt = memory._store(turns, progress.update)
+    if as_json:
+        _output.print_json(receipt)
+    else:
+        click.echo(f"Bank {memory.bank!r}: {_output.summary(receipt)}.")

@@ -1,0 +1,85 @@
+"""The options that commands on a bank share."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ebbtide import _checks
+from ebbtide.conversation._project import directory_bank, project_bank, user_wide_bank
+from ebbtide.integrations import _settings
+from ebbtide.memory import Memory
+from ebbtide.memory._coding.notes import Notes
+from ebbtide.store._store import Store
+
+url_option = click.option("--url", help="The server. [default: EBBTIDE_URL, REDIS_URL, or private]")
+embedder_option = click.option(
+    "--embedder",
+    envvar="EBBTIDE_EMBEDDER",
+    help="Match by meaning too: local or openai, then any :MODEL. [default: EBBTIDE_EMBEDDER]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def time(value: str) -> float:
+    """An option's ISO 8601 time or epoch seconds. Click shows this function's name in help."""
+    # Short numbers are more likely a year or a compact date than a time in 1970.
+    return _checks.epoch(float(value) if re.fullmatch(r"\d{9,}(\.\d*)?", value) else value, "it")
+
+
+def opened_store(url: str | None) -> Store:
+    """The server that the hook would use too."""
+    return Store(_settings.url(url))
+
+
+def default_bank(store: Store, directory: Path) -> str:
+    """Outside git, the bank that the hook or the MCP server has made for the folder comes first."""
+    if bank := _settings.text("EBBTIDE_BANK") or project_bank(directory):
+        return bank
+    bank = directory_bank(directory)
+    if not (store._registry.models_in((bank,)) or Notes(store, bank).is_marked()):
+        return "default"
+    if store._registry.models_in(("default",)):
+        click.echo(f"Using this folder's bank, {bank!r}. There is also --bank default.", err=True)
+    return bank
+
+
+def on_bank(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --bank, --user, --url, --embedder and --json, and passes the command its `Memory`."""
+
+    @click.option("--bank", help="The bank. [default: EBBTIDE_BANK, the project's, or default]")
+    @click.option("--user", is_flag=True, help="Use the bank of your preferences for all projects.")
+    @url_option
+    @embedder_option
+    @json_option
+    @functools.wraps(command)
+    def run(bank: str | None, url: str | None, embedder: str | None, **arguments: Any) -> None:
+        if arguments.pop("user"):
+            if bank is not None:
+                raise click.UsageError("give --bank or --user, not both")
+            bank = user_wide_bank()
+        with opened_store(url) as store:
+            if bank is None:
+                # `import-git` is about the directory that it is given.
+                bank = default_bank(store, Path(arguments.get("directory", ".")))
+            models = {"embedder": embedder, "reranker": arguments.pop("reranker", None)}
+            command(Memory(bank, store=store, **models), **arguments)
+
+    return run
+
+
+def scope_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that narrow a read. They arrive as `Memory`'s own keywords."""
+    for option in (
+        click.option("--tag", "tags", multiple=True, help="Only entries with any of these tags."),
+        click.option("--speaker", help="Only what this speaker said."),
+        click.option("--thread", help="Only this conversation."),
+        click.option("--until", type=time, help="Only what was said by then."),
+        click.option("--since", type=time, help="Only what was said from then on."),
+        click.option("--as-of", type=time, help="Show the bank as it was valid then."),
+    ):
+        command = option(command)
+    return command

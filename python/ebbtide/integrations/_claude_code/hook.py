@@ -1,0 +1,141 @@
+"""Answers Claude Code's hook events: a briefing, recall for each prompt, and retention."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ebbtide import _checks, _core
+from ebbtide.conversation._messages import text_of
+from ebbtide.conversation._transcript import read_transcript_line, session_thread
+from ebbtide.exceptions import EbbtideError, InvalidValue, StoreUnavailable
+from ebbtide.integrations import _settings
+from ebbtide.integrations._claude_code import log
+from ebbtide.integrations._claude_code import transcript as hook_transcript
+from ebbtide.integrations._claude_code.watchdog import Watchdog
+from ebbtide.memory._coding.loop import CodingMemory
+from ebbtide.memory._coding.notes import Note, Notes
+
+EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
+# What the installer tells Claude Code to allow.
+TIMEOUT_SECONDS = 10
+
+_PATIENCE_SECONDS = 0.6
+# In UTF-16 units, as Claude Code counts. It moves a longer text to a file.
+_MOST_OUTPUT = 10_000
+# A prompt with fewer terms, such as "and for staging?", leans on the turn before it.
+_TERMS_THAT_STAND_ALONE = 3
+_LAST_TURN_BYTES = 256 << 10
+
+
+def respond(
+    data: bytes,
+    give_up: Callable[[str], object],
+    bank: str | None = None,
+    url: str | None = None,
+    event: str | None = None,
+) -> str:
+    """What to print for one event. `give_up` must end the process, from any thread."""
+    fields = hook_transcript.parsed(data)
+    if not isinstance(fields, dict):
+        raise InvalidValue("the input must be one JSON object")
+    if (name := fields.get("hook_event_name") or event) not in EVENTS:
+        return ""
+    patience = _settings.positive("EBBTIDE_HOOK_TIMEOUT", _PATIENCE_SECONDS)
+    watchdog = Watchdog(patience, max(TIMEOUT_SECONDS - 1, patience), give_up)
+    url = _settings.url(url)
+    memory = CodingMemory(
+        _settings.project_directory(_text(fields, "cwd") or "."),
+        bank=bank or _settings.text("EBBTIDE_BANK"),
+        store=watchdog.store(url),
+        embedder=_settings.text("EBBTIDE_EMBEDDER"),
+    )
+    if not (
+        context := _Session(
+            memory, Notes(memory.project.store, memory.project.bank, url), fields
+        ).handle(name)
+    ):
+        return ""
+    output = {"hookEventName": name, "additionalContext": _within_limit(context)}
+    return json.dumps({"hookSpecificOutput": output})
+
+
+def _text(fields: Mapping[str, Any], name: str) -> str:
+    return value if isinstance(value := fields.get(name), str) else ""
+
+
+def _within_limit(context: str) -> str:
+    """Drops lines from the end, but not the one that closes the fence."""
+    *lines, closing = context.split("\n")
+    while len("\n".join([*lines, closing]).encode("utf-16-le")) > 2 * _MOST_OUTPUT:
+        lines.pop()
+    return "\n".join([*lines, closing])
+
+
+class _Session:
+    """Each event is noted on disk before the server is asked, so giving up loses nothing."""
+
+    def __init__(self, memory: CodingMemory, notes: Notes, fields: Mapping[str, Any]) -> None:
+        self._memory, self._fields, self._notes = memory, fields, notes
+        session = _checks.name(_text(fields, "session_id") or "unnamed", "session_id")
+        self._thread = _checks.name(session_thread(session), "the session's thread")
+        self._transcript = _text(fields, "transcript_path")
+
+    def handle(self, event: str) -> str:
+        if event == "UserPromptSubmit":
+            return self._recall()
+        if event == "SessionStart":
+            self._store_waiting()
+            return self._memory.briefing(thread=self._thread, set_up=True)
+        reply = self._said("assistant", "last_assistant_message")
+        self._notes.add(self._thread, self._transcript, "assistant", reply)
+        self._store_waiting()
+        return ""
+
+    def _said(self, role: str, field: str) -> str:
+        """The field's text as the transcript will have it, without what the harness added."""
+        message = {"role": role, "content": _text(self._fields, field)}
+        said = read_transcript_line({"type": role, "message": message})
+        return said.text if said else ""
+
+    def _recall(self) -> str:
+        if not (prompt := self._said("user", "prompt")):
+            return ""
+        staged = self._notes.add(self._thread, self._transcript, "user", prompt)
+        self._store_waiting(but=staged)
+        turns: hook_transcript.Messages = []
+        if len(_core.tokenize(prompt)) < _TERMS_THAT_STAND_ALONE:
+            turns = hook_transcript.read(self._transcript, _LAST_TURN_BYTES)
+        if not turns or text_of(turns[-1]) != prompt:
+            turns.append({"role": "user", "content": prompt})
+        budget = {
+            option: math.ceil(_settings.positive(name, 0))
+            for option, name in (("n", "EBBTIDE_MAX_ITEMS"), ("max_tokens", "EBBTIDE_MAX_TOKENS"))
+            if _settings.text(name)
+        }
+        return self._memory.context(turns, thread=self._thread, **budget).text
+
+    def _store_waiting(self, but: Path | None = None) -> None:
+        """Stores the bank's noted sessions. `but` is the note of a turn that has only begun."""
+        for thread, notes in self._notes.by_thread(self._thread).items():
+            notes = {path: note for path, note in notes.items() if path != but}
+            # A prompt need not wait for another session, whose turn is most likely still running.
+            is_running = thread != self._thread and all(n["role"] == "user" for n in notes.values())
+            if not notes or (but and is_running):
+                continue
+            try:
+                self._store(thread, notes)
+            except StoreUnavailable:
+                raise
+            except (EbbtideError, OSError) as error:
+                # Its notes stay, and it must not cost every later prompt its recall.
+                log.report(f"a session still waits to be stored: {error}")
+
+    def _store(self, thread: str, notes: Mapping[Path, Note]) -> None:
+        messages = hook_transcript.read([*notes.values()][-1]["transcript"])
+        if erased_at := self._notes.erased_at():
+            messages = hook_transcript.after(erased_at, messages)
+        self._memory.retain(hook_transcript.with_notes(messages, notes.values()), thread=thread)
+        for path in notes:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,116 @@
+"""Finds the amendments that new entries may bear on, so that the others need no judging again.
+
+How many are read and judged depends on what is new, and not on the bank. Otherwise a backlog that
+arrives newest first would go through every cue for every thread.
+"""
+
+from functools import cached_property
+
+from ebbtide import _core
+from ebbtide.memory._amendments.cells import AMENDERS, CUE, Said
+from ebbtide.memory._amendments.judge import CANDIDATES, Judge, change_of
+from ebbtide.memory._amendments.likeness import (
+    LEAST_SIMILARITY,
+    echo,
+    similar,
+    terms_of,
+    word_pairs,
+)
+from ebbtide.store._mirror import Mirror
+from ebbtide.store._table import Args
+
+# New entries are compared in groups of this many.
+_GROUP = 200
+# With more text in a group than this, judging every later amendment is the smaller job.
+_MOST_CHARS = 100_000
+# A topic is two sentences, and one of them has at least this share of its cosine with any text.
+_SENTENCE_SHARE = 0.7
+
+
+def affected(mirror: Mirror, first: float, language: str) -> list[str]:
+    """The entries to judge, oldest first, if those from the serial `first` on are new."""
+    is_new = {"any": [{"gte": ("#serial", first)}, {"gte": ("#restated", first)}]}
+    arrivals = {"sieve": is_new, "order_by": "at"}
+    if not (oldest := mirror.ask("select", arrivals | {"limit": 1})):
+        return []
+    since = Said(oldest[0]).moment[0]
+    is_later = {"any": [{"gte": ("at", since)}, {"gte": ("#repeated", since)}]}
+    scope = {"filter": {"all": [{"null": "#undone"}, {"null": "#stated"}, is_later]}}
+    later = _ids(mirror, {"sieve": {"has": CUE}, "scope": scope, "order_by": "at"})
+    count = mirror.ask("count", arrivals)
+    if not later or (count > _GROUP and len(later) <= count):
+        return later
+    new = _ids(mirror, arrivals)
+    reached: set[str] = set()
+    for at in range(0, len(new), _GROUP):
+        reached.update(_Arrivals(mirror, language, new[at : at + _GROUP]).reach(later))
+    return [id for id in later if id in reached]
+
+
+def _ids(mirror: Mirror, query: Args) -> list[str]:
+    return [found[0] for found in mirror.ask("select", query)]
+
+
+class _Arrivals:
+    def __init__(self, mirror: Mirror, language: str, ids: list[str]) -> None:
+        self._mirror, self._language, self._ids = mirror, language, ids
+        self._new = [Said(found) for found in mirror.ask("select", {"keys": ids})]
+        for said in self._new:
+            # Where the judge asks for likeness, they get the benefit of the doubt.
+            said.score = 1.0
+        self._texts = [said.text for said in self._new]
+
+    def reach(self, later: list[str]) -> list[str]:
+        """The amendments that are among the arrivals, next to them or on their topics."""
+        if sum(map(len, self._texts)) > _MOST_CHARS:
+            return later
+        linked = [id for said in self._new for id in (said.id, *said.ids(AMENDERS))]
+        threads = {repr(thread): thread for said in self._new if (thread := said.same_thread)}
+        is_near = {"any": [{"keys": linked}, *threads.values()]}
+        near = _ids(self._mirror, {"keys": later, "scope": {"filter": is_near}})
+        if not (others := list(set(later).difference(near))):
+            return near
+        parts = {part for text in self._texts for part in (text, *_core.split_sentences(text))}
+        limit = CANDIDATES + len(self._ids)
+        alike = similar(self._mirror, self._language, sorted(parts), limit, among=others)
+        judges = {said.id: self._judge(said) for said in alike}
+        swaps = self._swaps(judges)
+        return (
+            near
+            + swaps
+            + [s.id for s in alike if s.id not in swaps and self._may_link(s, judges[s.id])]
+        )
+
+    def _judge(self, said: Said) -> Judge:
+        return Judge(self._mirror, self._language, said, change_of(said))
+
+    def _swaps(self, judges: dict[str, Judge]) -> list[str]:
+        """Those whose old value an arrival holds. A mere mention counts if validity may change."""
+        mentions = {id: found for id, judge in judges.items() if (found := self._with(judge.old))}
+        may_end_some = any(new.cells.keys() & {CUE, "key"} for new in self._new)
+        if may_end_some or any(judges[id].may_swap_out(found) for id, found in mentions.items()):
+            return list(mentions)
+        return []
+
+    def _with(self, terms: set[str]) -> list[Said]:
+        if not terms:
+            return []
+        return [new for new, held in zip(self._new, self._terms, strict=True) if terms <= held]
+
+    def _may_link(self, said: Said, judge: Judge) -> bool:
+        """Cheap tests come before the judge's own."""
+        if not (change := judge.change).is_strong:
+            return False
+        wording = word_pairs(change.topic)
+        is_alike = said.score >= LEAST_SIMILARITY * _SENTENCE_SHARE or any(
+            echo(wording, pairs) >= LEAST_SIMILARITY for pairs in self._wordings
+        )
+        return is_alike and judge.may_link_to(self._ids)
+
+    @cached_property
+    def _terms(self) -> list[set[str]]:
+        return [terms_of(text, self._language) for text in self._texts]
+
+    @cached_property
+    def _wordings(self) -> list[set[tuple[str, str]]]:
+        return [word_pairs(text) for text in self._texts]

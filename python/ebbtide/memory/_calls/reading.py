@@ -1,0 +1,125 @@
+"""The calls that read entries."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Unpack
+
+from ebbtide import _checks
+from ebbtide.memory import _drafts, _forgetting, _recalling
+from ebbtide.memory._amendments import log as amendment_log
+from ebbtide.memory._bank import Bank
+from ebbtide.memory._context import hits_for, render
+from ebbtide.memory._record import SCHEMA, to_entry
+from ebbtide.memory._results import Amendment, Context, Entry, Hit
+from ebbtide.memory._scope import Id, Scope, checked_id, engine_scope, equals
+from ebbtide.retrieval._budget import TokenCounter, checked_counter
+from ebbtide.store import _engines
+
+
+class Reading(Bank):
+    def recall(self, query: str, n: int = 10, **scope: Unpack[Scope]) -> list[Hit]:
+        """The `n` entries that match best, each with its score and the reasons for it.
+
+        An unrelated query gives none. The other arguments are those of `Scope`.
+        """
+        limit, narrowed = _checks.whole(n, "n", minimum=0), engine_scope(scope)
+        _checks.query(query)
+        return _recalling.recall(self._table, self._recall, self._reranking, query, narrowed, limit)
+
+    def context(
+        self,
+        query: str,
+        *,
+        max_tokens: int = 800,
+        token_counter: TokenCounter | None = None,
+        **scope: Unpack[Scope],
+    ) -> Context:
+        """The best hits as text for a prompt: dated, marked as data, and within `max_tokens`.
+
+        `token_counter` gives the tokens of a text. By default they are estimated.
+        """
+        most = _checks.whole(max_tokens, "max_tokens", minimum=0)
+        hits = self.recall(query, hits_for(most), **scope)
+        return render(hits, most, checked_counter(token_counter))
+
+    def get(self, id: Id) -> Entry | None:
+        """The entry with that id, current or not, or None."""
+        id = checked_id(id)
+        row = self._table.call("read.get", {"keys": [id]})[0]
+        return to_entry(id, row) if row else None
+
+    def current(self, key: str) -> Entry | None:
+        """The entry that now holds the key, or None."""
+        found = self._table.call(
+            "read.current", {"slot": _drafts.key_slot(_checks.name(key, "a key"))}
+        )
+        return to_entry(found[0].decode(), found[1]) if found else None
+
+    def history(self, id: Id) -> list[Entry]:
+        """Every entry that has held the same key as this one, or else its swaps, oldest first."""
+        if (entry := self.get(id)) is None:
+            raise self._not_found(id)
+        if entry.key is None:
+            return amendment_log.swap_chain(self._table, entry.id)
+        return self._select({"scope": {"filter": equals("key", entry.key)}})
+
+    def entries(
+        self,
+        *,
+        include_history: bool = False,
+        limit: int | None = None,
+        after: Id | None = None,
+        **scope: Unpack[Scope],
+    ) -> list[Entry]:
+        """The current entries, oldest first. For the next page, give the last id as `after`."""
+        query = {
+            "scope": engine_scope(scope, history=include_history),
+            "limit": None if limit is None else _checks.whole(limit, "limit", minimum=0),
+            "after": None if after is None else checked_id(after),
+        }
+        found = self._select(query)
+        if after is not None and not found and self.get(after) is None:
+            raise self._not_found(after)
+        return found
+
+    def __iter__(self) -> Iterator[Entry]:
+        """The current entries, oldest first."""
+        return iter(self.entries())
+
+    def __len__(self) -> int:
+        """How many entries are current."""
+        counts = self._counts()
+        return counts["stored"] - counts["closed"]
+
+    def __bool__(self) -> bool:
+        """An empty bank is still a bank, so `if memory:` asks no server."""
+        return True
+
+    def amendments(self) -> list[Amendment]:
+        """The log of which entry amends which, and why, oldest first."""
+        return amendment_log.read(self._table)
+
+    def evicted(self) -> list[Entry]:
+        """What `max_records` or `evict` took out, and `restore` can bring back, newest first."""
+        return [to_entry(id.decode(), row) for id, row in _forgetting.evicted_rows(self._table)]
+
+    def stats(self) -> dict[str, Any]:
+        """Counts of the current, past and evicted entries, and of dropped texts by reason.
+
+        With an embedder, `unembedded` counts the entries that lack vectors, past ones included.
+        """
+        counts = self._counts()
+        return {
+            "entries": counts["stored"] - counts["closed"],
+            "history": counts["closed"],
+            "evicted": counts["tombstones"],
+            "dropped": dict(self._table.call("read.drops", {"limit": 0})["counts"]),
+            **({"unembedded": self._vectors.unembedded(counts)} if self._vectors else {}),
+        }
+
+    def _select(self, query: Mapping[str, object]) -> list[Entry]:
+        found = _engines.ask_mirror(self._table, "select", {**query, "order_by": "at"})
+        return [to_entry(id, row) for id, _, _, row in found]
+
+    def _counts(self) -> dict[str, int]:
+        counts: dict[str, int] = self._table.call("read.count", {"columns": SCHEMA.ranks[0]})
+        return counts

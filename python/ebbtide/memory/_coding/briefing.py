@@ -1,0 +1,58 @@
+"""The text that starts a session: the mental models of two banks, within one limit."""
+
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
+from ebbtide.memory._mental_models import reading as mental_models
+from ebbtide.memory._mental_models import upkeep
+from ebbtide.memory._results import MentalModel
+from ebbtide.memory._sync_memory import Memory
+from ebbtide.retrieval import _fence
+
+_MOST_CHARS = 9000
+
+
+def project_sections(memory: Memory, set_up: bool) -> dict[str, str]:
+    models = _models(memory, mental_models.PROJECT_DIMENSIONS if set_up else (), ())
+    return {f"{model.name.capitalize()}:": model.text for model in models}
+
+
+def preferences(memory: Memory, set_up: bool, overruled: list[str]) -> str:
+    models = _models(memory, ["preferences"] if set_up else (), overruled)
+    return "\n".join(model.text for model in models)
+
+
+def _models(memory: Memory, wanted: Iterable[str], overruled: Iterable[str]) -> list[MentalModel]:
+    state = mental_models.current_state(memory._table)
+    missing = [name for name in wanted if not (state and name in state["models"])]
+    if missing and len(memory):
+        caps = mental_models.checked_caps(missing, None)
+        state = upkeep.set_caps(memory._table, caps, only_new=True)
+    return mental_models.read(memory._table, state, overruled)
+
+
+def fitted(sections: dict[str, str]) -> str:
+    """The sections take turns to add a line, so that each keeps its best ones."""
+    kept: dict[str, list[str]] = {heading: [] for heading in sections}
+    room = _MOST_CHARS - len(_fence.enclose(sections))
+    for heading, line in _in_turns(sections):
+        if (room := room - len(line) - 1) < 0:
+            break
+        kept[heading].append(line)
+    lines = [line for heading, held in kept.items() if held for line in (heading, *held)]
+    return _fence.enclose(lines) if lines else ""
+
+
+def _in_turns(sections: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """A line stays only in its first section, so an amendment stays ahead of what it amends."""
+    homes: dict[str, str] = {}
+    distinct = [
+        [
+            (heading, line)
+            for line in text.splitlines()
+            if homes.setdefault(line, heading) == heading
+        ]
+        for heading, text in sections.items()
+    ]
+    for turn in zip_longest(*distinct):
+        yield from filter(None, turn)

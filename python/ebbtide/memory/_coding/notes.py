@@ -1,0 +1,99 @@
+"""What the hook has heard and the server does not have yet, kept on disk.
+
+A note is a file that is written once and deleted once it is stored, so hooks need no lock.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from ebbtide.memory._firewall import Firewall, Refusal
+from ebbtide.store._server.folder import home_folder
+from ebbtide.store._store import Store
+
+# Its server, thread, transcript, role, text and time. With no text, a session merely has more.
+Note = dict[str, str]
+
+
+def screened(text: str) -> str:
+    """The text as a bank would store it, which may be not at all."""
+    try:
+        return Firewall("redact").text(text)
+    except Refusal:
+        return ""
+
+
+class Notes:
+    """The notes of one bank. `url` is its server's, or None for the private one."""
+
+    def __init__(self, store: Store, bank: str, url: str | None = None) -> None:
+        self._server = _digest(store._transport.address if url else "")
+        self._prefix = _digest(f"{store.namespace}\0{bank}")
+        # This file says that the bank is in use here, and holds the time of its last erasure.
+        self._mark = f"{self._prefix}.erased"
+
+    def add(self, thread: str, transcript: str, role: str, text: str) -> Path:
+        """The text goes through the firewall first."""
+        now = time.time_ns()
+        note = {"thread": thread, "transcript": transcript, "role": role, "text": screened(text)}
+        path = home_folder("hook") / f"{self._prefix}-{now:020}-{os.getpid()}.json"
+        self.mark()
+        unfinished = path.with_suffix(".part")
+        unfinished.write_text(json.dumps(note | {"server": self._server, "time": repr(now / 1e9)}))
+        return unfinished.replace(path)
+
+    def by_thread(self, own: str) -> dict[str, dict[Path, Note]]:
+        """The notes of the session `own`, and of others that use this server, oldest first.
+
+        Two clones share a bank's name, and one may be private while the other is a team's.
+        """
+        found: dict[str, dict[Path, Note]] = defaultdict(dict)
+        for path in self._paths(".json"):
+            try:
+                note = json.loads(path.read_bytes())
+            except FileNotFoundError:
+                continue  # Another hook has just stored it.
+            except ValueError:
+                # A power cut can leave a file empty. The transcript still has the turn.
+                path.unlink(missing_ok=True)
+                continue
+            if note["thread"] == own or note.get("server") == self._server:
+                found[note["thread"]][path] = note
+        return found
+
+    def mark(self) -> None:
+        (home_folder("hook") / self._mark).touch()
+
+    def is_marked(self) -> bool:
+        return bool(self._paths(".erased"))
+
+    def erase(self) -> None:
+        """Deletes the notes for every server, since one server may go by several addresses."""
+        for path in self._paths(""):
+            if path.name == self._mark:
+                path.write_text(repr(time.time()))
+            else:
+                path.unlink(missing_ok=True)
+
+    def erased_at(self) -> float | None:
+        """What a transcript has from before then must not be stored again."""
+        with suppress(FileNotFoundError, ValueError):
+            return float((home_folder("hook") / self._mark).read_text())
+        return None
+
+    def _paths(self, suffix: str) -> list[Path]:
+        try:
+            folder = home_folder("hook", create=False)
+            names = sorted(os.listdir(folder))
+        except (FileNotFoundError, NotADirectoryError, PermissionError, RuntimeError):
+            # A service may have no home that it can use, and then it has no hook either.
+            return []
+        return [folder / n for n in names if n.startswith(self._prefix) and n.endswith(suffix)]
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()

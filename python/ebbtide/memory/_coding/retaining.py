@@ -1,0 +1,141 @@
+"""Turns a session into entries: what was said, and one entry of tool lines for each turn."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.constants import MAX_RECORD_BYTES
+from ebbtide.conversation._messages import listed, read_messages
+from ebbtide.conversation._tools import ToolCall, ToolError, tool_events
+from ebbtide.exceptions import InvalidValue
+from ebbtide.memory import _bookkeeping, _drafts, _turns
+from ebbtide.memory._bank import Bank
+from ebbtide.memory._drafts import Draft
+from ebbtide.memory._firewall import Firewall, Refusal
+from ebbtide.memory._mental_models import upkeep
+from ebbtide.memory._results import Receipt
+
+TOOL_SPEAKER = "tool"
+
+_NAME_CHARS, _TARGET_CHARS, _ERROR_CHARS = 64, 100, 500
+_TOOL_IMPORTANCE = 0.1
+_OUR_TOOL = re.compile(r"ebbtide|(^|__)memory_(search|save|feedback|status|update|forget|history)$")
+_OUR_COMMAND = re.compile(r"\s*ebbtide\s")
+
+
+class _ToolLines:
+    """Gathers the tool lines of one turn."""
+
+    def __init__(self, secrets: str, compact: bool) -> None:
+        self._firewall, self._compact = Firewall(secrets), compact
+        self._lines: dict[str, None] = {}
+        self._names: dict[str, str | None] = {}
+        self._size = 0
+        self._refused: list[Draft] = []
+        self._at: float | None = None
+
+    def add(self, event: ToolCall | ToolError, at: float | None) -> None:
+        try:
+            line = self._call(event) if isinstance(event, ToolCall) else self._error(event)
+        except Refusal as refusal:
+            self._refused.append(Draft(refusal=refusal))
+            return
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InvalidValue(f"a tool call cannot be written as text: {error}") from None
+        if line and line not in self._lines and self._size + len(line) <= MAX_RECORD_BYTES:
+            self._lines[line], self._at = None, at or self._at
+            self._size += len(line)
+
+    def drafts(self, bank: str, thread: str, opener: str) -> list[Draft]:
+        """`opener` tells the turn from others. A turn that has grown keeps its id."""
+        if not self._lines:
+            return self._refused
+        id = _drafts.entry_id(bank, thread, TOOL_SPEAKER, opener or next(iter(self._lines)))
+        labels = {"thread": thread, "speaker": TOOL_SPEAKER, "text": "\n".join(self._lines)}
+        cells = _drafts.plain_cells(labels, self._at) | {"importance": _TOOL_IMPORTANCE}
+        return [*self._refused, Draft(id, cells, None, self._firewall.redacted, grows=True)]
+
+    def _screened(self, text: str) -> str:
+        """A text is screened before it is cut, since half a secret may not look like one."""
+        text = text.encode(errors="replace").decode().strip()
+        return text and self._firewall.text(text)
+
+    def _call(self, call: ToolCall) -> str:
+        is_ours = _OUR_TOOL.search(call.name) or _OUR_COMMAND.match(call.target)
+        name = " ".join(self._firewall.label(call.name).split())[:_NAME_CHARS]
+        self._names[str(call.id)] = None if is_ours else name
+        if is_ours:
+            return ""
+        if self._compact:
+            target = "".join(self._screened(call.target).splitlines()[:1])[:_TARGET_CHARS]
+        else:
+            arguments = self._firewall.metadata(call.arguments)
+            target = self._screened(json.dumps(arguments, ensure_ascii=False, default=str))
+        return f"{name} {target}".strip()
+
+    def _error(self, error: ToolError) -> str:
+        if (name := self._names.get(str(error.id), "A tool")) is None:
+            return ""
+        text = " ".join(self._screened(error.text)[:_ERROR_CHARS].split())
+        return f"{name} failed: {text}".removesuffix(": ")
+
+
+def retain(memory: Bank, messages: Iterable[object], thread: str, compact: bool) -> Receipt:
+    """The cursor commits with the last batch. A retry finds earlier ones by their ids."""
+    session = _session_drafts(memory._secrets, memory.bank, messages, thread, compact)
+    table, key = memory._table, _bookkeeping.session_key("cursor", thread)
+    cursor, models = _bookkeeping.read(table, key, _bookkeeping.MODELS)
+    new, cursor = _past_cursor(session, cursor)
+    if new:
+        new[-1].then = [_bookkeeping.save_for_session(table, key, cursor)]
+    receipt = memory._store(new)
+    # An earlier call may have died between its last batch and its decisions.
+    if not new and table.call("read.unsettled", {}):
+        receipt.amended = memory._settle()
+    upkeep.refresh(table, models)
+    return receipt
+
+
+def _session_drafts(
+    secrets: str, bank: str, messages: Iterable[object], thread: str, compact: bool
+) -> list[Draft]:
+    """A turn runs from one message of the user to the next. Its tool lines come last."""
+    raw = listed(messages)
+    try:
+        label = Firewall(secrets).label(_checks.name(thread, "a thread"))
+    except Refusal as refusal:
+        return [Draft(refusal=refusal)]
+    read = read_messages(raw)
+    said = _turns.drafts_of(secrets, bank, read, thread, is_session=True)
+    made: list[Draft] = []
+    tools, opener = _ToolLines(secrets, compact), ""
+    for original, message in zip(raw, read, strict=True):
+        for event in tool_events(original):
+            tools.add(event, message.time)
+        if not _turns.is_spoken(message):
+            continue
+        draft = next(said)
+        if message.role == "user":
+            made += tools.drafts(bank, label, opener)
+            tools, opener = _ToolLines(secrets, compact), draft.alias or draft.id
+        made.append(draft)
+    return made + tools.drafts(bank, label, opener)
+
+
+def _past_cursor(session: list[Draft], cursor: list[Any] | None) -> tuple[list[Draft], list[Any]]:
+    """The drafts that the cursor does not cover, and the cursor that covers them all.
+
+    It hashes what would be stored, so it tells nothing of a secret that was taken out.
+    """
+    count, expected = cursor or (0, "")
+    rolling, start = hashlib.sha256(), 0
+    for position, draft in enumerate(session, 1):
+        rolling.update(f"{draft.alias or draft.id}\0".encode())
+        if draft.grows:
+            rolling.update(repr(draft.cells["text"]).encode())
+        if position == count and rolling.hexdigest() == expected:
+            start = count
+    return session[start:], [len(session), rolling.hexdigest()]

@@ -1,0 +1,245 @@
+"""Checks what a bank is given, and turns it into cells. Nothing here touches the server."""
+
+import hashlib
+import inspect
+import os
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from ebbtide import _checks
+from ebbtide._checks import Time
+from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
+from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
+from ebbtide.memory._firewall import Firewall, Refusal
+from ebbtide.memory._record import METADATA
+from ebbtide.models import _cells as cells
+from ebbtide.models._cells import Cell
+from ebbtide.store._table import Step
+
+DEFAULT_IMPORTANCE = 0.5
+
+ID_BYTES = 10
+_LONGEST_TTL = 1000 * 365 * 86_400
+
+
+class Changes(TypedDict, total=False):
+    """What `Memory.update` can change. None clears a key, tags, a ttl or metadata."""
+
+    text: str
+    importance: float
+    at: Time
+    key: str | None
+    tags: Iterable[str] | None
+    pinned: bool
+    ttl: float | None
+    metadata: Mapping[str, Any] | None
+
+
+@dataclass(slots=True)
+class Draft:
+    """An entry that is ready to store, or the refusal of one."""
+
+    id: str = ""
+    cells: dict[str, Cell] = field(default_factory=dict)
+    ttl: float | None = None
+    redacted: int = 0
+    refusal: Refusal | None = None
+    # Another id that may hold it already.
+    alias: str | None = None
+    # Whether its lines join those of the stored entry with its id.
+    grows: bool = False
+    # Steps that commit with it.
+    then: Sequence[Step] = ()
+    # Whether it commits with the next draft, however large that makes the batch.
+    joins_next: bool = False
+    # Its text, if it is a user's and so may amend what came before.
+    said: str = ""
+
+
+def digest(*parts: object, size: int = 16) -> bytes:
+    """No two lists of parts are joined alike, since only the last may hold a NUL unescaped."""
+    return hashlib.blake2b(f"{parts[:-1]!a}\0{parts[-1]}".encode(), digest_size=size).digest()
+
+
+def key_slot(key: str) -> bytes:
+    return digest("key", key)
+
+
+def string_cell(text: str) -> bytes:
+    return b"s" + text.encode()
+
+
+def tag_list(tags: object) -> list[str]:
+    """One tag or several."""
+    if not isinstance(tags, Iterable) or isinstance(tags, bytes):
+        raise InvalidType(f"tags must be a list of strings, not {type(tags).__name__}")
+    return [_checks.name(tag, "a tag") for tag in ([tags] if isinstance(tags, str) else tags)]
+
+
+def checked_ttl(ttl: object) -> float | None:
+    if ttl is None:
+        return None
+    if not 0 < (seconds := _checks.finite(ttl, "ttl")) <= _LONGEST_TTL:
+        raise InvalidValue(f"ttl must be above 0 seconds and at most 1,000 years, not {ttl}")
+    return seconds
+
+
+def metadata_cells(metadata: object, what: str = "metadata") -> dict[str, Cell]:
+    if not isinstance(metadata, Mapping):
+        raise InvalidType(f"{what} must be a dict, not {type(metadata).__name__}")
+    encoded, size = {}, 0
+    for name, value in metadata.items():
+        _checks.name(name, f"a name in {what}")
+        if isinstance(value, float):
+            _checks.finite(value, f"a number in {what}")
+        try:
+            # Sorting copies the value, so its size is checked first.
+            cell = cells.encode(value, what)
+            cell = cells.encode(_sorted_names(value), what) if isinstance(value, dict) else cell
+        except ModelException as error:
+            raise InvalidType(str(error)) from None
+        encoded[METADATA + name] = cell
+        size += len(name) + (len(cell) if isinstance(cell, bytes) else 8)
+        _checks.within(size, MAX_RECORD_BYTES, what)
+    return encoded
+
+
+def _sorted_names(value: object, depth: int = 0) -> object:
+    """Equal dicts must give equal cells."""
+    if isinstance(value, dict) and depth < 8:
+        items = sorted(value.items(), key=lambda item: str(item[0]))
+        return {name: _sorted_names(item, depth + 1) for name, item in items}
+    return value
+
+
+def _text_cells(text: object, firewall: Firewall) -> dict[str, Cell]:
+    if not (checked := _checks.text(text, "the text", MAX_TEXT_BYTES)).strip():
+        raise InvalidValue("the text must not be blank")
+    kept = firewall.text(checked)
+    # Spacing and Unicode form make no new fact. Case can.
+    plain = " ".join(unicodedata.normalize("NFC", kept).split())
+    return {"text": string_cell(kept), "#digest": digest("text", plain)}
+
+
+def _key_cells(key: object, firewall: Firewall) -> dict[str, Cell]:
+    name = firewall.key(_checks.name(key, "a key"))
+    return {"key": string_cell(name), "#slot": key_slot(name)}
+
+
+def identifying_cells(text: str, key: str | None, firewall: Firewall) -> dict[str, Cell]:
+    """An imported entry's screened text and key, and their hashes."""
+    made = _text_cells(text, firewall) if text.strip() else {"#digest": digest("text", "")}
+    return made | ({"#slot": made["#digest"]} if key is None else _key_cells(key, firewall))
+
+
+def _tag_cells(tags: object, firewall: Firewall) -> dict[str, Cell]:
+    names = sorted({firewall.label(tag) for tag in tag_list(tags)})
+    _checks.within(sum(map(len, names)), MAX_RECORD_BYTES, "the tags")
+    return {"tags": cells.encode_tags(names)} if names else {}
+
+
+def _pin_cells(pinned: object, _: Firewall) -> dict[str, Cell]:
+    if not isinstance(pinned, bool):
+        raise InvalidType(f"pinned must be True or False, not {type(pinned).__name__}")
+    return {"pinned": b"T"} if pinned else {}
+
+
+def _screened_metadata(metadata: object, firewall: Firewall) -> dict[str, Cell]:
+    # Encoding first bounds the size and the depth of what the firewall walks.
+    return metadata_cells(metadata) and metadata_cells(firewall.metadata(metadata))
+
+
+# The text comes last, so that a bad argument raises even if the text would be refused.
+_PARTS: dict[str, Callable[[Any, Firewall], dict[str, Cell]]] = {
+    "importance": lambda value, _: {"importance": _checks.finite(value, "importance")},
+    "at": lambda value, _: {"at": _checks.epoch(value, "at")},
+    "pinned": _pin_cells,
+    "key": _key_cells,
+    "tags": _tag_cells,
+    "metadata": _screened_metadata,
+    "text": _text_cells,
+}
+_CLEARABLE = ("key", "tags", "metadata")
+
+
+def _cells(parts: Mapping[str, object], firewall: Firewall) -> dict[str, Cell]:
+    made: dict[str, Cell] = {}
+    for name, make in _PARTS.items():
+        if name in parts and not (parts[name] is None and name in _CLEARABLE):
+            made |= make(parts[name], firewall)
+    return made
+
+
+def fact(
+    secrets: str,
+    /,
+    text: str,
+    *,
+    importance: float = DEFAULT_IMPORTANCE,
+    at: Time | None = None,
+    key: str | None = None,
+    tags: Iterable[str] | None = (),
+    pinned: bool = False,
+    ttl: float | None = None,
+    metadata: Mapping[str, Any] | None = None,
+) -> Draft:
+    """What `Memory.remember` stores."""
+    firewall, seconds = Firewall(secrets), checked_ttl(ttl)
+    parts = {"text": text, "importance": importance, "key": key, "tags": tags, "pinned": pinned}
+    try:
+        made = _cells(parts | {"metadata": metadata} | ({} if at is None else {"at": at}), firewall)
+    except Refusal as refusal:
+        return Draft(refusal=refusal)
+    made.setdefault("#slot", made["#digest"])
+    said = "" if key else cells.decode(made["text"])
+    return Draft(os.urandom(ID_BYTES).hex(), made, seconds, firewall.redacted, said=said)
+
+
+_FACT_ARGUMENTS = frozenset(inspect.signature(fact).parameters) - {"secrets"}
+
+
+def facts(secrets: str, items: Iterable[str | Mapping[str, Any]]) -> list[Draft]:
+    """What `Memory.remember_many` stores. An error names the position of the bad item."""
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise InvalidType(f"items must be a list of texts or dicts, not {type(items).__name__}")
+    made = []
+    for position, item in enumerate(items):
+        arguments = item if isinstance(item, Mapping) else {"text": item}
+        try:
+            if "text" not in arguments or arguments.keys() - _FACT_ARGUMENTS:
+                raise InvalidValue(f"a dict needs text, and may have {sorted(_FACT_ARGUMENTS)}")
+            made.append(fact(secrets, **arguments))
+        except (InvalidType, InvalidValue) as error:
+            raise type(error)(f"items[{position}]: {error}") from None
+    return made
+
+
+def edit(secrets: str, changes: Mapping[str, object]) -> dict[str, Any]:
+    """The arguments of lua/write/edit.lua, less the entry."""
+    if unknown := changes.keys() - {*_PARTS, "ttl"}:
+        raise InvalidValue(
+            f"cannot update {', '.join(sorted(unknown))}: use {', '.join(_PARTS)} or ttl"
+        )
+    cleared = {name: False for name in ("key", "tags", "pinned") if name in changes}
+    args: dict[str, Any] = {"clear_metadata": "metadata" in changes}
+    if "ttl" in changes:
+        args["ttl"] = checked_ttl(changes["ttl"]) or False
+    try:
+        return args | {"set": cleared | _cells(changes, Firewall(secrets))}
+    except Refusal as refusal:
+        raise InvalidValue(f"the change cannot be stored: {refusal.reason}") from None
+
+
+def entry_id(*identity: object) -> str:
+    return digest(*identity, size=ID_BYTES).hex()
+
+
+def plain_cells(strings: Mapping[str, str], at: float | None) -> dict[str, Cell]:
+    """The cells of a message whose text and labels have been screened."""
+    row: dict[str, Cell] = {name: string_cell(value) for name, value in strings.items()}
+    row["importance"] = DEFAULT_IMPORTANCE
+    if at is not None:
+        row["at"] = at
+    return row

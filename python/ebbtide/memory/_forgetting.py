@@ -1,0 +1,61 @@
+"""Deletes entries for good, with what was made from them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ebbtide import _core
+from ebbtide.memory import _bookkeeping
+from ebbtide.store._default import use_store
+from ebbtide.store._table import Step, Table, run_together
+
+_BATCH = 200
+# The shape of an id in the journal. Other ids are spared a look there, and its slow import.
+_CLAIM_ID = re.compile("[0-9a-f]{32}")
+
+
+def forget(table: Table, ids: list[str]) -> int:
+    """Returns how many there were."""
+    count = 0
+    for at in range(0, len(ids), _BATCH):
+        batch = ids[at : at + _BATCH]
+        claims = _forget_claims(table, [id for id in batch if _CLAIM_ID.fullmatch(id)])
+        steps = [
+            Step(table, "remove.delete", {"key": id, "bar": True})
+            for id in batch
+            if id not in claims
+        ]
+        count += len(claims) + sum(map(bool, run_together(steps) if steps else ()))
+    if count and (models := _bookkeeping.read(table, _bookkeeping.MODELS)[0]):
+        from ebbtide.memory._mental_models import upkeep
+
+        upkeep.refresh(table, models)
+    return count
+
+
+def _forget_claims(table: Table, ids: list[str]) -> set[str]:
+    """Returns the ids that were claims."""
+    if not ids:
+        return set()
+    from ebbtide.claims import _erasure
+
+    with use_store(table.store):
+        claims = _erasure.claims_among(str(table.partition[0]), ids)
+        for claim in claims:
+            _erasure.forget_claim(claim)
+    return {claim.entry_id for claim in claims}
+
+
+def evicted_rows(table: Table) -> list[tuple[bytes, bytes]]:
+    """The id and the row of each, newest first."""
+    return [(stone["key"], stone["row"]) for stone in table.call("read.tombstones", {"limit": -1})]
+
+
+def ids_in(table: Table, scope: Mapping[str, Any]) -> list[str]:
+    """The entries in scope, evicted ones too."""
+    query = {"scope": scope}
+    with table.store._mirrors.of(table) as mirror:
+        found, now = mirror.ask("select", query), mirror.now
+    archive = _core.Mirror()
+    archive.apply(_core.pack([part for id, row in evicted_rows(table) for part in ("r", id, row)]))
+    return [record[0] for record in (*found, *archive.select(query, now))]

@@ -1,0 +1,92 @@
+"""Checks the ids and the scopes that calls are given."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, TypedDict
+
+from ebbtide import _checks
+from ebbtide._checks import Time
+from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.memory import _drafts
+from ebbtide.memory._record import META
+from ebbtide.memory._results import Context, Entry
+from ebbtide.models import _cells, _ranking
+from ebbtide.models._selection import Condition, all_of
+
+Id = str | Entry
+Ids = Id | Context | Iterable[Id]
+
+
+class Scope(TypedDict, total=False):
+    """The keyword arguments that narrow a read to part of a bank.
+
+    `as_of` shows the bank as it was valid then. `since` and `until` bound `at`, inclusively. An
+    entry needs any of the `tags`, or with `tag_match="all"` each of them. `where` asks for metadata
+    values, and `exclude` leaves ids out.
+    """
+
+    as_of: Time | None
+    since: Time | None
+    until: Time | None
+    thread: str | None
+    speaker: str | None
+    tags: Iterable[str] | None
+    tag_match: Literal["any", "all"]
+    where: Mapping[str, Any] | None
+    exclude: Ids | None
+
+
+def checked_id(id: object) -> str:
+    """An id, or the entry that has it."""
+    return id.id if isinstance(id, Entry) else _checks.name(id, "an id")
+
+
+def id_list(ids: Ids) -> list[str]:
+    """Each id once."""
+    several = (
+        ids.hits if isinstance(ids, Context) else [ids] if isinstance(ids, str | Entry) else ids
+    )
+    if not isinstance(several, Iterable):
+        raise InvalidType(f"ids must be a list, not {type(ids).__name__}")
+    return list(dict.fromkeys(map(checked_id, several)))
+
+
+def equals(name: str, text: str) -> Condition:
+    return {"in": (name, [_cells.encode(_checks.name(text, name), name)])}
+
+
+def _narrowing(scope: Scope, deletes: bool) -> Iterator[Condition]:
+    for name, comparison in (("since", "gte"), ("until", "lte")):
+        if (bound := scope.get(name)) is not None:
+            yield {comparison: ("at", _checks.epoch(bound, name))}
+    for name in ("thread", "speaker"):
+        if (label := scope.get(name)) is not None:
+            yield equals(name, label)  # type: ignore[arg-type]
+    match = _checks.choice(scope.get("tag_match", "any"), "tag_match", ("any", "all"))
+    tags, where = _drafts.tag_list(scope.get("tags") or ()), scope.get("where") or {}
+    for name, given in (("tags", tags), ("where", where)):
+        if deletes and not given and scope.get(name) is not None:
+            raise InvalidValue(f"{name} is empty, so the scope would be wider: leave it out")
+    if tags:
+        yield {"any_tag" if match == "any" else "all_tags": ("tags", tags)}
+    for name, cell in _drafts.metadata_cells(where, "where").items():
+        yield {"in": (name, [cell])}
+
+
+def engine_scope(scope: Scope, *, history: bool = False, required: bool = False) -> dict[str, Any]:
+    """The scope as the engines take it. With `history`, only an `as_of` gates it."""
+    if not (scope or history or required):
+        return META.scope() | {"gates": META.gates}
+    if unknown := scope.keys() - Scope.__annotations__.keys():
+        known = ", ".join(Scope.__annotations__)
+        raise InvalidType(f"{', '.join(sorted(unknown))} is no scope; use {known}")
+    conditions, as_of = (
+        list(_narrowing(scope, required)),
+        _ranking.checked_as_of(scope.get("as_of")),
+    )
+    if required and not conditions and as_of is None:
+        raise InvalidValue("give a scope that narrows the bank, or call erase() to delete it all")
+    if excluded := id_list(scope.get("exclude") or ()):
+        conditions.append({"not": {"keys": excluded}})
+    # What is current is part of a bank's meaning, so the models' kill switch does not reach here.
+    gates = () if history and as_of is None else META.gates
+    return META.scope(all_of(conditions), as_of) | {"gates": gates}

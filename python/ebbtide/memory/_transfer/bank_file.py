@@ -1,0 +1,189 @@
+"""A bank's export and import. Whatever a file says, only the bank's own keys are written."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES, Defaults
+from ebbtide.exceptions import InvalidValue
+from ebbtide.memory import _bookkeeping, _drafts
+from ebbtide.memory._amendments.cells import CUE
+from ebbtide.memory._embedding import SOURCES
+from ebbtide.memory._firewall import Firewall, Refusal
+from ebbtide.memory._record import META, METADATA, UNNAMED_THREAD
+from ebbtide.memory._transfer import shapes
+from ebbtide.models import _cells
+from ebbtide.models.db_key import split_key
+from ebbtide.privacy._scanner import scan_key
+from ebbtide.store._store import BANK_MODEL
+from ebbtide.store._table import Schema, Step, Table
+from ebbtide.transfer import ExportReport, ImportReport, _exporting, _loading, _popoto, _rows
+from ebbtide.transfer._exporting import Progress
+from ebbtide.transfer._files import File, Line
+from ebbtide.transfer._rows import Row
+from ebbtide.transfer._spelling import is_state, typed
+from ebbtide.transfer._target import Dropped, Work
+
+_NEEDED = ("text", "at", "importance", "relevance", "validity")
+_STRINGS = ("text", "key", "speaker", "thread", "source_id", UNNAMED_THREAD)
+_TAGS = {**dict.fromkeys(_STRINGS, b"s"), "tags": b"l", "pinned": b"T"}
+_HOOK_FIELDS = {"memory_id", "agent_id", "content"}
+# Other cells are screened as identifiers, which may be random without being secrets.
+_PROSE = ("text", "content")
+
+
+def export(bank: Table, file: File, progress: Progress | None) -> ExportReport:
+    """The entries, then every other model in the bank's partition."""
+    names = [name for name in bank.store._registry.models_in(bank.partition) if name != BANK_MODEL]
+    others = [Table(bank.store, Schema(name), bank.partition) for name in names]
+    return _exporting.export(file, {"bank": bank.partition[0]}, [bank, *others], progress)
+
+
+def load(
+    bank: Table, file: File, secrets: str, agent: str | None, progress: Progress | None
+) -> ImportReport:
+    return _loading.load(file, _BankTarget(bank, secrets, agent), progress)
+
+
+class _BankTarget:
+    def __init__(self, bank: Table, secrets: str, agent: str | None) -> None:
+        self._bank, self._name, self._secrets = bank, str(bank.partition[0]), secrets
+        self._agent = None if agent is None else _checks.name(agent, "agent")
+        self._is_renamed = False
+        self.keeps_secrets_out = Defaults.NEVER_RECORD_ENABLED
+
+    def accept(self, header: Line) -> None:
+        if "popoto_export" in header:
+            fields = header.get("fields")
+            is_bank = isinstance(fields, dict) and fields.keys() >= _HOOK_FIELDS
+        else:
+            is_bank = isinstance(header.get("bank"), str)
+        if not is_bank:
+            model = f"{header.get('model')!r:.60}"
+            raise InvalidValue(
+                f"this is the export of the model {model}: import it into that model"
+            )
+        self._is_renamed = header.get("bank") != self._name
+
+    def table(self, line: Line) -> Table:
+        model = _checks.name(line["model"], "model")
+        # A colon or a space would let one model's keys pass for another's.
+        if not re.fullmatch(r"[^\s:{}]+", model):
+            raise InvalidValue(f"{model!r} is not the name of a model")
+        if self._is_renamed and not _rows.is_internal(model):
+            raise Dropped(
+                "other_bank", f"{model} was left out, since its keys hold the old bank's name"
+            )
+        if model != BANK_MODEL:
+            return Table(self._bank.store, Schema(model), self._bank.partition)
+        for space in typed(line.get("spaces"), dict, "spaces").values():
+            if typed(space, dict, "a space").get("sources") != list(SOURCES):
+                raise InvalidValue(f"a bank's vectors are made of {' and '.join(SOURCES)}")
+        return self._bank
+
+    def check_node(self, table: Table, key: str) -> None:
+        model, *parts = split_key(key)
+        if parts and model == table.schema.name and self._name not in parts:
+            raise InvalidValue(f"{key} belongs to another bank")
+
+    def check_event(self, table: Table, cells: Mapping[str, Any]) -> None:
+        """Handlers file an event under its `agent_id`."""
+        if isinstance(key := cells.get("pk"), str):
+            self.check_node(table, key)
+        if cells.get("agent_id", self._name) not in (self._name, self._name.encode()):
+            raise InvalidValue("the event belongs to another agent")
+
+    def admit(self, table: Table, key: str, row: Row) -> int:
+        firewall = Firewall(self._secrets)
+        try:
+            if table is self._bank:
+                _admit_entry(key, row, firewall)
+            else:
+                _screen(row, firewall, {name for name in row if not is_state(name)})
+            if table.schema.name == _bookkeeping.SCHEMA.name:
+                shapes.check_coding(key, row)
+        except Refusal as refusal:
+            raise Dropped(refusal.reason) from None
+        return firewall.redacted
+
+    def from_popoto(self, header: Line, line: Line) -> Work:
+        values, state = _popoto.part(line, "values"), _popoto.part(line, "state")
+        self._require_own(agent := values.get("agent_id"))
+        id = _checks.name(values.get("memory_id"), "memory_id")
+        at = _rows.moment(values.get("relevance"), "relevance")
+        row: Row = {
+            "text": b"s" + _checks.text(values.get("content"), "content", MAX_TEXT_BYTES).encode(),
+            "source_id": _cells.encode(_checks.name(line.get("key"), "key"), "key"),
+            "importance": _checks.finite(values.get("importance", 1.0), "importance"),
+            **dict.fromkeys(("at", "relevance", "validity", "#created"), at),
+            **dict.fromkeys(("#digest", "#slot"), b""),
+            **_popoto.accesses(_popoto.part(line, "model_state")),
+        }
+        if "confidence" in state:
+            row |= _popoto.confidence("confidence", state["confidence"])
+        redacted = self.admit(self._bank, id, row)
+        # A default memory's key is its model, its agent and its id.
+        found = _popoto.weights(state.get("associations", {})).items()
+        ends = [(split_key(node)[1:], weight) for node, weight in found if not scan_key(node)]
+        links = {str(end[1]): weight for end, weight in ends if end[:-1] == [agent]}
+        record = Step(self._bank, "write.import_record", {"key": id, "cells": row})
+        if self._bank.call("read.known", {"keys": [id]})[0]:
+            return Work([record])
+        return Work([record, _popoto.edge_step(self._bank, "associations", id, links)], redacted)
+
+    def _require_own(self, agent: object) -> None:
+        """Popoto's hook names an agent after its folder. A project's bank adds a hash to that."""
+        folder = re.sub(r"-[0-9a-f]{12}$", "", self._name)
+        if agent not in ((self._name, folder) if self._agent is None else (self._agent,)):
+            note = f"the agent {agent!r:.80} was left out: name it as the agent to import"
+            raise Dropped("other_agent", note)
+
+
+def _admit_entry(id: str, row: Row, firewall: Firewall) -> None:
+    _screen_name(_rows.checked_key(_checks.name(id, "an id"), "an id"), firewall)
+    if missing := [name for name in _NEEDED if row.get(name, _cells.NULL) == _cells.NULL]:
+        raise InvalidValue(f"the entry lacks {', '.join(missing)}")
+    _rows.moment(row["at"], "at")
+    _checks.finite(row["importance"], "importance")
+    for name, tag in _TAGS.items():
+        if name in row and _rows.raw(row[name], name)[:1] != tag:
+            raise InvalidValue(f"{name} is of the wrong type")
+    shapes.check_entry(row)
+    rest = {name: cell for name, cell in row.items() if name != "text" and not is_state(name)}
+    _rows.check(rest, 3 * MAX_RECORD_BYTES)
+    _rows.check_fields(META, rest)
+    _screen(row, firewall, rest.keys() - {"key"})
+    # The hashes follow the text and the key, which may have been redacted or edited.
+    made = _drafts.identifying_cells(
+        _rows.decoded(row["text"], "text"), _cells.decode(row.get("key", _cells.NULL)), firewall
+    )
+    if made.get("text", row["text"]) != row["text"]:
+        # It quotes the text as it was.
+        row.pop(CUE, None)
+    row |= {name: cell for name, cell in made.items() if name in row}
+
+
+def _screen_name(name: str, firewall: Firewall) -> None:
+    """Redacting it could make two names one, or break bytes of an unknown form."""
+    if firewall.label(name) != name:
+        raise Dropped(str(scan_key(name).reason))
+
+
+def _screen(row: Row, firewall: Firewall, names: set[str]) -> None:
+    for name in names:
+        _screen_name(name, firewall)
+        if isinstance(cell := row[name], bytes):
+            try:
+                before, value = firewall.redacted, _rows.decoded(cell, name)
+            except InvalidValue:
+                _screen_name(cell.decode(errors="replace"), firewall)
+                continue
+            is_prose = name.startswith(METADATA) or name in _PROSE
+            value = firewall.metadata(value, name.removeprefix(METADATA) if is_prose else "id")
+            if firewall.redacted > before:
+                row[name] = _encoded_like(cell, value, name)
+
+
+def _encoded_like(cell: bytes, value: Any, name: str) -> _cells.Cell:
+    return _cells.encode_tags(value) if cell[:1] == b"l" else _cells.encode(value, name)

@@ -1,0 +1,251 @@
+"""Carries scripts and commands to the server that holds their keys.
+
+A write applies at most once. A request is sent again only if it is a read, or if the server
+cannot have run it.
+"""
+
+import hashlib
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from ebbtide import _checks
+from ebbtide.exceptions import InvalidValue, WriteUncertain
+from ebbtide.store._meanwhile import Overlap
+from ebbtide.store._server import folder as server_folder
+from ebbtide.store._server import process as private_server
+from ebbtide.store._server import purge as server_purge
+from ebbtide.store._transport.channel import Pair, pack_command
+from ebbtide.store._transport.endpoint import Endpoint
+from ebbtide.store._transport.errors import Lost, Refused, Setback, Unreached
+from ebbtide.store._transport.pool import Node
+from ebbtide.store._transport.routing import SLOTS, Router, key_slot
+
+if TYPE_CHECKING:
+    from redis import Redis, RedisCluster
+
+DEFAULT_TIMEOUT = 5.0
+
+# A redirect, a missing script and a closed connection can follow each other. None needs a pause.
+_PROMPT_ATTEMPTS = 3
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
+
+
+def timed_field_request(key: bytes, field: bytes) -> Pair:
+    """Asks for the server's time and a field of a hash, in one round trip and with no script."""
+    return Pair(pack_command((b"HGET", key, field)) + pack_command((b"TIME",)))
+
+
+def _bulk(items: tuple[bytes | int, ...]) -> bytes:
+    """Arguments in the wire format, without the count that opens a request."""
+    return pack_command(items).partition(b"\n")[2]
+
+
+class Script:
+    """A Lua script. `writes` is False only if running it twice does no harm."""
+
+    __slots__ = ("by_sha", "name", "sha", "source", "writes")
+
+    def __init__(self, name: str, source: bytes, writes: bool) -> None:
+        self.name = name
+        self.source = source
+        self.writes = writes
+        self.sha = hashlib.sha1(source, usedforsecurity=False).hexdigest()
+        self.by_sha = _bulk((b"EVALSHA", self.sha.encode()))
+
+    def __repr__(self) -> str:
+        return f"Script({self.name!r})"
+
+
+class KeySet:
+    """The keys that a script declares, packed once. They must share a cluster slot."""
+
+    __slots__ = ("keys", "packed", "slot", "words")
+
+    def __init__(self, *keys: bytes) -> None:
+        slots = {key_slot(key) for key in keys}
+        if len(slots) != 1:
+            raise InvalidValue(f"a script needs keys that share one slot, not {keys!r}")
+        self.keys = keys
+        self.slot = slots.pop()
+        self.packed = _bulk((len(keys), *keys))
+        # A request's length before its arguments: EVALSHA, the sha, the count and the keys.
+        self.words = 3 + len(keys)
+
+    def __repr__(self) -> str:
+        return f"KeySet{self.keys!r}"
+
+
+class Transport:
+    """The way to one server or cluster, or with no URL to the private server.
+
+    It opens nothing until it is used, and may be shared by threads and across forks. `timeout`
+    bounds each connect and each wait for a reply, and how long a request is tried again.
+    """
+
+    def __init__(self, url: str | None, *, timeout: float = DEFAULT_TIMEOUT) -> None:
+        if _checks.finite(timeout, "timeout") <= 0:
+            raise InvalidValue(f"timeout must be positive, not {timeout}")
+        self._client: Redis | RedisCluster | None = None
+        self._start: Callable[[], object] | None = None
+        if url is None:
+            server = private_server.PrivateServer()
+            self._start = server.ensure_running
+            endpoint = Endpoint.from_settings({"unix_socket_path": server.socket}, timeout)
+        else:
+            endpoint = Endpoint.from_url(url, timeout)
+        self._aim(endpoint)
+
+    @classmethod
+    def from_settings(cls, **redis_kwargs: Any) -> Self:
+        """A transport from the keyword arguments of `redis.Redis`."""
+        transport = cls.__new__(cls)
+        transport._client = transport._start = None
+        transport._aim(Endpoint.from_settings(redis_kwargs, DEFAULT_TIMEOUT))
+        return transport
+
+    def _aim(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._router = Router(Node(endpoint, self._start), detect=self._start is None)
+
+    @property
+    def address(self) -> str:
+        """The server's URL, without the user and the password."""
+        return self._endpoint.address
+
+    def run(self, script: Script, keyset: KeySet, *args: bytes, meanwhile: Overlap = None) -> Any:
+        """Runs a script, sending its source only to a server that lacks it."""
+        words = keyset.words + len(args)
+        request = b"*%d\r\n%b%b%b" % (words, script.by_sha, keyset.packed, _bulk(args))
+        return self._deliver(keyset.slot, request, script.writes, script, meanwhile)
+
+    def command(
+        self, key: bytes, *args: bytes | int, writes: bool, meanwhile: Overlap = None
+    ) -> Any:
+        """Runs one command, given whole in `args`, on the node that holds `key`."""
+        if not args:
+            raise InvalidValue("a command needs a name")
+        return self._deliver(key_slot(key), pack_command(args), writes, None, meanwhile)
+
+    def timed_field(
+        self, slot: int, request: Pair, meanwhile: Overlap
+    ) -> tuple[float, bytes | None]:
+        """Sends a `timed_field_request`. Returns the server's time and the field."""
+        value, (seconds, microseconds) = self._deliver(slot, request, False, None, meanwhile)
+        return int(seconds) + int(microseconds) / 1e6, value
+
+    def purge_files(self) -> None:
+        """Takes what has been deleted out of the server's files, if it is a private server."""
+        if folder := server_folder.behind(self._endpoint.options.get("path")):
+            server_purge.purge(folder, partial(self.command, b"", writes=False))
+
+    def primaries(self) -> dict[str, int]:
+        """The address of each server that holds keys, with one of its slots."""
+        self._deliver(0, pack_command((b"PING",)), False, None)
+        try:
+            owners = {self._router.owner(slot): slot for slot in range(SLOTS)}
+        except Setback as setback:
+            raise setback.error() from None
+        return {node.address: slot for node, slot in owners.items()}
+
+    def ask(self, slot: int, *args: bytes | int) -> Any:
+        """Runs a command that reads and names no key, on the server that holds a slot."""
+        return self._deliver(slot, pack_command(args), False, None)
+
+    @property
+    def client(self) -> "Redis | RedisCluster":
+        """A redis-py client of the same server, with retries off. It raises redis-py's errors."""
+        if self._start:
+            self._start()
+        if self._client is None:
+            self._client = self._new_client()
+        return self._client
+
+    def close(self) -> None:
+        """Closes the connections. A later call opens new ones."""
+        router, client, self._client = self._router, self._client, None
+        self._aim(self._endpoint)
+        router.close()
+        if client is not None:
+            client.close()
+
+    def __repr__(self) -> str:
+        return f"Transport({self.address!r})"
+
+    def _deliver(
+        self,
+        slot: int,
+        request: bytes,
+        writes: bool,
+        script: Script | None,
+        meanwhile: Overlap = None,
+    ) -> Any:
+        router = self._router
+        node: Node | None = None
+        asking = False
+        attempts, deadline = 0, 0.0
+        while True:
+            try:
+                node = node or router.owner(slot)
+                return node.exchange(request, writes, asking, meanwhile)
+            except Setback as caught:
+                setback = caught
+            code = setback.code if isinstance(setback, Refused) else None
+            if node and script and code == "NOSCRIPT" and (whole := _with_source(request, script)):
+                request = whole
+                continue
+            if node and isinstance(setback, Refused) and code in ("ASK", "MOVED"):
+                node, asking = router.follow(setback, node), code == "ASK"
+            else:
+                self._recover(router, setback, node, writes)
+                node, asking = None, False
+            attempts += 1
+            deadline = deadline or time.monotonic() + self._endpoint.timeout
+            if not _pause(attempts, deadline):
+                raise setback.error()
+
+    def _recover(self, router: Router, setback: Setback, node: Node | None, writes: bool) -> None:
+        """Prepares for another attempt, or raises if there must be none.
+
+        `node` is None if it was the search for the node that failed, before the request was sent.
+        """
+        if isinstance(setback, Refused):
+            if not setback.passing:
+                raise setback.error()
+            if setback.code in ("BUSY", "TRYAGAIN"):
+                return
+            if node and setback.code in ("MASTERDOWN", "READONLY"):
+                # After a failover, the same name leads a new connection to the new primary.
+                node.close()
+        router.doubt()
+        if isinstance(setback, Lost) and node and writes:
+            raise WriteUncertain(f"the write may have applied: {setback.error()}")
+        # Only a cluster and the private server replace a dead node by themselves.
+        if isinstance(setback, Unreached) and not (router.clustered or self._start):
+            raise setback.error()
+
+    def _new_client(self) -> "Redis | RedisCluster":
+        from ebbtide.store._transport import redis_py as transport_redis_py
+
+        try:
+            endpoint = self._router.owner(0).endpoint
+        except Setback as setback:
+            raise setback.error() from None
+        return transport_redis_py.client(endpoint, self._router.clustered)
+
+
+def _with_source(request: bytes, script: Script) -> bytes | None:
+    """Turns EVALSHA into EVAL, which loads and runs in one step. None if it is EVAL already."""
+    count, newline, rest = request.partition(b"\n")
+    if not rest.startswith(script.by_sha):
+        return None
+    return count + newline + _bulk((b"EVAL", script.source)) + rest[len(script.by_sha) :]
+
+
+def _pause(attempts: int, deadline: float) -> bool:
+    """Waits before the next attempt. False if the time for attempts is over."""
+    left = deadline - time.monotonic()
+    if left > 0 and attempts > _PROMPT_ATTEMPTS:
+        time.sleep(min(left, _LONGEST_PAUSE, _FIRST_PAUSE * (attempts - _PROMPT_ATTEMPTS) ** 2))
+    return left > 0

@@ -1,0 +1,1 @@
+"""Vectors on the server, and the embedder that makes them."""

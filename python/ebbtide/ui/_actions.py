@@ -1,0 +1,64 @@
+"""The forms that write. Each is one call of `Memory`, and then leads to a page that says so."""
+
+from flask import Blueprint, redirect, request
+from werkzeug import Response
+
+from ebbtide.exceptions import InvalidValue, NotFound
+from ebbtide.memory import Memory
+from ebbtide.ui import _arguments, _pages
+
+blueprint = Blueprint("actions", __name__, url_prefix="/entry")
+
+
+def _target() -> tuple[Memory, str]:
+    return _arguments.bank()[0], _arguments.required("id")
+
+
+def _done(what: str, page: str, id: str | None = None) -> Response:
+    return redirect(_arguments.link(page, id=id, done=what), 303)
+
+
+@blueprint.post("/pin", defaults={"pinned": True})
+@blueprint.post("/unpin", defaults={"pinned": False})
+def pin(pinned: bool) -> Response:
+    memory, id = _target()
+    memory.update(id, pinned=pinned)
+    return _done("pinned" if pinned else "unpinned", "pages.entry", id)
+
+
+@blueprint.post("/correct")
+def correct() -> Response | tuple[str, int]:
+    memory, id = _target()
+    # A browser sends every line break as CRLF.
+    text = request.form.get("text", "").replace("\r\n", "\n")
+    try:
+        receipt = memory.correct(id, text)
+    except InvalidValue as error:
+        return _pages.entry(text, str(error)), 400
+    if receipt.dropped:
+        reason = receipt.dropped[0].replace("_", " ")
+        return _pages.entry(text, f"the firewall blocked this text ({reason})"), 400
+    return _done("redacted" if receipt.redacted else "corrected", "pages.entry", receipt.ids[0])
+
+
+@blueprint.post("/evict")
+def evict() -> Response:
+    memory, id = _target()
+    memory.evict(id)
+    return _done("evicted", "pages.forgotten")
+
+
+@blueprint.post("/forget")
+def forget() -> Response:
+    memory, id = _target()
+    is_evicted = memory.get(id) is None
+    if not memory.forget(id):
+        raise NotFound(f"the bank {memory.bank!r} has no entry {id!r}")
+    return _done("forgotten", "pages.forgotten" if is_evicted else "pages.bank")
+
+
+@blueprint.post("/restore")
+def restore() -> Response:
+    memory, id = _target()
+    memory.restore(id)
+    return _done("restored", "pages.entry", id)

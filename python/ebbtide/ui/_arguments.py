@@ -1,0 +1,49 @@
+"""Reads a request's query, and writes those of links.
+
+Names and ids travel in the query, since a path could not hold one such as `..`.
+"""
+
+from typing import Any
+
+from flask import current_app, g, request, url_for
+
+from ebbtide import _checks
+from ebbtide.exceptions import InvalidValue, NotFound
+from ebbtide.memory import Memory
+from ebbtide.memory._inspecting import Inspector
+
+
+def required(name: str) -> str:
+    if not (value := request.args.get(name)):
+        raise InvalidValue(f"the address must have a value for {name}")
+    return value
+
+
+def whole(name: str, default: int, least: int = 0, most: int = 10**9) -> int:
+    if not (given := request.args.get(name)):
+        return default
+    if (value := request.args.get(name, type=int)) is None or not least <= value <= most:
+        raise InvalidValue(f"{name} is a whole number from {least:,} to {most:,}, not {given!r}")
+    return value
+
+
+def as_of() -> float | None:
+    given = request.args.get("as_of")
+    time = _checks.epoch(given, "as_of") if given else None
+    g.as_of = given or None
+    return time
+
+
+def bank() -> tuple[Memory, Inspector]:
+    """The request's bank, which must exist: no page makes one."""
+    memory: Memory = current_app.config["OPEN_BANK"](required("bank"))
+    inspector = Inspector(memory)
+    if not inspector.exists():
+        raise NotFound(f"there is no bank named {memory.bank!r}")
+    g.bank = memory.bank
+    return memory, inspector
+
+
+def link(endpoint: str, **values: Any) -> str:
+    """The address of a page that keeps the request's bank and time."""
+    return url_for(endpoint, **{"bank": g.get("bank"), "as_of": g.get("as_of"), **values})

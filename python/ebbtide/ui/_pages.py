@@ -1,0 +1,108 @@
+"""The pages that read: banks, one bank, one entry, and what can be restored."""
+
+from typing import Any
+
+from flask import Blueprint, current_app, render_template, request
+
+from ebbtide.exceptions import InvalidValue
+from ebbtide.memory import Memory
+from ebbtide.memory._ordering import Moment
+from ebbtide.ui import _arguments, _charts, _signals, _slider
+
+blueprint = Blueprint("pages", __name__)
+
+PAGE = 25
+# As many as `Memory.recall` gives, and the most that a page shows.
+_HITS, _MOST_HITS = 10, 100
+# A longer text is shown a part at a time.
+_PART = 20_000
+_SIMILAR, _SIMILAR_QUERY = 4, 500
+
+
+@blueprint.get("/")
+def banks() -> str:
+    wanted, start = request.args.get("q", ""), _arguments.whole("start", 0)
+    store = current_app.config["STORE"]
+    names = [name for name in store.banks() if wanted.casefold() in name.casefold()]
+    # Counting needs no embedder.
+    page = {name: Memory(name, store=store).stats() for name in names[start : start + PAGE]}
+    return render_template(
+        "banks.html", banks=page, query=wanted, start=start, total=len(names), size=PAGE
+    )
+
+
+@blueprint.get("/bank")
+def bank() -> str:
+    memory, inspector = _arguments.bank()
+    query, as_of = request.args.get("q", ""), _arguments.as_of()
+    found: dict[str, Any]
+    if query.strip():
+        n = _arguments.whole("n", _HITS, 1, _MOST_HITS)
+        hits = memory.recall(query, n, as_of=as_of)
+        more = min(n + PAGE, _MOST_HITS) if len(hits) == n < _MOST_HITS else None
+        found = {"hits": hits, "more": more, "lacks_embedder": inspector.lacks_embedder()}
+    else:
+        entries, following, count = inspector.newest(as_of, _before(), PAGE)
+        found = {"entries": entries, "count": count}
+        found["older"] = following and "_".join(map(repr, following))
+    return render_template(
+        "bank.html",
+        query=query,
+        stats=memory.stats(),
+        slider=_slider.over(*inspector.lifetime(), as_of),
+        families=_signals.FAMILIES,
+        **found,
+    )
+
+
+@blueprint.get("/entry")
+def entry(draft: str | None = None, problem: str | None = None) -> str:
+    """A correction that was refused comes back as `draft`, with its `problem`."""
+    memory, inspector = _arguments.bank()
+    found, as_of = inspector.entry(_arguments.required("id")), _arguments.as_of()
+    start = _arguments.whole("start", 0, most=len(found.text))
+    decay = inspector.decay(found.id)
+    chain, is_cut = inspector.chain(found.id, as_of)
+    neighbours = inspector.neighbours(found.id, as_of)
+    seen = [*neighbours[0], *neighbours[1], *(link.entry for link in chain)]
+    return render_template(
+        "entry.html",
+        entry=found,
+        start=start,
+        part=_PART,
+        decay=decay,
+        chart=_charts.decay(decay),
+        chain=chain,
+        is_cut=is_cut,
+        neighbours=neighbours,
+        similar=memory.recall(found.text[:_SIMILAR_QUERY], _SIMILAR, as_of=as_of, exclude=seen),
+        is_current=found.valid_until is None or found.valid_until.timestamp() > decay.now,
+        slider=_slider.over(*inspector.lifetime(), as_of),
+        draft=draft,
+        problem=problem,
+    )
+
+
+@blueprint.get("/forgotten")
+def forgotten() -> str:
+    memory, inspector = _arguments.bank()
+    start = _arguments.whole("start", 0)
+    return render_template(
+        "forgotten.html",
+        entries=inspector.evicted(start, PAGE),
+        start=start,
+        size=PAGE,
+        stats=memory.stats(),
+    )
+
+
+def _before() -> Moment | None:
+    if not (given := request.args.get("before")):
+        return None
+    try:
+        at, serial = map(float, given.split("_"))
+    except ValueError:
+        raise InvalidValue(
+            f"before must come from a link to older entries, not {given!r}"
+        ) from None
+    return at, serial

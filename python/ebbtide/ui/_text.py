@@ -1,0 +1,51 @@
+"""How values read on a page. Each filter returns plain text, which the templates then escape."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from ebbtide.cli._output import printable
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def shown(value: object, longest: int = 80) -> str:
+    """Stored text, cut to a length, with controls and bidirectional overrides spelled out."""
+    text = str(value)
+    return printable(text[:longest]) + ("…" if len(text) > longest else "")
+
+
+def moment(time: datetime | float) -> datetime:
+    return time if isinstance(time, datetime) else _EPOCH + timedelta(seconds=time)
+
+
+def when(time: datetime | float) -> str:
+    time = moment(time)
+    return f"{time.day} {time:%b %Y, %H:%M}"
+
+
+def iso(time: datetime | float) -> str:
+    """As a date and time control takes it."""
+    return moment(time).replace(tzinfo=None).isoformat(timespec="seconds")
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def signed(share: float) -> str:
+    return f"{share:+.2f}".replace("-", "−")
+
+
+def sentence(message: str) -> str:
+    return message[:1].upper() + message[1:] + ("" if message.endswith((".", "…")) else ".")
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "shown": shown,
+    "when": when,
+    "iso": iso,
+    "counted": counted,
+    "signed": signed,
+    "sentence": sentence,
+    "commas": "{:,}".format,
+}
