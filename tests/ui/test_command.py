@@ -8,8 +8,10 @@ import sys
 from urllib.parse import urlsplit
 
 import pytest
+from click.testing import CliRunner
 
-from ebbtide import Memory
+from ebbtide import Memory, Store
+from ebbtide.cli._entries import recall
 from ebbtide.ui._app import create_app
 from ebbtide.ui._server import Server
 from tests import servers
@@ -51,6 +53,22 @@ def test_it_serves_the_bank_until_ctrl_c(start, memory):
     out, error = process.communicate(timeout=60)
     assert process.returncode == 0 and not out
     assert "Traceback" not in error and url.path.split("/")[1] not in error
+
+
+def test_it_ranks_with_the_options_of_recall(start, store, tmp_path):
+    weights = tmp_path / "weights.json"
+    weights.write_text(json.dumps({"signals": {"text": 40}}))
+    # The commands run on the server's clock.
+    with Store(store.url, namespace=store.namespace) as live:
+        agent = Memory("haus", store=live, language="german", weights=weights)
+        agent.remember_many(["Die Häuser sind alt.", "Der Garten ist groß."])
+        (hit,) = agent.recall("Haus")
+    options = ["--bank", "haus", "--language", "german", "--weights", str(weights)]
+    url = urlsplit(start(*options).stdout.readline().strip())
+    page = Client(url.geturl()).get(url.path, bank="haus", q="Haus")
+    assert page.ids() == [hit.id] and f"Score {hit.score:.2f}" in page.text()
+    said = CliRunner().invoke(recall, ["Haus", "--json", "--url", store.url, *options])
+    assert json.loads(said.stdout)[0]["score"] == pytest.approx(hit.score)
 
 
 def test_without_its_default_bank_it_opens_the_picker(start, store):

@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from ebbtide.cli import _output
-from ebbtide.cli._options import json_option, on_bank, opened_store, scope_options, time, url_option
+from ebbtide.cli._options import (
+    json_option,
+    on_bank,
+    opened_store,
+    ranking_options,
+    scope_options,
+    time,
+    url_option,
+)
 from ebbtide.cli._readers.files import piped_text
 from ebbtide.conversation._project import directory_bank, project_bank
 from ebbtide.exceptions import NotFound
@@ -46,7 +54,7 @@ def remember(memory: Memory, as_json: bool, text: str, **options: Any) -> None:
 @click.argument("query")
 @click.option("-n", "--limit", "n", type=int, default=10, show_default=True, help="The most hits.")
 @click.option("--explain", is_flag=True, help="Show each signal's share of the score.")
-@click.option("--reranker", help="Reorder the best hits with a cross-encoder: local[:MODEL].")
+@ranking_options
 @scope_options
 @on_bank
 def recall(memory: Memory, as_json: bool, query: str, n: int, explain: bool, **scope: Any) -> None:

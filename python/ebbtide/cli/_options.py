@@ -15,6 +15,8 @@ from ebbtide.memory import Memory
 from ebbtide.memory._coding.notes import Notes
 from ebbtide.store._store import Store
 
+RANKING = ("reranker", "language", "weights")
+
 url_option = click.option("--url", help="The server. [default: EBBTIDE_URL, REDIS_URL, or private]")
 embedder_option = click.option(
     "--embedder",
@@ -65,10 +67,27 @@ def on_bank(command: Callable[..., None]) -> Callable[..., None]:
             if bank is None:
                 # `import-git` is about the directory that it is given.
                 bank = default_bank(store, Path(arguments.get("directory", ".")))
-            models = {"embedder": embedder, "reranker": arguments.pop("reranker", None)}
-            command(Memory(bank, store=store, **models), **arguments)
+            ranking = {name: arguments.pop(name) for name in RANKING if name in arguments}
+            command(Memory(bank, store=store, embedder=embedder, **ranking), **arguments)
 
     return run
+
+
+def ranking_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that change scores. `on_bank` gives them to the command's `Memory`."""
+    for option in (
+        click.option(
+            "--weights", metavar="FILE", help="Of the signals. [default: EBBTIDE_WEIGHTS]"
+        ),
+        click.option(
+            "--language", default="english", show_default=True, help="Of stems and stop words."
+        ),
+        click.option(
+            "--reranker", help="Reorder the best hits with a cross-encoder: local[:MODEL]."
+        ),
+    ):
+        command = option(command)
+    return command
 
 
 def scope_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import click
 
 from ebbtide._extras import needs_extra
-from ebbtide.cli._options import on_bank
+from ebbtide.cli._options import RANKING, on_bank, ranking_options
 from ebbtide.cli._stopping import interruptible
 from ebbtide.exceptions import NotFound
 from ebbtide.memory import Memory
@@ -18,7 +18,7 @@ from ebbtide.memory import Memory
 @click.option(
     "--port", type=click.IntRange(0, 65_535), default=0, help="On 127.0.0.1. [default: a free one]"
 )
-@click.option("--reranker", help="Reorder the best hits with a cross-encoder: local[:MODEL].")
+@ranking_options
 @on_bank
 def ui(memory: Memory, as_json: bool, port: int) -> None:
     """Look inside your banks in a browser, until Ctrl-C. It prints the address to open."""
@@ -30,8 +30,8 @@ def ui(memory: Memory, as_json: bool, port: int) -> None:
     exists = memory.bank in memory.store.banks()
     if not exists and (given["bank"] is not None or given["user"]):
         raise NotFound(f"there is no bank named {memory.bank!r}: `ebbtide ui` alone lists them")
-    models = {name: given[name] for name in ("embedder", "reranker")}
-    app = create_app(memory.store, partial(Memory, store=memory.store, **models))
+    options = {name: given[name] for name in ("embedder", *RANKING)}
+    app = create_app(memory.store, partial(Memory, store=memory.store, **options))
     with interruptible(), suppress(KeyboardInterrupt), Server(app, port) as server:
         url = server.url + (f"bank?{urlencode({'bank': memory.bank})}" if exists else "")
         click.echo(json.dumps({"url": url}) if as_json else url)
