@@ -55,6 +55,13 @@ def test_a_refused_action_changes_nothing(site, told, store):
     assert dump(store) == before
 
 
+def test_a_correction_of_a_vanished_entry_is_handed_back(site, memory, clock):
+    id = memory.remember("Lunch is at noon.", ttl=5).ids[0]
+    clock.now += 6
+    reply = site.post("correct", "Lunch is at <b>one</b>.", bank="alice", id=id)
+    assert reply.status == 404 and "Lunch is at &lt;b&gt;one" in reply.html
+
+
 def test_only_forgetting_for_good_deletes_the_text(site, told, store):
     memory, ids = told
     target = {"bank": BANK, "id": ids["staging"]}

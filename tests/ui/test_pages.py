@@ -49,7 +49,46 @@ def test_hits_have_the_scores_and_shares_of_recall(store, told, embedder):
 
 def test_scores_that_leave_vectors_out_say_so(site, store):
     Memory("a", store=store, embedder=Words()).remember("The dog sleeps.")
-    assert "--embedder" in site.get("bank", bank="a", q="dog").text()
+    assert "vectors from words" in site.get("bank", bank="a", q="dog").text()
+
+
+def test_an_entry_opens_under_another_embedder(store):
+    id = Memory("a", store=store, embedder=Words()).remember("The dog sleeps.").ids[0]
+    with serving(store, embedder=Words("other")) as url:
+        assert "words" in Client(url).get("bank", bank="a", q="dog").text()
+        page = Client(url).get("entry", bank="a", id=id)
+        assert page.status == 200 and "The dog sleeps." in page.text()
+
+
+@pytest.mark.parametrize(
+    ("given", "scope"),
+    [
+        ({"thread": "incident-review"}, {}),
+        ({"speaker": "Maya"}, {}),
+        ({"tag": "release"}, {"tags": ["release"]}),
+        ({"since": "2025-01-10", "until": "2025-05-01"}, {}),
+    ],
+)
+def test_a_scope_narrows_the_hits_and_the_list(site, told, given, scope):
+    memory, scope = told[0], scope or given
+    hits = [hit.id for hit in memory.recall("deploy", **scope)]
+    assert 0 < len(hits) < len(memory.recall("deploy"))
+    assert site.get("bank", bank=BANK, q="deploy", **given).ids() == hits
+    listed = site.get("bank", bank=BANK, **given).ids()
+    assert listed[::-1] == [entry.id for entry in memory.entries(**scope)]
+
+
+def test_older_entries_keep_the_scope(site, memory):
+    memory.remember("Lunch is at noon.")
+    ids = memory.remember_many([{"text": f"Note {n}", "tags": ["a"]} for n in range(26)]).ids
+    assert site.get(site.get("bank", bank="alice", tag="a").next()).ids() == ids[:1]
+
+
+@pytest.mark.parametrize("filler", ["Some filler here. " * 60, "A line\n" * 9])
+def test_a_hit_shows_the_part_that_matched(site, memory, filler):
+    memory.remember(filler + "The okapi is shy.")
+    shown = re.search('<a class="text".*?>(.*?)<', site.get("bank", bank="alice", q="okapi").html, re.S)[1]
+    assert shown.startswith("…") and "okapi" in shown[:100] and "\n" not in shown
 
 
 def test_each_signal_is_explained_and_a_bar_is_as_long_as_its_score():

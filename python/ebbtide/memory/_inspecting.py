@@ -4,13 +4,12 @@ import json
 from typing import NamedTuple
 
 from ebbtide import _core
-from ebbtide.exceptions import NotFound
 from ebbtide.memory import _ordering
 from ebbtide.memory._amendments.cells import AMENDERS, AMENDS, DECISION, Said
 from ebbtide.memory._ordering import Moment
 from ebbtide.memory._record import META, to_entry
 from ebbtide.memory._results import Entry
-from ebbtide.memory._scope import checked_id, engine_scope, equals
+from ebbtide.memory._scope import Scope, checked_id, engine_scope, equals
 from ebbtide.memory._sync_memory import Memory
 from ebbtide.recipes import _tombstones
 from ebbtide.store._mirror import Mirror
@@ -49,9 +48,10 @@ class Inspector:
     def exists(self) -> bool:
         return self._table.store._registry.has(self._table.schema.name, self._table.partition)
 
-    def lacks_embedder(self) -> bool:
-        """Whether the bank has vectors that this `Memory` does not use."""
-        return not self._memory._vectors and bool(self._table.call("read.count", {}).get("spaces"))
+    def missing_embedder(self) -> str | None:
+        """The name of what made the bank's vectors, if this `Memory` has no embedder."""
+        spaces = None if self._memory._vectors else self._table.call("read.count", {}).get("spaces")
+        return next(iter(spaces.values()))["embedder"].decode() if spaces else None
 
     def lifetime(self) -> tuple[float, float]:
         """When the first entry became valid, and the present."""
@@ -60,10 +60,10 @@ class Inspector:
             return float(first[0].cells["validity"]) if first else mirror.now, mirror.now
 
     def newest(
-        self, as_of: float | None, before: Moment | None, limit: int
+        self, within: Scope, before: Moment | None, limit: int
     ) -> tuple[list[Entry], Moment | None, int]:
         """A page of the valid entries, where the next one starts, and how many are valid."""
-        scope = engine_scope({"as_of": as_of})
+        scope = engine_scope(within)
         with self._mirror() as mirror:
             found = _ordering.before(mirror, scope, before, limit + 1)
             count = mirror.ask("count", {"scope": scope})
@@ -77,7 +77,7 @@ class Inspector:
 
     def entry(self, id: str) -> Entry:
         if (entry := self._memory.get(id)) is None:
-            raise self._missing(id)
+            raise self._memory._not_found(id)
         return entry
 
     def chain(self, id: str, as_of: float | None) -> tuple[list[Link], bool]:
@@ -129,11 +129,8 @@ class Inspector:
 
     def _said(self, mirror: Mirror, id: str) -> Said:
         if not (found := _ordering.select(mirror, keys=[checked_id(id)])):
-            raise self._missing(id)
+            raise self._memory._not_found(id)
         return found[0]
-
-    def _missing(self, id: str) -> NotFound:
-        return self._memory._not_found(id)
 
 
 def _linked(mirror: Mirror, said: Said) -> tuple[dict[str, Said], bool]:

@@ -1,9 +1,9 @@
 """The forms that write. Each is one call of `Memory`, and then leads to a page that says so."""
 
-from flask import Blueprint, redirect, request
+from flask import Blueprint, g, redirect, request
 from werkzeug import Response
 
-from ebbtide.exceptions import InvalidValue, NotFound
+from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import Memory
 from ebbtide.ui import _arguments, _pages
 
@@ -28,9 +28,9 @@ def pin(pinned: bool) -> Response:
 
 @blueprint.post("/correct")
 def correct() -> Response | tuple[str, int]:
+    # A browser sends every line break as CRLF. An error page hands the draft back.
+    g.draft = text = request.form.get("text", "").replace("\r\n", "\n")
     memory, id = _target()
-    # A browser sends every line break as CRLF.
-    text = request.form.get("text", "").replace("\r\n", "\n")
     try:
         receipt = memory.correct(id, text)
     except InvalidValue as error:
@@ -53,7 +53,7 @@ def forget() -> Response:
     memory, id = _target()
     is_evicted = memory.get(id) is None
     if not memory.forget(id):
-        raise NotFound(f"the bank {memory.bank!r} has no entry {id!r}")
+        raise memory._not_found(id)
     return _done("forgotten", "pages.forgotten" if is_evicted else "pages.bank")
 
 

@@ -3,7 +3,7 @@
 Names and ids travel in the query, since a path could not hold one such as `..`.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from flask import current_app, g, request, url_for
 
@@ -11,6 +11,7 @@ from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.memory import Memory
 from ebbtide.memory._inspecting import Inspector
+from ebbtide.memory._scope import Scope
 
 
 def required(name: str) -> str:
@@ -32,6 +33,19 @@ def as_of() -> float | None:
     time = _checks.epoch(given, "as_of") if given else None
     g.as_of = given or None
     return time
+
+
+def narrowing() -> dict[str, str]:
+    """What the request gives of the options that narrow `ebbtide recall`."""
+    names = ("thread", "speaker", "tag", "since", "until")
+    return {name: request.args[name] for name in names if request.args.get(name)}
+
+
+def scope() -> Scope:
+    given: dict[str, Any] = narrowing()
+    if "tag" in given:
+        given["tags"] = [given.pop("tag")]
+    return cast(Scope, {**given, "as_of": as_of()})
 
 
 def bank() -> tuple[Memory, Inspector]:

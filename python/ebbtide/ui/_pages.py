@@ -38,16 +38,17 @@ def bank() -> str:
     found: dict[str, Any]
     if query.strip():
         n = _arguments.whole("n", _HITS, 1, _MOST_HITS)
-        hits = memory.recall(query, n, as_of=as_of)
+        hits = memory.recall(query, n, **_arguments.scope())
         more = min(n + PAGE, _MOST_HITS) if len(hits) == n < _MOST_HITS else None
-        found = {"hits": hits, "more": more, "lacks_embedder": inspector.lacks_embedder()}
+        found = {"hits": hits, "more": more, "embedder": inspector.missing_embedder()}
     else:
-        entries, following, count = inspector.newest(as_of, _before(), PAGE)
+        entries, following, count = inspector.newest(_arguments.scope(), _before(), PAGE)
         found = {"entries": entries, "count": count}
         found["older"] = following and "_".join(map(repr, following))
     return render_template(
         "bank.html",
         query=query,
+        narrowing=_arguments.narrowing(),
         stats=memory.stats(),
         slider=_slider.over(*inspector.lifetime(), as_of),
         families=_signals.FAMILIES,

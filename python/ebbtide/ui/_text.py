@@ -4,14 +4,27 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from ebbtide.cli._output import printable
+from ebbtide.memory import Hit
+from ebbtide.retrieval._budget import focus_of
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+# The stylesheet shows six lines of a text in a list.
+_SEEN_CHARACTERS, _SEEN_LINES, _LEAD = 200, 4, 80
 
 
 def shown(value: object, longest: int = 80) -> str:
     """Stored text, cut to a length, with controls and bidirectional overrides spelled out."""
     text = str(value)
     return printable(text[:longest]) + ("…" if len(text) > longest else "")
+
+
+def matching(hit: Hit) -> str:
+    """A hit's text, from just before its match if a list would cut that off."""
+    focus = focus_of(hit.text, hit.why.terms)
+    if focus < _SEEN_CHARACTERS and hit.text.count("\n", 0, focus) < _SEEN_LINES:
+        return hit.text
+    start = max(focus - _LEAD, hit.text.rfind("\n", 0, focus) + 1)
+    return "…" + hit.text[start:]
 
 
 def moment(time: datetime | float) -> datetime:
@@ -42,6 +55,7 @@ def sentence(message: str) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     "shown": shown,
+    "matching": matching,
     "when": when,
     "iso": iso,
     "counted": counted,

@@ -59,7 +59,7 @@ function makeLive(form) {
   });
   form.addEventListener("input", ({ target }) => {
     // A search may call a paid embedder, so it waits for Enter, unless it was cleared.
-    if (target.id === "q" && target.value && byId("slider")) return;
+    if (target.type === "search" && target.value && byId("slider")) return;
     clearTimeout(timer);
     if (target.id === "slider") refresh();
     else timer = setTimeout(refresh, PAUSE_MS);
