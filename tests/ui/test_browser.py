@@ -72,6 +72,15 @@ def test_search_and_slider_by_keyboard(page, told):
     expect(page.locator("#chain .valid")).to_contain_text("We deploy on Tuesday")
 
 
+def test_a_thread_narrows_the_search(page, told):
+    page.goto("entry?" + urlencode({"bank": BANK, "id": told[1]["chat"][0]}))
+    page.get_by_role("link", name="incident-review").click()
+    expect(page.locator("#results")).to_contain_text("5 entries are true now")
+    page.get_by_label("Speaker").fill("Jonas")
+    page.keyboard.press("Enter")
+    expect(page.locator("#results")).to_contain_text("2 entries are true now")
+
+
 def test_pin_correct_forget_and_restore(page, told):
     memory, ids = told
     notice = page.locator(".notice")

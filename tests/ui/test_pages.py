@@ -57,7 +57,7 @@ def test_an_entry_opens_under_another_embedder(store):
     with serving(store, embedder=Words("other")) as url:
         assert "words" in Client(url).get("bank", bank="a", q="dog").text()
         page = Client(url).get("entry", bank="a", id=id)
-        assert page.status == 200 and "The dog sleeps." in page.text()
+        assert page.status == 200 and "words" in page.text("neighbours")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,9 @@ def test_older_entries_keep_the_scope(site, memory):
 @pytest.mark.parametrize("filler", ["Some filler here. " * 60, "A line\n" * 9])
 def test_a_hit_shows_the_part_that_matched(site, memory, filler):
     memory.remember(filler + "The okapi is shy.")
-    shown = re.search('<a class="text".*?>(.*?)<', site.get("bank", bank="alice", q="okapi").html, re.S)[1]
+    shown = re.search(
+        '<a class="text".*?>(.*?)<', site.get("bank", bank="alice", q="okapi").html, re.S
+    )[1]
     assert shown.startswith("…") and "okapi" in shown[:100] and "\n" not in shown
 
 

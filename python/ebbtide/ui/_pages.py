@@ -4,7 +4,7 @@ from typing import Any
 
 from flask import Blueprint, current_app, render_template, request
 
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import EmbedderMismatch, InvalidValue
 from ebbtide.memory import Memory
 from ebbtide.memory._ordering import Moment
 from ebbtide.ui import _arguments, _charts, _signals, _slider
@@ -66,6 +66,12 @@ def entry(draft: str | None = None, problem: str | None = None) -> str:
     chain, is_cut = inspector.chain(found.id, as_of)
     neighbours = inspector.neighbours(found.id, as_of)
     seen = [*neighbours[0], *neighbours[1], *(link.entry for link in chain)]
+    try:
+        similar = memory.recall(found.text[:_SIMILAR_QUERY], _SIMILAR, as_of=as_of, exclude=seen)
+        mismatch = None
+    except EmbedderMismatch as error:
+        # One embedder serves all the banks, and the rest of the page needs none.
+        similar, mismatch = [], str(error)
     return render_template(
         "entry.html",
         entry=found,
@@ -76,7 +82,8 @@ def entry(draft: str | None = None, problem: str | None = None) -> str:
         chain=chain,
         is_cut=is_cut,
         neighbours=neighbours,
-        similar=memory.recall(found.text[:_SIMILAR_QUERY], _SIMILAR, as_of=as_of, exclude=seen),
+        similar=similar,
+        mismatch=mismatch,
         is_current=found.valid_until is None or found.valid_until.timestamp() > decay.now,
         slider=_slider.over(*inspector.lifetime(), as_of),
         draft=draft,
