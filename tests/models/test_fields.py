@@ -251,3 +251,15 @@ def test_a_class_imports_from_the_package_and_from_its_module(module):
     home = importlib.import_module(f"ebbtide.{module}")
     for name in HOMES[module].split():
         assert getattr(home, name) is getattr(ebbtide, name)
+
+
+def test_loading_does_not_go_through_a_models_own_setattr(store):
+    class Tracked(Model):
+        name = KeyField()
+        text = StringField()
+
+        def __setattr__(self, name, value):
+            vars(self)[name] = value
+
+    Tracked.create(name="a", text="b")
+    assert Tracked.query.get(name="a").to_dict() == {"name": "a", "text": "b"}

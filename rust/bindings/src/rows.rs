@@ -68,6 +68,8 @@ fn instances<'py>(
         blank.set_item(name, true)?;
     }
     let (new, made) = (model.getattr(intern!(py, "__new__"))?, PyList::empty(py));
+    // A model's own `__setattr__` is for its users' assignments.
+    let assign = py.get_type::<PyAny>().getattr(intern!(py, "__setattr__"))?;
     for item in located {
         let item = item.cast::<PyTuple>()?;
         let (found, own) = (item.get_item(1)?.cast_into::<PyTuple>()?, blank.copy()?);
@@ -86,7 +88,7 @@ fn instances<'py>(
         own.set_item(key_name, found.get_item(0)?)?;
         own.set_item(row_name, &row)?;
         let instance = new.call1((model,))?;
-        instance.setattr(intern!(py, "__dict__"), own)?;
+        assign.call1((&instance, intern!(py, "__dict__"), own))?;
         made.append(instance)?;
     }
     Ok(made)
