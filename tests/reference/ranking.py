@@ -36,12 +36,11 @@ def best(records, score, limit):
 def bm25(documents, query):
     """The score of each document, a list of terms, that holds a term of the query."""
     documents = {key: terms for key, terms in documents.items() if terms}
-    scores = {}
+    scores, mean = {}, sum(map(len, documents.values())) / max(len(documents), 1)
     for term in sorted(set(query)):
         holders = [key for key, terms in documents.items() if term in terms]
         idf = math.log(1 + (len(documents) - len(holders) + 0.5) / (len(holders) + 0.5))
         for key in holders:
-            mean = sum(map(len, documents.values())) / len(documents)
             count, length = documents[key].count(term), len(documents[key])
             share = count * 2.2 / (count + 1.2 * (0.25 + 0.75 * length / mean))
             scores[key] = scores.get(key, 0) + idf * share
