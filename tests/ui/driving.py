@@ -32,7 +32,10 @@ def serving(store, **options):
         # Only its own loop may close its sockets, and the loop ends with the last of them.
         waitress = server._server
         waitress.task_dispatcher.shutdown()
-        waitress.trigger.pull_trigger(lambda: waitress.asyncore.close_all(waitress._map))
+        # The lock keeps a loop that is awake already from closing the trigger before it is pulled.
+        with waitress.trigger.lock:
+            waitress.trigger.thunks.append(lambda: waitress.asyncore.close_all(waitress._map))
+            waitress.trigger.pull_trigger()
         thread.join()
 
 
