@@ -33,8 +33,8 @@ TOPICS = {
     "Constants": "constants core",
     "Errors": "exceptions",
 }
-# Their `__all__` serves the console script and the type checker, not users.
-_NOT_API = ("ebbtide.cli", "ebbtide.models._mixin")
+# Their `__all__` serves the type checker, not users.
+_NOT_API = ("ebbtide.cli._readers", "ebbtide.models._mixin")
 _TOPIC_OF = {package: topic for topic, packages in TOPICS.items() for package in packages.split()}
 
 

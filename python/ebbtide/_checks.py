@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, LimitExceeded
@@ -158,13 +158,3 @@ def epoch(value: object, what: str) -> float:
 def moment(seconds: float | None) -> datetime | None:
     """The reverse of `epoch`. `fromtimestamp` refuses times before 1970 on some platforms."""
     return None if seconds is None else _EPOCH + timedelta(seconds=seconds)
-
-
-def unique_keys(pairs: list[tuple[str, object]]) -> dict[str, Any]:
-    """JSON's parser would keep the last of two equal keys, and lose the other in silence."""
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        for key, value in pairs:
-            if fields[key] != value:
-                raise InvalidValue(f"an object has the key {key!r} twice")
-    return fields

@@ -1,6 +1,5 @@
 """Tunable constants, their environment switches, and the fixed limits."""
 
-import json
 import math
 import os
 import sys
@@ -11,7 +10,8 @@ from functools import cache
 from types import ModuleType
 from typing import Any, Final
 
-from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile
+from ebbtide import _json
+from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile, quoted
 
 __all__ = ["Defaults", "TemporalPeriod"]
 
@@ -83,9 +83,11 @@ class _Checked(type):
                 raise InvalidValue(f"Defaults has no constant {name}")
             if isinstance(before := getattr(cls, name), str | tuple):
                 if not isinstance(value, kind := type(before)):
-                    raise InvalidValue(f"Defaults.{name} must be a {kind.__name__}, not {value!r}")
-            elif not isinstance(value, int | float) or not math.isfinite(value):
-                raise InvalidValue(f"Defaults.{name} must be a finite number, not {value!r}")
+                    raise InvalidValue(
+                        f"Defaults.{name} must be a {kind.__name__}, not {quoted(value)}"
+                    )
+            elif not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
+                raise InvalidValue(f"Defaults.{name} must be a finite number, not {quoted(value)}")
             elif name == "ACTED_CYCLE_STRENGTHEN_FACTOR" and value < 1:
                 warnings.warn(
                     f"Defaults.{name} is {value}: below 1, acting on a record weakens its cycles",
@@ -216,16 +218,13 @@ class Defaults(metaclass=_Checked):
 def _read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not isinstance(path, str | os.PathLike):
         raise InvalidType(f"the settings must be a path, not {type(path).__name__}")
-    try:
-        with open(os.path.expanduser(path), "rb") as file:
-            given = json.load(file)
-        if not isinstance(given, dict):
-            raise InvalidValue('expected names and values, as in {"DECAY_RATE": 0.3}')
-        return {name: _of_its_kind(name, value) for name, value in given.items()}
-    except (OSError, ValueError, OverflowError, RecursionError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        cause = f"not JSON: {cause}" if isinstance(error, json.JSONDecodeError) else cause
-        raise UnreadableFile(f"the settings in {os.fspath(path)}: {cause}") from None
+    return _json.read_file(path, "settings", _checked_settings)
+
+
+def _checked_settings(given: object) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise InvalidValue('expected names and values, as in {"DECAY_RATE": 0.3}')
+    return {name: _of_its_kind(name, value) for name, value in given.items()}
 
 
 def _of_its_kind(name: str, value: Any) -> object:
@@ -239,9 +238,11 @@ def _of_its_kind(name: str, value: Any) -> object:
         value = int(value)
     if type(value) is not kind or (kind is float and not math.isfinite(value)):
         words = {float: "a finite number", int: "a whole number", bool: "true or false"}
-        raise InvalidValue(f"{name} must be {words.get(kind, f'a {kind.__name__}')}, not {value!r}")
+        raise InvalidValue(
+            f"{name} must be {words.get(kind, f'a {kind.__name__}')}, not {quoted(value)}"
+        )
     if (rule := DECLARED.get(name)) and not rule[0](value):
-        raise InvalidValue(f"{name} must be {rule[1]}, not {value!r}")
+        raise InvalidValue(f"{name} must be {rule[1]}, not {quoted(value)}")
     return value
 
 

@@ -95,7 +95,10 @@ class ValidityError(InvalidValue):
 
 
 class ValidityMemberAbsentError(ValidityError):
-    """The record to close or to link is not stored. `key` is its key."""
+    """The record to close or to link is not stored."""
+
+    key: str
+    """Its key."""
 
     def __init__(self, message: str, key: str = "") -> None:
         super().__init__(message)
@@ -143,7 +146,10 @@ class RecordChanged(ModelException):
 
 
 class RecordDeleted(ModelException, InvalidType, NotFound):
-    """The record behind an instance is not stored. `key` is its key."""
+    """The record behind an instance is not stored."""
+
+    key: str
+    """Its key."""
 
     def __init__(self, message: str, key: str = "") -> None:
         super().__init__(message)
@@ -163,7 +169,10 @@ class ProviderError(EbbtideError, RuntimeError):
 
 
 class JournalBlockedError(EbbtideError):
-    """The firewall stopped a journal entry, and `verdict` says why. Nothing was written."""
+    """The firewall stopped a journal entry. Nothing was written."""
+
+    verdict: object
+    """The never-record verdict, which says why."""
 
     def __init__(self, message: str, verdict: object = None) -> None:
         super().__init__(message)
@@ -171,10 +180,10 @@ class JournalBlockedError(EbbtideError):
 
 
 class SupersedeDeclinedError(EbbtideError, RuntimeError):
-    """The successor's save was declined, so nothing was closed.
+    """The successor's save was declined, so nothing was closed."""
 
-    `verdict` is the never-record verdict, or None if the write filter declined.
-    """
+    verdict: object
+    """The never-record verdict, or None if the write filter declined."""
 
     def __init__(self, message: str, verdict: object = None) -> None:
         super().__init__(message)
@@ -209,3 +218,12 @@ class CorruptData(StoreError):
             f"{super().__str__()}: `ebbtide doctor` lists the damage, and "
             "`ebbtide doctor --set-aside FILE` moves what cannot be read into that file"
         )
+
+
+def quoted(value: object) -> str:
+    """A caller's value, short enough for a message."""
+    try:
+        return f"{value!r:.120}"
+    except ValueError:
+        # Python refuses to write out an int of thousands of digits.
+        return f"a huge {type(value).__name__}"

@@ -1,13 +1,10 @@
 """A server that fails after the text is stored must not make the write look refused."""
 
-import itertools
-import math
-
 import pytest
 
-from ebbtide import Memory, Store, StoreUnavailable, WriteUncertain
-from ebbtide.store._transport.delivery import Transport
+from ebbtide import Memory, Store, StoreUnavailable
 from tests.embedders import Words
+from tests.faults.outages import cut_at_each_request
 from tests.servers import start_server
 
 
@@ -76,27 +73,10 @@ WRITES = {
 
 @pytest.mark.parametrize("name", WRITES)
 def test_an_outage_at_any_request_says_nothing_was_written_only_if_so(store, name, monkeypatch):
-    deliver, allowed = Transport._deliver, [math.inf]
-
-    def fail_later(self, *args):
-        allowed[0] -= 1
-        if allowed[0] < 0:
-            raise StoreUnavailable("gone")
-        return deliver(self, *args)
-
-    monkeypatch.setattr(Transport, "_deliver", fail_later)
-    for requests in itertools.count():
-        memory = Memory(f"bank {requests}", embedder=Words(), max_records=2)
+    def prepare(bank):
+        memory = Memory(bank, embedder=Words(), max_records=2)
         (id,) = memory.remember("Always use MySQL.", tags=["db"]).ids
         memory.set_up_mental_models()
-        before, allowed[0] = _state(memory), requests
-        try:
-            WRITES[name](memory, id)
-            is_refused = False
-        except StoreUnavailable as error:
-            is_refused = not isinstance(error, WriteUncertain)
-        was_cut, allowed[0] = allowed[0] < 0, math.inf
-        assert not is_refused or _state(memory) == before, f"after {requests} requests"
-        if not was_cut:
-            assert _state(memory) != before
-            break
+        return lambda: WRITES[name](memory, id), lambda: _state(memory)
+
+    cut_at_each_request(prepare, monkeypatch)

@@ -8,6 +8,7 @@ import re
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Unpack, get_args, get_origin
 
 import click
 
@@ -29,7 +30,6 @@ _INTERNAL = {
     "ClaimClass": {"keywords", "local_id", "revision", "slots", "statement"},
     "ClaimMembership": {"restates"},
 }
-_PRIVATE = ("ebbtide.cli", "ebbtide.models._mixin")
 _PROTOCOLS = ("__iter__", "__aiter__", "__len__", "__enter__", "__call__")
 _KINDS = dict(
     zip(inspect._ParameterKind, ("position", "either", "*", "keyword", "**"), strict=True)
@@ -37,10 +37,10 @@ _KINDS = dict(
 
 
 def _modules():
-    """Those that declare `__all__`."""
+    """Those that declare `__all__`, and have no private name in their path."""
     for path in sorted(_ROOT.rglob("*.py")):
         name = ".".join(path.relative_to(_ROOT.parent).with_suffix("").parts)
-        if "\n__all__ =" in path.read_text(encoding="utf-8") and not name.startswith(_PRIVATE):
+        if "\n__all__ =" in path.read_text(encoding="utf-8") and not re.search(r"\._[^_]", name):
             yield import_module(name.removesuffix(".__init__"))
 
 
@@ -50,7 +50,10 @@ def signature(function):
     for one in inspect.signature(function).parameters.values():
         is_plain = isinstance(one.default, str | int | float | None)
         default = "" if one.default is one.empty else f" {one.default!r}" if is_plain else " ..."
-        if not one.name.startswith("_"):
+        if get_origin(one.annotation) is Unpack:
+            keywords = get_args(one.annotation)[0].__annotations__
+            found += [f"keyword {name} ..." for name in keywords]
+        elif not one.name.startswith("_"):
             found.append(f"{_KINDS[one.kind]} {one.name}{default}")
     return found
 

@@ -16,8 +16,10 @@ from ebbtide.claims._resolutions import ResolutionRecord
 from ebbtide.exceptions import InvalidValue
 from ebbtide.models.base import Model
 from ebbtide.models.q import Q
+from ebbtide.store._parts import in_parts
 
 
+@in_parts()
 def erase_entry(entry: JournalEntry) -> bool:
     """Deletes an entry with every copy of its text. Returns whether it existed.
 

@@ -10,6 +10,7 @@ from ebbtide.claims._reconciler import Reconciler, is_claim
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidValue
 from ebbtide.models.db_key import split_key
+from ebbtide.store._parts import in_parts
 
 _STEPS_PER_SCRIPT = 500
 
@@ -33,6 +34,7 @@ def follow(annotation: JournalEntry) -> None:
         Ledger.run(annotation.agent_id, refresh)
 
 
+@in_parts()
 def replay(agent_id: str, *, since: Time | None = None, rebuild: bool = False) -> int:
     """Applies the journal's decisions again, with no judge. Returns how many.
 

@@ -2,8 +2,6 @@
 
 import sys
 
-__all__ = ["main"]
-
 
 def main() -> None:
     """The hook runs before every prompt, so it goes past click and the other commands."""

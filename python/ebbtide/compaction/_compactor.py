@@ -17,6 +17,7 @@ from ebbtide.exceptions import InvalidValue
 from ebbtide.llm import LLMClient
 from ebbtide.memory import Memory
 from ebbtide.retrieval._budget import TokenCounter, checked_counter
+from ebbtide.store._parts import in_parts
 
 _USUAL = Rules()
 # Older ids are named by the summaries that these archives hold.
@@ -50,6 +51,7 @@ class Compaction(NamedTuple):
     report: CompactionReport
 
 
+@in_parts()
 def compact(
     messages: Iterable[object],
     strategy: str = "lcm-subagent",

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import InvalidValue, quoted
 from ebbtide.extraction.candidates import Candidate
 from ebbtide.extraction.verdict import ReasonCode, Verdict
 from ebbtide.llm._calls import is_private
@@ -56,7 +56,9 @@ def decision_step(
     agent_id: str, candidate: Candidate, state: str, reason: str, entry_id: str, detail: str
 ) -> Step:
     if state not in list(Verdict) or reason not in list(ReasonCode):
-        raise InvalidValue(f"{state!r} and {reason!r} are not a Verdict and a ReasonCode")
+        raise InvalidValue(
+            f"{quoted(state)} and {quoted(reason)} are not a Verdict and a ReasonCode"
+        )
     if is_private(names=(entry_id, detail)):
         raise InvalidValue("entry_id and detail_code must not hold a secret")
     row = row_for(agent_id, candidate.turn_id, candidate.candidate_id)

@@ -32,6 +32,7 @@ from ebbtide.extraction.resolution_log import ResolutionLog, resolution_steps
 from ebbtide.extraction.verdict import ReasonCode, Verdict
 from ebbtide.store import _refusals
 from ebbtide.store._default import get_redis
+from ebbtide.store._parts import in_parts
 from ebbtide.store._pipeline import Pipeline, enqueue, nothing
 from ebbtide.store._table import Step, run_together
 
@@ -112,6 +113,7 @@ class DecisionLog:
         row = row_for(checked_agent(agent_id), turn_id, candidate_id)
         return _run(row._step("remove.lease", {"token": token}))
 
+    @in_parts()
     def assemble(
         self,
         agent_id: str,

@@ -9,6 +9,7 @@ from ebbtide.health._report import Diagnosis
 from ebbtide.health._tables import TableCheck
 from ebbtide.health._unreadable import Aside
 from ebbtide.store._default import checked_store, default_store
+from ebbtide.store._parts import in_parts
 from ebbtide.store._store import Store
 from ebbtide.store._table import Schema, Table
 
@@ -29,6 +30,7 @@ def diagnose(
     return run(default_store() if store is None else checked_store(store), repair, bank, set_aside)
 
 
+@in_parts()
 def run(
     store: Store,
     repair: bool,

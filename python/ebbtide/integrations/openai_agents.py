@@ -18,6 +18,7 @@ from ebbtide.integrations._screening import screened, screened_key
 from ebbtide.memory import Memory, _drafts
 from ebbtide.memory._firewall import Firewall
 from ebbtide.memory._sync_memory import checked_memory
+from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Schema, Step, run_together
 
 with needs_extra("agents"):
@@ -88,6 +89,7 @@ class EbbtideSession:
                 break
         return [json.loads(cell[1:]) for cell in reversed(found)]
 
+    @in_parts()
     def _add(self, items: list[TResponseInputItem]) -> None:
         if not (cells := [self._cell(item) for item in items]):
             return
@@ -128,6 +130,7 @@ class EbbtideSession:
             text = json.dumps(_screened_item(item), ensure_ascii=False)
         return b"s" + text.encode()
 
+    @in_parts()
     def _pop(self) -> TResponseInputItem | None:
         self._unconfirmed.clear()
         taken = self._table.call("remove.tail", {"slot": self._slot, "limit": 1, "echo": True})
@@ -140,6 +143,7 @@ class EbbtideSession:
         item: TResponseInputItem = json.loads(cell[1:])
         return item
 
+    @in_parts()
     def _clear(self) -> None:
         self._unconfirmed.clear()
         while len(self._table.call("remove.tail", {"slot": self._slot, "limit": _PAGE})) == _PAGE:

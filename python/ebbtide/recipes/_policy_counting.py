@@ -13,6 +13,7 @@ from ebbtide.exceptions import InvalidType
 from ebbtide.models._saving import SavePlan
 from ebbtide.models.db_key import key_text
 from ebbtide.recipes._policy_entry import PolicyEntry
+from ebbtide.store._parts import in_parts
 from ebbtide.store._pipeline import Pipeline, enqueue, nothing
 from ebbtide.store._table import Step
 
@@ -34,6 +35,7 @@ def checked_entries(entries: Iterable[Entry]) -> list[Entry]:
         raise InvalidType("entries must be a list of (id, fields) pairs") from None
 
 
+@in_parts()
 def crystallize(entries: Iterable[Entry]) -> None:
     """One step for each agent, state and action. An event that lacks the last two is skipped."""
     groups: dict[tuple[str, ...], list[Entry]] = {}

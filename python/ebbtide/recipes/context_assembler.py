@@ -11,7 +11,7 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.constants import Defaults, module_aliases
-from ebbtide.exceptions import InvalidType, InvalidValue, QueryException, StoreFull
+from ebbtide.exceptions import InvalidType, InvalidValue, QueryException, StoreFull, quoted
 from ebbtide.fields._recall_proposal import proposing_steps
 from ebbtide.fields.access_tracker import AccessTrackerMixin
 from ebbtide.fields.bm25_field import BM25Field
@@ -87,7 +87,7 @@ class ContextAssembler:
         if graph_traversal_relationship_fields:
             raise QueryException("relationship traversal is not offered: use a CoOccurrenceField")
         if preset not in (None, "popoto"):
-            raise InvalidValue(f'preset must be None or "popoto", not {preset!r}')
+            raise InvalidValue(f'preset must be None or "popoto", not {quoted(preset)}')
         if content_field not in (None, *meta.stored_fields):
             raise QueryException(f"{meta.name} has no field {content_field!r}")
         keywords = meta.first(BM25Field)
@@ -198,7 +198,7 @@ class ContextAssembler:
         if agent_id is not None:
             terms.append((self._agent_field, agent_id))
         if tag_match not in ("any", "all"):
-            raise QueryException(f'tag_match must be "any" or "all", not {tag_match!r}')
+            raise QueryException(f'tag_match must be "any" or "all", not {quoted(tag_match)}')
         if tags:
             tag_field = _ranking.the_field(meta, None, meta.fields_of(TagField)[:1], "TagField")
             terms.append((f"{tag_field.name}__{tag_match}", tags))
@@ -260,12 +260,14 @@ def _apply(reads: list[Step], writes: list[Step], meanwhile: Overlap) -> None:
 
 def _resolved_mode(mode: str, meta: Options) -> str:
     if mode not in ("auto", "composite", "lexical", "hybrid"):
-        raise QueryException(f"retrieval_mode is auto, composite, lexical or hybrid, not {mode!r}")
+        raise QueryException(
+            f"retrieval_mode is auto, composite, lexical or hybrid, not {quoted(mode)}"
+        )
     has_keywords = bool(meta.fields_of(BM25Field))
     has_both = has_keywords and bool(meta.fields_of(EmbeddingField))
     if (mode == "hybrid" and not has_both) or (mode == "lexical" and not has_keywords):
         needs = "a BM25Field" + (" and an EmbeddingField" if mode == "hybrid" else "")
-        raise QueryException(f"retrieval_mode={mode!r} needs {needs} on {meta.name}")
+        raise QueryException(f"retrieval_mode={quoted(mode)} needs {needs} on {meta.name}")
     if mode == "auto" and not has_keywords:
         warnings.warn(f"{meta.name} has no BM25Field, so the text of cues is ignored", stacklevel=3)
     best = "hybrid" if has_both else "lexical" if has_keywords else "composite"

@@ -8,7 +8,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import Defaults, FromDefaults
-from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.exceptions import InvalidType, InvalidValue, quoted
 from ebbtide.fields.write_filter import burial_digest
 from ebbtide.models import _cells
 from ebbtide.models._cells import Cell
@@ -26,6 +26,7 @@ from ebbtide.recipes._lifecycle_rules import (
 )
 from ebbtide.recipes._lifecycle_tick import Tick
 from ebbtide.recipes._tombstones import Tombstone
+from ebbtide.store._parts import in_parts
 from ebbtide.store._pipeline import submit
 from ebbtide.store._table import Step, run_together
 
@@ -80,7 +81,7 @@ class MemoryLifecycle:
         check_model(model_class, importance_field, tier_field)
         if importance_mode not in ("decayed", "recency"):
             raise InvalidValue(
-                f'importance_mode is "decayed" or "recency", not {importance_mode!r}'
+                f'importance_mode is "decayed" or "recency", not {quoted(importance_mode)}'
             )
         _checks.optional_function(should_promote, "should_promote")
         _checks.optional_function(should_forget, "should_forget")
@@ -104,6 +105,7 @@ class MemoryLifecycle:
             plan.changed[TIER_CELL] = cell
             submit(plan.steps(), plan.finish, None)
 
+    @in_parts()
     def tick(self) -> dict[str, Any]:
         """Promotes, then forgets. Returns the counts and `duration_ms`. It stages no reads.
 
@@ -193,6 +195,7 @@ class MemoryLifecycle:
         (table,), key = _tombstones.tables_of_key(self.model_class._meta, redis_key)
         return bool(table.call("remove.purge", {"key": key}))
 
+    @in_parts()
     def purge_all_tombstones(self) -> int:
         """Deletes the tombstones within `partition_filters` for good. Returns how many."""
         selection, purged = self._selection(), 0

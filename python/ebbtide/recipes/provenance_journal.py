@@ -18,6 +18,7 @@ from ebbtide.exceptions import (
     JournalBlockedError,
     StoreError,
     ValidityCloseBeforeStartError,
+    quoted,
 )
 from ebbtide.fields.supersession import SupersessionProtocol
 from ebbtide.models._saving import SavePlan
@@ -86,7 +87,7 @@ class ProvenanceJournal:
         Both default to now, but an annotation never starts before its target.
         """
         if not isinstance(stated, bool):
-            raise InvalidType(f"stated must be True or False, not {stated!r}")
+            raise InvalidType(f"stated must be True or False, not {quoted(stated)}")
         if getattr(pipeline, "transaction", True) is False:
             raise InvalidValue("the journal needs a transactional pipeline: use ebbtide.batch()")
         texts = {"statement": statement, "verbatim": verbatim, "payload": payload}

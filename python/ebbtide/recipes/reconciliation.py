@@ -25,6 +25,7 @@ from ebbtide.claims._upkeep import replay
 from ebbtide.constants import MAX_QUERY_BYTES, module_aliases
 from ebbtide.exceptions import ProviderError
 from ebbtide.retrieval.embedders import EmbeddingProvider
+from ebbtide.store._parts import in_parts
 from ebbtide.streams import StreamConsumer
 from ebbtide.streams._events import Event
 
@@ -62,6 +63,7 @@ __getattr__ = module_aliases(
 Provider = EmbeddingProvider | str | None
 
 
+@in_parts()
 def reconcile_entry(
     entry: JournalEntry, *, client: Any = None, provider: Provider = None
 ) -> ReconcileOutcome:
@@ -72,6 +74,7 @@ def reconcile_entry(
     return Reconciler(checked_entry(entry), client, provider).run()
 
 
+@in_parts()
 def reconcile_pending(
     agent_id: str, *, client: Any = None, provider: Provider = None
 ) -> list[ReconcileOutcome]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ebbtide import _checks
 from ebbtide.constants import MAX_QUERY_BYTES, MAX_TEXT_BYTES, Defaults
 from ebbtide.conversation import _messages as shapes
-from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
+from ebbtide.exceptions import InvalidType, InvalidValue, ModelException, quoted
 from ebbtide.extraction._providers import (
     DEFAULT_EXTRACTION_MIN_LENGTH,
     AbstractExtractionProvider,
@@ -31,6 +31,7 @@ from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
 from ebbtide.recipes.default_memory import DefaultMemory
 from ebbtide.retrieval import _fence
 from ebbtide.store import _engines
+from ebbtide.store._parts import in_parts
 from ebbtide.store._pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -53,6 +54,9 @@ class SubconsciousMemory:
     Call `inject_context` before the model, `extract_memories` on its reply, and `report_outcomes`
     when it is known what came of the memories.
     """
+
+    last_extraction_privacy_dropped: bool
+    """Whether the never-record firewall is why the last extraction saved nothing."""
 
     def __init__(
         self,
@@ -105,7 +109,6 @@ class SubconsciousMemory:
             *(["content", "speaker"] if self._audited else []),
         ]
         self._blocks = Blocks(shown, self._stored_texts)
-        # Whether the never-record firewall is why the last extraction saved nothing.
         self.last_extraction_privacy_dropped = False
 
     @property
@@ -131,7 +134,7 @@ class SubconsciousMemory:
         caller can keep them cached and pass their keys.
         """
         if position not in ("tail", "system"):
-            raise InvalidValue(f'position must be "tail" or "system", not {position!r}')
+            raise InvalidValue(f'position must be "tail" or "system", not {quoted(position)}')
         given = shapes.listed(messages)
         read = shapes.read_messages(given)
         bare = [
@@ -156,6 +159,7 @@ class SubconsciousMemory:
         kept = [message for message in bare if message is not None]
         return self._with_block(kept, block_of(result.formatted), position), result
 
+    @in_parts()
     def extract_memories(
         self,
         response_text: object,
@@ -171,7 +175,7 @@ class SubconsciousMemory:
         self.last_extraction_privacy_dropped = False
         if _checks.finite(importance, "importance") <= _HIDING_IMPORTANCE:
             warnings.warn(
-                f"an importance of {importance} hides new memories: use 0.3 or more", stacklevel=2
+                f"an importance of {importance} hides new memories: use 0.3 or more", stacklevel=3
             )
         text = "" if response_text is None else shapes.read_message(response_text).text
         text = self._blocks.without_memories(_fence.without_blocks(text))
@@ -209,7 +213,7 @@ class SubconsciousMemory:
             (self.co_occurrence_field, CoOccurrenceField),
         ):
             if name is not None and not isinstance(meta.fields.get(str(name)), kind):
-                raise ModelException(f"{meta.name} has no {kind.__name__} named {name!r}")
+                raise ModelException(f"{meta.name} has no {kind.__name__} named {quoted(name)}")
 
     def _with_block(self, messages: list[Any], block: str, position: str) -> list[Any]:
         if position == "system":

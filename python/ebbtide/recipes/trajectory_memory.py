@@ -19,6 +19,7 @@ from ebbtide.models._field import Field, field_names
 from ebbtide.models._saving import SavePlan, note_stored, stored_cells
 from ebbtide.models._shortcuts import AutoKeyField, KeyField, ListField
 from ebbtide.models.base import Model, checked_model
+from ebbtide.store._parts import in_parts
 from ebbtide.store._pipeline import submit
 from ebbtide.store._table import run_together
 
@@ -128,6 +129,7 @@ class TrajectoryMemory:
             submit(plan.steps(), plan.finish, None)
         return episode
 
+    @in_parts()
     def crystallize(self, partition: object) -> list[Model]:
         """Brings a partition's patterns up to date. Returns those created or changed.
 

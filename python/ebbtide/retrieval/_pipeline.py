@@ -16,10 +16,10 @@ from ebbtide.store._vectors.space import Space
 
 
 class Why(dict[str, float]):
-    """Each signal's share of a score. The shares add up to it.
+    """Each signal's share of a score. The shares add up to it."""
 
-    `terms` lists the words of the query that the text holds.
-    """
+    terms: list[str]
+    """The words of the query that the text holds."""
 
     def __init__(self, shares: Mapping[str, float], terms: Iterable[str] = ()) -> None:
         super().__init__(shares)

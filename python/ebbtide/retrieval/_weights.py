@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from ebbtide import _checks
-from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile
+from ebbtide import _checks, _json
+from ebbtide.exceptions import InvalidType, InvalidValue, quoted
 from ebbtide.models import _fusion as fusing
 
 Fusion = Literal["score", "rrf"]
@@ -38,11 +38,7 @@ def load_weights(source: WeightSource | None) -> Weights:
         return _checked(source)
     if not isinstance(source, str | os.PathLike):
         raise InvalidType(f"weights must be a path or a dict, not {type(source).__name__}")
-    try:
-        return _checked(json.loads(Path(source).read_bytes()))
-    except (OSError, ValueError, InvalidType, RecursionError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise UnreadableFile(f"the weights in {os.fspath(source)}: {cause}") from None
+    return _json.read_file(source, "weights", _checked)
 
 
 # An assembler asks on every call.
@@ -61,7 +57,7 @@ def _items(given: object, what: str, known: Mapping[str, object]) -> Mapping[str
     if not isinstance(given, Mapping):
         raise InvalidType(f"{what} must map names to values, not be {type(given).__name__}")
     if unknown := [name for name in given if name not in known]:
-        raise InvalidValue(f"{what} has no {unknown[0]!r}; it has {', '.join(known)}")
+        raise InvalidValue(f"{what} has no {quoted(unknown[0])}; it has {', '.join(known)}")
     return given
 
 
@@ -69,11 +65,11 @@ def _weight(section: str, name: str, value: object) -> float | bool:
     what = f"{section}.{name}"
     if isinstance(default_weights()[section][name], bool):
         if not isinstance(value, bool):
-            raise InvalidType(f"{what} must be true or false, not {value!r}")
+            raise InvalidType(f"{what} must be true or false, not {quoted(value)}")
         return value
     weight = (_checks.fraction if section == PRIOR else _checks.finite)(value, what)
     if abs(weight) > _LARGEST:
-        raise InvalidValue(f"{what} must be within ±{_LARGEST:,.0f}, not {value!r}")
+        raise InvalidValue(f"{what} must be within ±{_LARGEST:,.0f}, not {quoted(value)}")
     return weight
 
 

@@ -3,13 +3,14 @@
 import io
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from ebbtide import _checks, _files
+from ebbtide._json import unique_keys
 from ebbtide.constants import MAX_LINE_BYTES
 from ebbtide.exceptions import EbbtideError, InvalidType, InvalidValue, UnreadableFile
 
@@ -74,7 +75,7 @@ def _next_line(text: IO[str]) -> str | None:
     return None if size > MAX_LINE_BYTES else "".join(pieces)
 
 
-def read_lines(file: File) -> Iterator[tuple[int, str | None]]:
+def read_lines(file: File) -> Generator[tuple[int, str | None], None, None]:
     """Each line that is not blank, with its number."""
     with _opened(file) as opened, _as_text(opened, "utf-8", None) as text:
         for number, line in enumerate(iter(lambda: _next_line(text), ""), 1):
@@ -88,7 +89,7 @@ def parse(text: str | None) -> Line:
         raise InvalidValue(f"the line is over the limit of {MAX_LINE_BYTES >> 20} MiB")
     try:
         text.encode()
-        value = json.loads(text, object_pairs_hook=_checks.unique_keys)
+        value = json.loads(text, object_pairs_hook=unique_keys)
     except UnicodeEncodeError:
         raise InvalidValue("not UTF-8 text; unpack it, or save the file as UTF-8") from None
     except json.JSONDecodeError as error:
@@ -101,7 +102,7 @@ def parse(text: str | None) -> Line:
         raise InvalidValue("the JSON is nested too deeply") from None
     if not isinstance(value, dict):
         raise InvalidValue("each line must hold one JSON object")
-    return _checks.unique_keys([(key.strip().lower(), item) for key, item in value.items()])
+    return unique_keys([(key.strip().lower(), item) for key, item in value.items()])
 
 
 def holds_data(file: File) -> bool:

@@ -1,6 +1,7 @@
 """Runs an import: reads the lines, sends them in bounded batches, and counts what came of each."""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 from ebbtide.exceptions import (
     InvalidType,
@@ -27,10 +28,12 @@ _BAD_INPUT = (ValueError, InvalidType, ModelException)
 
 def load(file: File, target: Target, progress: Progress | None = None) -> ImportReport:
     """A file that is no export raises. A bad line is reported, and the others are stored."""
-    loader, lines = _Loader(target, progress), _files.read_lines(file)
-    _read_header(loader, lines, _files.name_of(file))
-    for number, text in lines:
-        loader.take(number, text)
+    loader = _Loader(target, progress)
+    # An error's traceback would keep the file open, or a caller's file wrapped.
+    with closing(_files.read_lines(file)) as lines:
+        _read_header(loader, lines, _files.name_of(file))
+        for number, text in lines:
+            loader.take(number, text)
     loader.finish()
     return loader.report
 

@@ -13,6 +13,7 @@ from ebbtide.models.base import Model, checked_model
 from ebbtide.privacy._scanner import scan_value
 from ebbtide.privacy.never_record import NeverRecordMixin
 from ebbtide.store._default import default_store
+from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Step, Table
 from ebbtide.transfer import _exporting, _loading, _popoto, _rows
 from ebbtide.transfer._exporting import Progress
@@ -35,6 +36,7 @@ def export_model(
     return _exporting.export(file, {"model": meta.name}, tables, progress)
 
 
+@in_parts()
 def load_model(
     model_class: type[Model], file: File, *, progress: Progress | None = None
 ) -> ImportReport:

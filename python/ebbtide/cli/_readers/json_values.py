@@ -3,13 +3,13 @@
 import json
 import re
 
-from ebbtide import _checks
+from ebbtide._json import unique_keys
 from ebbtide.exceptions import InvalidValue
 
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")  # Joined files keep their byte-order marks.
 _ONE_LINE_THEN_OBJECT = re.compile(r"\{.+\n+\{")
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_checks.unique_keys)
+_DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
 
 
 def parse_values(text: str) -> tuple[list[tuple[int, object]], list[str]]:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import InvalidValue, quoted
 
 _EQUALITIES = {"$eq": operator.eq, "$ne": operator.ne}
 _ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
@@ -30,7 +30,7 @@ def _compares(value: Any, name: str, bound: Any) -> bool:
         return bool(_EQUALITIES[name](value, bound))
     if name not in _ORDERS:
         known = ", ".join([*_EQUALITIES, *_ORDERS])
-        raise InvalidValue(f"a filter's operator is one of {known}, not {name!r}")
+        raise InvalidValue(f"a filter's operator is one of {known}, not {quoted(name)}")
     order: Callable[[Any, Any], bool] = _ORDERS[name]
     try:
         return order(float(value), float(bound))
@@ -42,7 +42,7 @@ def _compares(value: Any, name: str, bound: Any) -> bool:
 def has_path(namespace: Sequence[str], side: str, path: Sequence[str]) -> bool:
     """Whether the namespace starts or ends with the path, in which `*` stands for any label."""
     if side not in ("prefix", "suffix"):
-        raise InvalidValue(f'a match type is "prefix" or "suffix", not {side!r}')
+        raise InvalidValue(f'a match type is "prefix" or "suffix", not {quoted(side)}')
     if len(path) > len(namespace):
         return False
     labels = namespace if side == "prefix" else namespace[len(namespace) - len(path) :]

@@ -12,6 +12,7 @@ from ebbtide.integrations.langgraph import _items
 from ebbtide.integrations.langgraph._filters import has_fields, has_path
 from ebbtide.memory import Entry, Memory
 from ebbtide.memory._sync_memory import checked_memory
+from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Step, run_together
 
 with needs_extra("langgraph"):
@@ -54,6 +55,7 @@ class EbbtideStore(BaseStore):
         self.memory, self.ttl_config = memory, ttl
         self._fields, self._redacts = fields, redact
 
+    @in_parts()
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Runs the reads, and then the last put of each item. Bad input writes nothing."""
         listed = list(ops)

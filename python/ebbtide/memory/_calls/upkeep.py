@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 class Upkeep(Bank):
+    @in_parts()
     def set_up_mental_models(self, *names: str, max_tokens: int | None = None) -> list[MentalModel]:
         """Creates or resizes mental models, by default the three of a project. Returns them all."""
         from ebbtide.memory._mental_models import reading as mental_models
@@ -38,6 +39,7 @@ class Upkeep(Bank):
 
         mental_models.drop(self._table, names)
 
+    @in_parts()
     def embed(self, *, replace: bool = False) -> int:
         """Embeds the entries that lack vectors, and returns how many.
 

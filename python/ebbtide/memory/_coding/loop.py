@@ -16,6 +16,7 @@ from ebbtide.memory._sync_memory import Memory
 from ebbtide.memory._turns import is_spoken
 from ebbtide.retrieval import _fence
 from ebbtide.retrieval._budget import estimate_tokens
+from ebbtide.store._parts import in_parts
 from ebbtide.store._table import run_together
 
 _QUERY_TURNS, _QUERY_CHARS = 2, 800
@@ -96,6 +97,7 @@ class CodingMemory:
             run_together([_bookkeeping.save_for_session(table, key, marks)])
         return context
 
+    @in_parts()
     def briefing(self, *, thread: str | None = None, set_up: bool = False) -> str:
         """The mental models of both banks, for the start of a session or after a compaction.
 

@@ -21,6 +21,7 @@ from ebbtide.privacy._outbound import outbound_query
 from ebbtide.retrieval import _fence
 from ebbtide.retrieval._budget import estimate_tokens
 from ebbtide.store import _engines
+from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Step, run_together
 
 _REVIEWED = "reviewed"
@@ -64,6 +65,7 @@ class Reflector:
         checked_memory(memory)
         self._memory, self._table, self._client = memory, memory._table, checked_client(client)
 
+    @in_parts()
     def refine(self, limit: int = 50) -> Refinement:
         """Looks for amendments without a cue in `limit` new entries, then words the mental models.
 

@@ -3,7 +3,7 @@
 import logging
 
 from ebbtide import _checks
-from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.exceptions import InvalidType, InvalidValue, quoted
 from ebbtide.models._shortcuts import AutoKeyField
 from ebbtide.models.base import Model
 from ebbtide.retrieval import _budget
@@ -28,7 +28,7 @@ class Presenter:
             raise InvalidType("token_counter must be a function from text to a count")
         if not isinstance(output_format, str) or output_format not in FORMATS:
             raise InvalidValue(
-                f"output_format is one of {', '.join(FORMATS)}, not {output_format!r}"
+                f"output_format is one of {', '.join(FORMATS)}, not {quoted(output_format)}"
             )
         self.format = FORMATS[output_format]
         self._content_field = content_field

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ebbtide import _checks, _core
-from ebbtide.exceptions import QueryException
+from ebbtide.exceptions import QueryException, quoted
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.models._options import Options
 from ebbtide.models._selection import Selection, all_of
@@ -21,7 +21,9 @@ class ConfidenceGate:
 
     def __init__(self, meta: Options, threshold: float, mode: str) -> None:
         if mode not in ("refuse", "flag"):
-            raise QueryException(f'confidence_gate_mode must be "refuse" or "flag", not {mode!r}')
+            raise QueryException(
+                f'confidence_gate_mode must be "refuse" or "flag", not {quoted(mode)}'
+            )
         if not (fields := meta.fields_of(ConfidenceField)):
             raise QueryException(f"a confidence gate needs a ConfidenceField on {meta.name}")
         self._trust, self._mode = fields[0], mode

@@ -4,7 +4,7 @@ import os
 from typing import Literal
 
 from ebbtide import _checks
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import InvalidValue, quoted
 from ebbtide.retrieval.embedders._floor import MeasuredFloor
 from ebbtide.retrieval.embedders._model_files import ModelFiles
 from ebbtide.store._vectors.embedder import InputType
@@ -33,7 +33,7 @@ class LocalEmbedder(MeasuredFloor):
         similarity_floor: float | None = None,
     ) -> None:
         if pooling not in ("mean", "cls"):
-            raise InvalidValue(f'pooling must be "mean" or "cls", not {pooling!r}')
+            raise InvalidValue(f'pooling must be "mean" or "cls", not {quoted(pooling)}')
         self._files, self._pooling = ModelFiles(model, threads), pooling
         self._prefixes = [_checks.query(prefix) for prefix in (document_prefix, query_prefix)]
         super().__init__(similarity_floor)

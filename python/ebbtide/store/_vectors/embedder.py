@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 from ebbtide import _checks, _core
-from ebbtide.exceptions import EmbedderMismatch, InvalidType, InvalidValue, ProviderError
+from ebbtide.exceptions import EmbedderMismatch, InvalidType, InvalidValue, ProviderError, quoted
 
 InputType = Literal["document", "query"]
 
@@ -44,7 +44,8 @@ class Embedder:
     def __init__(self, provider: EmbeddingProvider) -> None:
         if isinstance(provider, type) or not callable(getattr(provider, "embed", None)):
             raise InvalidType(
-                f"an embedder needs a method embed(texts, input_type), and {provider!r} has none"
+                "an embedder needs a method embed(texts, input_type), "
+                f"and {quoted(provider)} has none"
             )
         self.provider = provider
         size, batch = (getattr(provider, name, None) for name in ("dimensions", "max_batch_size"))

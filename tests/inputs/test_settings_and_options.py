@@ -1,0 +1,35 @@
+"""Options and hand-edited files get an error of ours that names the cause."""
+
+import pytest
+
+from ebbtide import ContextAssembler, Defaults, EbbtideError, Memory, UnreadableFile
+from ebbtide.recipes import DefaultMemory, ProvenanceJournal
+from ebbtide.retrieval._weights import load_weights
+
+HUGE = 10**5000
+CALLS = {
+    "embedder": lambda: Memory("a", embedder=HUGE),
+    "section": lambda: Memory("a", weights={HUGE: {}}),
+    "signal": lambda: Memory("a", weights={"signals": {HUGE: 1}}),
+    "preset": lambda: ContextAssembler(DefaultMemory, {"relevance": 1.0}, preset=HUGE),
+    "stated": lambda: ProvenanceJournal.append(agent_id="a", statement="Tea.", stated=HUGE),
+    "constant": lambda: setattr(Defaults, "DECAY_RATE", HUGE),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_number_too_long_to_print_is_refused_in_words(store, name):
+    with pytest.raises(EbbtideError, match="a huge int"):
+        CALLS[name]()
+
+
+@pytest.mark.parametrize("read", [load_weights, Defaults.load])
+@pytest.mark.parametrize(
+    ("text", "cause"), [('{"a": 1, "a": 2}', "the key 'a' twice"), ("// mine\n{}", "not JSON")]
+)
+def test_a_bad_file_under_the_home_folder_is_named(tmp_path, monkeypatch, read, text, cause):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "mine.json").write_text(text)
+    with pytest.raises(UnreadableFile, match=f"mine.json: .*{cause}"):
+        read("~/mine.json")
