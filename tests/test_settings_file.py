@@ -47,10 +47,11 @@ def test_each_value_takes_its_constant_s_type(file, encoding):
     ],
 )
 def test_a_bad_file_sets_nothing(file, rest, message):
-    file.write_text('{"DECAY_RATE": 0.3, ' + rest)
+    before = Defaults.TD_GAMMA
+    file.write_text('{"TD_GAMMA": 0.3, ' + rest)
     with pytest.raises(UnreadableFile, match=f"settings.json: .*{message}"):
         Defaults.load(file)
-    assert Defaults.DECAY_RATE == 0.1
+    assert Defaults.TD_GAMMA == before != 0.3
 
 
 def test_what_is_no_settings_file(file):

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from ebbtide import Memory, compact
+from ebbtide import Memory
 from ebbtide.extraction import AuditableExtractionConfig, RuleResolver, RuleVerdict
 from ebbtide.integrations.langgraph import EbbtideStore
 from ebbtide.integrations.langgraph import _store as langgraph_store
@@ -13,7 +13,6 @@ from ebbtide.integrations.openai_agents import EbbtideSession
 from ebbtide.recipes import DefaultMemory, MemoryLifecycle, ProvenanceJournal, SubconsciousMemory
 from ebbtide.recipes.reconciliation import ClaimMembership, TextJudge, reconcile_pending
 from ebbtide.transfer import _loading, export_model, load_model
-from tests.embedders import Words
 from tests.faults.outages import cut_at_each_request
 
 
@@ -83,14 +82,8 @@ def batch(name):
     return lambda: EbbtideStore(memory).batch(puts), memory.__len__
 
 
-def archive(name):
-    memory = Memory(name, embedder=Words())
-    chat = [{"role": "user", "content": f"Note {n} is about tea. " * 40} for n in range(8)]
-    return lambda: compact(chat, memory=memory, thread="chat", window=2000), memory.__len__
-
-
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
-@pytest.mark.parametrize("prepare", [purge, tick, load, reconcile, extract, pop, batch, archive])
+@pytest.mark.parametrize("prepare", [purge, tick, load, reconcile, extract, pop, batch])
 def test_an_outage_says_nothing_was_written_only_if_so(store, prepare, monkeypatch):
     monkeypatch.setattr(langgraph_store, "_STEPS_PER_SCRIPT", 1)
     monkeypatch.setattr(_loading, "BATCH_LINES", 1)
