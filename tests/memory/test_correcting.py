@@ -77,8 +77,9 @@ def test_restore_undoes_evict(any_store, key):
     before = memory.history(new), memory.amendments()
     memory.evict(new)
     assert list(memory) == [] and [entry.id for entry in memory.evicted()] == [new]
-    with pytest.raises(NotFound):
-        memory.evict(new)
+    for call in (memory.evict, memory.history, memory.retract):
+        with pytest.raises(NotFound, match="has been evicted"):
+            call(new)
     with pytest.raises(InvalidValue, match="no longer current"):
         memory.evict(old)
     memory.restore(new)

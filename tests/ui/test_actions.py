@@ -66,6 +66,7 @@ def test_only_forgetting_for_good_deletes_the_text(site, told, store):
     memory, ids = told
     target = {"bank": BANK, "id": ids["staging"]}
     assert "port 5433" in site.post("evict", **target).text() and not memory.recall("staging")
+    assert "has been evicted" in site.get("entry", **target).text()
     assert "Restored." in site.post("restore", **target).text() and memory.recall("staging")
     site.post("evict", **target)
     assert "Nothing to restore" in site.post("forget", **target).text()

@@ -6,10 +6,7 @@ from typing import Literal, TypedDict
 from ebbtide import _checks, _core
 from ebbtide.conversation._cues import ENGLISH, Cues
 from ebbtide.conversation._messages import Message
-from ebbtide.exceptions import (
-    InvalidType,
-    NotFound,
-)
+from ebbtide.exceptions import InvalidType, NotFound
 from ebbtide.memory import _turns as turns
 from ebbtide.memory import _writing
 from ebbtide.memory._amendments.cells import CUE
@@ -19,6 +16,7 @@ from ebbtide.memory._record import META, SCHEMA, TEXT_CELLS
 from ebbtide.memory._results import Receipt
 from ebbtide.memory._scope import Id, checked_id
 from ebbtide.memory._writing import Progress
+from ebbtide.recipes import _tombstones
 from ebbtide.retrieval._pipeline import Recall
 from ebbtide.retrieval._reranker import Reranker, Reranking
 from ebbtide.retrieval._weights import Fusion, Tuning, WeightSource
@@ -113,4 +111,7 @@ class Bank:
         return settling.settle(self._table, self._language)
 
     def _not_found(self, id: Id) -> NotFound:
-        return NotFound(f"the bank {self.bank!r} has no entry {checked_id(id)!r}")
+        id = checked_id(id)
+        if _tombstones.stones_in(self._table, None, 1, id):
+            return NotFound(f"the entry {id!r} has been evicted: restore it first")
+        return NotFound(f"the bank {self.bank!r} has no entry {id!r}")
