@@ -58,7 +58,6 @@ fuzz: build .venv/.test
 check-install: build
 	.ci/check-install $(BIN)/python sdist
 
-
 bench: build .venv/.bench
 	$(BIN)/pytest benches $(PYTEST_ARGS)
 

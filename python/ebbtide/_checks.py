@@ -9,7 +9,7 @@ from numbers import Real
 from typing import TypeVar
 
 from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES
-from ebbtide.exceptions import InvalidType, InvalidValue, LimitExceeded
+from ebbtide.exceptions import InvalidType, InvalidValue, LimitExceeded, quoted
 
 Time = datetime | date | str | float
 
@@ -120,6 +120,14 @@ def text(value: object, what: str, limit: int) -> str:
         except UnicodeEncodeError as error:
             raise InvalidValue(f"{what} holds a lone surrogate at index {error.start}") from None
     return value
+
+
+def written(value: object, what: str) -> str:
+    """`str(value)`, which Python refuses for an int of thousands of digits."""
+    try:
+        return str(value)
+    except ValueError as error:
+        raise InvalidValue(f"{what} cannot be {quoted(value)}") from error
 
 
 def name(value: object, what: str) -> str:

@@ -2,7 +2,15 @@
 
 import pytest
 
-from ebbtide import ContextAssembler, Defaults, EbbtideError, Memory, UnreadableFile
+from ebbtide import (
+    BM25Field,
+    ConfidenceField,
+    ContextAssembler,
+    Defaults,
+    EbbtideError,
+    Memory,
+    UnreadableFile,
+)
 from ebbtide.recipes import DefaultMemory, ProvenanceJournal
 from ebbtide.retrieval._weights import load_weights
 
@@ -14,7 +22,18 @@ CALLS = {
     "preset": lambda: ContextAssembler(DefaultMemory, {"relevance": 1.0}, preset=HUGE),
     "stated": lambda: ProvenanceJournal.append(agent_id="a", statement="Tea.", stated=HUGE),
     "constant": lambda: setattr(Defaults, "DECAY_RATE", HUGE),
+    "field option": lambda: ConfidenceField(initial_confidence=HUGE),
+    "order": lambda: alices().order_by(HUGE),
+    "aggregate": lambda: alices().composite_score({"relevance": 1.0}, aggregate=HUGE),
+    "null": lambda: list(DefaultMemory.query.filter(agent_id__isnull=HUGE)),
+    "prefix": lambda: list(DefaultMemory.query.filter(agent_id__startswith=HUGE)),
+    "base": lambda: alices().top_by_decay(base_score_field=HUGE),
+    "key": lambda: BM25Field.search(DefaultMemory, "content_bm25", "tea", allowed_keys=[HUGE]),
 }
+
+
+def alices():
+    return DefaultMemory.query.filter(agent_id="alice")
 
 
 @pytest.mark.parametrize("name", CALLS)

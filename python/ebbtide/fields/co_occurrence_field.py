@@ -5,7 +5,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES, Defaults
-from ebbtide.exceptions import CrossPartitionError, InvalidValue, ModelException
+from ebbtide.exceptions import CrossPartitionError, InvalidValue, ModelException, quoted
 from ebbtide.models._field import Field
 from ebbtide.models._options import Options
 from ebbtide.models.base import Model, checked_model
@@ -40,9 +40,9 @@ class CoOccurrenceField(Field):
         super().__init__(**options)
         factor = Defaults.CO_OCCURRENCE_DECAY_FACTOR if decay_factor is None else decay_factor
         if not isinstance(max_edges, int) or max_edges < 1:
-            raise ModelException(f"max_edges must be 1 or more, not {max_edges!r}")
+            raise ModelException(f"max_edges must be 1 or more, not {quoted(max_edges)}")
         if not isinstance(factor, int | float) or not 0 <= factor < 1:
-            raise ModelException(f"decay_factor must be from 0 to below 1, not {factor!r}")
+            raise ModelException(f"decay_factor must be from 0 to below 1, not {quoted(factor)}")
         self.symmetric = symmetric
         self.max_edges = max_edges
         self.decay_factor = float(factor)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import Defaults
-from ebbtide.exceptions import InvalidType, ModelException, UnknownField
+from ebbtide.exceptions import InvalidType, ModelException, UnknownField, quoted
 from ebbtide.models._field import Field, field_names
 from ebbtide.models._options import Options
 from ebbtide.models._saving import SavePlan, note_stored
@@ -35,9 +35,11 @@ class ConfidenceField(Field):
         initial = Defaults.INITIAL_CONFIDENCE if initial_confidence is None else initial_confidence
         cap = Defaults.CONFIDENCE_EVIDENCE_CAP if evidence_cap is None else evidence_cap
         if not isinstance(initial, int | float) or not 0 <= initial <= 1:
-            raise ModelException(f"initial_confidence must be from 0 to 1, not {initial!r}")
+            raise ModelException(f"initial_confidence must be from 0 to 1, not {quoted(initial)}")
         if isinstance(cap, bool) or not isinstance(cap, int) or cap < 1:
-            raise ModelException(f"evidence_cap must be a whole number of 1 or more, not {cap!r}")
+            raise ModelException(
+                f"evidence_cap must be a whole number of 1 or more, not {quoted(cap)}"
+            )
         super().__init__(**{**options, "type": float, "null": False, "default": float(initial)})
         self.initial_confidence = float(initial)
         self.evidence_cap = cap

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ebbtide import _checks
 from ebbtide.constants import TemporalPeriod
-from ebbtide.exceptions import InvalidType, ModelException
+from ebbtide.exceptions import InvalidType, ModelException, quoted
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.models._options import Options
 from ebbtide.models._saving import SavePlan
@@ -22,7 +22,7 @@ _SHORTEST_PERIOD = 1e-6
 def _checked_cycle(cycle: Any) -> tuple[float, float, float]:
     if not isinstance(cycle, tuple | list) or len(cycle) not in (2, 3):
         raise ModelException(
-            f"a cycle is (period, amplitude) or (period, amplitude, phase), not {cycle!r}"
+            f"a cycle is (period, amplitude) or (period, amplitude, phase), not {quoted(cycle)}"
         )
     period = _checks.finite(cycle[0], "a cycle's period")
     amplitude = _checks.finite(cycle[1], "a cycle's amplitude")
@@ -56,7 +56,7 @@ class CyclicDecayField(DecayingSortedField):
             decay_rate, base_score_field, partition_by, confidence_modulation_field, **options
         )
         if not isinstance(cycles, Iterable | None):
-            raise ModelException(f"cycles must be a list of cycles, not {cycles!r}")
+            raise ModelException(f"cycles must be a list of cycles, not {quoted(cycles)}")
         self.cycles = [_checked_cycle(cycle) for cycle in cycles or ()]
         self.pressure_rate = _checks.finite(pressure_rate, "pressure_rate")
         if self.pressure_rate < 0:

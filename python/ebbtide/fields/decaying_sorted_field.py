@@ -88,7 +88,7 @@ class DecayingSortedField(SortedField):
             "initial": modulator.initial_confidence if modulator else 0.0,
         }
         if base is not None:
-            columns = (self.name, str(base), *columns[2:])
+            columns = (self.name, _checks.written(base, "base_score_field"), *columns[2:])
         return {"columns": columns, "curve": curve}
 
     def _index(self, meta: Options) -> dict[str, Any]:

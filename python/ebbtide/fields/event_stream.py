@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES
-from ebbtide.exceptions import ModelException
+from ebbtide.exceptions import ModelException, quoted
 from ebbtide.models import _cells
 from ebbtide.models._field import Field, field_names
 from ebbtide.models._mixin import ModelMixin
@@ -75,5 +75,7 @@ class EventStreamMixin(ModelMixin):
 
 def _stored(meta: Options, name: str, setting: str) -> Field:
     if name not in meta.stored_fields:
-        raise ModelException(f"{setting} names {name!r}, which is no stored field of {meta.name}")
+        raise ModelException(
+            f"{setting} names {quoted(name)}, which is no stored field of {meta.name}"
+        )
     return meta.stored_fields[name]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_RECORD_BYTES
-from ebbtide.exceptions import ModelException
+from ebbtide.exceptions import ModelException, quoted
 from ebbtide.models._field import Field, checked_language
 from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model, checked_model
@@ -79,7 +79,9 @@ class ExistenceFilter(_Sketch):
     ) -> None:
         super().__init__(fingerprint_fn, language, **options)
         if not isinstance(error_rate, float) or not 0 < error_rate < 1:
-            raise ModelException(f"error_rate must be above 0 and below 1, not {error_rate!r}")
+            raise ModelException(
+                f"error_rate must be above 0 and below 1, not {quoted(error_rate)}"
+            )
         self.error_rate = error_rate
         self.capacity = _size(capacity, "capacity", _MOST_CHUNKS)
         self._shape = _bloom_shape(error_rate, self.capacity)
@@ -127,7 +129,9 @@ class FrequencySketch(_Sketch):
 
 def _size(value: object, what: str, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
-        raise ModelException(f"{what} must be a whole number from 1 to {most:,}, not {value!r}")
+        raise ModelException(
+            f"{what} must be a whole number from 1 to {most:,}, not {quoted(value)}"
+        )
     return value
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES, Defaults, FromDefaults
-from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.exceptions import InvalidType, InvalidValue, quoted
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.models import _cells, _reading
 from ebbtide.models._mixin import ModelMixin
@@ -93,7 +93,9 @@ class PredictionLedgerMixin(ModelMixin):
         record = _ledgered(instance)
         errors = record._pl_auto_resolve_errors
         if not isinstance(outcome, str) or outcome not in errors:
-            raise InvalidValue(f"a prediction resolves as {', '.join(errors)}, not {outcome!r}")
+            raise InvalidValue(
+                f"a prediction resolves as {', '.join(errors)}, not {quoted(outcome)}"
+            )
         args = record._resolution(errors[outcome], "observed") | {"optional": True}
         return record._resolve(args, pipeline)
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
 from ebbtide import _core
-from ebbtide.exceptions import InvalidValue, ModelException
+from ebbtide.exceptions import InvalidValue, ModelException, quoted
 from ebbtide.models import _cells
 from ebbtide.models._cells import Cell
 
@@ -76,14 +76,16 @@ def field_names(names: str | Iterable[str], option: str) -> tuple[str, ...]:
     """An option that takes one field name or several."""
     found = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
     if not all(isinstance(name, str) for name in found):
-        raise ModelException(f"{option} must be a field name or a tuple of names, not {names!r}")
+        raise ModelException(
+            f"{option} must be a field name or a tuple of names, not {quoted(names)}"
+        )
     return found
 
 
 def one_field_name(name: object, option: str) -> None:
     """Refuses an option that should name one field, and is not text."""
     if not isinstance(name, str):
-        raise ModelException(f"{option} must be a field name, not {name!r}")
+        raise ModelException(f"{option} must be a field name, not {quoted(name)}")
 
 
 def checked_language(language: str) -> str:
@@ -116,9 +118,9 @@ class Field:
         if unknown:
             raise ModelException(f"{self.__class__.__name__} has no option {', '.join(unknown)}")
         if not callable(type) or type not in _CONVERTERS:
-            raise ModelException(f"a field cannot have the type {type!r}")
+            raise ModelException(f"a field cannot have the type {quoted(type)}")
         if max_length is not None and (not isinstance(max_length, int) or max_length < 0):
-            raise ModelException(f"max_length must be a whole number, not {max_length!r}")
+            raise ModelException(f"max_length must be a whole number, not {quoted(max_length)}")
         self.name = ""
         self.type = type
         self.null = null
@@ -216,7 +218,7 @@ class Field:
         """For an index of another field's text."""
         source = meta.stored_fields.get(name)
         if source is None or source.type is not str:
-            raise ModelException(f"the source of {self.name} must be a text field: {name!r}")
+            raise ModelException(f"the source of {self.name} must be a text field: {quoted(name)}")
 
     def _plan(self, plan: "SavePlan", value: Any) -> None:
         """Adds the field's part to a save."""

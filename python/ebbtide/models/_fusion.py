@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from ebbtide import _checks, _core
-from ebbtide.exceptions import InvalidType, InvalidValue, QueryException
+from ebbtide.exceptions import InvalidType, InvalidValue, QueryException, quoted
 from ebbtide.models.db_key import key_text
 
 RankedList = Iterable[tuple[str, float]]
@@ -44,7 +44,7 @@ def fused_scores(
         raise QueryException("fuse needs at least one ranked list, given by keyword")
     if isinstance(weights, str):
         if weights not in _PRESETS:
-            raise InvalidValue(f"weights is a dict or {', '.join(_PRESETS)}, not {weights!r}")
+            raise InvalidValue(f"weights is a dict or {', '.join(_PRESETS)}, not {quoted(weights)}")
         weights = _PRESETS[weights]
     elif not isinstance(weights, Mapping | None):
         raise InvalidType(f"weights must be a dict by list name, not {type(weights).__name__}")

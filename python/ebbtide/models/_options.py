@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from ebbtide.constants import Defaults
-from ebbtide.exceptions import InvalidType, InvalidValue, ModelException, UnknownField
+from ebbtide.exceptions import InvalidType, InvalidValue, ModelException, UnknownField, quoted
 from ebbtide.models._field import Field, field_names
 from ebbtide.models.db_key import join_key, key_part, unescape
 from ebbtide.store._default import default_store
@@ -32,7 +32,9 @@ class Options:
         self.declares_ttl = "ttl" in declared
         self.order_by: str | None = declared.get("order_by")
         if self.order_by and str(self.order_by).removeprefix("-") not in self.stored_fields:
-            raise ModelException(f"Meta.order_by is {self.order_by!r}, no field of {self.name}")
+            raise ModelException(
+                f"Meta.order_by is {quoted(self.order_by)}, no field of {self.name}"
+            )
         for name, field in fields.items():
             if name in _QUERY_WORDS or "__" in name or not name.isidentifier():
                 raise ModelException(f"{self.name} cannot have a field named {name}")
@@ -84,7 +86,7 @@ class Options:
         """The field of that name, which must be of that class."""
         field = self.fields.get(name) if isinstance(name, str) else None
         if field is None:
-            raise UnknownField(f"{self.name} has no field {name!r}")
+            raise UnknownField(f"{self.name} has no field {quoted(name)}")
         if not isinstance(field, kind):
             raise InvalidType(f"{self.name}.{name} is not a {kind.__name__}")
         return field
@@ -143,7 +145,7 @@ class Options:
 def checked_ttl(ttl: object, what: str) -> int | None:
     if ttl is None or (isinstance(ttl, int) and not isinstance(ttl, bool) and ttl > 0):
         return ttl
-    raise ModelException(f"{what} must be a positive whole number of seconds, not {ttl!r}")
+    raise ModelException(f"{what} must be a positive whole number of seconds, not {quoted(ttl)}")
 
 
 def _declared_options(model: type) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.exceptions import InvalidType, QueryException
+from ebbtide.exceptions import InvalidType, QueryException, quoted
 from ebbtide.models import _reading
 from ebbtide.models._options import Options
 from ebbtide.models._reading import Located
@@ -34,7 +34,7 @@ def the_field(meta: Options, name: str | None, candidates: list[Any], kind: str)
         return found[0]
     if found:
         raise QueryException(f"{meta.name} has several fields of the kind {kind}: name one")
-    raise QueryException(f"{meta.name} has no {kind}" + (f" named {name!r}" if name else ""))
+    raise QueryException(f"{meta.name} has no {kind}" + (f" named {quoted(name)}" if name else ""))
 
 
 def top_by_decay(
@@ -96,7 +96,7 @@ def _index(model: Any, name: str) -> dict[str, Any]:
     if cell and hasattr(model, _STATE_MIXINS[cell]):
         return {"cell": (cell, None)}
     raise QueryException(
-        f"{model._meta.name} has no index {name!r}: use a decay, confidence or sorted field, "
+        f"{model._meta.name} has no index {quoted(name)}: use a decay, confidence or sorted field, "
         "priority with WriteFilterMixin, or access_count with AccessTrackerMixin"
     )
 

@@ -11,6 +11,7 @@ from ebbtide.exceptions import (
     KeyMutationError,
     LimitExceeded,
     ModelException,
+    quoted,
 )
 from ebbtide.models import _cells
 from ebbtide.models._cells import Cell
@@ -84,7 +85,9 @@ class SavePlan:
         names = list(field_names(update_fields, "update_fields"))
         for name in names:
             if name not in self.meta.fields:
-                raise ModelException(f"update_fields names {name!r}, which {self.meta.name} lacks")
+                raise ModelException(
+                    f"update_fields names {quoted(name)}, which {self.meta.name} lacks"
+                )
         return names
 
     def _plan_move(self, allowed: bool, same_partition: bool) -> None:

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.exceptions import InvalidValue, QueryException
+from ebbtide.exceptions import InvalidValue, QueryException, quoted
 from ebbtide.models._field import Field
 from ebbtide.models._options import Options
 from ebbtide.models.q import Q
@@ -33,11 +33,11 @@ def _validity(field: Field, lookup: str, value: object) -> Condition:
     term = f"{field.name}__{lookup}"
     if lookup == "current":
         if not isinstance(value, bool):
-            raise InvalidValue(f"{term} needs True or False, not {value!r}")
+            raise InvalidValue(f"{term} needs True or False, not {quoted(value)}")
         valid = {"valid": (field.name, None)}
         return valid if value else {"not": valid}
     if isinstance(value, bool | str) or not (hasattr(value, "__float__") or hasattr(value, "year")):
-        raise InvalidValue(f"{term} needs epoch seconds or a datetime, not {value!r}")
+        raise InvalidValue(f"{term} needs epoch seconds or a datetime, not {quoted(value)}")
     return {"valid": (field.name, _checks.epoch(value, term))}
 
 
@@ -54,7 +54,7 @@ def _condition(field: Any, lookup: str, value: Any) -> Condition:
         return {"in": (name, [field._operand(item) for item in values])}
     if lookup == "isnull":
         if not isinstance(value, bool):
-            raise QueryException(f"{term} needs True or False, not {value!r}")
+            raise QueryException(f"{term} needs True or False, not {quoted(value)}")
         return {"null": name} if value else {"not": {"null": name}}
     if lookup in ("as_of", "current"):
         return _validity(field, lookup, value)
@@ -71,7 +71,7 @@ def _condition(field: Any, lookup: str, value: Any) -> Condition:
         return {kind: (name, list(map(field._tag, tags)))}
     if field.type is not str or value is None:
         raise QueryException(f"{term} compares text with a field of text")
-    return {lookup: (name, _checks.query(str(value)))}
+    return {lookup: (name, _checks.query(_checks.written(value, term)))}
 
 
 class Selection:
@@ -91,7 +91,7 @@ class Selection:
     def _narrows_partitions(self, term: str, value: Any) -> bool:
         """Notes a term that holds for all results. True if choosing tables is all it takes."""
         if not isinstance(term, str):
-            raise QueryException(f"{self.meta.name} cannot be filtered by {term!r}")
+            raise QueryException(f"{self.meta.name} cannot be filtered by {quoted(term)}")
         name, _, lookup = term.partition("__")
         if not lookup:
             self.equal.setdefault(name, value)

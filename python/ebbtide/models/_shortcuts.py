@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES
-from ebbtide.exceptions import ModelException
+from ebbtide.exceptions import ModelException, quoted
 from ebbtide.models import _cells
 from ebbtide.models._cells import Cell
 from ebbtide.models._field import Field, field_names
@@ -167,7 +167,9 @@ class SortedField(_AutoNow):
         **options: Any,
     ) -> None:
         if type not in (float, int, Decimal, datetime, date, time):
-            raise ModelException(f"a sorted field needs a number, date or time type, not {type!r}")
+            raise ModelException(
+                f"a sorted field needs a number, date or time type, not {quoted(type)}"
+            )
         if (auto_now or auto_now_add) and type in (Decimal, time):
             raise ModelException(f"auto_now cannot set a {type.__name__}")
         if options.pop("null", False):

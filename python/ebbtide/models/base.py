@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from ebbtide import _checks, _core
 from ebbtide._threads import in_thread
-from ebbtide.exceptions import AppendOnlyViolation, InvalidType, ModelException
+from ebbtide.exceptions import AppendOnlyViolation, InvalidType, ModelException, quoted
 from ebbtide.models import _reading
 from ebbtide.models._conveniences import Conveniences
 from ebbtide.models._field import Field
@@ -285,5 +285,5 @@ def checked_instance(instance: object) -> Model:
 
 def checked_model(model: object) -> type[Model]:
     if not (isinstance(model, type) and issubclass(model, Model)) or model is Model:
-        raise InvalidType(f"expected a model class, not {model!r}")
+        raise InvalidType(f"expected a model class, not {quoted(model)}")
     return model

@@ -23,7 +23,8 @@ def key_part(value: object, field: str) -> str | None:
     if isinstance(value, datetime):
         moment = value.astimezone(UTC) if value.tzinfo else value
         return moment.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
-    part = _checks.text(value if isinstance(value, str) else str(value), field, MAX_NAME_BYTES)
+    part = value if isinstance(value, str) else _checks.written(value, field)
+    part = _checks.text(part, field, MAX_NAME_BYTES)
     if part == _NULL:
         raise InvalidValue(f'the key field {field} cannot be "None", which stands for null')
     if "\0" in part:
@@ -72,9 +73,11 @@ def key_text(key: object) -> str:
         return key
     if key is None:
         raise InvalidType("a key cannot be None")
-    try:
+    if not isinstance(key, bytes):
         # A model may define a `__str__` of its own.
-        return key.decode() if isinstance(key, bytes) else str(getattr(key, "pk", key))
+        return _checks.written(getattr(key, "pk", key), "a key")
+    try:
+        return key.decode()
     except UnicodeDecodeError:
         raise InvalidValue("a key given as bytes must be UTF-8") from None
 

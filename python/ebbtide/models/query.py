@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide._threads import in_thread
-from ebbtide.exceptions import QueryException
+from ebbtide.exceptions import QueryException, quoted
 from ebbtide.models import _ranking, _reading
 from ebbtide.models._field import field_names
 from ebbtide.models._fusion import fused_scores
@@ -140,8 +140,8 @@ class _Rankings(Generic[M]):
     ) -> tuple[dict[str, Any], PostFilter | None]:
         """A mirror's `rank` query, and what decides which of its results stay."""
         selection, meta = self._selection(), self.model_class._meta
-        if str(aggregate).upper() not in ("SUM", "MIN", "MAX"):
-            raise QueryException(f"aggregate must be SUM, MIN or MAX, not {aggregate!r}")
+        if not isinstance(aggregate, str) or aggregate.upper() not in ("SUM", "MIN", "MAX"):
+            raise QueryException(f"aggregate must be SUM, MIN or MAX, not {quoted(aggregate)}")
         if _checks.finite(temperature, "temperature") <= 0:
             raise QueryException(f"temperature must be above 0, not {temperature}")
         query = {
@@ -210,7 +210,7 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
 
     def order_by(self, name: str) -> Self:
         """Sorts by a field; `-name` puts the largest first. None is the smallest."""
-        self._require_fields([str(name).removeprefix("-")])
+        self._require_fields([name.removeprefix("-") if isinstance(name, str) else name])
         return self._with(_order=name)
 
     def limit(self, n: int) -> Self:
@@ -229,7 +229,7 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
     def _require_fields(self, names: Iterable[str]) -> None:
         for name in names:
             if not isinstance(name, str) or name not in self.model_class._meta.stored_fields:
-                raise QueryException(f"{self.model_class._meta.name} has no field {name!r}")
+                raise QueryException(f"{self.model_class._meta.name} has no field {quoted(name)}")
 
     def _located(self) -> list[Located]:
         order = self._order or self.model_class._meta.order_by

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ebbtide.constants import Defaults
-from ebbtide.exceptions import ModelException
+from ebbtide.exceptions import ModelException, quoted
 from ebbtide.fields.append_only import AppendOnlyMixin
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
@@ -29,14 +29,14 @@ def check_model(model: type[Model], importance_field: str, tier_field: str | Non
     one_field_name(importance_field, "importance_field")
     one_field_name("" if tier_field is None else tier_field, "tier_field")
     if importance_field not in meta.fields:
-        raise ModelException(f"{meta.name} has no field {importance_field!r}")
+        raise ModelException(f"{meta.name} has no field {quoted(importance_field)}")
     if not isinstance(meta.fields[importance_field], SortedField):
         raise ModelException(f"importance_field needs a sorted field, unlike {importance_field}")
     if tier_field is None:
         return
     if tier_field not in meta.stored_fields:
         raise ModelException(
-            f"{meta.name} has no field {tier_field!r}: add one, or pass tier_field=None"
+            f"{meta.name} has no field {quoted(tier_field)}: add one, or pass tier_field=None"
         )
     if meta.fields[tier_field].type is not str:
         raise ModelException(f"tier_field needs a field of text, unlike {tier_field}")

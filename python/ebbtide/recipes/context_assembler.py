@@ -89,7 +89,7 @@ class ContextAssembler:
         if preset not in (None, "popoto"):
             raise InvalidValue(f'preset must be None or "popoto", not {quoted(preset)}')
         if content_field not in (None, *meta.stored_fields):
-            raise QueryException(f"{meta.name} has no field {content_field!r}")
+            raise QueryException(f"{meta.name} has no field {quoted(content_field)}")
         keywords = meta.first(BM25Field)
         self.retrieval_mode = _resolved_mode(retrieval_mode, meta)
         # Text matches need no weights. Only their fallback does.

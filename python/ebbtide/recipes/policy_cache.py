@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, cast, overload
 
 from ebbtide import _checks, _core
 from ebbtide.constants import Defaults, TemporalPeriod, module_aliases
-from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.exceptions import InvalidType, InvalidValue, quoted
 from ebbtide.fields.td_value_field import TDValueField
 from ebbtide.models._field import field_names
 from ebbtide.models.base import Model, checked_instance
@@ -61,7 +61,7 @@ def compute_fingerprint(
         raise InvalidType(f"features must be a dict, not {type(features).__name__}")
     names = features if include_fields is None else field_names(include_fields, "include_fields")
     if missing := [name for name in names if name not in features]:
-        raise InvalidValue(f"include_fields names {missing[0]!r}, which the features lack")
+        raise InvalidValue(f"include_fields names {quoted(missing[0])}, which the features lack")
     chosen = {name: features[name] for name in names}
     if include_timestamp:
         now = float(default_store()._time_argument() or time.time())
