@@ -179,7 +179,7 @@ class Cluster(_Closing):
     def await_replica(self, replica, primary):
         wait_until(lambda: replica.admin.info().get("master_link_status") == "up", "the sync")
         for node in self.nodes:
-            wait_until(lambda n=node: _cluster(n, "REPLICAS", _id(primary)), "the replica's role")
+            wait_until(lambda n=node: _primary_of(replica, n) == _id(primary), "the replica's role")
 
     def primaries(self):
         return [node for node in self.nodes if node.admin.info("replication")["role"] == "master"]
@@ -279,6 +279,12 @@ def _cluster(node, *words):
 
 def _id(node):
     return _cluster(node, "MYID")
+
+
+def _primary_of(replica, witness):
+    # CLUSTER REPLICAS is an error on a node that has yet to hear of a promotion.
+    rows = map(bytes.split, _cluster(witness, "NODES").splitlines())
+    return {row[0]: row[3] for row in rows}.get(_id(replica))
 
 
 class Proxy(_Closing):
