@@ -17,7 +17,6 @@ from ebbtide.cli._options import (
 )
 from ebbtide.cli._readers.files import piped_text
 from ebbtide.conversation._project import directory_bank, project_bank
-from ebbtide.exceptions import NotFound
 from ebbtide.memory import Entry, Memory
 from ebbtide.memory._coding.notes import Notes
 from ebbtide.memory._drafts import DEFAULT_IMPORTANCE
@@ -93,7 +92,7 @@ def history(memory: Memory, as_json: bool, id: str) -> None:
 def forget(memory: Memory, as_json: bool, id: str) -> None:
     """Delete entry ID for good."""
     if not memory.forget(id):
-        raise NotFound(f"the bank {memory.bank!r} has no entry {id!r}")
+        raise memory._not_found(id)
     if as_json:
         _output.print_json({"forgotten": id})
     else:

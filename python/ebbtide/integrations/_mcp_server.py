@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ebbtide import _checks, _core
 from ebbtide._extras import needs_extra
-from ebbtide.exceptions import EbbtideError, InvalidValue, NotFound
+from ebbtide.exceptions import EbbtideError, InvalidValue
 from ebbtide.memory import Entry, Memory
 
 with needs_extra("mcp"):
@@ -89,7 +89,7 @@ class _Tools:
     def memory_forget(self, key: str) -> Reply:
         """Delete a memory for good."""
         if not self._memory.forget(key):
-            raise NotFound(f"the bank {self._memory.bank!r} has no entry {key!r}")
+            raise self._memory._not_found(key)
         return {"forgotten": key}
 
     def memory_history(self, key: str) -> Reply:
