@@ -9,6 +9,7 @@ from ebbtide import (
     Defaults,
     EbbtideError,
     Memory,
+    Model,
     UnreadableFile,
 )
 from ebbtide.recipes import DefaultMemory, ProvenanceJournal
@@ -24,6 +25,7 @@ CALLS = {
     "constant": lambda: setattr(Defaults, "DECAY_RATE", HUGE),
     "field option": lambda: ConfidenceField(initial_confidence=HUGE),
     "order": lambda: alices().order_by(HUGE),
+    "meta": lambda: type("Note", (Model,), {"Meta": type("Meta", (), {"order_by": HUGE})}),
     "aggregate": lambda: alices().composite_score({"relevance": 1.0}, aggregate=HUGE),
     "null": lambda: list(DefaultMemory.query.filter(agent_id__isnull=HUGE)),
     "prefix": lambda: list(DefaultMemory.query.filter(agent_id__startswith=HUGE)),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from ebbtide import _checks
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException, UnknownField, quoted
 from ebbtide.models._field import Field, field_names
@@ -31,7 +32,8 @@ class Options:
         self.ttl = checked_ttl(declared.get("ttl"), "Meta.ttl")
         self.declares_ttl = "ttl" in declared
         self.order_by: str | None = declared.get("order_by")
-        if self.order_by and str(self.order_by).removeprefix("-") not in self.stored_fields:
+        ordered = _checks.written(self.order_by, "Meta.order_by").removeprefix("-")
+        if self.order_by and ordered not in self.stored_fields:
             raise ModelException(
                 f"Meta.order_by is {quoted(self.order_by)}, no field of {self.name}"
             )
