@@ -15,11 +15,15 @@ from ebbtide.exceptions import EbbtideError, InvalidType, InvalidValue, Unreadab
 @contextmanager
 def reading(name: object) -> Iterator[None]:
     """Goes around the reading of a file, and puts its name before the cause of a failure."""
+    shown = "standard input" if name == "-" else name
     try:
         yield
     except (OSError, InvalidValue, InvalidType) as error:
         cause = getattr(error, "strerror", None) or error
-        raise UnreadableFile(f"{'standard input' if name == '-' else name}: {cause}") from None
+        raise UnreadableFile(f"{shown}: {cause}") from None
+    except MemoryError as error:
+        error.add_note(f"It was reading {shown}: split that, or allow more memory")
+        raise
 
 
 @contextmanager

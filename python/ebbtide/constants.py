@@ -21,6 +21,8 @@ MAX_QUERY_BYTES: Final = 64 << 10
 MAX_NAME_BYTES: Final = 512
 MAX_NESTING: Final = 64
 MAX_LINE_BYTES: Final = 128 << 20
+# A file of conversations is checked whole before any of it is stored, so it is held in memory.
+MAX_FILE_BYTES: Final = 256 << 20
 # One partition's share of a pipeline is one script, which holds the server while it runs.
 MAX_PIPELINE_STEPS: Final = 50_000
 MAX_PIPELINE_BYTES: Final = 128 << 20

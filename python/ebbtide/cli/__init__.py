@@ -9,6 +9,19 @@ def main() -> None:
         from ebbtide.integrations._claude_code import process
 
         process.main(sys.argv[2:])
-    from ebbtide.cli import _app
+    try:
+        from ebbtide.cli import _app
 
-    _app.main()
+        return _app.main()
+    except MemoryError as error:
+        notes = getattr(error, "__notes__", ())
+    # Only here has the traceback let go of what filled the memory.
+    sys.exit(". ".join([f"ebbtide: out of memory{_memory_limit()}", *notes]))
+
+
+def _memory_limit() -> str:
+    import resource
+
+    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    least = min((limit for limit in limits if limit != resource.RLIM_INFINITY), default=None)
+    return "" if least is None else f", at this process's limit of {least >> 20:,} MiB"

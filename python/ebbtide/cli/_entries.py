@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ebbtide import _files
 from ebbtide.cli import _output
 from ebbtide.cli._options import (
     json_option,
@@ -15,7 +16,7 @@ from ebbtide.cli._options import (
     time,
     url_option,
 )
-from ebbtide.cli._readers.files import piped_text
+from ebbtide.cli._readers.files import read_text
 from ebbtide.conversation._project import directory_bank, project_bank
 from ebbtide.memory import Entry, Memory
 from ebbtide.memory._coding.notes import Notes
@@ -39,7 +40,10 @@ from ebbtide.memory._drafts import DEFAULT_IMPORTANCE
 @on_bank
 def remember(memory: Memory, as_json: bool, text: str, **options: Any) -> None:
     """Store TEXT, and print its id; - is standard input."""
-    receipt = memory.remember(piped_text().strip() if text == "-" else text, **options)
+    if text == "-":
+        with _files.reading(text):
+            text = read_text(text).strip()
+    receipt = memory.remember(text, **options)
     if as_json:
         _output.print_json(receipt)
     elif receipt.ids:

@@ -1,12 +1,11 @@
 """Reads the sizes of a real transcript. Unlike an ingest, it needs tool results and thinking."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ebbtide import _files
-from ebbtide.cli._readers.files import _OTHER_SUFFIXES, _decoded
+from ebbtide.cli._readers.files import _OTHER_SUFFIXES, read_text
 from ebbtide.cli._readers.json_values import parse_values
 from ebbtide.cli._readers.records import _fields, located, read_records
 from ebbtide.compaction._items import read_items
@@ -21,8 +20,7 @@ def read_turns(path: str) -> tuple[list[Turn], list[str]]:
     with _files.reading(path):
         if (suffix := Path(path).suffix.lower()) in _OTHER_SUFFIXES:
             raise InvalidValue(f"cannot read {suffix} files; give JSON or JSON Lines")
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-        messages, notes = _messages(_decoded(data))
+        messages, notes = _messages(read_text(path))
         turns = turns_of(read_items(messages, estimate_tokens))
         if not any(turn.kind == "assistant" for turn in turns):
             raise InvalidValue("it has no message of an assistant, so there is no call to price")

@@ -5,14 +5,16 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import IO
 
 from ebbtide import _checks, _files
 from ebbtide.cli._readers.json_values import parse_values
 from ebbtide.cli._readers.prose import paragraphs
 from ebbtide.cli._readers.records import Conversation, located, read_records, read_transcript
+from ebbtide.constants import MAX_FILE_BYTES
 from ebbtide.conversation._messages import read_message
 from ebbtide.conversation._transcript import is_transcript_line
-from ebbtide.exceptions import InvalidValue
+from ebbtide.exceptions import InvalidValue, LimitExceeded
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _MARKDOWN_SUFFIXES = {".md", ".markdown", ".mdx"}
@@ -22,6 +24,7 @@ _OTHER_SUFFIXES = {".csv", ".tsv", ".xlsx", ".docx", ".pdf", ".rtf", ".zip", ".g
 _OPENS_AS_JSON = re.compile(r"""[\s\[]*(\{\s*["'}]|\[\s*\]\s*\Z|\[\s*")""")
 # A thread's name has a limit, and a session's name may follow the path.
 _MAX_PATH_BYTES = 300
+_PIECE_BYTES = 1 << 20
 
 
 def read_conversations(path: str) -> list[Conversation]:
@@ -35,21 +38,30 @@ def read_conversations(path: str) -> list[Conversation]:
             raise InvalidValue(
                 f"cannot read {suffix} files; give JSON, JSON Lines, text or Markdown"
             )
-        data = _piped() if path == "-" else Path(path).read_bytes()
-        return _read(_decoded(data), suffix, _file_thread(path))
+        return _read(read_text(path), suffix, _file_thread(path))
 
 
-def piped_text() -> str:
-    """All of standard input."""
-    return _decoded(_piped())
+def read_text(path: str) -> str:
+    """All of a file, or of standard input if `path` is "-". One past the limit is not read."""
+    if path == "-":
+        # Python has no stream for one that is closed.
+        return _decoded(_bytes_of(sys.stdin.buffer, 0)) if sys.stdin else ""
+    with open(path, "rb") as file:
+        return _decoded(_bytes_of(file, os.fstat(file.fileno()).st_size))
 
 
-def _piped() -> bytes:
-    # Python has no stream for one that is closed.
-    return sys.stdin.buffer.read() if sys.stdin else b""
+def _bytes_of(file: IO[bytes], size: int) -> bytearray:
+    """A pipe has no size, and a file may grow, so the limit is held while reading too."""
+    data = bytearray()
+    while size <= MAX_FILE_BYTES and (piece := file.read(_PIECE_BYTES)):
+        data += piece
+        size = max(size, len(data))
+    if size > MAX_FILE_BYTES:
+        raise LimitExceeded(f"it is over the limit of {MAX_FILE_BYTES >> 20} MiB: split it")
+    return data
 
 
-def _decoded(data: bytes) -> str:
+def _decoded(data: bytes | bytearray) -> str:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
