@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, final
 
 import numpy as np
@@ -12,8 +12,20 @@ def scan_secrets(
     text: str, thresholds: tuple[int, float, int], is_key: bool
 ) -> tuple[str, str, list[tuple[int, int]]] | None: ...
 def redact_secrets(
-    text: str, thresholds: tuple[int, float, int]
-) -> tuple[str, dict[str, int]] | None: ...
+    text: str,
+    thresholds: tuple[int, float, int],
+    is_key: bool,
+    requests: bool,
+    keep: Sequence[tuple[int, int]],
+) -> tuple[str, dict[str, int], str, str, list[tuple[str, str]]] | None: ...
+def asks_for_secret(text: str) -> bool: ...
+def redact_answer(
+    text: str,
+) -> tuple[str, dict[str, int], str, str, list[tuple[str, str]]] | None: ...
+def fingerprint(value: str, seed: int) -> tuple[int, int]: ...
+def find_echoes(
+    text: str, known: Sequence[tuple[int, int]], seed: int
+) -> list[tuple[int, int, int]]: ...
 
 # Text
 LANGUAGES: tuple[str, ...]

@@ -1,7 +1,7 @@
 """Finds secrets and off-the-record markers in text. The detectors are in the Rust core."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ebbtide import _core
@@ -40,6 +40,20 @@ class Redaction:
     off_the_record: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Scrubbed:
+    """A text without its secrets. `reason` and `detector` are those of the first verdict.
+
+    `values` holds the reason and the text of each thing taken out, so it must not be stored.
+    """
+
+    text: str
+    counts: dict[str, int]
+    reason: str
+    detector: str
+    values: list[tuple[str, str]] = field(repr=False)
+
+
 _CLEAN = NeverRecordVerdict(blocked=False)
 
 
@@ -67,14 +81,53 @@ def scan_value(value: object, *, is_key: bool = False) -> NeverRecordVerdict:
 
 
 def redact(text: str) -> Redaction:
-    """Replaces each secret with `[redacted:<reason>]`. The result scans clean."""
+    """Replaces each secret with `[redacted:<reason>]`, and cuts each `<private>` span.
+
+    The result scans clean.
+    """
     if not isinstance(text, str):
         raise InvalidType(f"the text to redact must be a string, not {type(text).__name__}")
-    found = _core.redact_secrets(text, _thresholds())
-    if found is None:
+    if (found := scrub(text)) is None:
         return Redaction(text)
-    redacted, counts = found
-    return Redaction(redacted, counts, "off_the_record" in counts)
+    return Redaction(found.text, found.counts, "off_the_record" in found.counts)
+
+
+def scrub(
+    text: str, *, is_key: bool = False, requests: bool = True, keep: Sequence[tuple[int, int]] = ()
+) -> Scrubbed | None:
+    """Redacts `text`, or returns `None` if it is clean.
+
+    Only a person's own message can ask not to be recorded: pass `requests=False` for any other.
+    A secret that lies within one of the character spans in `keep` is left alone.
+    """
+    found = _core.redact_secrets(text, _thresholds(), is_key, requests, keep)
+    return None if found is None else Scrubbed(*found)
+
+
+def asks_for_secret(text: str) -> bool:
+    """Whether a message ends by asking for a password, a PIN, a token or the like."""
+    return _core.asks_for_secret(text)
+
+
+def as_answer(text: str) -> Scrubbed | None:
+    """Redacts the bare value in a reply to such a message. It does not replace `scrub`."""
+    found = _core.redact_answer(text)
+    return None if found is None else Scrubbed(*found)
+
+
+def fingerprint(value: str, seed: int) -> tuple[int, int]:
+    """The length of `value` and a 24-bit hash, which are the same in every process and release."""
+    return _core.fingerprint(value, seed % 2**64)
+
+
+def find_echoes(
+    text: str, fingerprints: Sequence[tuple[int, int]], seed: int
+) -> list[tuple[int, int, int]]:
+    """The start and end of each fingerprinted value in `text`, with its fingerprint's index.
+
+    Case is ignored, and a match is never part of a longer word. Matches are in order and apart.
+    """
+    return _core.find_echoes(text, [(length, hash) for length, hash in fingerprints], seed % 2**64)
 
 
 def _thresholds() -> tuple[int, float, int]:

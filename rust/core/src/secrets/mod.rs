@@ -6,13 +6,16 @@
 //!
 //! Text is UTF-8, in which lone surrogates are allowed.
 
+mod answers;
 mod assignment;
 mod command;
+mod echoes;
 mod entropy;
 mod markers;
 mod names;
 mod numbers;
 mod pem;
+mod private;
 mod prose;
 mod reading;
 mod redaction;
@@ -24,7 +27,9 @@ mod words;
 
 use std::ops::Range;
 
-pub use redaction::{Redaction, redact};
+pub use answers::asks_for_secret;
+pub use echoes::{Fingerprint, find_echoes, fingerprint};
+pub use redaction::{Redaction, redact, redact_answer};
 use view::View;
 
 /// A range of byte offsets.
@@ -39,6 +44,17 @@ pub struct Thresholds {
     pub entropy_bits: f64,
     /// The shortest value that a name such as `password` makes a secret.
     pub value_length: usize,
+}
+
+/// What to look for.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// The limits to apply.
+    pub thresholds: Thresholds,
+    /// The text is an identifier, and those are often random or numeric by design.
+    pub is_key: bool,
+    /// The text is a person's own message, so it can ask not to be recorded.
+    pub requests: bool,
 }
 
 /// What the first detector to match found.
@@ -77,10 +93,14 @@ const fn detector(
     Detector { reason, name, find }
 }
 
+const REQUEST: &str = "off_the_record";
+const PRIVATE: &str = "private";
+
 /// In order of precedence.
-static DETECTORS: [Detector; 12] = [
-    detector("off_the_record", "marker_prose", markers::find_prose),
-    detector("off_the_record", "marker_markup", markers::find_markup),
+const DETECTORS: [Detector; 13] = [
+    detector(REQUEST, "marker_prose", markers::find_prose),
+    detector(REQUEST, "marker_markup", markers::find_markup),
+    detector(PRIVATE, "private_tag", private::find),
     detector("private_key_block", "pem_header", pem::find),
     detector("credential_prefix", "vendor_token", tokens::find_vendor_tokens),
     detector("jwt", "jwt_triplet", tokens::find_jwts),
@@ -94,16 +114,23 @@ static DETECTORS: [Detector; 12] = [
 ];
 
 impl Detector {
-    /// Identifiers are often random or numeric by design.
-    fn applies_to_keys(&self) -> bool {
-        !matches!(self.reason, "payment_card" | "high_entropy")
+    fn applies(&self, options: Options) -> bool {
+        match self.reason {
+            "payment_card" | "high_entropy" => !options.is_key,
+            REQUEST => options.requests,
+            _ => true,
+        }
+    }
+
+    fn label(&self, is_split: bool) -> String {
+        format!("{}{}", self.name, if is_split { "_dewhitespaced" } else { "" })
     }
 
     /// The matches in all views, as offsets into the original text.
-    fn hits(&self, views: &[View], thresholds: Thresholds) -> Vec<Hit> {
+    fn hits(&self, views: &[View], options: Options) -> Vec<Hit> {
         let mut hits = Vec::new();
-        for view in views {
-            let found = (self.find)(view, thresholds).into_iter();
+        for view in views.iter().filter(|_| self.applies(options)) {
+            let found = (self.find)(view, options.thresholds).into_iter();
             hits.extend(found.map(|hit| Hit { span: view.original(hit.span), ..hit }));
         }
         hits
@@ -111,18 +138,18 @@ impl Detector {
 }
 
 /// The verdict of the first detector that matches.
-pub fn scan(text: &[u8], thresholds: Thresholds, is_key: bool) -> Option<Verdict> {
+pub fn scan(text: &[u8], options: Options) -> Option<Verdict> {
     let views = View::all(text);
-    DETECTORS.iter().filter(|detector| !is_key || detector.applies_to_keys()).find_map(|detector| {
-        let hits = detector.hits(&views, thresholds);
+    DETECTORS.iter().find_map(|detector| {
+        let hits = detector.hits(&views, options);
         if hits.is_empty() {
             return None;
         }
-        let suffix = if hits.iter().all(|hit| hit.split) { "_dewhitespaced" } else { "" };
+        let label = detector.label(hits.iter().all(|hit| hit.split));
         let spans = merged(hits.into_iter().map(|hit| (hit.span, 0)).collect());
         Some(Verdict {
             reason: detector.reason,
-            detector: format!("{}{suffix}", detector.name),
+            detector: label,
             spans: spans.into_iter().map(|(span, _)| span).collect(),
         })
     })
@@ -140,6 +167,16 @@ fn merged(mut spans: Vec<(Span, usize)>) -> Vec<(Span, usize)> {
         overlaps
     });
     spans
+}
+
+/// Turns character offsets into byte offsets. Those past the end stop there.
+pub fn in_bytes(text: &[u8], spans: &[(usize, usize)]) -> Vec<Span> {
+    if spans.is_empty() {
+        return Vec::new();
+    }
+    let starts: Vec<usize> = (0..text.len()).filter(|&at| text[at] & 0xC0 != 0x80).collect();
+    let byte = |character: usize| starts.get(character).copied().unwrap_or(text.len());
+    spans.iter().map(|&(start, end)| byte(start)..byte(end)).collect()
 }
 
 /// Turns the spans of a verdict into character offsets.

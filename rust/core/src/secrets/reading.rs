@@ -108,3 +108,11 @@ pub fn contains(text: &[u8], literal: &[u8]) -> bool {
 pub fn characters(text: &[u8]) -> usize {
     text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count()
 }
+
+/// Decodes UTF-8 in which lone surrogates are allowed.
+pub fn code_points(text: &[u8]) -> impl Iterator<Item = u32> {
+    text.chunk_by(|_, next| next & 0xC0 == 0x80).map(|bytes| {
+        let first = bytes[0] & (0x7F >> bytes[0].leading_ones().min(7));
+        bytes[1..].iter().fold(u32::from(first), |code, byte| code << 6 | u32::from(byte & 0x3F))
+    })
+}
