@@ -12,10 +12,10 @@ from ebbtide.compaction._screening import Screened
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.memory import Entry, Memory, _drafts
-from ebbtide.memory._firewall import Firewall
 from ebbtide.memory._record import UNNAMED_THREAD
 from ebbtide.memory._sync_memory import checked_memory
 from ebbtide.models import _cells
+from ebbtide.privacy._firewall import Firewall
 
 _TAG = "archive"
 # Metadata has a limit, so a longer message is stored as pieces of its JSON.
@@ -89,7 +89,7 @@ class Archive:
 
     def _store(self, id: str, level: int, messages: list[Screened]) -> int:
         """Returns how many of them the bank refused, because it has forgotten them before."""
-        thread = self._thread and Firewall("redact").label(self._thread)
+        thread = self._thread and Firewall().label(self._thread)
         ready, positions = [], {}
         for position, one in enumerate(messages):
             if one.refusal:

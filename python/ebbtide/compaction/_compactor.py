@@ -16,6 +16,7 @@ from ebbtide.conversation._messages import Message, listed
 from ebbtide.exceptions import InvalidValue
 from ebbtide.llm import LLMClient
 from ebbtide.memory import Memory
+from ebbtide.privacy._firewall import Policy
 from ebbtide.retrieval._budget import TokenCounter, checked_counter
 from ebbtide.store._parts import in_parts
 
@@ -146,7 +147,7 @@ class _Compactor:
     ) -> tuple[Item | None, CompactionReport]:
         """Archives the messages and gives their summary, unless that would save nothing."""
         archive, archives = self.archive, self.strategy.archives
-        secrets = archive._memory._secrets if archive else "redact"
+        secrets = archive._memory._secrets if archive else Policy()
         safe = [screened(item, secrets) for item in replaced]
         body, is_cut = summarise(safe, budget, self.summariser, self.count)
         saved = [one for one in safe if archives == "all" or (archives and one.item.is_result)]

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from ebbtide.compaction._items import Item, searchable_text
 from ebbtide.compaction._marker import read_summary
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory._firewall import Firewall, Refusal
-from ebbtide.retrieval import _fence
+from ebbtide.privacy import _fence
+from ebbtide.privacy._firewall import Firewall, Policy, Refusal
 
 # By the type of its block, the field that holds a model's encrypted thinking.
 _SEALED = {"thinking": "signature", "redacted_thinking": "data", "reasoning": "encrypted_content"}
@@ -31,7 +31,7 @@ class Screened(NamedTuple):
     refusal: Refusal | None = None
 
 
-def screened(item: Item, secrets: str) -> Screened:
+def screened(item: Item, secrets: Policy) -> Screened:
     try:
         plain = json.loads(json.dumps(item.original, default=_plain))
     except (TypeError, ValueError, RecursionError) as error:
@@ -54,7 +54,7 @@ def _through(firewall: Firewall, message: Any, *, is_summary: bool) -> Any:
     for block in _blocks(message):
         # Sealed thinking cannot be screened, so it goes. It is no secret of the user's.
         if (name := _SEALED.get(str(block.get("type")))) and name in block:
-            block[name] = Firewall("redact").metadata(block[name])
+            block[name] = Firewall().metadata(block[name])
     for source in _pictures(message):
         source["data"] = _AS_URL + source["data"]
     data = firewall.metadata(message)

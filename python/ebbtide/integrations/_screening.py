@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ebbtide.memory._firewall import Firewall, Refusal
+from ebbtide.privacy._firewall import Firewall, Refusal
 
 OFF_THE_RECORD = "[redacted:off_the_record]"
 
@@ -18,7 +18,7 @@ def screened(value: object, name: str = "") -> object:
         if isinstance(value, kind):
             return kind(screened(item, name) for item in value)
     try:
-        return Firewall("redact").metadata(value, name)
+        return Firewall().metadata(value, name)
     except Refusal:
         return OFF_THE_RECORD
 

@@ -16,8 +16,8 @@ from ebbtide.conversation._messages import Message, listed, read_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.integrations._screening import screened, screened_key
 from ebbtide.memory import Memory, _drafts
-from ebbtide.memory._firewall import Firewall
 from ebbtide.memory._sync_memory import checked_memory
+from ebbtide.privacy._firewall import Firewall
 from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Schema, Step, run_together
 
@@ -51,7 +51,7 @@ class EbbtideSession:
         redact: bool = True,
     ) -> None:
         checked_memory(memory)
-        self.session_id = Firewall("redact").key(_checks.name(session_id, "a session id"))
+        self.session_id = Firewall().key(_checks.name(session_id, "a session id"))
         self.session_settings = session_settings
         self.memory = memory
         self._redacts = redact

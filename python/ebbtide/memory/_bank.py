@@ -1,5 +1,6 @@
 """What the calls of `Memory` share: a bank's settings, its table, and the way in for drafts."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Literal, TypedDict
 
@@ -16,6 +17,7 @@ from ebbtide.memory._record import META, SCHEMA, TEXT_CELLS
 from ebbtide.memory._results import Receipt
 from ebbtide.memory._scope import Id, checked_id
 from ebbtide.memory._writing import Progress
+from ebbtide.privacy._firewall import Policy
 from ebbtide.recipes import _tombstones
 from ebbtide.retrieval._pipeline import Recall
 from ebbtide.retrieval._reranker import Reranker, Reranking
@@ -33,6 +35,7 @@ class Options(TypedDict, total=False):
     reranker: Reranker | str | None
     max_records: int | None
     secrets: Literal["redact", "drop"]
+    keep: Iterable[str | re.Pattern[str]]
     language: str
     weights: WeightSource | None
     fusion: Fusion | None
@@ -55,20 +58,21 @@ class Bank:
         reranker: Reranker | str | None = None,
         max_records: int | None = None,
         secrets: Literal["redact", "drop"] = "redact",
+        keep: Iterable[str | re.Pattern[str]] = (),
         language: str = "english",
         weights: WeightSource | None = None,
         fusion: Fusion | None = None,
         rrf_k: float | None = None,
         cues: Cues | None = ENGLISH,
     ) -> None:
-        _checks.choice(secrets, "secrets", ("redact", "drop"))
+        self._secrets = Policy.checked(secrets, keep)
         _checks.choice(language, "language", _core.LANGUAGES)
         if not isinstance(cues, Cues | None):
             raise InvalidType(f"cues must be Cues or None, not {type(cues).__name__}")
         self.bank = _checks.name(bank, "a bank name")
         self.store = default_store() if store is None else checked_store(store)
         self._cap = None if max_records is None else _checks.whole(max_records, "max_records", 1)
-        self._secrets, self._language, self._cues = secrets, language, cues
+        self._language, self._cues = language, cues
         self._table = self.store._table(SCHEMA, (self.bank,))
         self._vectors = (
             None if embedder is None else BankVectors(self._table, checked_embedder(embedder))

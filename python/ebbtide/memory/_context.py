@@ -3,7 +3,8 @@
 from functools import partial
 
 from ebbtide.memory._results import Context, Entry, Hit
-from ebbtide.retrieval import _budget, _fence
+from ebbtide.privacy import _fence
+from ebbtide.retrieval import _budget
 from ebbtide.retrieval._budget import TokenCounter
 
 # A context looks at one hit for each of this many tokens, within these bounds.

@@ -12,10 +12,10 @@ from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
-from ebbtide.memory._firewall import Firewall, Refusal
 from ebbtide.memory._record import METADATA
 from ebbtide.models import _cells as cells
 from ebbtide.models._cells import Cell
+from ebbtide.privacy._firewall import Firewall, Policy, Refusal
 from ebbtide.store._table import Step
 
 DEFAULT_IMPORTANCE = 0.5
@@ -173,7 +173,7 @@ def _cells(parts: Mapping[str, object], firewall: Firewall) -> dict[str, Cell]:
 
 
 def fact(
-    secrets: str,
+    secrets: Policy,
     /,
     text: str,
     *,
@@ -200,7 +200,7 @@ def fact(
 _FACT_ARGUMENTS = frozenset(inspect.signature(fact).parameters) - {"secrets"}
 
 
-def facts(secrets: str, items: Iterable[str | Mapping[str, Any]]) -> list[Draft]:
+def facts(secrets: Policy, items: Iterable[str | Mapping[str, Any]]) -> list[Draft]:
     """What `Memory.remember_many` stores. An error names the position of the bad item."""
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise InvalidType(f"items must be a list of texts or dicts, not {type(items).__name__}")
@@ -216,7 +216,7 @@ def facts(secrets: str, items: Iterable[str | Mapping[str, Any]]) -> list[Draft]
     return made
 
 
-def edit(secrets: str, changes: Mapping[str, object]) -> dict[str, Any]:
+def edit(secrets: Policy, changes: Mapping[str, object]) -> dict[str, Any]:
     """The arguments of lua/write/edit.lua, less the entry."""
     if unknown := changes.keys() - {*_PARTS, "ttl"}:
         raise InvalidValue(

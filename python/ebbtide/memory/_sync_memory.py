@@ -15,6 +15,7 @@ class Memory(Storing, Correcting, Editing, Reading, Upkeep):
     model from the `embed` extra. A `reranker`, which may be `"local"` too, reorders the best hits.
     With `max_records`, the lowest decayed scores past that many become restorable tombstones.
     `secrets="redact"` replaces each secret with a marker, and `"drop"` refuses the whole text.
+    What a regular expression in `keep` matches is never taken for a secret.
     `weights`, a file or a dict, and `fusion` and `rrf_k` change how recall's signals add up.
     `cues` are the phrases that amend an earlier entry. With None, only keys do.
     `language` picks the stems and the stop words. Threads and forks may share a Memory.

@@ -6,8 +6,8 @@ from hashlib import blake2b
 from ebbtide import _checks
 from ebbtide.conversation._messages import Message
 from ebbtide.memory._drafts import ID_BYTES, Draft, entry_id, plain_cells, string_cell
-from ebbtide.memory._firewall import Firewall, Refusal
 from ebbtide.memory._record import UNNAMED_THREAD
+from ebbtide.privacy._firewall import Firewall, Policy, Refusal
 
 # Instructions to a model are not things that were said.
 _UNSPOKEN_ROLES = ("system", "developer")
@@ -18,7 +18,7 @@ def is_spoken(message: Message) -> bool:
 
 
 def drafts_of(
-    secrets: str,
+    secrets: Policy,
     bank: str,
     messages: list[Message],
     thread: str | None,
@@ -47,7 +47,7 @@ class _Voice:
 
 
 class _Conversation:
-    def __init__(self, secrets: str, bank: str, thread: str | None, is_session: bool) -> None:
+    def __init__(self, secrets: Policy, bank: str, thread: str | None, is_session: bool) -> None:
         self._firewall, self._bank, self._thread = Firewall(secrets), bank, thread
         self._is_session = is_session
         self._has_aliases = is_session or bool(thread and thread.startswith("session:"))

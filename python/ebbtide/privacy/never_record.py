@@ -9,7 +9,8 @@ from ebbtide.constants import Defaults
 from ebbtide.models._mixin import ModelMixin
 from ebbtide.models._options import Options
 from ebbtide.models._saving import SavePlan
-from ebbtide.privacy._scanner import NeverRecordVerdict, scan_key, scan_never_record, scan_value
+from ebbtide.privacy._firewall import Firewall
+from ebbtide.privacy._scanner import NeverRecordVerdict, scan_never_record
 from ebbtide.store._pipeline import AnyPipeline, nothing, submit
 from ebbtide.store._table import Step, Table
 
@@ -26,7 +27,7 @@ def log_drop(
     meta: Options, table: Table, verdict: NeverRecordVerdict, pipeline: AnyPipeline | None
 ) -> None:
     # A partition's name is part of its keys, so a secret one cannot hold the log.
-    if any(scan_key(part) for part in table.partition):
+    if Firewall().verdict(table.partition, is_key=True):
         table = meta.table(())
     submit([drop_step(table, verdict.reason, verdict.detector)], nothing, pipeline)
 
@@ -46,22 +47,20 @@ class NeverRecordMixin(ModelMixin):
 
     def _drops(self, value: object, pipeline: AnyPipeline | None) -> bool:
         """Screens a value that is stored with the record, but is not one of its fields."""
-        verdict = scan_value(value) if Defaults.NEVER_RECORD_ENABLED else None
-        self._never_record_verdict = verdict or None
+        self._never_record_verdict = verdict = Firewall().verdict(value)
         if verdict:
             log_drop(self._meta, self._locate()[0], verdict, pipeline)
         return bool(verdict)
 
     def _first_secret(self, plan: SavePlan) -> NeverRecordVerdict | None:
-        if not Defaults.NEVER_RECORD_ENABLED:
-            return None
+        firewall = Firewall()
         for name, field in self._meta.stored_fields.items():
             if plan.stored is not None and not plan.writes(name):
                 continue
             value = plan.values.get(name)
             if isinstance(value, bytes):
                 value = value.decode(errors="replace")
-            if verdict := scan_value(value, is_key=field._is_key):
+            if verdict := firewall.verdict(value, is_key=field._is_key):
                 return verdict
         return None
 

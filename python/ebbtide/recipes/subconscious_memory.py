@@ -24,12 +24,12 @@ from ebbtide.models._field import Field, one_field_name
 from ebbtide.models._selection import Selection, all_of
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
+from ebbtide.privacy import _fence
 from ebbtide.privacy._scanner import scan_key, scan_never_record
 from ebbtide.privacy.never_record import log_drop
 from ebbtide.recipes._injected_blocks import HEADING, Blocks, block_of
 from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
 from ebbtide.recipes.default_memory import DefaultMemory
-from ebbtide.retrieval import _fence
 from ebbtide.store import _engines
 from ebbtide.store._parts import in_parts
 from ebbtide.store._pipeline import Pipeline

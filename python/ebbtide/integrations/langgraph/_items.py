@@ -10,9 +10,9 @@ from ebbtide.constants import MAX_NAME_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
 from ebbtide.integrations._screening import screened
 from ebbtide.memory import Entry, _drafts
-from ebbtide.memory._firewall import Firewall
 from ebbtide.memory._record import METADATA
 from ebbtide.models import _cells
+from ebbtide.privacy._firewall import Firewall
 
 TTL_CELL = f"{METADATA}ttl"
 
@@ -53,7 +53,7 @@ def saving(
     if not namespace:
         raise InvalidValue("a namespace must not be empty")
     for name in (*namespace, _checks.text(key, "a key", MAX_NAME_BYTES)):
-        Firewall("redact").key(name)
+        Firewall().key(name)
     seconds = None if minutes is None else _drafts.checked_ttl(60 * _checks.finite(minutes, "ttl"))
     metadata = {"namespace": list(namespace), "key": key, "value": value, "ttl": seconds}
     tags = [tag(namespace[:depth]) for depth in range(len(namespace) + 1)]

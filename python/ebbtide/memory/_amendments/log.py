@@ -8,9 +8,9 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.memory._amendments.cells import AMENDS, DECISION, Said, has, json_cell
-from ebbtide.memory._firewall import Firewall, Refusal
 from ebbtide.memory._record import to_entry
 from ebbtide.memory._results import Amendment, Entry
+from ebbtide.privacy._firewall import Firewall, Refusal
 from ebbtide.store._table import Step, Table
 
 _LONGEST_REASON = 4096
@@ -90,7 +90,7 @@ def stating(table: Table, id: str, targets: list[str], reason: str, supersede: b
     if not targets or id in targets:
         raise InvalidValue("an amendment needs the ids of other entries to amend")
     try:
-        reason = Firewall("redact").text(_checks.text(reason, "the reason", _LONGEST_REASON))
+        reason = Firewall().text(_checks.text(reason, "the reason", _LONGEST_REASON))
     except Refusal:
         raise InvalidValue("the reason must be text that may be stored, and not empty") from None
     args = {"key": id, "targets": [(target, supersede) for target in targets]}

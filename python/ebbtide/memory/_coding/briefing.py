@@ -7,7 +7,7 @@ from ebbtide.memory._mental_models import reading as mental_models
 from ebbtide.memory._mental_models import upkeep
 from ebbtide.memory._results import MentalModel
 from ebbtide.memory._sync_memory import Memory
-from ebbtide.retrieval import _fence
+from ebbtide.privacy import _fence
 
 _MOST_CHARS = 9000
 

@@ -10,8 +10,8 @@ from ebbtide.exceptions import InvalidType
 from ebbtide.memory import _drafts
 from ebbtide.memory._bank import Bank
 from ebbtide.memory._drafts import Draft
-from ebbtide.memory._firewall import Firewall, Refusal
 from ebbtide.memory._results import GitImport
+from ebbtide.privacy._firewall import Firewall, Policy, Refusal
 
 _SAMPLE = 5
 # What git takes as a count.
@@ -40,8 +40,8 @@ def import_git(memory: Bank, path: str | os.PathLike[str], limit: int, apply: bo
     return replace(plan, new=stored, known=len(ready) - stored, applied=True)
 
 
-def _draft(commit: Commit, secrets: str) -> Draft:
-    firewall = Firewall(secrets)
+def _draft(commit: Commit, secrets: Policy) -> Draft:
+    firewall = Firewall(secrets, role="tool")
     try:
         text = firewall.text(commit.text)[:MAX_RECORD_BYTES]
     except Refusal as refusal:

@@ -14,7 +14,7 @@ from ebbtide.memory._context import render
 from ebbtide.memory._results import Context, Entry, Hit, Receipt
 from ebbtide.memory._sync_memory import Memory
 from ebbtide.memory._turns import is_spoken
-from ebbtide.retrieval import _fence
+from ebbtide.privacy import _fence
 from ebbtide.retrieval._budget import estimate_tokens
 from ebbtide.store._parts import in_parts
 from ebbtide.store._table import run_together

@@ -11,7 +11,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from ebbtide.memory._firewall import Firewall, Refusal
+from ebbtide.privacy._firewall import Firewall, Refusal
 from ebbtide.store._server.folder import home_folder
 from ebbtide.store._store import Store
 
@@ -22,7 +22,7 @@ Note = dict[str, str]
 def screened(text: str) -> str:
     """The text as a bank would store it, which may be not at all."""
     try:
-        return Firewall("redact").text(text)
+        return Firewall().text(text)
     except Refusal:
         return ""
 

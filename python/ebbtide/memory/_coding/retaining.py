@@ -14,9 +14,9 @@ from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import _bookkeeping, _drafts, _turns
 from ebbtide.memory._bank import Bank
 from ebbtide.memory._drafts import Draft
-from ebbtide.memory._firewall import Firewall, Refusal
 from ebbtide.memory._mental_models import upkeep
 from ebbtide.memory._results import Receipt
+from ebbtide.privacy._firewall import Firewall, Policy, Refusal
 
 TOOL_SPEAKER = "tool"
 
@@ -29,7 +29,7 @@ _OUR_COMMAND = re.compile(r"\s*ebbtide\s")
 class _ToolLines:
     """Gathers the tool lines of one turn."""
 
-    def __init__(self, secrets: str, compact: bool) -> None:
+    def __init__(self, secrets: Policy, compact: bool) -> None:
         self._firewall, self._compact = Firewall(secrets), compact
         self._lines: dict[str, None] = {}
         self._names: dict[str, str | None] = {}
@@ -100,7 +100,7 @@ def retain(memory: Bank, messages: Iterable[object], thread: str, compact: bool)
 
 
 def _session_drafts(
-    secrets: str, bank: str, messages: Iterable[object], thread: str, compact: bool
+    secrets: Policy, bank: str, messages: Iterable[object], thread: str, compact: bool
 ) -> list[Draft]:
     """A turn runs from one message of the user to the next. Its tool lines come last."""
     raw = listed(messages)

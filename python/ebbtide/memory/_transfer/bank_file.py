@@ -10,11 +10,11 @@ from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import _bookkeeping, _drafts
 from ebbtide.memory._amendments.cells import CUE
 from ebbtide.memory._embedding import SOURCES
-from ebbtide.memory._firewall import Firewall, Refusal
 from ebbtide.memory._record import META, METADATA, UNNAMED_THREAD
 from ebbtide.memory._transfer import shapes
 from ebbtide.models import _cells
 from ebbtide.models.db_key import split_key
+from ebbtide.privacy._firewall import Firewall, Policy, Refusal
 from ebbtide.privacy._scanner import scan_key
 from ebbtide.store._store import BANK_MODEL
 from ebbtide.store._table import Schema, Step, Table
@@ -41,13 +41,13 @@ def export(bank: Table, file: File, progress: Progress | None) -> ExportReport:
 
 
 def load(
-    bank: Table, file: File, secrets: str, agent: str | None, progress: Progress | None
+    bank: Table, file: File, secrets: Policy, agent: str | None, progress: Progress | None
 ) -> ImportReport:
     return _loading.load(file, _BankTarget(bank, secrets, agent), progress)
 
 
 class _BankTarget:
-    def __init__(self, bank: Table, secrets: str, agent: str | None) -> None:
+    def __init__(self, bank: Table, secrets: Policy, agent: str | None) -> None:
         self._bank, self._name, self._secrets = bank, str(bank.partition[0]), secrets
         self._agent = None if agent is None else _checks.name(agent, "agent")
         self._is_renamed = False

@@ -17,8 +17,8 @@ from ebbtide.memory._results import Entry, MentalModel
 from ebbtide.memory._sync_memory import Memory, checked_memory
 from ebbtide.memory.reflection import _questions
 from ebbtide.memory.reflection._questions import shown
+from ebbtide.privacy import _fence
 from ebbtide.privacy._outbound import outbound_query
-from ebbtide.retrieval import _fence
 from ebbtide.retrieval._budget import estimate_tokens
 from ebbtide.store import _engines
 from ebbtide.store._parts import in_parts
