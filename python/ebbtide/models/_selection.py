@@ -15,12 +15,35 @@ from ebbtide.store._table import Table
 
 # As rust/core/src/filter.rs reads it.
 Condition = dict[str, Any]
+# The kinds of condition whose lists can be joined end to end under each connector.
+_LISTS = {"any": ("in", "any_tag"), "all": ("all_tags",)}
 
 
 def all_of(conditions: list[Condition]) -> Condition | None:
     if len(conditions) > 1:
         return {"all": conditions}
     return conditions[0] if conditions else None
+
+
+def _joined(connector: str, conditions: list[Condition]) -> Condition:
+    """Makes the lists of a chain of terms one list, which the engine looks up and does not walk."""
+    lists: dict[tuple[object, str, str], list[object]] = {}
+    others, negated = [], []
+    for condition in conditions:
+        absent, inner = condition.get("defaulted", (None, condition))
+        ((kind, body),) = inner.items()
+        if kind in _LISTS[connector]:
+            lists.setdefault((absent, kind, body[0]), []).extend(body[1])
+        elif connector == "all" and "not" in condition:
+            negated.append(body)
+        else:
+            others.append(condition)
+    for (absent, kind, name), values in lists.items():
+        merged: Condition = {kind: (name, values)}
+        others.append(merged if absent is None else {"defaulted": (absent, merged)})
+    if negated:
+        others.append({"not": _joined("any", negated)})
+    return others[0] if len(others) == 1 else {connector: others}
 
 
 def _several(value: object, term: str) -> list[Any]:
@@ -82,7 +105,8 @@ class Selection:
         # The value of each field that every selected record has.
         self.equal: dict[str, Any] = {}
         self._conditions: list[Condition] = []
-        self._partition_values: dict[str, list[str | None]] = {}
+        # Each is a set that keeps its order.
+        self._partition_values: dict[str, dict[str | None, None]] = {}
         self._compared: list[Field] = []
         for part in parts:
             if isinstance(part, Q) or not self._narrows_partitions(*part):
@@ -100,18 +124,19 @@ class Selection:
         can_equal = self.meta.fields[name]._can_equal
         if lookup:
             values = filter(can_equal, _several(value, term))
-            parts = list({self.meta.part(name, item): None for item in values})
+            parts = [self.meta.part(name, item) for item in values]
         else:
             parts = [self.meta.part(name, value)] if can_equal(value) else []
         if (allowed := self._partition_values.get(name)) is not None:
             parts = [part for part in parts if part in allowed]
-        self._partition_values[name] = parts
+        self._partition_values[name] = dict.fromkeys(parts)
         return True
 
     def _compile(self, part: Q | tuple[str, Any]) -> Condition:
         if isinstance(part, Q):
-            inner = [self._compile(child) for child in part._parts]
-            return {part._connector: inner[0] if part._connector == "not" else inner}
+            inner = [self._compile(child) for child in part._flat_parts()]
+            connector = part._connector
+            return {"not": inner[0]} if connector == "not" else _joined(connector, inner)
         name, _, lookup = part[0].partition("__")
         field = self.meta.fields.get(name)
         if field is None or lookup not in field._lookups:
@@ -132,7 +157,8 @@ class Selection:
     @property
     def condition(self) -> Condition | None:
         """What is left to test in each of `tables`."""
-        return all_of(self._conditions)
+        conditions = self._conditions
+        return _joined("all", conditions) if len(conditions) > 1 else all_of(conditions)
 
     @property
     def key(self) -> str | None:

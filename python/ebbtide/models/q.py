@@ -25,10 +25,23 @@ class Q:
         for part in parts:
             if not isinstance(part, Q):
                 raise QueryException(f"a condition must be a Q, not {type(part).__name__}")
-            # A long chain of one connector stays flat.
-            is_same = connector != "not" and part._connector == connector
-            joined._parts += part._parts if is_same else [part]
+            joined._parts.append(part)
         return joined
+
+    def _flat_parts(self) -> "list[Q | tuple[str, Any]]":
+        """A chain of one connector as one list. To do this at each link would be quadratic."""
+        flat, waiting = [], self._parts[::-1]
+        while waiting:
+            part = waiting.pop()
+            if isinstance(part, Q) and part._connector == self._connector != "not":
+                waiting += reversed(part._parts)
+            else:
+                flat.append(part)
+        return flat
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Copying and pickling recurse, and a long chain is deep.
+        return {"_connector": self._connector, "_parts": self._flat_parts()}
 
     def __and__(self, other: "Q") -> "Q":
         return self._joined("all", self, other)
@@ -40,4 +53,4 @@ class Q:
         return self._joined("not", self)
 
     def __repr__(self) -> str:
-        return f"Q({self._connector}: {self._parts})"
+        return f"Q({self._connector}: {self._flat_parts()})"

@@ -201,7 +201,7 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
         """`filter`, on a builder that nobody else has yet."""
         order, limit = terms.pop("order_by", None), terms.pop("limit", None)
         names = terms.pop("values", None)
-        nested = Q()._joined("all", *conditions)._parts if conditions else ()
+        nested = Q()._joined("all", *conditions)._flat_parts() if conditions else ()
         self._parts = (*self._parts, *nested, *term_list(terms))
         self._compiled = Selection(self.model_class._meta, self._parts)
         builder = self if order is None else self.order_by(order)

@@ -1,10 +1,12 @@
 //! The conditions of a query, tested on one row.
 
+use std::cell::{Cell as Counter, OnceCell};
 use std::fmt;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use memchr::memmem;
 use serde::{Deserialize, Deserializer, de};
+use smallvec::SmallVec;
 
 use crate::row::{Cell, Row, SortKey};
 use crate::validity;
@@ -49,6 +51,114 @@ impl<'de> Deserialize<'de> for Operand {
     }
 }
 
+/// Up to this many operands, or cells of one row, a search through them all is the quickest.
+const FEW: usize = 16;
+
+/// The values that a cell may equal. A test of one cell costs the same however many there are.
+#[derive(Debug, Deserialize)]
+#[serde(from = "Vec<Operand>")]
+pub enum Choices {
+    /// Each is compared.
+    Few(Vec<Operand>),
+    /// Cells that differ in their bytes can be equal only if they have one magnitude.
+    Many {
+        /// The tagged values.
+        exact: HashSet<Vec<u8>>,
+        /// For each magnitude, one value of each type.
+        by_magnitude: HashMap<u64, Vec<Operand>>,
+    },
+}
+
+fn magnitude_bits(cell: Cell<'_>) -> Option<u64> {
+    // Adding zero turns -0.0 into 0.0.
+    cell.magnitude().map(|magnitude| (magnitude + 0.0).to_bits())
+}
+
+impl From<Vec<Operand>> for Choices {
+    fn from(operands: Vec<Operand>) -> Self {
+        if operands.len() <= FEW {
+            return Self::Few(operands);
+        }
+        let tag = |operand: &Operand| match operand {
+            Operand::Number(_) => None,
+            Operand::Tagged(bytes) => bytes.first().copied(),
+        };
+        let mut exact = HashSet::default();
+        let mut by_magnitude = HashMap::<_, Vec<_>>::default();
+        for operand in operands {
+            if let Operand::Tagged(bytes) = &operand {
+                exact.insert(bytes.clone());
+            }
+            if let Some(bits) = magnitude_bits(operand.cell()) {
+                let alike = by_magnitude.entry(bits).or_default();
+                if alike.iter().all(|other| tag(other) != tag(&operand)) {
+                    alike.push(operand);
+                }
+            }
+        }
+        Self::Many { exact, by_magnitude }
+    }
+}
+
+impl Choices {
+    fn include(&self, cell: Cell<'_>) -> bool {
+        let among = |operands: &Vec<Operand>| operands.iter().any(|one| cell.equals(one.cell()));
+        match self {
+            Self::Few(operands) => among(operands),
+            Self::Many { exact, by_magnitude } => {
+                matches!(cell, Cell::Tagged(bytes) if exact.contains(bytes))
+                    || magnitude_bits(cell).and_then(|at| by_magnitude.get(&at)).is_some_and(among)
+            }
+        }
+    }
+}
+
+/// The tags that a condition names, sorted, and each once.
+#[derive(Debug, Deserialize)]
+#[serde(from = "Vec<String>")]
+pub struct Tags(Vec<String>);
+
+impl From<Vec<String>> for Tags {
+    fn from(mut tags: Vec<String>) -> Self {
+        tags.sort_unstable();
+        tags.dedup();
+        Self(tags)
+    }
+}
+
+impl Tags {
+    /// The place in this list of each tag of the cell that is in it.
+    fn held_in(&self, cell: Option<Cell<'_>>) -> impl Iterator<Item = usize> {
+        let place = |held| self.0.binary_search_by(|tag| tag.as_bytes().cmp(held)).ok();
+        cell.into_iter().flat_map(Cell::tags).filter_map(place)
+    }
+
+    fn are_all_in(&self, cell: Option<Cell<'_>>) -> bool {
+        let mut places: SmallVec<[usize; FEW]> = self.held_in(cell).collect();
+        places.sort_unstable();
+        places.dedup();
+        places.len() == self.0.len()
+    }
+}
+
+/// The record under test. A row is searched from its start, so one that is asked often gets a map.
+struct Subject<'a> {
+    key: &'a str,
+    row: Row<'a>,
+    now: f64,
+    searches: Counter<usize>,
+    cells: OnceCell<HashMap<&'a [u8], Cell<'a>>>,
+}
+
+impl<'a> Subject<'a> {
+    fn get(&self, name: &str) -> Option<Cell<'a>> {
+        if self.searches.replace(self.searches.get() + 1) < FEW {
+            return self.row.get(name);
+        }
+        self.cells.get_or_init(|| self.row.cells().collect()).get(name.as_bytes()).copied()
+    }
+}
+
 /// A condition. Where a variant starts with a string, that names a cell.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -60,7 +170,7 @@ pub enum Filter {
     /// What an absent cell stands for, and a condition on that cell.
     Defaulted(Operand, Box<Filter>),
     Keys(HashSet<String>),
-    In(String, Vec<Operand>),
+    In(String, Choices),
     Null(String),
     Gt(String, Operand),
     Gte(String, Operand),
@@ -69,8 +179,8 @@ pub enum Filter {
     Startswith(String, String),
     Endswith(String, String),
     Contains(String, String),
-    AnyTag(String, Vec<String>),
-    AllTags(String, Vec<String>),
+    AnyTag(String, Tags),
+    AllTags(String, Tags),
     /// A validity field and a time; without one, now.
     Valid(String, Option<f64>),
 }
@@ -78,30 +188,25 @@ pub enum Filter {
 impl Filter {
     /// Whether the record meets the condition.
     pub fn matches(&self, key: &str, row: Row<'_>, now: f64) -> bool {
-        self.holds(key, row, now, None)
+        let (searches, cells) = (Counter::new(0), OnceCell::new());
+        self.holds(&Subject { key, row, now, searches, cells }, None)
     }
 
-    fn holds(&self, key: &str, row: Row<'_>, now: f64, absent: Option<Cell<'_>>) -> bool {
-        let get = |name: &str| row.get(name).or(absent);
+    fn holds(&self, subject: &Subject<'_>, absent: Option<Cell<'_>>) -> bool {
+        let get = |name: &str| subject.get(name).or(absent);
         let present = |name: &str| get(name).filter(|cell| !cell.is_null());
         let order = |name: &str, operand: &Operand| {
             let cell = present(name)?;
             Some(SortKey::of(Some(cell)).compare(&SortKey::of(Some(operand.cell()))))
         };
         let string = |name: &str| get(name).and_then(Cell::string);
-        let has_tag = |name: &str, tag: &String| {
-            get(name).is_some_and(|cell| cell.tags().any(|held| held == tag.as_bytes()))
-        };
         match self {
-            Self::All(parts) => parts.iter().all(|part| part.matches(key, row, now)),
-            Self::Any(parts) => parts.iter().any(|part| part.matches(key, row, now)),
-            Self::Not(part) => !part.matches(key, row, now),
-            Self::Defaulted(default, part) => part.holds(key, row, now, Some(default.cell())),
-            Self::Keys(keys) => keys.contains(key),
-            Self::In(name, operands) => {
-                let cell = get(name).unwrap_or(Cell::Tagged(b"n"));
-                operands.iter().any(|operand| cell.equals(operand.cell()))
-            }
+            Self::All(parts) => parts.iter().all(|part| part.holds(subject, None)),
+            Self::Any(parts) => parts.iter().any(|part| part.holds(subject, None)),
+            Self::Not(part) => !part.holds(subject, None),
+            Self::Defaulted(default, part) => part.holds(subject, Some(default.cell())),
+            Self::Keys(keys) => keys.contains(subject.key),
+            Self::In(name, choices) => choices.include(get(name).unwrap_or(Cell::Tagged(b"n"))),
             Self::Null(name) => present(name).is_none(),
             Self::Gt(name, operand) => order(name, operand).is_some_and(|order| order.is_gt()),
             Self::Gte(name, operand) => order(name, operand).is_some_and(|order| order.is_ge()),
@@ -116,11 +221,12 @@ impl Filter {
             Self::Contains(name, part) => {
                 string(name).is_some_and(|text| memmem::find(text, part.as_bytes()).is_some())
             }
-            Self::AnyTag(name, tags) => tags.iter().any(|tag| has_tag(name, tag)),
-            Self::AllTags(name, tags) => tags.iter().all(|tag| has_tag(name, tag)),
+            Self::AnyTag(name, tags) => tags.held_in(get(name)).next().is_some(),
+            Self::AllTags(name, tags) => tags.are_all_in(get(name)),
             Self::Valid(field, as_of) => {
-                let side = |name: &str| row.float(name).unwrap_or(f64::NAN);
-                validity::holds(side(field), side(&validity::end_cell(field)), as_of.unwrap_or(now))
+                let side = |name: &str| subject.row.float(name).unwrap_or(f64::NAN);
+                let time = as_of.unwrap_or(subject.now);
+                validity::holds(side(field), side(&validity::end_cell(field)), time)
             }
         }
     }
