@@ -2,16 +2,20 @@
 
 import math
 import os
-from collections.abc import Collection, Iterable
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, LimitExceeded, quoted
 
 Time = datetime | date | str | float
+# A function is called only if the zone is needed, since it may ask a server.
+Zone = tzinfo | Callable[[], tzinfo]
 
 T = TypeVar("T")
 
@@ -143,26 +147,81 @@ def query(value: object) -> str:
     return text(value, "a query", MAX_QUERY_BYTES)
 
 
-def epoch(value: object, what: str) -> float:
-    """Epoch seconds from a datetime, a date, ISO 8601 text or a number. No zone means UTC."""
+def epoch(value: object, what: str, zone: Zone = UTC) -> float:
+    """Epoch seconds from a datetime, a date, ISO 8601 text or a number.
+
+    A date, and text with no zone, are in `zone`. A naive datetime is local time, as in Python.
+    """
     if isinstance(value, str):
-        try:
-            value = datetime.fromisoformat(value.strip().upper())
-        except ValueError:
-            message = f"{what} must be an ISO 8601 time such as 2025-03-01T09:30, not {value!r}"
-            raise InvalidValue(message) from None
-    if isinstance(value, datetime):
-        value = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
-    elif isinstance(value, date):
-        value = datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
+        value = _parsed(value, what)
+        value = value if value.tzinfo else in_zone(value, zone)
+    elif isinstance(value, date) and not isinstance(value, datetime):
+        value = in_zone(datetime.combine(value, time.min), zone)
     elif isinstance(value, bool):
         raise InvalidType(f"{what} must be a time, not a bool")
-    seconds = finite(value, what)
+    seconds = finite(_timestamp(value, what) if isinstance(value, datetime) else value, what)
     if not _EARLIEST <= seconds <= _LATEST:
         raise InvalidValue(f"{what} is outside the years 1 to 9999 as epoch seconds: {seconds}")
     return seconds
 
 
-def moment(seconds: float | None) -> datetime | None:
-    """The reverse of `epoch`. `fromtimestamp` refuses times before 1970 on some platforms."""
-    return None if seconds is None else _EPOCH + timedelta(seconds=seconds)
+def epoch_as_written(value: object, what: str) -> float:
+    """`epoch` with all that lacks a zone read as UTC: one number on any machine, in any bank."""
+    is_naive = isinstance(value, datetime) and value.utcoffset() is None
+    return epoch(in_zone(cast(datetime, value), UTC) if is_naive else value, what)
+
+
+def last_epoch(value: object, what: str, zone: Zone = UTC) -> float:
+    """`epoch` for the end of a span: a date with no time of day stands for its last moment."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = date.fromisoformat(value.strip().upper())
+    if isinstance(value, datetime) or not isinstance(value, date):
+        return epoch(value, what, zone)
+    if value == date.max:
+        return math.inf
+    return math.nextafter(epoch(value + timedelta(days=1), what, zone), -math.inf)
+
+
+def in_zone(clock: datetime, zone: Zone) -> datetime:
+    """The moment at which the zone's clocks show that time."""
+    return clock.replace(tzinfo=zone if isinstance(zone, tzinfo) else zone())
+
+
+def _parsed(text: str, what: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        message = f"{what} must be an ISO 8601 time such as 2025-03-01T09:30, not {text!r}"
+        raise InvalidValue(message) from None
+
+
+def _timestamp(value: datetime, what: str) -> float:
+    try:
+        # A subclass may differ: pandas reads its naive times as UTC.
+        return datetime.timestamp(value) if value == value else math.nan
+    except (ValueError, OverflowError, OSError):
+        # The system has no local time for `datetime.min` and `max`, which stand for no bound.
+        return min(epoch_as_written(value.replace(microsecond=0), what), _LATEST)
+
+
+def moment(seconds: float | None, zone: tzinfo = UTC) -> datetime | None:
+    """The reverse of `epoch`, with the offset that the zone had then.
+
+    Python compares and subtracts two times of one zone by their clocks, which is wrong across a
+    change of the clocks. With fixed offsets it is right.
+    """
+    if seconds is None:
+        return None
+    # `fromtimestamp` refuses times before 1970 on some platforms.
+    utc = _EPOCH + timedelta(seconds=seconds)
+    if zone is UTC:
+        return utc
+    try:
+        local = utc.astimezone(zone)
+    except OverflowError:
+        return utc
+    return utc.astimezone(_fixed(local.utcoffset(), local.tzname()))
+
+
+_fixed: Callable[..., tzinfo] = lru_cache(256)(timezone)

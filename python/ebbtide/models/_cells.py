@@ -65,8 +65,9 @@ def decode(cell: Cell) -> Any:
 def _position(value: date | time) -> float:
     """What dates and times sort by."""
     if isinstance(value, time):
-        return _checks.epoch(datetime.combine(datetime.fromtimestamp(0, UTC), value), "a time")
-    return _checks.epoch(value, "a date")
+        on_a_day = datetime.combine(datetime.fromtimestamp(0, UTC), value)
+        return _checks.epoch_as_written(on_a_day, "a time")
+    return _checks.epoch_as_written(value, "a date")
 
 
 class _Flattener:

@@ -1,10 +1,10 @@
 """The recall pipeline. `Memory` and `ContextAssembler` both call it; the scoring is in Rust."""
 
-import time
 from collections.abc import Iterable, Mapping
+from datetime import tzinfo
 from typing import NamedTuple
 
-from ebbtide import _checks
+from ebbtide import _checks, _zones
 from ebbtide.constants import Defaults
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.models._options import Options
@@ -37,7 +37,7 @@ class Match(NamedTuple):
 class Recall:
     """Recall over one model. `cells` names where its text, speaker, threads and time are.
 
-    With a `space`, its vectors count too.
+    With a `space`, its vectors count too. Days are those of `zone`, by default the machine's.
     """
 
     def __init__(
@@ -47,9 +47,11 @@ class Recall:
         language: str,
         space: Space | None = None,
         tuning: Tuning | None = None,
+        zone: tzinfo | None = None,
     ) -> None:
         self._meta, self._space, self._tuning = meta, space, tuning or Tuning()
         self._same_text = space is not None and space.sources[0] == cells["text"]
+        self._zone = zone
         trust = meta.first(ConfidenceField)
         self._query = {
             "cells": cells,
@@ -85,7 +87,7 @@ class Recall:
             "decay": self._decay(),
             "weights": self._tuning.for_core(with_vectors=bool(probe)),
             "limit": limit,
-            "utc_offset": float(time.localtime().tm_gmtoff),
+            "zone": _zones.rules(self._zone or _zones.of_machine()),
         }
 
     def _decay(self) -> object:

@@ -25,9 +25,9 @@ pub struct Recall {
     /// Spares the reasons, for a caller who wants only the records.
     #[serde(default)]
     unexplained: bool,
-    /// Of the asker's clock, in seconds. It says when their "yesterday" was.
-    #[serde(default)]
-    utc_offset: f64,
+    /// The TZif file of the zone that days are counted in, or no bytes for UTC.
+    #[serde(default, with = "serde_bytes")]
+    zone: Vec<u8>,
     /// The embedded query, and whether the vectors are of the text in `cells`.
     meaning: Option<(Probe, bool)>,
 }
@@ -79,8 +79,7 @@ impl Mirror {
             highest_confidence: columns.ceiling(confidences),
             now,
         };
-        let Recall { ref text, ref cells, ref weights, limit, unexplained, utc_offset, .. } =
-            *query;
+        let Recall { ref text, ref cells, ref weights, limit, unexplained, ref zone, .. } = *query;
         index.recall(&Request {
             text,
             cells,
@@ -90,7 +89,7 @@ impl Mirror {
             weights,
             limit,
             unexplained,
-            utc_offset,
+            zone,
         })
     }
 }

@@ -1,9 +1,10 @@
-//! The days, months and years that a query names or a turn refers to, as spans of time in UTC.
+//! The days, months and years that a query names or a turn refers to, in the bank's time zone.
 
 use std::ops::Range;
 
 use time::{Date, Month, UtcDateTime};
 
+use super::zone::Zone;
 use crate::decay::DAY;
 
 /// A date without a year is tried in at most this many of the bank's latest years.
@@ -28,6 +29,8 @@ const MONTHS: [&str; 12] = [
 #[derive(Debug, PartialEq)]
 pub struct Period {
     pub seconds: Range<f64>,
+    /// The same, as the zone's clocks show it.
+    clock: Range<f64>,
     /// A bare year is too vague to be a match on its own, and may be any number.
     pub is_precise: bool,
 }
@@ -77,7 +80,7 @@ fn date_at(words: &[&str], at: usize) -> Option<(Named, usize)> {
         .then_some((Named { year, month: Some(month), day }, used))
 }
 
-fn period(named: Named, year: i32) -> Option<Period> {
+fn period(named: Named, year: i32, zone: &Zone<'_>) -> Option<Period> {
     let month = named.month.unwrap_or(Month::January);
     let first = Date::from_calendar_date(year, month, named.day.unwrap_or(1)).ok()?;
     let days = match (named.month, named.day) {
@@ -86,15 +89,13 @@ fn period(named: Named, year: i32) -> Option<Period> {
         _ => 1,
     };
     let start = first.midnight().as_utc().unix_timestamp() as f64;
-    Some(Period {
-        seconds: start..start + f64::from(days) * DAY,
-        is_precise: named.month.is_some(),
-    })
+    Some(Period::new(start..start + f64::from(days) * DAY, named.month.is_some(), zone))
 }
 
 /// The periods that the lower-case `words` name, in a bank that spans the times `said`.
-pub fn named_periods(words: &[&str], said: &Range<f64>) -> Vec<Period> {
-    let year_of = |t: f64| UtcDateTime::from_unix_timestamp(t as i64).map_or(1970, |t| t.year());
+pub fn named_periods(words: &[&str], said: &Range<f64>, zone: &Zone<'_>) -> Vec<Period> {
+    let year_of =
+        |t: f64| UtcDateTime::from_unix_timestamp(zone.clock(t) as i64).map_or(1970, |t| t.year());
     let (mut periods, mut at, mut dates) = (Vec::new(), 0, 0);
     while at < words.len() && dates < MOST_DATES {
         let Some((named, used)) = date_at(words, at) else {
@@ -103,13 +104,17 @@ pub fn named_periods(words: &[&str], said: &Range<f64>) -> Vec<Period> {
         };
         let last = named.year.unwrap_or_else(|| year_of(said.end));
         let first = named.year.unwrap_or_else(|| (year_of(said.start) - 1).max(last - MOST_YEARS));
-        periods.extend((first..=last).filter_map(|year| period(named, year)));
+        periods.extend((first..=last).filter_map(|year| period(named, year, zone)));
         (at, dates) = (at + used, dates + 1);
     }
     periods
 }
 
 impl Period {
+    pub fn new(clock: Range<f64>, is_precise: bool, zone: &Zone<'_>) -> Self {
+        Self { seconds: zone.times(&clock), clock, is_precise }
+    }
+
     /// 1 within it, and a quarter at four weeks from it.
     #[inline]
     pub fn nearness(&self, time: f64) -> f32 {
@@ -127,6 +132,9 @@ pub struct Mentions(u8);
 const MENTIONED_DAYS: [Range<f64>; 8] =
     [-1.0..0.0, 0.0..1.0, 1.0..2.0, -10.0..0.0, -28.0..-6.0, -45.0..-15.0, 1.0..14.0, 15.0..45.0];
 
+/// No mention reaches further than this, in any zone.
+const FURTHEST_MENTION: f64 = 48.0 * DAY;
+
 impl Mentions {
     pub const YESTERDAY: Self = Self(1);
     pub const TODAY: Self = Self(1 << 1);
@@ -143,12 +151,13 @@ impl Mentions {
 
     /// Whether any of them overlaps the period, in a text that was said at `said`.
     #[inline]
-    pub fn meet(self, period: &Period, said: f64) -> bool {
-        if self.0 == 0 {
+    pub fn meet(self, period: &Period, said: f64, zone: &Zone<'_>) -> bool {
+        let apart = (period.seconds.start - said).max(said - period.seconds.end);
+        if self.0 == 0 || apart > FURTHEST_MENTION {
             return false;
         }
-        let day = (said / DAY).floor();
-        let (from, to) = (period.seconds.start / DAY - day, period.seconds.end / DAY - day);
+        let day = (zone.clock(said) / DAY).floor();
+        let (from, to) = (period.clock.start / DAY - day, period.clock.end / DAY - day);
         let mut spans = MENTIONED_DAYS.iter().enumerate();
         spans.any(|(bit, days)| self.0 >> bit & 1 == 1 && days.start < to && from < days.end)
     }
@@ -163,7 +172,7 @@ mod tests {
     fn days(query: &str) -> Vec<(f64, f64)> {
         let words: Vec<_> = query.split(' ').collect();
         let from_may_8 = |seconds: f64| (seconds - MAY_8_2023) / DAY;
-        let periods = named_periods(&words, &(MAY_8_2023..MAY_8_2023));
+        let periods = named_periods(&words, &(MAY_8_2023..MAY_8_2023), &Zone::default());
         periods.iter().map(|p| (from_may_8(p.seconds.start), from_may_8(p.seconds.end))).collect()
     }
 

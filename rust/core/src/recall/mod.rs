@@ -26,6 +26,7 @@ mod tally;
 mod threads;
 mod turn;
 mod wording;
+mod zone;
 
 use std::ops::Range;
 
@@ -43,6 +44,7 @@ use self::signals::{COUNT, PerSignal, Signal};
 pub use self::speakers::searchable;
 use self::survey::Survey;
 pub use self::turn::TextCells;
+use self::zone::Zone;
 use crate::fusion;
 use crate::mirror::View;
 use crate::topk::Scored;
@@ -93,8 +95,8 @@ pub(crate) struct Request<'a, 'r> {
     pub limit: usize,
     /// Whether hits may come without their span, shares and terms.
     pub unexplained: bool,
-    /// Of the asker's clock, in seconds.
-    pub utc_offset: f64,
+    /// The TZif file of the zone that days are counted in.
+    pub zone: &'r [u8],
 }
 
 impl RecallIndex {
@@ -104,14 +106,15 @@ impl RecallIndex {
             lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let mut words = query::words(request.text, self.postings.language);
         let mut meaning = request.meaning.as_ref();
-        let time = self.only_a_time(&plain, request.prior.now, request.utc_offset);
+        let zone = Zone::new(request.zone);
+        let time = self.only_a_time(&plain, request.prior.now, &zone);
         let time = time.filter(|_| request.weights.signals[Signal::OnDate] > 0.0);
         if time.is_some() {
             // Its wording would only find the talk of other days.
             words.retain(|word| word.is_name(self));
             meaning = None;
         }
-        let mut query = Query::new(self, request.text, &plain, &words);
+        let mut query = Query::new(self, request.text, &plain, &words, zone);
         query.periods.extend(time);
         let survey = Survey::new(self, &query, meaning, request.view);
         let prior = request.prior.weighted(&request.weights.prior);

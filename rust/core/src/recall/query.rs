@@ -7,6 +7,7 @@ use super::dates::{self, Period};
 use super::forms::inflections;
 use super::index::RecallIndex;
 use super::wording::Token;
+use super::zone::Zone;
 use crate::postings::Posting;
 use crate::text::Language;
 
@@ -134,6 +135,7 @@ pub struct Query<'a> {
     pub first_speakers: &'a [u32],
     pub names_one_speaker: bool,
     pub periods: Vec<Period>,
+    pub zone: Zone<'a>,
     pub wanted: Wanted,
     /// What a passage's own BM25 is multiplied by.
     pub emphasis: f32,
@@ -141,7 +143,13 @@ pub struct Query<'a> {
 
 impl<'a> Query<'a> {
     /// `plain` is the text as lower-case words.
-    pub fn new(index: &'a RecallIndex, text: &str, plain: &[&str], words: &'a [Word]) -> Self {
+    pub fn new(
+        index: &'a RecallIndex,
+        text: &str,
+        plain: &[&str],
+        words: &'a [Word],
+        zone: Zone<'a>,
+    ) -> Self {
         let mut terms: Vec<_> = words.iter().map(|word| Term::new(index, word)).collect();
         let names = || words.iter().flat_map(|word| &word.forms);
         let first_name = names().find(|form| index.speakers.is_name(form));
@@ -158,7 +166,8 @@ impl<'a> Query<'a> {
             breadth: ((topic.count_ones() as usize).clamp(1, BROADEST) as f32).ln(),
             first_speakers: first_name.map_or(&[], |name| index.speakers.called(name)),
             names_one_speaker: index.speakers.count_named(names()) == 1,
-            periods: dates::named_periods(plain, &index.era),
+            periods: dates::named_periods(plain, &index.era, &zone),
+            zone,
             wanted: Wanted::by(plain),
             emphasis: if is_search(text, words) { SEARCH_EMPHASIS } else { 1.0 },
             terms,

@@ -8,6 +8,7 @@ use time::UtcDateTime;
 
 use super::dates::Period;
 use super::index::RecallIndex;
+use super::zone::Zone;
 use crate::decay::DAY;
 use crate::text::Language;
 
@@ -59,9 +60,11 @@ fn days_named(words: &[&str], today: UtcDateTime) -> Option<(Range<f64>, usize)>
 
 impl RecallIndex {
     /// The time that the lower-case `words` ask for, if they have no topic and it has entries.
-    /// Days are those of a clock that is `utc_offset` seconds ahead.
-    pub(super) fn only_a_time(&self, words: &[&str], now: f64, utc_offset: f64) -> Option<Period> {
-        let today = UtcDateTime::from_unix_timestamp((now + utc_offset) as i64).ok()?;
+    pub(super) fn only_a_time(&self, words: &[&str], now: f64, zone: &Zone<'_>) -> Option<Period> {
+        // The words alone say whether they name a time, so most queries never need the zone.
+        (0..words.len()).find_map(|at| days_named(&words[at..], UtcDateTime::UNIX_EPOCH))?;
+        let clock = zone.clock(now);
+        let today = UtcDateTime::from_unix_timestamp(clock as i64).ok()?;
         let named_at = |at: usize| Some((at, days_named(&words[at..], today)?));
         let (at, (days, used)) = (0..words.len()).find_map(named_at)?;
 
@@ -71,10 +74,11 @@ impl RecallIndex {
         if Language::ENGLISH.tokenize(&rest).iter().any(is_topic) {
             return None;
         }
-        let midnight = ((now + utc_offset) / DAY).floor() * DAY - utc_offset;
-        let seconds = midnight + days.start * DAY..midnight + days.end * DAY;
-        let has_entries = self.times.iter().any(|time| seconds.contains(time));
-        has_entries.then_some(Period { seconds, is_precise: true })
+        let midnight = (clock / DAY).floor() * DAY;
+        let period =
+            Period::new(midnight + days.start * DAY..midnight + days.end * DAY, true, zone);
+        let has_entries = self.times.iter().any(|time| period.seconds.contains(time));
+        has_entries.then_some(period)
     }
 }
 

@@ -160,7 +160,7 @@ impl<'a> Survey<'a> {
         for period in &self.query.periods {
             is_on |= period.seconds.contains(&said);
             nearness = nearness.max(period.nearness(said));
-            mentions |= self.index.mentions[id as usize].meet(period, said);
+            mentions |= self.index.mentions[id as usize].meet(period, said, &self.query.zone);
         }
         note(Signal::OnDate, is_on.into());
         note(Signal::NearDate, nearness);
