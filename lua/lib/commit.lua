@@ -26,7 +26,9 @@ return function(tbl, clock)
       redis.call("XADD", tbl.log, head.cursor, unpack(changes, first, last))
     end
   end
-  if count > KEPT_CHANGES and count - count % TRIM_EVERY > before then
+  -- See write/hold_log.lua.
+  if head.held and head.held < clock[1] + 0 then head.held = nil end
+  if not head.held and count > KEPT_CHANGES and count - count % TRIM_EVERY > before then
     redis.call("XTRIM", tbl.log, "MINID", "~", count - KEPT_CHANGES .. "-0")
   end
   redis.call("HSET", tbl.side, "head", cmsgpack.pack(head))

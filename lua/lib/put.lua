@@ -5,6 +5,22 @@ local put = {}
 
 local MOST_TRAIL_WORDS, MOST_TRAIL_BYTES = 3 * 32, 2 ^ 16
 
+-- In the log, state passes for a piece of vectors in this space, which mirrors do not have.
+put.NO_SPACE = "########"
+
+-- Mirrors hold neither the side hash, but for edges, nor the index. So a change there is logged
+-- only while an export holds the log. Otherwise it is counted, which tells an export to hold it.
+local function note_state(tbl, letter, name)
+  local head, changes = tbl.head, tbl.changes or {}
+  tbl.changes = changes
+  if head.held then
+    local last = #changes
+    changes[last + 1], changes[last + 2] = "v", put.NO_SPACE .. letter .. name
+  else
+    head.unlogged = (head.unlogged or 0) + 1
+  end
+end
+
 -- A hash field, or false. A write mostly follows a read of its field, so the last one is kept.
 local last_hash, last_name, last_value
 
@@ -22,6 +38,7 @@ function put.field(tbl, hash, name, value)
   if tbl.absent then call.refuse("absent_table") end
   if value then redis.call("HSET", hash, name, value) else redis.call("HDEL", hash, name) end
   last_value = value or false
+  if hash == tbl.side and name:sub(1, 1) ~= "e" then note_state(tbl, "s", name) end
   call.undo = old and { call.undo, "HSET", hash, name, old } or { call.undo, "HDEL", hash, name }
   return old
 end
@@ -50,6 +67,17 @@ end
 
 function put.remove_member(tbl, member)
   put.replace_member(tbl, member, nil)
+end
+
+-- The same for a member that follows from no row or field, so that an export must carry it.
+function put.add_fact(tbl, member)
+  put.replace_member(tbl, nil, member)
+  note_state(tbl, "i", member)
+end
+
+function put.remove_fact(tbl, member)
+  put.replace_member(tbl, member, nil)
+  note_state(tbl, "i", member)
 end
 
 -- Returns the head, which is saved when the call commits.

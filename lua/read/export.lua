@@ -1,94 +1,164 @@
--- Reads one chunk of a table's facts. What is derived from them is left out.
--- args.part: "rows", "side", "index" or "events". Without it only the head is read
--- args.position: from the call before
--- Returns false for an absent table. Else {head, items, position = absent at the part's end}.
+-- Brings a copy of a table's facts one bounded step nearer to the table. What is derived from
+-- them is left out. The steps of one script share its bounds, and see one moment.
+-- args.place: from the call before: {epoch, cursor, unlogged, parts still to scan, position, event}
+-- args.wanted: names that have changed since the copy got them
+-- Returns false for an absent table, "erased", or "outrun" if the log lacks a change.
+-- Else {head, place, changed = names, items = name and value (false if gone) repeated, events =
+-- how many there are, first_event, is_current = whether only changed names are left to read}.
+--
+-- A name is a letter, then: "r" a key, "s" a field of the side hash, "i" a member of the index,
+-- "v" a space's id and a piece's address, or "x" an event's id.
 local call = require("lib.call")
 local derived = require("lib.derived")
 local next_page = require("lib.next_page")
-local order = require("lib.order")
+local put = require("lib.put")
 local segments = require("lib.segments")
-local vectors = require("lib.vectors")
 
-local SCAN_PAGE, SCANS, PAGE, MOST_BYTES = "16", 16, 512, 2 ^ 21
--- Keeps a line within what an import reads. A record with more is embedded again.
-local MOST_VECTOR_BYTES = 48 * 2 ^ 20
+-- A page's size is known only once it has been read, and each value may be large.
+local SCAN_PAGE, EVENT_PAGE, LOG_PAGE, INDEX_PAGE = "2", 2, 16, 64
+local MOST_BYTES, ITEM_COST = 2 ^ 22, 1024
+local MOST_LOG_BYTES, CHANGE_COST = 2 ^ 21, 256
+local ID_BYTES = 8
 
-local function pieces_of(tbl, space, pointer)
-  local pieces, bytes = {}, 0
-  for i, address in ipairs(vectors.addresses(pointer)) do
-    pieces[i] = segments.get(tbl, space, address)
-    if not pieces[i] then return nil end
-    bytes = bytes + #pieces[i]
-    if bytes > MOST_VECTOR_BYTES then return nil end
+local bytes, log_bytes = 0, 0
+
+local function add(step, name, value)
+  local items = step.items
+  items[#items + 1] = name
+  items[#items + 1] = value
+  bytes = bytes + ITEM_COST + #name + (value and #value or 0)
+end
+
+local function space_of(tbl, name)
+  for _, space in pairs(tbl.head.spaces or {}) do
+    if space.id == name:sub(1, ID_BYTES) then return space end
   end
-  return pieces, bytes
 end
 
-local function vectors_of(step, tbl, row)
-  if not tbl.head.spaces then return nil end
-  local cells, found = cmsgpack.unpack(row), {}
-  for field, space in pairs(tbl.head.spaces) do
-    local pointer = vectors.pointer(space, cells)
-    local pieces, bytes = pieces_of(tbl, space, pointer)
-    if pieces and vectors.is_whole(pointer) then
-      found[field] = { digest = vectors.digest(space, cells), pieces = pieces }
-      step.bytes = step.bytes + bytes
-    end
-  end
-  return found
+local function name_of(kind, id)
+  if kind == "e" then return "s" .. id end
+  return id:sub(1, ID_BYTES) == put.NO_SPACE and kind == "v" and id:sub(ID_BYTES + 1) or kind .. id
 end
 
--- What an import needs with a field: a record's vectors, or the shape of a chunk's sketch.
-local function context_of(step, tbl, hash, name, value)
-  if hash == "rows" then return vectors_of(step, tbl, value) end
-  if name:sub(1, 1) == "t" then return vectors_of(step, tbl, cmsgpack.unpack(value).row) end
-  local sketch = name:match("^(k.*)#%d+$")
-  return sketch and redis.call("HGET", tbl.side, sketch)
-end
-
-local function read_hash(tbl, hash, position)
-  local step, items, own = { bytes = 0 }, {}, hash == "rows" and "" or "head"
-  for _ = 1, SCANS do
-    local following, found = next_page(tbl[hash], position or "0", "COUNT", SCAN_PAGE)
-    for i = 1, #found, 2 do
-      local name, value = found[i], found[i + 1]
-      if name ~= own then
-        local is_read, context = pcall(context_of, step, tbl, hash, name, value)
-        if not is_read then
-          if type(context) == "table" and context.refusal then error(context, 0) end
-          call.refuse("unreadable", name)
-        end
-        items[#items + 1] = { name, value, context or false }
-        step.bytes = step.bytes + #value
+-- Returns whether the log still had the cursor.
+local function follow_log(tbl, step, place)
+  local seen = {}
+  while place.cursor ~= tbl.head.cursor do
+    local entries = redis.call("XRANGE", tbl.log, place.cursor, "+", "COUNT", LOG_PAGE)
+    if not entries[2] or entries[1][1] ~= place.cursor then return false end
+    for i = 2, #entries do
+      local logged = entries[i][2]
+      for at = 1, #logged, 2 do
+        local name = name_of(logged[at], logged[at + 1])
+        if #name > 1 and not seen[name] then step.changed[#step.changed + 1] = name end
+        seen[name], log_bytes = true, log_bytes + CHANGE_COST + #name
       end
     end
-    position = following ~= "0" and following or nil
-    if not position or step.bytes >= MOST_BYTES then break end
+    place.cursor = entries[#entries][1]
+    if log_bytes >= MOST_LOG_BYTES then break end
   end
-  return items, position
+  return true
 end
 
-local function read_index(tbl, _, position)
-  local page, items = order.ascending(tbl, "", PAGE, position), {}
+local function value_of(tbl, name)
+  local letter, id = name:sub(1, 1), name:sub(2)
+  if letter == "r" then return redis.call("HGET", tbl.rows, id) end
+  if letter == "s" then return redis.call("HGET", tbl.side, id) end
+  if letter == "i" then return redis.call("ZSCORE", tbl.index, id) and "" end
+  local space = space_of(tbl, id)
+  return space and segments.get(tbl, space, id:sub(ID_BYTES + 1)) or false
+end
+
+local function read_again(tbl, step, names, seen)
+  for _, name in ipairs(names) do
+    if bytes >= MOST_BYTES then return end
+    if not seen[name] then add(step, name, value_of(tbl, name)) end
+    seen[name] = true
+  end
+end
+
+-- These two read one page, and return the next position, or nil at the end.
+local function scan_hash(step, key, prefix, position)
+  local following, found = next_page(key, position or "0", "COUNT", SCAN_PAGE)
+  for i = 1, #found, 2 do
+    local name = prefix .. found[i]
+    if name ~= prefix and name ~= "shead" then
+      if bytes < MOST_BYTES then
+        add(step, name, found[i + 1])
+      else
+        step.changed[#step.changed + 1] = name
+      end
+    end
+  end
+  bytes = bytes + ITEM_COST / 4
+  return following ~= "0" and following or nil
+end
+
+local function scan_index(tbl, step, position)
+  local page = redis.call("ZRANGEBYLEX", tbl.index, position or "(", "+", "LIMIT", "0", INDEX_PAGE)
   for _, member in ipairs(page) do
-    if derived.is_fact(member) then items[#items + 1] = { member } end
+    if derived.is_fact(member) then add(step, "i" .. member, "") else bytes = bytes + ITEM_COST end
   end
-  return items, page[PAGE]
+  local last = page[INDEX_PAGE]
+  if not last then return nil end
+  -- Most of the index is derived, and is passed a letter at a time.
+  return derived.is_fact(last:sub(1, 1)) and "(" .. last or "[" .. string.char(last:byte() + 1)
 end
 
-local function read_events(tbl, _, position)
-  local start = position and "(" .. position or "-"
-  local page = redis.call("XRANGE", tbl.events, start, "+", "COUNT", SCAN_PAGE)
-  return page, page[1] and page[#page][1]
+local function scan(tbl, step, part, position)
+  if part == "index" then return scan_index(tbl, step, position) end
+  if part == "rows" or part == "side" then
+    return scan_hash(step, tbl[part], part:sub(1, 1), position)
+  end
+  local space = space_of(tbl, part)
+  if not space then return nil end
+  local key = segments.key(tbl, space, tonumber(part:sub(ID_BYTES + 1)))
+  return scan_hash(step, key, "v" .. space.id, position)
 end
 
-local READERS = { rows = read_hash, side = read_hash, index = read_index, events = read_events }
+-- Returns whether it read the last one.
+local function read_events(tbl, step, place)
+  while bytes < MOST_BYTES do
+    local start = place.event and "(" .. place.event or "-"
+    local page = redis.call("XRANGE", tbl.events, start, "+", "COUNT", EVENT_PAGE)
+    for _, event in ipairs(page) do
+      add(step, "x" .. event[1], cmsgpack.pack(event[2]))
+      place.event = event[1]
+    end
+    if #page < EVENT_PAGE then return true end
+  end
+  return false
+end
+
+-- A later segment needs no scan, since the log has all of its pieces.
+local function first_place(head)
+  local parts = { "rows", "side", "index" }
+  for _, space in pairs(head.spaces or {}) do
+    for number = 1, #space.segments do parts[#parts + 1] = space.id .. number end
+  end
+  return { epoch = head.epoch, cursor = head.cursor, unlogged = head.unlogged, parts = parts }
+end
 
 return function(tbl, args)
-  local has_rows = redis.call("HEXISTS", tbl.rows, "") == 1
-  if tbl.absent and not has_rows then return false end
+  local head, has_rows = tbl.head, redis.call("HEXISTS", tbl.rows, "") == 1
+  if tbl.absent and not has_rows then return args.place and "erased" end
   if tbl.absent or not has_rows then call.refuse("missing_key", has_rows and "side" or "rows") end
-  if not args.part then return { head = tbl.head } end
-  local items, position = READERS[args.part](tbl, args.part, args.position)
-  return { head = tbl.head, items = items, position = position }
+  local place = args.place or first_place(head)
+  if place.epoch ~= head.epoch then return "erased" end
+  local step = { head = head, place = place, changed = {}, items = {} }
+  if place.unlogged ~= head.unlogged or not follow_log(tbl, step, place) then return "outrun" end
+
+  while place.parts[1] and bytes < MOST_BYTES do
+    place.position = scan(tbl, step, place.parts[1], place.position)
+    if not place.position then table.remove(place.parts, 1) end
+  end
+  local seen = {}
+  read_again(tbl, step, args.wanted, seen)
+  read_again(tbl, step, step.changed, seen)
+  step.events = redis.call("XLEN", tbl.events)
+  step.is_current = read_events(tbl, step, place) and place.cursor == head.cursor
+  if step.is_current and step.events > 0 then
+    step.first_event = redis.call("XRANGE", tbl.events, "-", "+", "COUNT", "1")[1][1]
+  end
+  return step
 end

@@ -27,14 +27,14 @@ local function count(tbl, tally, prefix, ordered, outcomes, window)
   for _, outcome in ipairs(outcomes) do
     local member = prefix .. outcome[1]
     if order.before(floor, member) and not redis.call("ZSCORE", tbl.index, member) then
-      put.add_member(tbl, member)
+      put.add_fact(tbl, member)
       tally.total = tally.total + 1
       tally.successes = tally.successes + (outcome[2] and 1 or 0)
     end
   end
   local excess = math.max(order.count(tbl, prefix) - window, 0)
   for _, member in ipairs(order.ascending(tbl, prefix, excess)) do
-    put.remove_member(tbl, member)
+    put.remove_fact(tbl, member)
   end
 end
 

@@ -5,10 +5,13 @@
 -- args.ttl: seconds to live from now, for a record whose export has no deadline
 -- args.vectors: field -> {digest of the cells that were embedded, pieces}
 -- args.stone: for a tombstone, all of it but the row
--- Returns "added", "known", "forgotten" or "expired".
+-- args.may_wait: whether it may be left for another script
+-- Returns "added", "known", "forgotten", "expired" or "later".
 local call = require("lib.call")
 local derived = require("lib.derived")
 local marks = require("lib.marks")
+local order = require("lib.order")
+local pace = require("lib.pace")
 local put = require("lib.put")
 local segments = require("lib.segments")
 local timeline = require("lib.timeline")
@@ -23,8 +26,10 @@ local function obstacle(tbl, args)
   if trace == "tombstone" then return "known" end
   if redis.call("HEXISTS", tbl.rows, key) == 1 then
     -- A model's key can be saved anew beside its tombstone. A restored record is older than that.
-    local live = args.stone and cmsgpack.unpack(put.read(tbl.rows, key))
-    if not live or live["#serial"] <= args.stone.serial then return "known" end
+    if not args.stone then return "known" end
+    pace.count(tbl.rows, key)
+    local live = cmsgpack.unpack(put.read(tbl.rows, key))
+    if live["#serial"] <= args.stone.serial then return "known" end
   end
   if trace then return "forgotten" end
   if (args.cells["#expires"] or math.huge) <= call.now then return "expired" end
@@ -46,7 +51,18 @@ local function store_tombstone(tbl, key, cells, stone)
   marks.schedule(tbl, cells)
 end
 
+-- An entry with a key is linked to those before and after it, which are read for that.
+local function count_neighbours(tbl, key, cells)
+  if not (cells["#slot"] and cells.key) then return end
+  local prefix, place = "k" .. cells["#slot"], marks.slot_member(key, cells)
+  for _, read_page in ipairs({ order.ascending, order.descending }) do
+    local member = read_page(tbl, prefix, "1", place)[1]
+    if member then pace.count(tbl.rows, (select(2, derived.owners(member)))) end
+  end
+end
+
 return function(tbl, args)
+  if args.may_wait and pace.is_spent() then return "later" end
   local outcome = obstacle(tbl, args)
   if outcome then return outcome end
   local head, cells, stone = put.head(tbl), args.cells, args.stone
@@ -60,6 +76,7 @@ return function(tbl, args)
   if stone then
     store_tombstone(tbl, args.key, cells, stone)
   else
+    count_neighbours(tbl, args.key, cells)
     timeline.file(tbl, args.key, cells)
   end
   return "added"

@@ -5,11 +5,13 @@
 -- args.field: the edge field
 -- args.sources: for prose, key -> SHA-1 of the text cell, of each record that it may quote
 -- args.shape: the packed shape of the chunk's sketch
--- Returns "added", "known", or why it was left out. An event cannot be taken back, so it shares
--- a call only with other events.
+-- args.may_wait: whether it may be left for another script
+-- Returns "added", "known", "later", or why it was left out. An event cannot be taken back, so it
+-- shares a call only with other events.
 local derived = require("lib.derived")
 local edges = require("lib.edges")
 local graph = require("lib.graph")
+local pace = require("lib.pace")
 local put = require("lib.put")
 local rows = require("lib.rows")
 local sketch = require("lib.sketch")
@@ -17,6 +19,7 @@ local traces = require("lib.traces")
 
 local function add_edges(tbl, args)
   if traces.is_forgotten(tbl, args.name) then return "forgotten" end
+  pace.count(tbl.side, graph.side_name(args.field, args.name))
   local present, missing = graph.outgoing(tbl, args.field, args.name), {}
   for target, weight in pairs(args.value) do
     if not (present[target] or traces.is_forgotten(tbl, target)) then missing[target] = weight end
@@ -28,8 +31,9 @@ end
 -- An identity or a staged read goes when its record does, so it needs one that knows of it.
 local function lacks_record(tbl, name, value)
   local kind = name:sub(1, 1)
-  if kind == "s" then return not rows.get(tbl, name:sub(2)) end
+  if kind == "s" then return redis.call("HEXISTS", tbl.rows, name:sub(2)) == 0 end
   if kind ~= "i" then return false end
+  pace.count(tbl.rows, value)
   local held = (rows.get(tbl, value) or {})["#identities"]
   return not (held and cmsgpack.unpack(held)[name])
 end
@@ -44,7 +48,7 @@ end
 
 local function add_field(tbl, args)
   local name = args.name
-  if put.read(tbl.side, name) then return "known" end
+  if redis.call("HEXISTS", tbl.side, name) == 1 then return "known" end
   if lacks_record(tbl, name, args.value) or lacks_source(tbl, args.sources) then
     return "no_record"
   end
@@ -76,7 +80,7 @@ end
 local function add_member(tbl, args)
   if not derived.is_fact(args.name) then return "derived" end
   if redis.call("ZSCORE", tbl.index, args.name) then return "known" end
-  put.add_member(tbl, args.name)
+  put.add_fact(tbl, args.name)
   return "added"
 end
 
@@ -93,5 +97,6 @@ local ADD = {
 }
 
 return function(tbl, args)
+  if args.may_wait and pace.is_spent() then return "later" end
   return ADD[args.kind](tbl, args)
 end

@@ -13,7 +13,7 @@ return function(tbl, args)
   counts[args.reason] = (counts[args.reason] or 0) + 1
   put.side(tbl, "drops", cmsgpack.pack(counts))
   local entry = cmsgpack.pack({ args.id, args.reason, args.detector, call.now })
-  put.add_member(tbl, "n" .. order.number(put.next_serial(tbl)) .. entry)
+  put.add_fact(tbl, "n" .. order.number(put.next_serial(tbl)) .. entry)
   local excess = math.max(order.count(tbl, "n") - args.keep, 0)
-  for _, member in ipairs(order.ascending(tbl, "n", excess)) do put.remove_member(tbl, member) end
+  for _, member in ipairs(order.ascending(tbl, "n", excess)) do put.remove_fact(tbl, member) end
 end

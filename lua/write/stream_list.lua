@@ -4,5 +4,5 @@
 local put = require("lib.put")
 
 return function(tbl, args)
-  for _, stream in ipairs(args.streams) do put.add_member(tbl, "qn" .. stream) end
+  for _, stream in ipairs(args.streams) do put.add_fact(tbl, "qn" .. stream) end
 end

@@ -231,10 +231,10 @@ def test_what_the_adapters_store_comes_back(memory):
     assert EbbtideStore(copy).search(("a",)) == EbbtideStore(memory).search(("a",))
 
 
-def test_a_write_or_an_erasure_during_an_export_is_told(memory, tmp_path):
+def test_an_erasure_during_an_export_is_told(memory, tmp_path):
     memory.remember("Tea at four.")
     path = tmp_path / "bank.jsonl"
-    assert not memory.export(path, progress=lambda _: memory.remember("More.")).consistent
+    assert memory.export(path, progress=lambda _: memory.remember("More.")).records == 1
     kept = path.read_bytes()
     with pytest.raises(StoreError, match="erased"):
         memory.export(path, progress=lambda _: memory.erase())

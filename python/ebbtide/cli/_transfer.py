@@ -50,8 +50,7 @@ def export(memory: Memory, as_json: bool, file: str, model: type[Model] | None) 
         _output.print_json(report)
         return
     counts = f"{report.records:,} records and {report.state:,} lines of other state"
-    changed = "" if report.consistent else " It changed meanwhile, so this is no snapshot."
-    click.echo(f"{_subject(memory, model)}: exported {counts}.{changed}", err=file == "-")
+    click.echo(f"{_subject(memory, model)}: exported {counts}.", err=file == "-")
 
 
 @click.command("import")

@@ -1,58 +1,53 @@
 """Writes tables as lines. It knows no model, so any state that a table holds goes along."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ebbtide import _core
-from ebbtide.exceptions import CorruptData, InvalidValue, StoreError
+from ebbtide.exceptions import CorruptData, InvalidValue
 from ebbtide.store._store import BANK_MODEL
 from ebbtide.store._table import Table
-from ebbtide.transfer import _files
+from ebbtide.transfer import _files, _snapshot
 from ebbtide.transfer._files import File, Line
 from ebbtide.transfer._report import ExportReport
+from ebbtide.transfer._snapshot import EVENT, MEMBER, PIECE, ROW, SIDE, Copy, Listing
 from ebbtide.transfer._spelling import FORMAT, checksum, spell, spell_row, to_base64
+from ebbtide.transfer._spool import spool
 
 # Told the number of lines that are done.
 Progress = Callable[[int], object]
 
 # The names of a head that a table keeps up itself, or that its line gives apart.
-OWN_HEAD = {
-    "format",
-    "epoch",
-    "cursor",
-    "serial",
-    "events",
-    "due",
-    "ranks",
-    "building",
-    "newest",
-    "graphs",
-    "spaces",
-}
-OWN_HEAD |= {"merged", "cued", "decided", "unsettled"}
+OWN_HEAD = {"format", "epoch", "cursor", "serial", "events", "due", "ranks", "building", "newest"}
+OWN_HEAD |= {"graphs", "spaces", "merged", "cued", "decided", "unsettled", "held", "unlogged"}
+# The field of the side hash that has a bank's first name. Its table's line gives it.
+ORIGIN = b"origin"
+
+_ADDRESS_BYTES = 8
+# Keeps a line within what an import reads. A record with more is embedded again.
+_MOST_VECTOR_BYTES = 48 << 20
 
 
 def export(
-    file: File, subject: Line, tables: Iterable[Table], progress: Progress | None = None
+    file: File, subject: Line, partitions: Iterable[Listing], progress: Progress | None = None
 ) -> ExportReport:
     """`subject` names the bank or the model. A bank's tables do not repeat its name."""
     report = ExportReport()
     with _files.writer(file) as write:
         write({"ebbtide_export": FORMAT, **subject})
-        for table in tables:
-            if not (opened := table.call("read.export", {})):
-                continue
+        for copy in _copies(partitions):
             report.tables += 1
-            place = {"partition": table.partition} if "model" in subject else {}
-            model = {"model": table.schema.name, **place}
-            write({"table": report.tables, **_checked(model | _head(opened["head"]))})
-            is_guarded = is_opaque(subject, table)
-            for line in _lines(table, opened["head"], report):
+            write({"table": report.tables, **_checked(_table(subject, copy))})
+            is_guarded = is_opaque(subject, copy.table)
+            for line in _lines(copy):
                 write({"table": report.tables, **(_checked(line) if is_guarded else line)})
                 report.records += "cells" in line
                 report.state += "cells" not in line
                 if progress:
                     progress(1)
+            # What its owner has just erased should not turn up in a new file.
+            copy.require_unerased()
         if not report.tables and _files.holds_data(file):
             [(kind, name)] = subject.items()
             raise InvalidValue(
@@ -62,6 +57,12 @@ def export(
     return report
 
 
+def _copies(partitions: Iterable[Listing]) -> Iterator[Copy]:
+    for listing in partitions:
+        with spool() as kept:
+            yield from _snapshot.take(listing, kept)
+
+
 def is_opaque(header: Line, table: Table) -> bool:
     """Whether an import will have no model to judge the table's records by."""
     return "bank" in header and table.schema.name != BANK_MODEL
@@ -69,6 +70,15 @@ def is_opaque(header: Line, table: Table) -> bool:
 
 def _checked(line: Line) -> Line:
     return line | {"check": checksum(line)}
+
+
+def _table(subject: Line, copy: Copy) -> Line:
+    line: Line = {"model": copy.table.schema.name}
+    if "model" in subject:
+        line["partition"] = copy.table.partition
+    if origin := copy.get(SIDE + ORIGIN):
+        line["origin"] = origin.decode()
+    return line | _head(copy.head)
 
 
 def _head(head: dict[str, Any]) -> Line:
@@ -88,73 +98,79 @@ def _head(head: dict[str, Any]) -> Line:
     return {"epoch": head["epoch"].hex(), **counts, "spaces": spaces, "more": more}
 
 
-def _lines(table: Table, head: dict[str, Any], report: ExportReport) -> Iterator[Line]:
-    for part, line_of in _PARTS.items():
-        position, seen = None, set()
-        while True:
-            page = table.call("read.export", {"part": part, "position": position})
-            if not page or page["head"]["epoch"] != head["epoch"]:
-                raise StoreError(f"{table.schema.name} was erased during its export")
-            report.consistent &= page["head"]["cursor"] == head["cursor"]
-            for name, *content in page["items"]:
-                # A scan may give a field twice.
-                if name not in seen:
-                    seen.add(name)
-                    yield _described(table, line_of, name, content)
-            if (position := page.get("position")) is None:
-                break
+def _lines(copy: Copy) -> Iterator[Line]:
+    for letter, line_of in _PARTS.items():
+        for name, value in copy.items(letter):
+            if (letter, name) == (SIDE, ORIGIN):
+                continue
+            try:
+                line = line_of(copy, name, value)
+            except (CorruptData, AttributeError, LookupError, TypeError, ValueError) as error:
+                shown, model = name.decode(errors="replace"), copy.table.schema.name
+                raise CorruptData(f"{shown!r} in {model} cannot be read") from error
+            yield line
 
 
-def _described(table: Table, line_of: Callable[..., Line], name: bytes, content: list[Any]) -> Line:
-    try:
-        return line_of(name, *content)
-    except (CorruptData, LookupError, TypeError, ValueError) as error:
-        shown = name.decode(errors="replace")
-        raise CorruptData(f"{shown!r} in {table.schema.name} cannot be read") from error
+def _pieces(copy: Copy, space: bytes, pointer: object) -> list[bytes] | None:
+    """A row's vectors, if it has them all: see lua/lib/vectors.lua."""
+    if not (isinstance(pointer, bytes) and pointer.startswith(space)):
+        return None
+    pieces, size = [], 0
+    for at in range(len(space), len(pointer), _ADDRESS_BYTES):
+        piece = copy.get(PIECE + space + pointer[at : at + _ADDRESS_BYTES])
+        if piece is None or (size := size + len(piece)) > _MOST_VECTOR_BYTES:
+            return None
+        pieces.append(piece)
+    return pieces
 
 
-def _row(row: bytes, vectors: Any) -> Line:
-    spelled = {
-        field: {"digest": found["digest"].decode(), "pieces": list(map(to_base64, found["pieces"]))}
-        for field, found in sorted(dict(vectors or ()).items())
-    }
-    return {"cells": spell_row(row), **({"vectors": spelled} if spelled else {})}
+def _row(copy: Copy, row: bytes) -> Line:
+    cells, vectors = dict(_core.unpack(row)), {}
+    for field, space in sorted(dict(copy.head.get("spaces", ())).items()):
+        if (pieces := _pieces(copy, space["id"], cells.get(f"{field}#vectors"))) is not None:
+            embedded = b"\0".join(cells.get(name.decode(), b"") for name in space["sources"])
+            digest = hashlib.sha1(embedded, usedforsecurity=False).hexdigest()
+            vectors[field] = {"digest": digest, "pieces": list(map(to_base64, pieces))}
+    return {"cells": spell_row(cells), **({"vectors": vectors} if vectors else {})}
 
 
-def _record(key: bytes, row: bytes, vectors: Any) -> Line:
-    return {"record": key.decode(), **_row(row, vectors)}
+def _record(copy: Copy, key: bytes, row: bytes) -> Line:
+    return {"record": key.decode(), **_row(copy, row)}
 
 
-def _tombstone(key: str, packed: bytes, vectors: Any) -> Line:
+def _tombstone(copy: Copy, key: str, packed: bytes) -> Line:
     stone = _core.unpack(packed)
     edges = [[*map(bytes.decode, edge[:3]), *edge[3:]] for edge in stone["edges"]]
     facts = {name: stone.get(name) for name in ("at", "score", "serial")}
     facts |= {"reason": stone["reason"].decode(), "links": sorted(edges)}
-    return {"tombstone": key, **facts, **_row(stone["row"], vectors)}
+    return {"tombstone": key, **facts, **_row(copy, stone["row"])}
 
 
-def _side(name: bytes, value: bytes, context: Any) -> Line:
+def _side(copy: Copy, name: bytes, value: bytes) -> Line:
     if name[:1] == b"t":
-        return _tombstone(name[1:].decode(), value, context)
+        return _tombstone(copy, name[1:].decode(), value)
     if name[:1] == b"e":
         field, _, node = name[1:].decode().partition("\0")
         return {"edges": node, "field": field, "to": dict(sorted(_core.unpack(value).items()))}
-    shape = {"shape": _core.unpack(context)} if context else {}
-    return _checked({"state": spell(name), "value": spell(value), **shape})
+    line = {"state": spell(name), "value": spell(value)}
+    sketch, _, chunk = name.rpartition(b"#")
+    if sketch[:1] == b"k" and chunk.isdigit() and (shape := copy.get(SIDE + sketch)):
+        line["shape"] = _core.unpack(shape)
+    return _checked(line)
 
 
-def _member(member: bytes) -> Line:
+def _member(_: Copy, member: bytes, __: bytes) -> Line:
     return _checked({"member": spell(member)})
 
 
-def _event(id: bytes, fields: list[bytes]) -> Line:
-    return _checked({"event": id.decode(), "fields": list(map(spell, fields))})
+def _event(_: Copy, id: bytes, fields: bytes) -> Line:
+    return _checked({"event": id.decode(), "fields": list(map(spell, _core.unpack(fields)))})
 
 
 # Records come first, since other state is imported only if its record is there.
-_PARTS: dict[str, Callable[..., Line]] = {
-    "rows": _record,
-    "side": _side,
-    "index": _member,
-    "events": _event,
+_PARTS: dict[bytes, Callable[[Copy, bytes, bytes], Line]] = {
+    ROW: _record,
+    SIDE: _side,
+    MEMBER: _member,
+    EVENT: _event,
 }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 from ebbtide import _checks, _files
 from ebbtide._json import unique_keys
@@ -105,9 +105,14 @@ def parse(text: str | None) -> Line:
     return unique_keys([(key.strip().lower(), item) for key, item in value.items()])
 
 
+def is_regular(file: File) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether it is a path that can be read twice, as that of a pipe cannot."""
+    return isinstance(file, str | os.PathLike) and os.path.isfile(file)
+
+
 def holds_data(file: File) -> bool:
     """Whether a path has more lines than the two of an empty export."""
-    if not (isinstance(file, str | os.PathLike) and Path(file).is_file()):
+    if not is_regular(file):
         return False
     with Path(_checks.path(file, "the file's name")).open("rb") as opened:
         return any(islice(opened, 2, None))

@@ -1,36 +1,31 @@
 """Runs an import: reads the lines, sends them in bounded batches, and counts what came of each."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import contextmanager
 
-from ebbtide.exceptions import (
-    InvalidType,
-    InvalidValue,
-    ModelException,
-    UnreadableFile,
-    UnsupportedFormat,
-)
+from ebbtide.exceptions import InvalidType, InvalidValue, ModelException, UnreadableFile
+from ebbtide.privacy._firewall import Refusal
 from ebbtide.store._table import run_together
 from ebbtide.transfer import _files
 from ebbtide.transfer._exporting import Progress
 from ebbtide.transfer._files import File, Line
 from ebbtide.transfer._native import NativeReader
 from ebbtide.transfer._report import BadLine, ImportReport
-from ebbtide.transfer._spelling import FORMAT
+from ebbtide.transfer._survey import Numbered, is_header, surveyed
 from ebbtide.transfer._target import Dropped, Target, Work
 
-BATCH_LINES, _BATCH_CHARACTERS = 200, 2 << 20
+BATCH_LINES, _BATCH_CHARACTERS = 200, 1 << 20
+# How many characters each one of a dense line counts as.
+_DENSITY = 16
 _MOST_PROBLEMS, _MOST_CAUSE = 100, 300
-_POPOTO_FORMAT = 1
 # A huge number is a plain ValueError to the JSON parser.
 _BAD_INPUT = (ValueError, InvalidType, ModelException)
 
 
 def load(file: File, target: Target, progress: Progress | None = None) -> ImportReport:
     """A file that is no export raises. A bad line is reported, and the others are stored."""
-    loader = _Loader(target, progress)
-    # An error's traceback would keep the file open, or a caller's file wrapped.
-    with closing(_files.read_lines(file)) as lines:
+    with surveyed(file) as (lines, extended):
+        loader = _Loader(target, progress, extended)
         _read_header(loader, lines, _files.name_of(file))
         for number, text in lines:
             loader.take(number, text)
@@ -38,68 +33,71 @@ def load(file: File, target: Target, progress: Progress | None = None) -> Import
     return loader.report
 
 
-def _read_header(loader: "_Loader", lines: Iterator[tuple[int, str | None]], name: str) -> None:
+def _read_header(loader: "_Loader", lines: Iterator[Numbered], name: str) -> None:
     if (first := next(lines, None)) is None:
         raise UnreadableFile(f"{name}: the file is empty")
     try:
-        if not loader.begin(first[0], _files.parse(first[1])):
+        if not is_header(line := _files.parse(first[1])):
             raise InvalidValue(
                 "not the header of an ebbtide or Popoto export; `ingest` takes messages and notes"
             )
+        loader.begin(first[0], line)
     except _BAD_INPUT as error:
         raise UnreadableFile(f"{name}: line {first[0]}: {error}") from None
 
 
-def _check_version(header: Line, key: str, known: int) -> None:
-    if (version := header[key]) != known:
-        raise UnsupportedFormat(
-            f"the file has {key} {version!r:.20}, and this version of ebbtide reads only {known}"
-        )
-
-
 class _Loader:
-    def __init__(self, target: Target, progress: Progress | None) -> None:
+    def __init__(self, target: Target, progress: Progress | None, extended: set[int]) -> None:
         self.report = ImportReport()
-        self._target, self._progress = target, progress
+        self._target, self._progress, self._extended = target, progress, extended
         self._header: Line = {}
         self._native: NativeReader | None = None
-        self._batches: dict[object, list[Work]] = {}
+        self._batches: dict[object, list[tuple[int, Work]]] = {}
         self._queued = self._characters = 0
         self._last_number = self._counted_before = 0
 
-    def begin(self, number: int, line: Line) -> bool:
-        """Takes a header, if the line is one. Exports may be joined end to end."""
-        if "ebbtide_export" not in line and "popoto_export" not in line:
-            return False
-        self.finish()
+    def begin(self, number: int, line: Line) -> None:
+        """Takes a header. Exports may be joined end to end."""
         self._header, self._native = {}, None
-        if "popoto_export" in line:
-            _check_version(line, "popoto_export", _POPOTO_FORMAT)
-            self._target.accept(line)
-        else:
-            _check_version(line, "ebbtide_export", FORMAT)
+        is_ours = "popoto_export" not in line
+        self._target.accept(line, is_restore=is_ours and number not in self._extended)
+        if is_ours:
             self._native = NativeReader(line, self._target, self.report)
         self._header, self._last_number, self._counted_before = line, number, self._counted()
-        return True
 
     def take(self, number: int, text: str | None) -> None:
+        line = work = None
+        with self._judging(number):
+            line = _files.parse(text)
+        # Batches are sent outside of that, since their failure is no fault of this line.
+        if line is not None and is_header(line):
+            self.finish()
+            with self._judging(number):
+                self.begin(number, line)
+        elif line is not None:
+            if self._native and "model" in line:
+                self._send()
+            with self._judging(number):
+                work = self._convert(line)
+        self._last_number = number
+        if work:
+            self._queue(number, work, len(text or ""))
+
+    @contextmanager
+    def _judging(self, number: int) -> Iterator[None]:
         try:
-            if not self.begin(number, line := _files.parse(text)):
-                self._queue(self._convert(line), len(text or ""))
+            yield
+        except Refusal as refusal:
+            self._drop(refusal.reason, f"line {number} was dropped by the firewall")
         except Dropped as dropped:
             self._drop(dropped.reason, dropped.note)
         except _BAD_INPUT as error:
             self._fail(number, str(error))
         except RecursionError:
             self._fail(number, "the line is nested too deeply")
-        self._last_number = number
-        if self._queued >= BATCH_LINES or self._characters >= _BATCH_CHARACTERS:
-            self._send()
 
     def _convert(self, line: Line) -> Work | None:
         if self._native:
-            if "model" in line:
-                self._send()
             return self._native.read(line)
         if not self._header:
             raise InvalidValue("the header above this line was refused")
@@ -122,27 +120,39 @@ class _Loader:
         kept = report.stored + report.state + report.duplicates
         return kept + report.failed + sum(report.dropped.values())
 
-    def _queue(self, work: Work | None, characters: int) -> None:
-        if work is None:
-            return
+    def _queue(self, number: int, work: Work, characters: int) -> None:
+        characters *= _DENSITY if work.is_dense else 1
+        if self._characters + characters > _BATCH_CHARACTERS:
+            self._send()
         first = work.steps[0]
         # Events cannot be taken back, so they go apart. Records come first in a file and here.
         batch = first.table.keys.keys, first.args.get("kind") == "event"
-        self._batches.setdefault(batch, []).append(work)
+        self._batches.setdefault(batch, []).append((number, work))
         self._queued, self._characters = self._queued + 1, self._characters + characters
+        if self._queued >= BATCH_LINES:
+            self._send()
 
     def _send(self) -> None:
         batches, self._batches = self._batches, {}
         for batch in batches.values():
-            results, at = run_together([step for work in batch for step in work.steps]), 0
-            for work in batch:
-                self._count(work, results[at].decode())
-                at += len(work.steps)
+            while batch:
+                batch = self._run(batch)
         if self._progress:
             self._progress(self._queued)
         self._queued = self._characters = 0
 
-    def _count(self, work: Work, outcome: str) -> None:
+    def _run(self, batch: list[tuple[int, Work]]) -> list[tuple[int, Work]]:
+        """Returns the lines that the server has left for another script."""
+        results, at, later = run_together([s for _, work in batch for s in work.steps]), 0, []
+        for number, work in batch:
+            if results[at] == b"later":
+                later.append((number, work))
+            else:
+                self._count(number, work, results[at].decode())
+            at += len(work.steps)
+        return later
+
+    def _count(self, number: int, work: Work, outcome: str) -> None:
         if outcome == "known":
             self.report.duplicates += 1
         elif outcome != "added":
@@ -150,14 +160,20 @@ class _Loader:
         elif work.steps[0].operation == "write.import_record":
             self.report.stored += 1
             self.report.redacted += work.redacted
+            if work.redacted:
+                self._note(f"line {number} was changed by the firewall")
         else:
             self.report.state += 1
 
     def _drop(self, reason: str, note: str | None) -> None:
         report = self.report
         report.dropped[reason] = report.dropped.get(reason, 0) + 1
-        if note and note not in report.notes and len(report.notes) < _MOST_PROBLEMS:
-            report.notes.append(note)
+        if note:
+            self._note(note)
+
+    def _note(self, note: str) -> None:
+        if note not in self.report.notes and len(self.report.notes) < _MOST_PROBLEMS:
+            self.report.notes.append(note)
 
     def _fail(self, number: int, cause: str) -> None:
         self.report.failed += 1

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ebbtide import _checks, _core
-from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES, Defaults
+from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES
 from ebbtide.exceptions import InvalidValue
 from ebbtide.models import _cells
 from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model, checked_model
-from ebbtide.privacy._scanner import scan_value
+from ebbtide.privacy._firewall import Firewall, Refusal
 from ebbtide.privacy.never_record import NeverRecordMixin
 from ebbtide.store._default import default_store
 from ebbtide.store._parts import in_parts
@@ -21,7 +21,7 @@ from ebbtide.transfer._files import File, Line
 from ebbtide.transfer._report import ExportReport, ImportReport
 from ebbtide.transfer._rows import Row
 from ebbtide.transfer._spelling import is_state, typed
-from ebbtide.transfer._target import Dropped, Work
+from ebbtide.transfer._target import Work
 
 # The server's own cells may take a full record a little past the limit.
 _MOST_ROW_BYTES = MAX_RECORD_BYTES + (64 << 10)
@@ -33,7 +33,9 @@ def export_model(
     """Writes every partition of a model as JSON Lines. `file` is a path or an open file."""
     meta = checked_model(model_class)._meta
     tables = default_store()._tables(meta.schema)
-    return _exporting.export(file, {"model": meta.name}, tables, progress)
+    return _exporting.export(
+        file, {"model": meta.name}, ([table].copy for table in tables), progress
+    )
 
 
 @in_parts()
@@ -53,14 +55,16 @@ def load_model(
 class ModelTarget:
     def __init__(self, model: type[Model]) -> None:
         self._model, self._meta = model, model._meta
-        self.keeps_secrets_out = (
-            issubclass(model, NeverRecordMixin) and Defaults.NEVER_RECORD_ENABLED
-        )
+        self._screens = False
         self.notes: dict[str, None] = {}
         # Keys that may still wait in a batch, where the server cannot tell of them.
         self._planned: deque[str] = deque(maxlen=_loading.BATCH_LINES)
 
-    def accept(self, header: Line) -> None:
+    def accept(self, header: Line, *, is_restore: bool) -> None:
+        self._require_own(header)
+        self._screens = issubclass(self._model, NeverRecordMixin) and not is_restore
+
+    def _require_own(self, header: Line) -> None:
         if "bank" in header:
             raise InvalidValue("this is the export of a bank, not of a model")
         if header.get("model") != self._meta.name:
@@ -68,12 +72,12 @@ class ModelTarget:
             raise InvalidValue(f"this is the export of the model {found}, not {self._meta.name!r}")
 
     def table(self, line: Line) -> Table:
-        self.accept(line)
+        self._require_own(line)
         parts = typed(line.get("partition"), list, "partition")
         partition = [
             p if p is None else _checks.text(p, "partition", MAX_NAME_BYTES) for p in parts
         ]
-        self._screen(partition, is_key=True)
+        self.screen(partition)
         return self._meta.table(tuple(partition))
 
     def admit(self, table: Table, key: str, row: Row) -> int:
@@ -85,15 +89,15 @@ class ModelTarget:
         is_whole = defaults.keys() <= values.keys()
         if partition != table.partition or (is_whole and located != key):
             raise InvalidValue(f"the values of {key} give another key or partition: {located}")
-        for name, cell in row.items() if self.keeps_secrets_out else ():
+        for name, cell in row.items() if self._screens else ():
             if not is_state(name) or name == "#predicted":
-                self._screen(_cells.decode(cell), is_key=name in self._meta.key_names)
+                self.screen(_cells.decode(cell), is_key=name in self._meta.key_names)
         return 0
 
-    def _screen(self, value: object, *, is_key: bool) -> None:
+    def screen(self, value: object, *, is_key: bool = True) -> None:
         text = value.decode(errors="replace") if isinstance(value, bytes) else value
-        if self.keeps_secrets_out and (verdict := scan_value(text, is_key=is_key)):
-            raise Dropped(str(verdict.reason))
+        if self._screens and (verdict := Firewall().verdict(text, is_key=is_key)):
+            raise Refusal(str(verdict.reason))
 
     def _is_near(self, table: Table, key: str) -> bool:
         return not self._meta.partition_by or self._meta.partition_of(key) in (

@@ -8,8 +8,8 @@ from typing import Any
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidValue
-from ebbtide.privacy._scanner import scan_key, scan_value
 from ebbtide.store import _names, _stream_registry
+from ebbtide.store._store import BANK_MODEL
 from ebbtide.store._table import Step, Table, open_table
 from ebbtide.transfer import _rows
 from ebbtide.transfer import _state as state
@@ -83,7 +83,6 @@ class NativeReader:
     """Reads what follows one header."""
 
     def __init__(self, header: Line, target: Target, report: ImportReport) -> None:
-        target.accept(header)
         self._header, self._target, self._report = header, target, report
         self._tables: dict[int, _Begun | Dropped] = {}
         self.expected: int | None = None
@@ -129,10 +128,10 @@ class NativeReader:
         args = {name: count(line.get(name), name) for name in ("serial", "events")}
         if "unsettled" in line:
             args["unsettled"] = count(line["unsettled"], "unsettled")
+        content = {"epoch": epoch, "spaces": spaces, "more": more}
+        origin = self._origin(line, table)
         open_table(table, epoch)
-        begun = table.call(
-            "write.import_table", {**args, "epoch": epoch, "spaces": spaces, "more": more}
-        )
+        begun = table.call("write.import_table", {**args, **content, "origin": origin})
         fitting = {field.decode() for field in begun["spaces"]}
         for space in spaces:
             if space["field"] not in fitting and space["dimensions"]:
@@ -143,17 +142,21 @@ class NativeReader:
         sizes = {s["field"]: s["dimensions"] or 0 for s in spaces if s["field"] in fitting}
         return _Begun(table, begun["is_own"], begun["offset"], sizes, {})
 
+    def _origin(self, line: Line, table: Table) -> str | None:
+        """Ids of messages are hashed with a bank's first name, so it keeps that under any other."""
+        if "bank" not in self._header or table.schema.name != BANK_MODEL:
+            return None
+        origin = _checks.name(line.get("origin", self._header["bank"]), "the bank's first name")
+        return None if (origin,) == table.partition else origin
+
     def _node(self, begun: _Begun, key: object, what: str) -> str:
         self._target.check_node(begun.table, checked := checked_key(key, what))
         self._screen(checked)
         return checked
 
     def _screen(self, *values: str | bytes) -> None:
-        """State cannot be redacted, so a line that holds a secret is left out."""
-        for value in values if self._target.keeps_secrets_out else ():
-            text = value if isinstance(value, str) else value.decode(errors="replace")
-            if verdict := scan_key(text):
-                raise Dropped(str(verdict.reason))
+        for value in values:
+            self._target.screen(value if isinstance(value, str) else value.decode(errors="replace"))
 
     def _record(self, begun: _Begun, line: Line, stone: Line | None = None) -> Work:
         key = self._node(begun, line["tombstone" if stone else "record"], "the key")
@@ -176,7 +179,7 @@ class NativeReader:
             for field, value in found
             if field in begun.dimensions
         }
-        args = {"key": key, "cells": row, "vectors": vectors, "stone": stone}
+        args = {"key": key, "cells": row, "vectors": vectors, "stone": stone, "may_wait": True}
         return Work([Step(begun.table, "write.import_record", args)], redacted)
 
     def _tombstone(self, begun: _Begun, line: Line) -> Work:
@@ -244,13 +247,13 @@ class NativeReader:
             name: _rows.decoded(cell, name) for name, cell in cells.items() if "#" not in name
         }
         self._target.check_event(begun.table, values)
-        if self._target.keeps_secrets_out and (verdict := scan_value(values, is_key=True)):
-            raise Dropped(str(verdict.reason))
+        self._target.screen(values)
         self._screen(*(value for value in values.values() if isinstance(value, bytes)))
 
 
 def _state(begun: _Begun, kind: str, name: str | bytes, **args: object) -> Work:
-    return Work([Step(begun.table, "write.import_state", {"kind": kind, "name": name, **args})])
+    args |= {"kind": kind, "name": name, "may_wait": True}
+    return Work([Step(begun.table, "write.import_state", args)], 0, kind in ("edges", "chunk"))
 
 
 def _require_own(begun: _Begun) -> None:

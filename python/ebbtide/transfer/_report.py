@@ -8,7 +8,7 @@ class ExportReport:
     """What an export wrote.
 
     `records` counts history and tombstones too. `state` counts the lines of all else.
-    `consistent` is false if a table's records changed while it was read.
+    `consistent` is always true: an export that would be no snapshot raises.
     """
 
     tables: int = 0

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from ebbtide import _checks, _core
+from ebbtide import _checks
 from ebbtide.constants import MAX_LINE_BYTES
 from ebbtide.exceptions import CorruptData, InvalidValue
 from ebbtide.models import _cells
@@ -95,9 +95,9 @@ def _unspell_cell(name: str, value: Any) -> Cell:
     return b"s" + unspell(value, name) if isinstance(value, str) else _cells.encode(value, name)
 
 
-def spell_row(row: bytes) -> Line:
+def spell_row(cells: Mapping[str, Cell]) -> Line:
     """A pointer to vectors means nothing outside its table."""
-    found = sorted(dict(_core.unpack(row)).items())
+    found = sorted(cells.items())
     return {name: _spell_cell(name, cell) for name, cell in found if not is_pointer(name)}
 
 

@@ -123,7 +123,7 @@ def _not_state(name: bytes, _: bytes) -> None:
 
 
 _FIELDS: dict[bytes, Callable[[bytes, bytes], Row | None]] = {
-    **dict.fromkeys((b"head", b"e", b"t"), _not_state),
+    **dict.fromkeys((b"head", b"origin", b"e", b"t"), _not_state),
     b"drops": _drops,
     b"k": _shape,
     b"l": _key_lease,

@@ -16,20 +16,24 @@ class Dropped(Exception):
 
 
 class Work(NamedTuple):
-    """What one line asks for. The result of the first step is its outcome."""
+    """What one line asks for. The result of the first step is its outcome.
+
+    `is_dense` says that each few characters of the line cost the server a command or a loop's turn.
+    """
 
     steps: list[Step]
     redacted: int = 0
+    is_dense: bool = False
 
 
 class Target(Protocol):
-    """A method refuses a line with `InvalidValue`, and leaves it out with `Dropped`."""
+    """A method refuses a line with `InvalidValue`, and leaves it out with `Dropped` or `Refusal`."""
 
-    # Whether state must be free of secrets.
-    keeps_secrets_out: bool
+    def accept(self, header: Line, *, is_restore: bool) -> None:
+        """Refuses an export of something else. A restore does not go through the firewall."""
 
-    def accept(self, header: Line) -> None:
-        """Refuses an export of something else."""
+    def screen(self, value: object) -> None:
+        """Leaves out a key or state that holds a secret, since neither can be redacted."""
 
     def table(self, line: Line) -> Table:
         """Where the table that a line begins is to go."""

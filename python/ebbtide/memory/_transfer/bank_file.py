@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES, Defaults
+from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import _bookkeeping, _drafts
 from ebbtide.memory._amendments.cells import CUE
@@ -15,7 +16,6 @@ from ebbtide.memory._transfer import shapes
 from ebbtide.models import _cells
 from ebbtide.models.db_key import split_key
 from ebbtide.privacy._firewall import Firewall, Policy, Refusal
-from ebbtide.privacy._scanner import scan_key
 from ebbtide.store._store import BANK_MODEL
 from ebbtide.store._table import Schema, Step, Table
 from ebbtide.transfer import ExportReport, ImportReport, _exporting, _loading, _popoto, _rows
@@ -28,6 +28,8 @@ from ebbtide.transfer._target import Dropped, Work
 _NEEDED = ("text", "at", "importance", "relevance", "validity")
 _STRINGS = ("text", "key", "speaker", "thread", "source_id", UNNAMED_THREAD)
 _TAGS = {**dict.fromkeys(_STRINGS, b"s"), "tags": b"l", "pinned": b"T"}
+# Short-lived fingerprints of secrets, which no file may outlast.
+_ECHOES = "ebbtide.Echo"
 _HOOK_FIELDS = {"memory_id", "agent_id", "content"}
 # Other cells are screened as identifiers, which may be random without being secrets.
 _PROSE = ("text", "content")
@@ -35,9 +37,13 @@ _PROSE = ("text", "content")
 
 def export(bank: Table, file: File, progress: Progress | None) -> ExportReport:
     """The entries, then every other model in the bank's partition."""
-    names = [name for name in bank.store._registry.models_in(bank.partition) if name != BANK_MODEL]
-    others = [Table(bank.store, Schema(name), bank.partition) for name in names]
-    return _exporting.export(file, {"bank": bank.partition[0]}, [bank, *others], progress)
+    return _exporting.export(file, {"bank": bank.partition[0]}, [partial(_tables, bank)], progress)
+
+
+def _tables(bank: Table) -> list[Table]:
+    listed = bank.store._registry.models_in(bank.partition)
+    others = [name for name in listed if name not in (BANK_MODEL, _ECHOES)]
+    return [bank, *(Table(bank.store, Schema(name), bank.partition) for name in others)]
 
 
 def load(
@@ -50,10 +56,9 @@ class _BankTarget:
     def __init__(self, bank: Table, secrets: Policy, agent: str | None) -> None:
         self._bank, self._name, self._secrets = bank, str(bank.partition[0]), secrets
         self._agent = None if agent is None else _checks.name(agent, "agent")
-        self._is_renamed = False
-        self.keeps_secrets_out = Defaults.NEVER_RECORD_ENABLED
+        self._is_renamed = self._is_restore = False
 
-    def accept(self, header: Line) -> None:
+    def accept(self, header: Line, *, is_restore: bool) -> None:
         if "popoto_export" in header:
             fields = header.get("fields")
             is_bank = isinstance(fields, dict) and fields.keys() >= _HOOK_FIELDS
@@ -64,13 +69,19 @@ class _BankTarget:
             raise InvalidValue(
                 f"this is the export of the model {model}: import it into that model"
             )
-        self._is_renamed = header.get("bank") != self._name
+        self._is_renamed, self._is_restore = header.get("bank") != self._name, is_restore
+
+    def screen(self, value: object) -> None:
+        if not self._is_restore:
+            _require_clean(value, Firewall(self._secrets))
 
     def table(self, line: Line) -> Table:
         model = _checks.name(line["model"], "model")
         # A colon or a space would let one model's keys pass for another's.
         if not re.fullmatch(r"[^\s:{}]+", model):
             raise InvalidValue(f"{model!r} is not the name of a model")
+        if model == _ECHOES:
+            raise Dropped("expired")
         if self._is_renamed and not _rows.is_internal(model):
             raise Dropped(
                 "other_bank", f"{model} was left out, since its keys hold the old bank's name"
@@ -95,17 +106,17 @@ class _BankTarget:
             raise InvalidValue("the event belongs to another agent")
 
     def admit(self, table: Table, key: str, row: Row) -> int:
-        firewall = Firewall(self._secrets)
-        try:
-            if table is self._bank:
-                _admit_entry(key, row, firewall)
-            else:
-                _screen(row, firewall, {name for name in row if not is_state(name)})
-            if table.schema.name == _bookkeeping.SCHEMA.name:
-                shapes.check_coding(key, row)
-        except Refusal as refusal:
-            raise Dropped(refusal.reason) from None
-        return firewall.redacted
+        firewall, changes = Firewall(self._secrets), 0
+        if table is self._bank:
+            _check_entry(key, row)
+            if not (self._is_restore and _is_as_stored(row)):
+                changes = _screen_entry(key, row, firewall)
+        elif not self._is_restore:
+            _screen(row, firewall, {name for name in row if not is_state(name)})
+            changes = firewall.redacted
+        if table.schema.name == _bookkeeping.SCHEMA.name:
+            shapes.check_coding(key, row)
+        return changes
 
     def from_popoto(self, header: Line, line: Line) -> Work:
         values, state = _popoto.part(line, "values"), _popoto.part(line, "state")
@@ -125,7 +136,9 @@ class _BankTarget:
         redacted = self.admit(self._bank, id, row)
         # A default memory's key is its model, its agent and its id.
         found = _popoto.weights(state.get("associations", {})).items()
-        ends = [(split_key(node)[1:], weight) for node, weight in found if not scan_key(node)]
+        verdict = partial(Firewall(self._secrets).verdict, is_key=True)
+        ends = [(split_key(node)[1:], weight) for node, weight in found if not verdict(node)]
+        redacted += len(found) - len(ends)
         links = {str(end[1]): weight for end, weight in ends if end[:-1] == [agent]}
         record = Step(self._bank, "write.import_record", {"key": id, "cells": row})
         if self._bank.call("read.known", {"keys": [id]})[0]:
@@ -140,8 +153,18 @@ class _BankTarget:
             raise Dropped("other_agent", note)
 
 
-def _admit_entry(id: str, row: Row, firewall: Firewall) -> None:
-    _screen_name(_rows.checked_key(_checks.name(id, "an id"), "an id"), firewall)
+class _Open(Firewall):
+    """Lets a text and a key through as they are."""
+
+    def text(self, text: str) -> str:
+        return text
+
+    def key(self, key: str) -> str:
+        return key
+
+
+def _check_entry(id: str, row: Row) -> None:
+    _rows.checked_key(_checks.name(id, "an id"), "an id")
     if missing := [name for name in _NEEDED if row.get(name, _cells.NULL) == _cells.NULL]:
         raise InvalidValue(f"the entry lacks {', '.join(missing)}")
     _rows.moment(row["at"], "at")
@@ -153,31 +176,47 @@ def _admit_entry(id: str, row: Row, firewall: Firewall) -> None:
     rest = {name: cell for name, cell in row.items() if name != "text" and not is_state(name)}
     _rows.check(rest, 3 * MAX_RECORD_BYTES)
     _rows.check_fields(META, rest)
-    _screen(row, firewall, rest.keys() - {"key"})
+    _checks.within(len(_rows.raw(row["text"], "text")) - 1, MAX_TEXT_BYTES, "the text")
+
+
+def _identifying_cells(row: Row, firewall: Firewall) -> Row:
+    text, key = _rows.decoded(row["text"], "text"), _cells.decode(row.get("key", _cells.NULL))
+    made = _drafts.identifying_cells(text, key, firewall)
+    return {name: cell for name, cell in made.items() if name in row}
+
+
+def _is_as_stored(row: Row) -> bool:
+    """A text or a key that does not match its hash was edited in the file, and so is new."""
+    return _identifying_cells(row, _Open()).items() <= row.items()
+
+
+def _screen_entry(id: str, row: Row, firewall: Firewall) -> int:
+    """Returns how many parts it took out."""
+    _require_clean(id, firewall)
+    _screen(row, firewall, {name for name in row if not is_state(name)} - {"text", "key"})
     # The hashes follow the text and the key, which may have been redacted or edited.
-    made = _drafts.identifying_cells(
-        _rows.decoded(row["text"], "text"), _cells.decode(row.get("key", _cells.NULL)), firewall
-    )
-    if made.get("text", row["text"]) != row["text"]:
+    made = _identifying_cells(row, firewall)
+    if is_cut := made.get("text", row["text"]) != row["text"]:
         # It quotes the text as it was.
         row.pop(CUE, None)
-    row |= {name: cell for name, cell in made.items() if name in row}
+    row |= made
+    return firewall.redacted or int(is_cut)
 
 
-def _screen_name(name: str, firewall: Firewall) -> None:
+def _require_clean(value: object, firewall: Firewall) -> None:
     """Redacting it could make two names one, or break bytes of an unknown form."""
-    if firewall.label(name) != name:
-        raise Dropped(str(scan_key(name).reason))
+    if verdict := firewall.verdict(value, is_key=True):
+        raise Refusal(str(verdict.reason))
 
 
 def _screen(row: Row, firewall: Firewall, names: set[str]) -> None:
     for name in names:
-        _screen_name(name, firewall)
+        _require_clean(name, firewall)
         if isinstance(cell := row[name], bytes):
             try:
                 before, value = firewall.redacted, _rows.decoded(cell, name)
             except InvalidValue:
-                _screen_name(cell.decode(errors="replace"), firewall)
+                _require_clean(cell.decode(errors="replace"), firewall)
                 continue
             is_prose = name.startswith(METADATA) or name in _PROSE
             value = firewall.metadata(value, name.removeprefix(METADATA) if is_prose else "id")

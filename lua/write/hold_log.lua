@@ -1,0 +1,9 @@
+-- For a while, the change log is not trimmed and names changes of state too. An export asks for
+-- this once it has missed a change.
+-- args.seconds: for how long, by the server's own clock
+-- traits: bookkeeping, unlogged, unswept
+local put = require("lib.put")
+
+return function(tbl, args)
+  if not tbl.absent then put.head(tbl).held = redis.call("TIME")[1] + args.seconds end
+end
