@@ -13,7 +13,9 @@ from tests.privacy.cases import ERRORS, FILES, load
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, default=FILES, metavar="FILE")
-    parser.add_argument("--show", action="store_true", help="print each error as it would be stored")
+    parser.add_argument(
+        "--show", action="store_true", help="print each error as it would be stored"
+    )
     parser.add_argument("--seed", type=int, default=0, help="for the random parts of the cases")
     args = parser.parse_args()
     cases = [case for path in args.files for case in load(path, args.seed)]

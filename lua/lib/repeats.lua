@@ -3,7 +3,11 @@ local call = require("lib.call")
 local order = require("lib.order")
 local put = require("lib.put")
 local rows = require("lib.rows")
+local sayings = require("lib.sayings")
 local timeline = require("lib.timeline")
+
+-- A fact with no date that comes again sooner is a retry, and was not said anew.
+local RETRY_SECONDS = 3600
 
 local function merged_tags(ours, theirs)
   if not (ours and theirs) then return ours or theirs end
@@ -14,6 +18,17 @@ local function merged_tags(ours, theirs)
   end
   table.sort(tags, order.before)
   return "l" .. cmsgpack.pack(tags)
+end
+
+-- The entry is found at that time too, and ranks as said then. It also takes it as its `at`, unless
+-- that holds its place among a key's values or among amendments.
+local function say_again(tbl, kept, at)
+  local is_free = not (kept.key or kept["#amends"] or kept["#amenders"])
+  local leads, start = is_free and at > kept.at, math.min(at, call.now)
+  sayings.add(kept, at, leads)
+  kept.relevance = math.max(kept.relevance, start)
+  if is_free then kept.validity = math.min(kept.validity, start) end
+  if leads and kept["#cue"] then require("lib.amendments").notice(tbl, kept) end
 end
 
 local function merge(tbl, key, kept, repeated, dated)
@@ -30,10 +45,26 @@ local function merge(tbl, key, kept, repeated, dated)
     kept["#repeated"], kept["#restated"] = repeated.at, put.next_serial(tbl)
     require("lib.amendments").notice(tbl, kept)
   end
+  if dated or repeated.at >= sayings.latest(kept) + RETRY_SECONDS then
+    say_again(tbl, kept, repeated.at)
+  end
   for name, cell in pairs(repeated) do
     if name:find("^metadata%.") then kept[name] = kept[name] or cell end
   end
   rows.put(tbl, key, kept)
+end
+
+-- The entry with the fact's key, date and text. Only those that came before the first with a
+-- `timeline.dated_id` have to be read one by one.
+local function find_twin(tbl, cells)
+  local key = timeline.dated_id(cells)
+  local twin = rows.get(tbl, key)
+  if twin and timeline.dated_id(twin) == key then return key, twin end
+  key, twin = timeline.first_at(tbl, cells["#slot"], cells.at)
+  while twin and twin.at == cells.at and timeline.dated_id(twin) ~= key do
+    if twin["#digest"] == cells["#digest"] then return key, twin end
+    key, twin = timeline.after(tbl, key, twin)
+  end
 end
 
 -- The entry that a dated fact with a key repeats: one that has its text and its date or was
@@ -44,14 +75,14 @@ local function find_dated_original(tbl, cells)
   if valid and valid["#digest"] == digest and (valid["validity#until"] or math.huge) > at then
     return key, valid
   end
-  local twin = valid
-  while twin and twin.at == at do
-    if twin["#digest"] == digest and twin["validity#next"] then return key, twin end
-    key, twin = timeline.before(tbl, key, twin)
+  if valid and valid.at == at then
+    local twin_key, twin = find_twin(tbl, cells)
+    if twin and twin["validity#next"] then return twin_key, twin end
   end
   local next_key, later = timeline.first_after(tbl, slot, at)
   if later and later["#digest"] == digest and (valid and valid["#repeated"] or at) <= at then
-    later["#repeated"], later.at = later["#repeated"] or later.at, at
+    later["#repeated"] = later["#repeated"] or later.at
+    sayings.add(later, at, true)
     later.validity = math.min(at, call.now)
     rows.put(tbl, next_key, later)
     timeline.file(tbl, next_key, later)

@@ -42,6 +42,7 @@ function rows.put(tbl, key, cells)
   local old = put.field(tbl, tbl.rows, key, packed)
   if old == (packed or false) then return end
   local before = old and cmsgpack.unpack(old) or nil
+  if not cells then tbl.has_deleted = true end
   for id = 1, #head.ranks do rank_upkeep.move(tbl, id, key, before, cells) end
   if (cells and is_marked(cells)) or (before and is_marked(before)) then
     require("lib.marks").follow(tbl, key, before, cells)

@@ -3,8 +3,9 @@
 -- KEYS: for each table (one model's records): rows, side, index, log, events. Then any
 -- segments of vectors.
 -- ARGV: the time, or '' for the server's; '1' for the first table's trail, else ''; then one
--- msgpack [table number, name, args, stream] each.
--- Reply: msgpack [now, results, trail], or [now, false, refusal, table number, detail].
+-- msgpack [table number, name, args, stream, whether the table is scratch] each.
+-- Reply: msgpack [now, false, refusal, table number, detail], or [now, results, trail, whether
+-- text was deleted], then each table's settings (false if it is absent) and embedder.
 --
 -- A trail is what a small write changed, so that the writer's own mirror need not ask for it:
 -- [the cursor before, the cursor after, changes as read/sync.lua sends them].
@@ -13,6 +14,7 @@ local commit = require("lib.commit")
 
 local FORMAT = 1
 local KEYS_PER_TABLE = 5
+local NOTHING = {}
 
 local function load_table(number, is_headless)
   local keys, at = KEYS, (number - 1) * KEYS_PER_TABLE
@@ -23,13 +25,14 @@ local function load_table(number, is_headless)
   return {
     rows = keys[at + 1], side = keys[at + 2], index = keys[at + 3], log = keys[at + 4],
     events = keys[at + 5], head = head, absent = not packed,
+    is_whole = packed and redis.call("EXISTS", keys[at + 1], keys[at + 3]) == 2,
     is_due = head.due and head.due <= call.now,
     trail = number == 1 and ARGV[2] ~= "" and head.cursor and not head.spaces and {},
   }
 end
 
--- Takes the operations by name, and the sets of those with two traits (see store/_scripts.py).
-return function(operations, unswept, headless)
+-- Takes the operations by name, and the sets of those with each trait (see store/_scripts.py).
+return function(operations, unswept, headless, mending)
   local clock, argv = redis.call("TIME"), ARGV
   call.now = argv[1] ~= "" and tonumber(argv[1]) or clock[1] + clock[2] / 1e6
 
@@ -37,10 +40,14 @@ return function(operations, unswept, headless)
   local finished, failure = pcall(function()
     for i = 3, #argv do
       -- Past the list's first byte its items can be read with no table to hold them.
-      local _, at, name, args, stream = cmsgpack.unpack_limit(argv[i], 4, 1)
+      local _, at, name, args, stream, is_scratch = cmsgpack.unpack_limit(argv[i], 5, 1)
       number = at
       local tbl = tables[at] or load_table(at, headless and headless[name])
-      tables[at], tbl.stream = tbl, stream
+      tables[at], tbl.stream, tbl.is_scratch = tbl, stream, is_scratch
+      if not (tbl.is_whole or (mending and mending[name]) or (headless and headless[name])) then
+        require("lib.damage")(tbl)
+        tbl.is_whole = true
+      end
       -- The client sweeps and asks again, so no operation meets an expired record.
       if tbl.is_due and not (unswept and unswept[name]) then call.refuse("expired_rows") end
       results[i - 2] = operations[name](tbl, args) or false
@@ -57,11 +64,17 @@ return function(operations, unswept, headless)
   if finished then
     local first = tables[1]
     local before = first.head.cursor
+    local reply = { call.now, results, false, false, false, false }
     for at = 1, #tables do
-      if tables[at].changes then commit(tables[at], clock) end
+      local tbl = tables[at]
+      if tbl.changes then commit(tbl, clock) end
+      if tbl.has_deleted and not tbl.is_scratch then reply[4] = true end
+      local _, space = next(tbl.head.spaces or NOTHING)
+      reply[2 * at + 3] = not tbl.absent and (tbl.head.settings or NOTHING)
+      reply[2 * at + 4] = space ~= nil and space.pieces > 0 and space.embedder
     end
-    local trail = first.trail and { before, first.head.cursor, cmsgpack.pack(first.trail) }
-    return cmsgpack.pack({ call.now, results, trail or false })
+    if first.trail then reply[3] = { before, first.head.cursor, cmsgpack.pack(first.trail) } end
+    return cmsgpack.pack(reply)
   end
   -- Redis does not roll a script back.
   while call.undo do

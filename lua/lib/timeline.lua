@@ -40,6 +40,21 @@ function timeline.first_after(tbl, slot, at)
   return entry_of(tbl, prefix, order.ascending(tbl, prefix, "1", after)[1])
 end
 
+function timeline.first_at(tbl, slot, at)
+  local prefix = "k" .. slot
+  return entry_of(tbl, prefix, order.first(tbl, prefix .. order.number(at)))
+end
+
+-- The id for an entry with a key and a date, by which a repeat finds it among that date's values.
+function timeline.dated_id(cells)
+  local identity = (cells["#slot"] or "") .. order.number(cells.at) .. (cells["#digest"] or "")
+  return redis.sha1hex(identity):sub(1, 20)
+end
+
+function timeline.after(tbl, key, cells)
+  return neighbour(tbl, key, cells, order.ascending)
+end
+
 function timeline.before(tbl, key, cells)
   return neighbour(tbl, key, cells, order.descending)
 end
@@ -52,7 +67,7 @@ end
 
 -- A repeat of a current text stores no entry, only the time of the latest. If another value
 -- then turns up between the two sayings, the repeat was a change back, and gets its entry.
-local function split_repeat(tbl, key, cells)
+local function split_repeat(tbl, key, cells, changed_at)
   local at = cells["#repeated"]
   cells["#repeated"] = nil
   -- A repeat that was replaced at the same instant never held, and must not come last.
@@ -62,6 +77,9 @@ local function split_repeat(tbl, key, cells)
   for name, cell in pairs(cells) do again[name] = cell end
   rows.new(tbl, again).at = at
   timeline.begin(again)
+  require("lib.sayings").narrow(again, changed_at, math.huge)
+  require("lib.sayings").narrow(cells, -math.huge, changed_at)
+  cells.relevance = math.min(cells.relevance, require("lib.sayings").latest(cells))
   again[UNTIL] = again[UNTIL] and math.max(again[UNTIL], again.validity)
   rows.put(tbl, redis.sha1hex(key .. again["#serial"]):sub(1, #key), again)
 end
@@ -72,7 +90,7 @@ function timeline.file(tbl, key, cells)
   local earlier_key, earlier = timeline.before(tbl, key, cells)
   if earlier then
     if (earlier["#repeated"] or cells.at) > cells.at then
-      split_repeat(tbl, earlier_key, earlier)
+      split_repeat(tbl, earlier_key, earlier, cells.at)
     end
     supersede(earlier, key, cells)
     rows.put(tbl, earlier_key, earlier)

@@ -20,6 +20,7 @@ function tombstones.purge(tbl, key)
   local stone = tombstones.get(tbl, key)
   if not stone then return nil end
   put.side(tbl, "t" .. key, nil)
+  tbl.has_deleted = true
   put.remove_member(tbl, "t" .. order.number(stone.serial) .. key)
   local cells = cmsgpack.unpack(stone.row)
   vectors.unarchive(tbl, cells)

@@ -8,8 +8,18 @@ local function mark(key)
   return "f" .. redis.sha1hex(key)
 end
 
-function traces.forget(tbl, key)
-  put.side(tbl, mark(key), "")
+-- The mark keeps the entry's place, so that a list that has come as far as it can go on.
+function traces.forget(tbl, key, cells)
+  local has_place = type(cells.at) == "number" and cells["#serial"]
+  put.side(tbl, mark(key), has_place and struct.pack(">dd", cells.at, cells["#serial"]) or "")
+end
+
+-- The time and serial of a forgotten entry, or false.
+function traces.place(tbl, key)
+  local packed = redis.call("HGET", tbl.side, mark(key))
+  if not packed or #packed ~= 16 then return false end
+  local at, serial = struct.unpack(">dd", packed)
+  return { at, serial }
 end
 
 function traces.is_forgotten(tbl, key)

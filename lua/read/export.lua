@@ -140,9 +140,9 @@ local function first_place(head)
 end
 
 return function(tbl, args)
-  local head, has_rows = tbl.head, redis.call("HEXISTS", tbl.rows, "") == 1
-  if tbl.absent and not has_rows then return args.place and "erased" end
-  if tbl.absent or not has_rows then call.refuse("missing_key", has_rows and "side" or "rows") end
+  local head = tbl.head
+  if tbl.absent then return args.place and "erased" end
+  if redis.call("HEXISTS", tbl.rows, "") == 0 then call.refuse("missing_key", tbl.rows) end
   local place = args.place or first_place(head)
   if place.epoch ~= head.epoch then return "erased" end
   local step = { head = head, place = place, changed = {}, items = {} }

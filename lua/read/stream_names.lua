@@ -1,5 +1,5 @@
 -- Returns the public streams that this table has written to.
--- traits: unswept
+-- traits: unswept, mending
 local order = require("lib.order")
 
 return function(tbl)

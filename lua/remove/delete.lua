@@ -14,6 +14,6 @@ return function(tbl, args)
   if cells then remove(tbl, args.key, cells) else edges.detach(tbl, args.key) end
   if not (cells or stone) then return false end
   if stone then require("lib.amendments").remove(tbl, args.key, cmsgpack.unpack(stone.row)) end
-  if args.bar then traces.forget(tbl, args.key) end
+  if args.bar then traces.forget(tbl, args.key, cells or cmsgpack.unpack(stone.row)) end
   return cells and "row" or "tombstone"
 end

@@ -4,7 +4,7 @@
 -- args.value: what the client has kept of it. If it now holds anything else, it stays
 -- args.is_whole: whether it is a sound row but for a value, so that its links can be followed
 -- Returns whether it went.
--- traits: unswept
+-- traits: unswept, mending
 local put = require("lib.put")
 local remove = require("lib.removal")
 

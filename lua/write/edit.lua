@@ -34,6 +34,7 @@ return function(tbl, args)
   local cells = rows.require(tbl, key)
   local moves = (set.at and set.at ~= cells.at)
     or (set.key ~= nil and (set.key or nil) ~= cells.key)
+  if set.text or set.tags ~= nil or args.clear_metadata then tbl.has_deleted = true end
   if moves then leave_chain(tbl, key, cells) end
   for name in pairs(args.clear_metadata and cells or {}) do
     if name:find("^metadata%.") then cells[name] = nil end
@@ -42,6 +43,7 @@ return function(tbl, args)
   if cells["#slot"] and not cells.key then cells["#slot"] = cells["#digest"] end
   if args.ttl ~= nil then cells["#expires"] = args.ttl and call.now + args.ttl or nil end
   if moves and set.at then
+    cells["#said"] = nil
     timeline.begin(cells)
     local retracted = cells["validity#until"]
     cells["validity#until"] = retracted and math.max(retracted, cells.validity)

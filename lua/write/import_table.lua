@@ -5,7 +5,6 @@
 -- args.unsettled: the lowest serial whose amendments were still to be decided, if any
 -- args.spaces: {field, id, embedder, sources, dimensions} for each space of vectors
 -- args.more: other names of the head, which a table takes from its own past if it lacks them
--- args.origin: the name under which the bank's messages got their ids, if it is not this bank's
 -- Returns {is_own, offset = what to add to the export's serials, spaces = the fields whose
 -- vectors fit this table's}.
 local census = require("lib.census")
@@ -44,10 +43,7 @@ return function(tbl, args)
   local head, spaces = put.head(tbl), {}
   local is_own, offset = args.epoch == head.epoch, offset_of(head, args.epoch)
   -- A table that has never held a record becomes the exported one. Any other keeps its own ways.
-  if head.serial == 0 then
-    head.settings = args.more.settings
-    put.side(tbl, "origin", args.origin)
-  end
+  if head.serial == 0 then head.settings = args.more.settings end
   head.serial = math.max(head.serial, offset + args.serial)
   if is_own and args.events > (head.events or 0) then head.events = args.events end
   for name, value in pairs(args.more) do

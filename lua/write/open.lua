@@ -2,7 +2,9 @@
 -- only some of its keys exist.
 -- args.epoch: random; tells mirrors that this table is not an earlier one of the same name
 -- args.ranks: the columns of each rank index to keep
+-- args.settings: what the head keeps for its clients, if anything
 -- Returns whether it created the table.
+-- traits: mending
 local put = require("lib.put")
 
 return function(tbl, args)
@@ -14,6 +16,7 @@ return function(tbl, args)
     redis.call("XADD", tbl.events, "MAXLEN", "0", "0-1", "", "")
   end
   tbl.head.epoch, tbl.head.ranks, tbl.absent = args.epoch, args.ranks, false
+  tbl.head.settings = args.settings
   put.log(tbl, "r", "")
   return true
 end

@@ -1,8 +1,10 @@
 -- Adds an entry to a bank, unless the bank has it already.
 -- args.key: the new entry's id. For a message it is a hash, so that a replay finds it
 -- args.cells: the entry. With #slot and #digest it is a fact, which a repeat merges into
+-- args.keeps_id: whether other steps count on that id. Else one with a key and a date gets another
 -- args.ttl: seconds to live, if it expires
 -- args.alias: the id that a message has if it was stored before it had a source id
+-- args.repeats: the id of an entry that the fact only tells again, if the client has found one
 -- args.grows: whether a stored entry with this id takes the lines of the text that it lacks
 -- Returns [the id that holds the text, whether it is new, whether amendments wait to be decided].
 -- The id is false if it was forgotten.
@@ -39,12 +41,19 @@ local function remember(tbl, args)
     and adopts(tbl, alias, cells) then
     key = alias
   end
+  if args.repeats and redis.call("HEXISTS", tbl.rows, args.repeats) == 1 then
+    return args.repeats, false
+  end
   local dated = cells.at ~= nil
   if not dated then cells.at = call.now end
   if args.ttl then cells["#expires"] = call.now + args.ttl end
   if cells["#slot"] then
     local original = require("lib.repeats")(tbl, cells, dated)
     if original then return original, false end
+    local dated_id = dated and cells.key and not args.keeps_id and timeline.dated_id(cells)
+    if dated_id and not (put.read(tbl.rows, dated_id) or traces.of(tbl, dated_id)) then
+      key = dated_id
+    end
   elseif put.read(tbl.rows, key) then
     if args.grows then add_lines(tbl, key, cells.text) end
     return key, false

@@ -2,7 +2,7 @@
 -- args.stage: from the call before
 -- args.position: from the call before
 -- Returns what lib/audit.lua does.
--- traits: unswept
+-- traits: unswept, mending
 local audit = require("lib.audit")
 
 return function(tbl, args)

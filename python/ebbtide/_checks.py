@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
@@ -19,6 +20,7 @@ Zone = tzinfo | Callable[[], tzinfo]
 
 T = TypeVar("T")
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 # What `datetime` can show: the years 1 to 9999.
 _EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799
 # Python may refuse to write a longer number out.
@@ -126,6 +128,13 @@ def text(value: object, what: str, limit: int) -> str:
     return value
 
 
+def mended(value: T) -> T:
+    """A string with a replacement character for each half of an emoji. Other values stay."""
+    if not isinstance(value, str) or value.isascii() or not _SURROGATE.search(value):
+        return value
+    return cast(T, value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
 def written(value: object, what: str) -> str:
     """`str(value)`, which Python refuses for an int of thousands of digits."""
     try:
@@ -142,9 +151,16 @@ def name(value: object, what: str) -> str:
     return checked
 
 
+def variable(name: str) -> str | None:
+    """An environment variable that says where data goes. Left empty, it is most likely a slip."""
+    if (value := os.environ.get(name)) is not None and not value.strip():
+        raise InvalidValue(f"{name} is set but empty: give it a value, or unset it")
+    return value
+
+
 def query(value: object) -> str:
     """The text of a search."""
-    return text(value, "a query", MAX_QUERY_BYTES)
+    return text(mended(value), "a query", MAX_QUERY_BYTES)
 
 
 def epoch(value: object, what: str, zone: Zone = UTC) -> float:
@@ -169,6 +185,40 @@ def epoch_as_written(value: object, what: str) -> float:
     """`epoch` with all that lacks a zone read as UTC: one number on any machine, in any bank."""
     is_naive = isinstance(value, datetime) and value.utcoffset() is None
     return epoch(in_zone(cast(datetime, value), UTC) if is_naive else value, what)
+
+
+class Unzoned(float):
+    """The epoch seconds of a time that named no zone, read before any bank has given it one."""
+
+    # The same read as UTC, and whether it is a naive datetime, which no bank's zone moves.
+    as_written: float
+    is_local: bool
+
+
+def open_epoch(value: object, what: str) -> float:
+    """`epoch` for a time that `placed` may later put in a zone."""
+    if isinstance(value, Unzoned):
+        return value
+    seconds = epoch(value, what)
+    clock = _parsed(value, what) if isinstance(value, str) else value
+    if not isinstance(clock, date) or getattr(clock, "tzinfo", None):
+        return seconds
+    unzoned = Unzoned(seconds)
+    unzoned.as_written, unzoned.is_local = (
+        epoch_as_written(value, what),
+        isinstance(value, datetime),
+    )
+    return unzoned
+
+
+def placed(seconds: float, zone: tzinfo) -> tuple[float, float]:
+    """A time from `open_epoch` in that zone, and as it was written."""
+    if not isinstance(seconds, Unzoned):
+        return seconds, seconds
+    if seconds.is_local or zone is UTC:
+        return float(seconds), seconds.as_written
+    clock = _EPOCH + timedelta(seconds=seconds.as_written)
+    return min(max(in_zone(clock, zone).timestamp(), _EARLIEST), _LATEST), seconds.as_written
 
 
 def last_epoch(value: object, what: str, zone: Zone = UTC) -> float:

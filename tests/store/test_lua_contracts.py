@@ -50,7 +50,7 @@ def test_scripts_of_any_size_stay_within_the_limits_of_lua(store):
 
 def test_every_trait_is_one_that_scripts_act_on():
     traits = {trait for path in OPERATIONS for trait in traits_of(name_of(path))}
-    assert traits == {"bookkeeping", "freeing", "headless", "unlogged", "unswept"}
+    assert traits == {"bookkeeping", "freeing", "headless", "mending", "unlogged", "unswept"}
 
 
 def test_only_reads_may_be_sent_twice():

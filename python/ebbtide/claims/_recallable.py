@@ -11,6 +11,7 @@ from ebbtide.models import _cells
 from ebbtide.models._shortcuts import FloatField, StringField
 from ebbtide.models.base import Model
 from ebbtide.retrieval._pipeline import Match, Recall
+from ebbtide.store._bank_settings import first_settings, language_of, zone_of
 from ebbtide.store._default import default_store
 from ebbtide.store._store import BANK_MODEL
 from ebbtide.store._table import Schema, Step, Table
@@ -43,7 +44,7 @@ class RecalledClaim(Model):
 
 
 _META = RecalledClaim._meta
-_SCHEMA = Schema(BANK_MODEL, _META.schema.ranks)
+_SCHEMA = Schema(BANK_MODEL, _META.schema.ranks, first_settings=first_settings)
 
 
 def _bank(agent_id: str) -> Table:
@@ -85,7 +86,8 @@ def recall(
     table, condition = _bank(agent_id), {"all": [_IS_CLAIM, {"not": {"keys": list(exclude)}}]}
     scope = _META.scope(condition) | {"gates": _META.gates}
     with table.store._mirrors.of(table) as mirror:
-        matches = Recall(_META, _TEXT_CELLS, "english").run(mirror, cue, scope, limit)
+        pipeline = Recall(_META, _TEXT_CELLS, language_of(table), zone=zone_of(table))
+        matches = pipeline.run(mirror, cue, scope, limit)
     return [(RecalledClaim._load(table, one.found[0], one.found[3]), one) for one in matches]
 
 

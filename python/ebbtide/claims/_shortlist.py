@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from itertools import islice
 
+from ebbtide._interruptions import cached
 from ebbtide.claims._classes import ClaimClass
 from ebbtide.claims._entries import JournalEntry, checked_entry
 from ebbtide.claims._slots import slot_for_entry
@@ -62,7 +62,7 @@ class Shortlist:
                 yield from group.keyword_search(self._cue, limit=self._cap) if by_words else ()
             yield from newest
 
-    @cached_property
+    @cached
     def _cue(self) -> str:
         return " ".join([*rival_words(self._text), self._text])[: MAX_QUERY_BYTES // 4]
 
@@ -75,7 +75,7 @@ class Shortlist:
             ClaimClass, self._similarity.ranked(selection.tables(), query, self._cap)
         )
 
-    @cached_property
+    @cached
     def _similarity(self) -> Similarity | None:
         """The classes keep their vectors, as a cache that another embedder replaces."""
         if self._embedder is None:

@@ -5,7 +5,8 @@ import click
 from ebbtide.cli import _output
 from ebbtide.cli._options import on_bank
 from ebbtide.cli._readers import read_conversations
-from ebbtide.memory import Memory
+from ebbtide.memory import Memory, Receipt
+from ebbtide.store._parts import in_parts
 
 
 @click.command()
@@ -22,15 +23,15 @@ def ingest(memory: Memory, as_json: bool, files: tuple[str, ...], thread: str | 
     from tqdm import tqdm
 
     conversations = [found for path in files for found in read_conversations(path)]
-    turns = []
     for conversation in conversations:
         for problem in conversation.skipped:
             click.echo(f"ebbtide: skipped {_output.printable(problem)}", err=True)
-        turns += memory._turns(
-            conversation.messages, conversation.thread if thread is None else thread
-        )
-    with tqdm(total=len(turns), desc="Ingesting", unit=" turns") as progress:
-        receipt = memory._store(turns, progress.update)
+    receipt, total = Receipt(), sum(len(one.messages) for one in conversations)
+    with tqdm(total=total, desc="Ingesting", unit=" turns") as progress, in_parts():
+        for one in conversations:
+            name = one.thread if thread is None else thread
+            turns = memory._turns(one.messages, name, is_document=one.is_document)
+            receipt._add(memory._write(memory._with_cues(turns), progress.update))
     if as_json:
         _output.print_json(receipt)
     else:

@@ -32,7 +32,7 @@ def mcp(bank: str | None, url: str | None, embedder: str | None) -> None:
     from ebbtide.integrations import _mcp_server
 
     if bank is None:
-        bank = _settings.text("EBBTIDE_BANK") or directory_bank(_settings.project_directory("."))
+        bank = _settings.place("EBBTIDE_BANK") or directory_bank(_settings.project_directory("."))
     limit = math.ceil(_settings.positive("EBBTIDE_MAX_ITEMS", _MCP_RESULTS))
     with Store(_settings.url(url)) as store:
         _mcp_server.build(Memory(bank, store=store, embedder=embedder), limit).run()

@@ -9,27 +9,32 @@ from typing import Any
 import click
 
 from ebbtide import _checks
+from ebbtide._checks import Time
 from ebbtide.conversation._project import directory_bank, project_bank, user_wide_bank
 from ebbtide.integrations import _settings
 from ebbtide.memory import Memory
 from ebbtide.memory._coding.notes import Notes
 from ebbtide.store._store import Store
 
-RANKING = ("reranker", "language", "weights")
+RANKING = ("reranker", "weights")
+SETTINGS = ("embedder", "timezone", "language")
 
 url_option = click.option("--url", help="The server. [default: EBBTIDE_URL, REDIS_URL, or private]")
 embedder_option = click.option(
     "--embedder",
     envvar="EBBTIDE_EMBEDDER",
-    help="Match by meaning too: local or openai, then any :MODEL. [default: EBBTIDE_EMBEDDER]",
+    help="Match by meaning too: local or openai, then any :MODEL; or none. "
+    "[default: EBBTIDE_EMBEDDER, or the bank's]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def time(value: str) -> float:
+def time(value: str) -> Time:
     """An option's ISO 8601 time or epoch seconds. Click shows this function's name in help."""
     # Short numbers are more likely a year or a compact date than a time in 1970.
-    return _checks.epoch(float(value) if re.fullmatch(r"\d{9,}(\.\d*)?", value) else value, "it")
+    given = float(value) if re.fullmatch(r"\d{9,}(\.\d*)?", value) else value
+    _checks.epoch(given, "it")
+    return given
 
 
 def opened_store(url: str | None) -> Store:
@@ -39,7 +44,7 @@ def opened_store(url: str | None) -> Store:
 
 def default_bank(store: Store, directory: Path) -> str:
     """Outside git, the bank that the hook or the MCP server has made for the folder comes first."""
-    if bank := _settings.text("EBBTIDE_BANK") or project_bank(directory):
+    if bank := _settings.place("EBBTIDE_BANK") or project_bank(directory):
         return bank
     bank = directory_bank(directory)
     if not (store._registry.models_in((bank,)) or Notes(store, bank).is_marked()):
@@ -49,16 +54,27 @@ def default_bank(store: Store, directory: Path) -> str:
     return bank
 
 
+def settings_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that a bank remembers from a write."""
+    for option in (
+        click.option("--language", help="Of stems and stop words. [default: the bank's]"),
+        click.option("--timezone", help="A name such as Europe/Lisbon. [default: the bank's]"),
+        embedder_option,
+    ):
+        command = option(command)
+    return command
+
+
 def on_bank(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --bank, --user, --url, --embedder and --json, and passes the command its `Memory`."""
+    """Adds --bank, --user, --url, the settings and --json, and passes the command its `Memory`."""
 
     @click.option("--bank", help="The bank. [default: EBBTIDE_BANK, the project's, or default]")
     @click.option("--user", is_flag=True, help="Use the bank of your preferences for all projects.")
     @url_option
-    @embedder_option
+    @settings_options
     @json_option
     @functools.wraps(command)
-    def run(bank: str | None, url: str | None, embedder: str | None, **arguments: Any) -> None:
+    def run(bank: str | None, url: str | None, **arguments: Any) -> None:
         if arguments.pop("user"):
             if bank is not None:
                 raise click.UsageError("give --bank or --user, not both")
@@ -67,8 +83,8 @@ def on_bank(command: Callable[..., None]) -> Callable[..., None]:
             if bank is None:
                 # `import-git` is about the directory that it is given.
                 bank = default_bank(store, Path(arguments.get("directory", ".")))
-            ranking = {name: arguments.pop(name) for name in RANKING if name in arguments}
-            command(Memory(bank, store=store, embedder=embedder, **ranking), **arguments)
+            given = {name: arguments.pop(name) for name in SETTINGS + RANKING if name in arguments}
+            command(Memory(bank, store=store, **given), **arguments)
 
     return run
 
@@ -78,9 +94,6 @@ def ranking_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option(
             "--weights", metavar="FILE", help="Of the signals. [default: EBBTIDE_WEIGHTS]"
-        ),
-        click.option(
-            "--language", default="english", show_default=True, help="Of stems and stop words."
         ),
         click.option(
             "--reranker", help="Reorder the best hits with a cross-encoder: local[:MODEL]."

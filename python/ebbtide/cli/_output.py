@@ -49,7 +49,7 @@ def print_json(value: object) -> None:
 
 
 def _minute(moment: datetime | None) -> str | None:
-    return f"{moment:%Y-%m-%d %H:%M} UTC" if moment else None
+    return f"{moment:%Y-%m-%d %H:%M %Z}" if moment else None
 
 
 def _said(entry: Entry) -> str:

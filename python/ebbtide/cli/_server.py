@@ -5,6 +5,7 @@ import click
 from ebbtide.cli import _output
 from ebbtide.cli._options import json_option
 from ebbtide.store._server import process as private_server
+from ebbtide.store._stopping import stop_private_server
 
 
 @click.group()
@@ -30,7 +31,7 @@ def status(as_json: bool) -> None:
 @json_option
 def stop(as_json: bool) -> None:
     """Stop it. The data stays, and the next use starts it again."""
-    stopped = private_server.stop()
+    stopped = stop_private_server()
     if as_json:
         _output.print_json({"stopped": stopped})
     else:

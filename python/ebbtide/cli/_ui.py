@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import click
 
 from ebbtide._extras import needs_extra
-from ebbtide.cli._options import RANKING, on_bank, ranking_options
+from ebbtide.cli._options import RANKING, SETTINGS, on_bank, ranking_options
 from ebbtide.cli._stopping import interruptible
 from ebbtide.exceptions import NotFound
 from ebbtide.memory import Memory
@@ -30,7 +30,7 @@ def ui(memory: Memory, as_json: bool, port: int) -> None:
     exists = memory.bank in memory.store.banks()
     if not exists and (given["bank"] is not None or given["user"]):
         raise NotFound(f"there is no bank named {memory.bank!r}: `ebbtide ui` alone lists them")
-    options = {name: given[name] for name in ("embedder", *RANKING)}
+    options = {name: given[name] for name in SETTINGS + RANKING}
     app = create_app(memory.store, partial(Memory, store=memory.store, **options))
     with interruptible(), suppress(KeyboardInterrupt), Server(app, port) as server:
         url = server.url + (f"bank?{urlencode({'bank': memory.bank})}" if exists else "")

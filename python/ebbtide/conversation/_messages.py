@@ -6,8 +6,8 @@ A message is a dict, an SDK object, a turn with `speaker` and `text`, a string o
 import copy
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
@@ -35,7 +35,8 @@ _NOT_SPEECH = re.compile(
 class Message:
     """What was said, by whom and when (in epoch seconds).
 
-    Thinking, tool calls and tool results are no part of `text`, which may so be empty.
+    Thinking, tool calls and tool results are no part of `text`, which may so be empty. A time
+    that names no zone is read as UTC here. A bank puts it in its own zone.
     """
 
     role: str
@@ -43,6 +44,10 @@ class Message:
     speaker: str | None = None
     id: str | None = None
     time: float | None = None
+    tags: Iterable[str] = field(default=(), hash=False)
+    metadata: Mapping[str, Any] | None = field(default=None, hash=False)
+    # What tools gave back in it. That is never stored, but a reply may quote its secrets.
+    _output: str = field(default="", repr=False, compare=False)
 
 
 def listed(messages: Iterable[_Shape]) -> list[_Shape]:
@@ -73,14 +78,26 @@ def read_message(message: object) -> Message:
     speaker = (
         (_label(get("name"), "name") or _label(get("speaker"), "speaker")) if is_spoken else None
     )
-    time = get("time")
+    time, tags, text = get("time"), get("tags"), _joined_text(content, MAX_TEXT_BYTES)
     return Message(
         role,
-        _checks.text(_joined_text(content, MAX_TEXT_BYTES), "the text", MAX_TEXT_BYTES),
+        _checks.text(_checks.mended(text), "the text", MAX_TEXT_BYTES),
         speaker,
         _label(get("id"), "id"),
-        None if time is None else _checks.epoch(time, "time"),
+        None if time is None else _checks.open_epoch(time, "time"),
+        tuple(tags) if isinstance(tags, Iterator) else tags or (),
+        get("metadata") or None,
+        "" if text else "\n".join(_outputs(role, get)),
     )
+
+
+def _outputs(role: str, get: Getter) -> Iterator[str]:
+    content = get("content")
+    blocks = map(getter, content if isinstance(content, list | tuple) else ())
+    outputs = [block("content") for block in blocks if _TOOL_RESULT.search(str(block("type")))]
+    for output in (*outputs, *((content, get("output")) if role == "tool" else ()), get("_output")):
+        parts = output if isinstance(output, list | tuple) else [output]
+        yield from (text for part in parts if isinstance(text := getter(part)("text"), str))
 
 
 def text_of(message: object) -> str:
@@ -145,16 +162,16 @@ def _content_field(get: Getter) -> str:
     return "text" if get("content") is None and get("text") is not None else "content"
 
 
-def _with_field(value: _Shape, field: str, content: object) -> _Shape:
+def _with_field(value: _Shape, name: str, content: object) -> _Shape:
     """A copy of a message or a part. A string is its own text."""
     if isinstance(value, str):
         return cast(_Shape, content)
     if isinstance(value, Mapping):
-        return cast(_Shape, {**value, field: content})
+        return cast(_Shape, {**value, name: content})
     if hasattr(value, "model_copy"):
-        return cast(_Shape, value.model_copy(update={field: content}))
+        return cast(_Shape, value.model_copy(update={name: content}))
     duplicate = copy.copy(value)
-    object.__setattr__(duplicate, field, content)
+    object.__setattr__(duplicate, name, content)
     return duplicate
 
 
@@ -216,7 +233,7 @@ def _label(value: object, what: str) -> str | None:
         value = str(_checks.whole(value, what))
     elif isinstance(value, UUID):
         value = str(value)
-    return _checks.text(value, what, MAX_NAME_BYTES).strip() or None
+    return _checks.text(_checks.mended(value), what, MAX_NAME_BYTES).strip() or None
 
 
 def _parts(content: object) -> list[object]:

@@ -40,6 +40,8 @@ def run(
 ) -> Diagnosis:
     only = None if bank is None else (_checks.name(bank, "a bank name"),)
     aside = None if set_aside is None else Aside(set_aside)
+    store._transport.require_files()
+    store._transport.require_disk()
     diagnosis, primaries = Diagnosis(), store._transport.primaries()
     found = set(store._registry)
     for address, slot in sorted(primaries.items()):

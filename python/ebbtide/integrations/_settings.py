@@ -3,6 +3,7 @@
 import math
 import os
 
+from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue
 
 _POPOTO = {
@@ -19,6 +20,11 @@ def text(name: str) -> str | None:
     return os.environ.get(name) or os.environ.get(_POPOTO.get(name, name)) or None
 
 
+def place(name: str) -> str | None:
+    """A variable that says where data goes, and so must not be empty."""
+    return _checks.variable(name) or _checks.variable(_POPOTO.get(name, name))
+
+
 def positive(name: str, default: float) -> float:
     given = text(name)
     try:
@@ -32,7 +38,9 @@ def positive(name: str, default: float) -> float:
 
 def url(given: str | None = None) -> str | None:
     """None stands for the private server."""
-    return given or text("EBBTIDE_URL") or text("REDIS_URL")
+    if given is not None:
+        return given
+    return place("EBBTIDE_URL") or place("REDIS_URL")
 
 
 def project_directory(working: str) -> str:

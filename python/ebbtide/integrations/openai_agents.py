@@ -1,6 +1,5 @@
 """A session for the OpenAI Agents SDK, whose dialogue also becomes long-term memory."""
 
-import asyncio
 import hashlib
 import json
 import os
@@ -11,6 +10,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide._extras import needs_extra
+from ebbtide._interruptions import in_thread
 from ebbtide.constants import MAX_TEXT_BYTES
 from ebbtide.conversation._messages import Message, listed, read_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
@@ -62,21 +62,19 @@ class EbbtideSession:
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The latest `limit` items, oldest first."""
         most = resolve_session_limit(limit, self.session_settings)
-        return await asyncio.to_thread(
-            self._latest, None if most is None else _checks.whole(most, "limit")
-        )
+        return await in_thread(self._latest, None if most is None else _checks.whole(most, "limit"))
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Appends all of the items, or none. After an error it is safe to call again."""
-        await await_session_mutation(asyncio.to_thread(self._add, listed(items)))
+        await await_session_mutation(in_thread(self._add, listed(items)))
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Takes the newest item back, from the bank too."""
-        return await await_session_mutation(asyncio.to_thread(self._pop))
+        return await await_session_mutation(in_thread(self._pop))
 
     async def clear_session(self) -> None:
         """Deletes the items. The bank still remembers what was said."""
-        await await_session_mutation(asyncio.to_thread(self._clear))
+        await await_session_mutation(in_thread(self._clear))
 
     def _latest(self, limit: int | None) -> list[TResponseInputItem]:
         found: list[bytes] = []
@@ -110,12 +108,12 @@ class EbbtideSession:
         place = {"#slot": self._slot, "at": 0.0, "session": b"s" + self.session_id.encode()}
         rows = [{"key": key, "set": {**place, "item": cell}} for key, cell in cells.items()]
         steps = [Step(self._table, "write.save", row) for row in rows]
-        if not (turns := self.memory._turns(said, self.session_id)):
+        if not (turns := list(self.memory._turns(said, self.session_id))):
             run_together(steps)
             return
         for turn in turns:
             turn.joins_next = True
-        turns[-1].then = steps
+        turns[-1].then = [*turns[-1].then, *steps]
         self.memory._store(turns)
 
     def _cell(self, item: object) -> bytes:

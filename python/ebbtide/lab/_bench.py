@@ -49,7 +49,7 @@ class _Bank:
         memory = self.memory
         memory.erase()
         for thread, messages in self.case.threads.items():
-            memory._store(memory._turns(messages, thread))
+            memory._store(memory._turns(messages, thread, is_document=True))
         for fact in self.case.facts:
             for id in memory.remember(fact.text, at=fact.time).ids:
                 self._fact_ids.setdefault(id, []).append(fact.id)

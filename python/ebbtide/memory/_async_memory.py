@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
-from ebbtide._threads import in_thread
+from ebbtide._interruptions import in_thread
 from ebbtide.memory._bank import Options
 from ebbtide.memory._results import Entry
 from ebbtide.memory._sync_memory import Memory

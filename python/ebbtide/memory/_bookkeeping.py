@@ -10,7 +10,7 @@ from ebbtide import _checks, _core
 from ebbtide.memory._drafts import digest
 from ebbtide.store._table import Schema, Step, Table
 
-SCHEMA = Schema("ebbtide.Coding")
+SCHEMA = Schema("ebbtide.Coding", is_scratch=True)
 # The key of the row that holds the mental models.
 MODELS = "models"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from ebbtide import _checks
-from ebbtide._checks import Time
+from ebbtide._checks import Time, Zone
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
 from ebbtide.memory._record import METADATA
@@ -48,6 +48,8 @@ class Draft:
     refusal: Refusal | None = None
     # Another id that may hold it already.
     alias: str | None = None
+    # The entry that it only tells again.
+    repeats: str | None = None
     # Whether its lines join those of the stored entry with its id.
     grows: bool = False
     # Steps that commit with it.
@@ -75,7 +77,10 @@ def tag_list(tags: object) -> list[str]:
     """One tag or several."""
     if not isinstance(tags, Iterable) or isinstance(tags, bytes):
         raise InvalidType(f"tags must be a list of strings, not {type(tags).__name__}")
-    return [_checks.name(tag, "a tag") for tag in ([tags] if isinstance(tags, str) else tags)]
+    return [
+        _checks.name(_checks.mended(tag), "a tag")
+        for tag in ([tags] if isinstance(tags, str) else tags)
+    ]
 
 
 def checked_ttl(ttl: object) -> float | None:
@@ -91,7 +96,7 @@ def metadata_cells(metadata: object, what: str = "metadata") -> dict[str, Cell]:
         raise InvalidType(f"{what} must be a dict, not {type(metadata).__name__}")
     encoded, size = {}, 0
     for name, value in metadata.items():
-        _checks.name(name, f"a name in {what}")
+        name, value = _checks.name(_checks.mended(name), f"a name in {what}"), _checks.mended(value)
         if isinstance(value, float):
             _checks.finite(value, f"a number in {what}")
         try:
@@ -115,7 +120,7 @@ def _sorted_names(value: object, depth: int = 0) -> object:
 
 
 def _text_cells(text: object, firewall: Firewall) -> dict[str, Cell]:
-    if not (checked := _checks.text(text, "the text", MAX_TEXT_BYTES)).strip():
+    if not (checked := _checks.text(_checks.mended(text), "the text", MAX_TEXT_BYTES)).strip():
         raise InvalidValue("the text must not be blank")
     kept = firewall.text(checked)
     # Spacing and Unicode form make no new fact. Case can.
@@ -134,8 +139,8 @@ def identifying_cells(text: str, key: str | None, firewall: Firewall) -> dict[st
     return made | ({"#slot": made["#digest"]} if key is None else _key_cells(key, firewall))
 
 
-def _tag_cells(tags: object, firewall: Firewall) -> dict[str, Cell]:
-    names = sorted({firewall.label(tag) for tag in tag_list(tags)})
+def _tag_cells(tags: object, firewall: Firewall | None) -> dict[str, Cell]:
+    names = sorted({firewall.label(tag) if firewall else tag for tag in tag_list(tags)})
     _checks.within(sum(map(len, names)), MAX_RECORD_BYTES, "the tags")
     return {"tags": cells.encode_tags(names)} if names else {}
 
@@ -146,9 +151,15 @@ def _pin_cells(pinned: object, _: Firewall) -> dict[str, Cell]:
     return {"pinned": b"T"} if pinned else {}
 
 
-def _screened_metadata(metadata: object, firewall: Firewall) -> dict[str, Cell]:
+def _screened_metadata(metadata: object, firewall: Firewall | None) -> dict[str, Cell]:
     # Encoding first bounds the size and the depth of what the firewall walks.
-    return metadata_cells(metadata) and metadata_cells(firewall.metadata(metadata))
+    made = metadata_cells(metadata)
+    return metadata_cells(firewall.metadata(metadata)) if made and firewall else made
+
+
+def described(tags: object, metadata: object, firewall: Firewall | None) -> dict[str, Cell]:
+    """The cells of a message's tags and metadata. With no firewall, this only checks them."""
+    return _tag_cells(tags, firewall) | _screened_metadata(metadata or {}, firewall)
 
 
 # The text comes last, so that a bad argument raises even if the text would be refused.
@@ -174,6 +185,7 @@ def _cells(parts: Mapping[str, object], firewall: Firewall) -> dict[str, Cell]:
 
 def fact(
     secrets: Policy,
+    zone: Zone,
     /,
     text: str,
     *,
@@ -188,8 +200,10 @@ def fact(
     """What `Memory.remember` stores."""
     firewall, seconds = Firewall(secrets), checked_ttl(ttl)
     parts = {"text": text, "importance": importance, "key": key, "tags": tags, "pinned": pinned}
+    if at is not None:
+        parts["at"] = _checks.epoch(at, "at", zone)
     try:
-        made = _cells(parts | {"metadata": metadata} | ({} if at is None else {"at": at}), firewall)
+        made = _cells(parts | {"metadata": metadata}, firewall)
     except Refusal as refusal:
         return Draft(refusal=refusal)
     made.setdefault("#slot", made["#digest"])
@@ -197,10 +211,10 @@ def fact(
     return Draft(os.urandom(ID_BYTES).hex(), made, seconds, firewall.redacted, said=said)
 
 
-_FACT_ARGUMENTS = frozenset(inspect.signature(fact).parameters) - {"secrets"}
+_FACT_ARGUMENTS = frozenset(inspect.signature(fact).parameters) - {"secrets", "zone"}
 
 
-def facts(secrets: Policy, items: Iterable[str | Mapping[str, Any]]) -> list[Draft]:
+def facts(secrets: Policy, zone: Zone, items: Iterable[str | Mapping[str, Any]]) -> list[Draft]:
     """What `Memory.remember_many` stores. An error names the position of the bad item."""
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise InvalidType(f"items must be a list of texts or dicts, not {type(items).__name__}")
@@ -210,18 +224,20 @@ def facts(secrets: Policy, items: Iterable[str | Mapping[str, Any]]) -> list[Dra
         try:
             if "text" not in arguments or arguments.keys() - _FACT_ARGUMENTS:
                 raise InvalidValue(f"a dict needs text, and may have {sorted(_FACT_ARGUMENTS)}")
-            made.append(fact(secrets, **arguments))
+            made.append(fact(secrets, zone, **arguments))
         except (InvalidType, InvalidValue) as error:
             raise type(error)(f"items[{position}]: {error}") from None
     return made
 
 
-def edit(secrets: Policy, changes: Mapping[str, object]) -> dict[str, Any]:
+def edit(secrets: Policy, zone: Zone, changes: Mapping[str, object]) -> dict[str, Any]:
     """The arguments of lua/write/edit.lua, less the entry."""
     if unknown := changes.keys() - {*_PARTS, "ttl"}:
         raise InvalidValue(
             f"cannot update {', '.join(sorted(unknown))}: use {', '.join(_PARTS)} or ttl"
         )
+    if "at" in changes:
+        changes = {**changes, "at": _checks.epoch(changes["at"], "at", zone)}
     cleared = {name: False for name in ("key", "tags", "pinned") if name in changes}
     args: dict[str, Any] = {"clear_metadata": "metadata" in changes}
     if "ttl" in changes:

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ebbtide.exceptions import EmbedderMismatch, ProviderError, StoreFull, StoreUnavailable
-from ebbtide.memory import _writing
-from ebbtide.memory._drafts import Draft
 from ebbtide.memory._results import Receipt
 from ebbtide.memory._writing import Progress
 from ebbtide.store._table import Table, run_together
@@ -33,20 +31,15 @@ class BankVectors:
         # Where catching up goes on, so that texts which always fail hold no others back.
         self._after: str | None = None
 
-    def store(
-        self, drafts: list[Draft], cap: int | None, progress: Progress | None
-    ) -> tuple[Receipt, bool]:
-        """Writes the drafts, and then embeds what is new. Another embedder's bank refuses first."""
-        if all(draft.refusal for draft in drafts):
-            return _writing.store(self._table, drafts, cap, progress)
-        state = run_together([self.space.claim(self._table, opens=True)])[0]
-        receipt, is_unsettled = _writing.store(self._table, drafts, cap, None)
+    def claim(self) -> bool:
+        """Refuses a bank with another embedder's vectors. Returns whether any entry lacks its own."""
+        return bool(run_together([self.space.claim(self._table, opens=True)])[0]["waiting"])
+
+    def follow(self, receipt: Receipt, is_behind: bool, progress: Progress | None) -> None:
+        """Embeds what a write has stored, and a few of the older entries that lack vectors."""
         receipt.embedding_error = self.embed_new(receipt.ids, progress)
-        if progress:
-            progress(len(drafts) - len(receipt.ids))
-        if state["waiting"] and not receipt.embedding_error:
+        if is_behind and not receipt.embedding_error:
             self._catch_up()
-        return receipt, is_unsettled
 
     def embed_new(self, ids: Sequence[str], progress: Progress | None = None) -> str | None:
         """Embeds those of the entries that lack vectors. Returns why it could not, if so."""

@@ -1,6 +1,7 @@
 """What `ebbtide ui` reads beyond the calls of `Memory`. No read here grows with the bank."""
 
 import json
+from datetime import tzinfo
 from typing import NamedTuple
 
 from ebbtide import _core
@@ -9,7 +10,7 @@ from ebbtide.memory._amendments.cells import AMENDERS, AMENDS, DECISION, Said
 from ebbtide.memory._ordering import Moment
 from ebbtide.memory._record import META, to_entry
 from ebbtide.memory._results import Entry
-from ebbtide.memory._scope import Scope, checked_id, engine_scope, equals
+from ebbtide.memory._scope import Scope, checked_id, equals
 from ebbtide.memory._sync_memory import Memory
 from ebbtide.recipes import _tombstones
 from ebbtide.store._mirror import Mirror
@@ -48,10 +49,13 @@ class Inspector:
     def exists(self) -> bool:
         return self._table.store._registry.has(self._table.schema.name, self._table.partition)
 
+    def zone(self) -> tzinfo:
+        return self._memory._settings.zone_on_demand()()
+
     def missing_embedder(self) -> str | None:
         """The name of what made the bank's vectors, if this `Memory` has no embedder."""
-        spaces = None if self._memory._vectors else self._table.call("read.count", {}).get("spaces")
-        return next(iter(spaces.values()))["embedder"].decode() if spaces else None
+        name = self._table.heard.embedder
+        return name.decode() if name and not self._memory._vectors else None
 
     def lifetime(self) -> tuple[float, float]:
         """When the first entry became valid, and the present."""
@@ -63,17 +67,17 @@ class Inspector:
         self, within: Scope, before: Moment | None, limit: int
     ) -> tuple[list[Entry], Moment | None, int]:
         """A page of the valid entries, where the next one starts, and how many are valid."""
-        scope = engine_scope(within)
+        scope = self._memory._scope(within)
         with self._mirror() as mirror:
             found = _ordering.before(mirror, scope, before, limit + 1)
             count = mirror.ask("count", {"scope": scope})
         following = found[limit - 1].moment if len(found) > limit else None
-        return [to_entry(said.id, said.row) for said in found[:limit]], following, count
+        return [self._entry(said.id, said.row) for said in found[:limit]], following, count
 
     def evicted(self, start: int, limit: int) -> list[Entry]:
         """A page of `Memory.evicted`."""
         stones = _tombstones.stones_in(self._table, None, start + limit)[start:]
-        return [to_entry(stone["key"].decode(), stone["row"]) for stone in stones]
+        return [self._entry(stone["key"].decode(), stone["row"]) for stone in stones]
 
     def entry(self, id: str) -> Entry:
         if (entry := self._memory.get(id)) is None:
@@ -85,15 +89,15 @@ class Inspector:
         with self._mirror() as mirror:
             said = self._said(mirror, id)
             chain, is_cut = _linked(mirror, said)
-            if key := to_entry(said.id, said.row).key:
+            if key := self._entry(said.id, said.row).key:
                 same_key = {"filter": equals("key", key)}
                 values = _ordering.around(mirror, same_key, said, _CHAIN_SIDE)
                 chain |= {value.id: value for value in values}
                 is_cut |= mirror.ask("count", {"scope": same_key}) > len(values) + 1
-            gate = engine_scope({"as_of": as_of})
+            gate = self._memory._scope({"as_of": as_of})
             valid = {one.id for one in _ordering.select(mirror, keys=list(chain), scope=gate)}
         ordered = sorted(chain.values(), key=lambda one: one.moment)
-        return [Link(to_entry(s.id, s.row), s.id in valid, _reason(s)) for s in ordered], is_cut
+        return [Link(self._entry(s.id, s.row), s.id in valid, _reason(s)) for s in ordered], is_cut
 
     def neighbours(self, id: str, as_of: float | None) -> tuple[list[Entry], list[Entry]]:
         """The valid turns of its thread before it and after it, which count towards its match."""
@@ -101,11 +105,11 @@ class Inspector:
             said = self._said(mirror, id)
             if said.same_thread is None:
                 return [], []
-            scope = engine_scope({"as_of": as_of}) | {"filter": said.same_thread}
+            scope = self._memory._scope({"as_of": as_of}) | {"filter": said.same_thread}
             near = _ordering.around(mirror, scope, said, _WINDOW)
         return (
-            [to_entry(one.id, one.row) for one in near if one.moment < said.moment],
-            [to_entry(one.id, one.row) for one in near if one.moment > said.moment],
+            [self._entry(one.id, one.row) for one in near if one.moment < said.moment],
+            [self._entry(one.id, one.row) for one in near if one.moment > said.moment],
         )
 
     def decay(self, id: str) -> Decay:
@@ -123,6 +127,9 @@ class Inspector:
         times = {now, *(start + span * (n / _CURVE_POINTS) ** 3 for n in range(_CURVE_POINTS + 1))}
         scores = {time: copy.rank(query, time)[0][1] for time in sorted(times)}
         return Decay(list(scores.items()), now, scores[now])
+
+    def _entry(self, id: str, row: bytes) -> Entry:
+        return to_entry(id, row, self._memory._settings.zone)
 
     def _mirror(self) -> Mirror:
         return self._table.store._mirrors.of(self._table)

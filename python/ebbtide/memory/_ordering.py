@@ -25,9 +25,14 @@ def _beyond(side: str, moment: Moment) -> Condition:
     return {"any": [{side: ("at", at)}, tied]}
 
 
+def following(scope: Mapping[str, Any], moment: Moment) -> dict[str, Any]:
+    """The part of a scope that comes after the moment."""
+    return _within(scope, _beyond("gt", moment))
+
+
 def after(mirror: Mirror, scope: Mapping[str, Any], moment: Moment, limit: int) -> list[Said]:
     """The first entries after the moment, oldest first."""
-    return select(mirror, scope=_within(scope, _beyond("gt", moment)), order_by="at", limit=limit)
+    return select(mirror, scope=following(scope, moment), order_by="at", limit=limit)
 
 
 def before(

@@ -9,8 +9,9 @@ from ebbtide.exceptions import ProviderError
 from ebbtide.memory._amendments.page import amendments_first
 from ebbtide.memory._record import to_hit
 from ebbtide.memory._results import Hit
+from ebbtide.memory._settings import Settings
 from ebbtide.privacy._outbound import outbound_query
-from ebbtide.retrieval._pipeline import Recall, Why
+from ebbtide.retrieval._pipeline import Why
 from ebbtide.retrieval._reranker import Reranking
 from ebbtide.store._table import Table
 
@@ -19,21 +20,25 @@ _log = logging.getLogger(__name__)
 
 def recall(
     table: Table,
-    pipeline: Recall,
+    settings: Settings,
     reranking: Reranking | None,
     query: str,
     scope: dict[str, Any],
     limit: int,
+    *,
+    with_repeats: bool = False,
 ) -> list[Hit]:
+    """Entries with one text give one hit, unless `with_repeats`."""
     depth = max(limit, reranking.depth) if reranking and limit else limit
     with table.store._mirrors.of(table) as mirror:
-        matches = pipeline.run(mirror, query, scope, depth)
-    hits = [to_hit(match) for match in matches]
+        matches = settings.recall().run(mirror, query, scope, depth, with_repeats=with_repeats)
+    zone = settings.zone
+    hits = [to_hit(match, zone) for match in matches]
     if reranking:
         hits = reranked(reranking, query, hits)[:limit]
     if any(hit.amended_by for hit in hits):
         with table.store._mirrors.of(table) as mirror:
-            hits = amendments_first(mirror, hits, scope)[:limit]
+            hits = amendments_first(mirror, hits, scope, zone)[:limit]
     return hits
 
 

@@ -1,5 +1,6 @@
 """The model behind a bank, and how its rows become entries."""
 
+from datetime import tzinfo
 from typing import Any, TypeVar
 
 from ebbtide import _checks, _core
@@ -12,6 +13,7 @@ from ebbtide.models._shortcuts import BooleanField, FloatField, KeyField, String
 from ebbtide.models.base import Model
 from ebbtide.retrieval import _budget
 from ebbtide.retrieval._pipeline import Match
+from ebbtide.store._bank_settings import first_settings
 from ebbtide.store._store import BANK_MODEL
 from ebbtide.store._table import Schema
 
@@ -43,7 +45,7 @@ class EntryRecord(Model):
 
 
 META = EntryRecord._meta
-SCHEMA = Schema(BANK_MODEL, META.schema.ranks)
+SCHEMA = Schema(BANK_MODEL, META.schema.ranks, first_settings=first_settings)
 TEXT_CELLS = {
     "text": "text",
     "speaker": "speaker",
@@ -63,13 +65,13 @@ def _metadata(values: dict[str, Any]) -> dict[str, Any]:
     return {name.removeprefix(METADATA): values[name] for name in names}
 
 
-def _fields(id: str, row: bytes) -> dict[str, Any]:
+def _fields(id: str, row: bytes, zone: tzinfo) -> dict[str, Any]:
     values = _core.row_values(row, _cells.decode, True)
     get = values.get
     return {
         "id": id,
         "text": values["text"],
-        "at": _checks.moment(values["at"]),
+        "at": _checks.moment(values["at"], zone),
         "speaker": get("speaker"),
         "thread": get("thread"),
         "source_id": get("source_id"),
@@ -79,8 +81,8 @@ def _fields(id: str, row: bytes) -> dict[str, Any]:
         "tags": get("tags", []),
         "pinned": get("pinned", False),
         "metadata": _metadata(values) if _METADATA_BYTES in row else {},
-        "expires_at": None if (end := get("#expires")) is None else _checks.moment(end),
-        "valid_until": None if (end := get("validity#until")) is None else _checks.moment(end),
+        "expires_at": _checks.moment(get("#expires"), zone),
+        "valid_until": _checks.moment(get("validity#until"), zone),
         "superseded_by": (successor := get("validity#next")) and successor.decode(),
         "amended_by": (amenders := get("#amenders")) and amenders.split()[-1].decode(),
     }
@@ -93,13 +95,13 @@ def _filled(kind: type[_Result], fields: dict[str, Any]) -> _Result:
     return result
 
 
-def to_entry(id: str, row: bytes) -> Entry:
-    return _filled(Entry, _fields(id, row))
+def to_entry(id: str, row: bytes, zone: tzinfo) -> Entry:
+    return _filled(Entry, _fields(id, row, zone))
 
 
-def to_hit(match: Match) -> Hit:
+def to_hit(match: Match, zone: tzinfo) -> Hit:
     (id, score, _, row), span, why = match
-    fields = _fields(id, row)
+    fields = _fields(id, row, zone)
     fields["score"], fields["why"], fields["span"] = score, why, None
     if len(text := fields["text"]) > _LONGEST_WHOLE_HIT:
         chunk = _budget.span_in_characters(text, span)

@@ -10,9 +10,9 @@ from ebbtide.retrieval._pipeline import Why
 # Without slots, so that memory/_record.py can fill one in a single step.
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """One remembered text or message. Times are aware, in UTC.
+    """One remembered text or message. Times are aware, with the offset of the bank's zone.
 
-    `at` is when it was said, and `source_id` is the id that its message had. Outcomes move
+    `at` is when it was last said, and `source_id` is the id that its message had. Outcomes move
     `confidence`, from 0.5. It is deleted at `expires_at`. From `valid_until` on it is history, and
     `superseded_by` is the id of what replaced it. `amended_by` is the id of its newest amendment.
     """
@@ -54,7 +54,7 @@ class Receipt:
 
     `ids` has the id of each text that the bank now holds, in order. `stored` counts the new ones
     and `duplicates` the others. `redacted` counts the secrets that were replaced. `dropped` has a
-    reason for each text that was refused. `embedding_error` says why the embedder failed, if it
+    reason for each text that was not stored. `embedding_error` says why the embedder failed, if it
     did: the texts are stored all the same, and get their vectors later. `amended` has the ids of
     the entries that were amended by a swap or a link.
     """
@@ -66,6 +66,15 @@ class Receipt:
     dropped: list[str] = field(default_factory=list)
     embedding_error: str | None = None
     amended: list[str] = field(default_factory=list)
+
+    def _add(self, later: "Receipt") -> None:
+        self.ids += later.ids
+        self.stored += later.stored
+        self.duplicates += later.duplicates
+        self.redacted += later.redacted
+        self.dropped += later.dropped
+        self.embedding_error = self.embedding_error or later.embedding_error
+        self.amended += later.amended
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,15 +1,16 @@
 """Checks the ids and the scopes that calls are given."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict
 
 from ebbtide import _checks
-from ebbtide._checks import Time
+from ebbtide._checks import Time, Zone
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.memory import _drafts
 from ebbtide.memory._record import META
 from ebbtide.memory._results import Context, Entry
-from ebbtide.models import _cells, _ranking
+from ebbtide.models import _cells
 from ebbtide.models._selection import Condition, all_of
 
 Id = str | Entry
@@ -19,8 +20,8 @@ Ids = Id | Context | Iterable[Id]
 class Scope(TypedDict, total=False):
     """The keyword arguments that narrow a read to part of a bank.
 
-    `as_of` shows the bank as it was valid then. `since` and `until` bound `at`, inclusively. An
-    entry needs any of the `tags`, or with `tag_match="all"` each of them. `where` asks for metadata
+    `as_of` shows the bank as it was valid then. `since` and `until` bound when an entry was said,
+    inclusively, and a date alone counts whole. An entry needs any of the `tags`, or with `tag_match="all"` each of them. `where` asks for metadata
     values, and `exclude` leaves ids out.
     """
 
@@ -54,10 +55,12 @@ def equals(name: str, text: str) -> Condition:
     return {"in": (name, [_cells.encode(_checks.name(text, name), name)])}
 
 
-def _narrowing(scope: Scope, deletes: bool) -> Iterator[Condition]:
-    for name, comparison in (("since", "gte"), ("until", "lte")):
-        if (bound := scope.get(name)) is not None:
-            yield {comparison: ("at", _checks.epoch(bound, name))}
+def _narrowing(scope: Scope, deletes: bool, zone: Zone) -> Iterator[Condition]:
+    since, until = scope.get("since"), scope.get("until")
+    if since is not None or until is not None:
+        first = -math.inf if since is None else _checks.epoch(since, "since", zone)
+        last = math.inf if until is None else _checks.last_epoch(until, "until", zone)
+        yield {"any": [{"any_within": (cell, first, last)} for cell in ("at", "#said")]}
     for name in ("thread", "speaker"):
         if (label := scope.get(name)) is not None:
             yield equals(name, label)  # type: ignore[arg-type]
@@ -72,17 +75,17 @@ def _narrowing(scope: Scope, deletes: bool) -> Iterator[Condition]:
         yield {"in": (name, [cell])}
 
 
-def engine_scope(scope: Scope, *, history: bool = False, required: bool = False) -> dict[str, Any]:
+def engine_scope(
+    scope: Scope, zone: Zone, *, history: bool = False, required: bool = False
+) -> dict[str, Any]:
     """The scope as the engines take it. With `history`, only an `as_of` gates it."""
     if not (scope or history or required):
         return META.scope() | {"gates": META.gates}
     if unknown := scope.keys() - Scope.__annotations__.keys():
         known = ", ".join(Scope.__annotations__)
         raise InvalidType(f"{', '.join(sorted(unknown))} is no scope; use {known}")
-    conditions, as_of = (
-        list(_narrowing(scope, required)),
-        _ranking.checked_as_of(scope.get("as_of")),
-    )
+    conditions, as_of = list(_narrowing(scope, required, zone)), scope.get("as_of")
+    as_of = None if as_of is None else _checks.epoch(as_of, "as_of", zone)
     if required and not conditions and as_of is None:
         raise InvalidValue("give a scope that narrows the bank, or call erase() to delete it all")
     if excluded := id_list(scope.get("exclude") or ()):

@@ -18,7 +18,12 @@ class Memory(Storing, Correcting, Editing, Reading, Upkeep):
     What a regular expression in `keep` matches is never taken for a secret.
     `weights`, a file or a dict, and `fusion` and `rrf_k` change how recall's signals add up.
     `cues` are the phrases that amend an earlier entry. With None, only keys do.
-    `language` picks the stems and the stop words. Threads and forks may share a Memory.
+    Threads and forks may share a Memory.
+
+    The bank remembers its `timezone`, `language` and `embedder`, so other processes need not be
+    told. `timezone` is an IANA name, by default that of the machine which makes the bank.
+    `language` picks the stems and the stop words, and is "english" at first. With
+    `embedder="none"`, the bank's embedder is not used.
     """
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """Stores drafts in a bank, in bounded batches."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from ebbtide.memory._drafts import Draft
 from ebbtide.memory._record import META
@@ -13,6 +13,8 @@ from ebbtide.store._table import Step, Table, run_together
 
 # Told the size of each batch that is done.
 Progress = Callable[[int], object]
+
+D = TypeVar("D", bound=Draft)
 
 _BATCH_ENTRIES, _BATCH_BYTES = 200, 2 << 20
 _REFUSED = (b"", False, False)
@@ -34,7 +36,11 @@ def run_capped(steps: list[Step], meanwhile: Overlap = None) -> list[Any]:
 
 
 def store(
-    table: Table, drafts: Iterable[Draft], cap: int | None, progress: Progress | None
+    table: Table,
+    drafts: Iterable[Draft],
+    cap: int | None,
+    progress: Progress | None,
+    settings: Sequence[Step],
 ) -> tuple[Receipt, bool]:
     """Returns the receipt, and whether the bank has amendments to decide.
 
@@ -42,10 +48,10 @@ def store(
     batch is drawn while the server runs this one, so bad input must have been refused by then.
     """
     receipt, is_unsettled = Receipt(), False
-    batches = (_with_steps(table, batch, cap) for batch in _batches(drafts))
-    ahead = next(batches, None)
+    ready = (_with_steps(table, batch, cap, settings) for batch in batches(drafts))
+    ahead = next(ready, None)
     while ahead:
-        (batch, steps), following = ahead, Meanwhile(lambda: next(batches, None))
+        (batch, steps), following = ahead, Meanwhile(lambda: next(ready, None))
         results = zip(steps, run_capped(steps, following) if steps else [], strict=True)
         outcomes = [result for step, result in results if step.operation == "write.remember"]
         is_unsettled |= any(outcome[2] for outcome in outcomes)
@@ -69,25 +75,26 @@ def _count(receipt: Receipt, batch: list[Draft], outcomes: Iterator[Any]) -> Non
 
 
 def _with_steps(
-    table: Table, batch: list[Draft], cap: int | None
+    table: Table, batch: list[Draft], cap: int | None, settings: Sequence[Step]
 ) -> tuple[list[Draft], list[Step]]:
+    before = [step for draft in batch for step in draft.then]
+    steps = [step for draft in batch for step in _steps(table, draft, cap)]
     # An eviction must stay last.
-    steps = [step for draft in batch for step in draft.then]
-    return batch, steps + [step for draft in batch for step in _steps(table, draft, cap)]
+    return batch, [*(settings if steps else ()), *before, *steps]
 
 
 def _steps(table: Table, draft: Draft, cap: int | None) -> list[Step]:
     if draft.refusal is None:
         args: dict[str, object] = {"key": draft.id, "cells": draft.cells, "ttl": draft.ttl}
-        if draft.alias or draft.grows:
-            args |= {"alias": draft.alias, "grows": draft.grows}
+        if draft.alias or draft.grows or draft.repeats:
+            args |= {"alias": draft.alias, "grows": draft.grows, "repeats": draft.repeats}
         return [Step(table, "write.remember", args), *eviction(table, cap, draft.id)]
     reason, detector = draft.refusal.reason, draft.refusal.detector
     return [drop_step(table, reason, detector)] if detector else []
 
 
-def _batches(drafts: Iterable[Draft]) -> Iterator[list[Draft]]:
-    batch: list[Draft] = []
+def batches(drafts: Iterable[D]) -> Iterator[list[D]]:
+    batch: list[D] = []
     size = 0
     for draft in drafts:
         batch.append(draft)

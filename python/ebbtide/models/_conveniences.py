@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ebbtide import _checks
-from ebbtide._threads import in_thread
+from ebbtide._interruptions import in_thread
 from ebbtide.exceptions import AppendOnlyViolation, InvalidType, InvalidValue, ModelException
 from ebbtide.models._options import Options
 from ebbtide.models._saving import SavePlan

@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
 from ebbtide import _core
+from ebbtide._interruptions import cached
 from ebbtide.exceptions import InvalidValue, ModelException, quoted
 from ebbtide.models import _cells
 from ebbtide.models._cells import Cell
@@ -160,7 +160,7 @@ class Field:
         kind = self.default.__class__
         return self.default is None or (kind is self.type and kind in (str, int, float, bool))
 
-    @cached_property
+    @cached
     def _absent(self) -> Cell | None:
         """What queries see in a row that is older than the field: its default, if that is fixed."""
         is_fixed = not callable(self.default) or self.default in (list, dict, set, tuple)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable
 from typing import Any, ClassVar, Self
 
 from ebbtide import _checks, _core
-from ebbtide._threads import in_thread
+from ebbtide._interruptions import in_thread
 from ebbtide.exceptions import AppendOnlyViolation, InvalidType, ModelException, quoted
 from ebbtide.models import _reading
 from ebbtide.models._conveniences import Conveniences

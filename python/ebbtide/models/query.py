@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide._threads import in_thread
+from ebbtide._interruptions import in_thread
 from ebbtide.exceptions import QueryException, quoted
 from ebbtide.models import _ranking, _reading
 from ebbtide.models._field import field_names

@@ -47,6 +47,11 @@ class Refusal(Exception):
     def __init__(self, reason: str, detector: str | None = None) -> None:
         self.reason, self.detector = reason, detector
 
+    @property
+    def is_unspoken(self) -> bool:
+        """Whether there was nothing that anyone said, as in a system prompt or an image."""
+        return self.reason in ("system", "tool", "no_text")
+
 
 @dataclass(frozen=True, slots=True)
 class Policy:
@@ -99,8 +104,7 @@ class Firewall:
                 raise Refusal(OFF_THE_RECORD, "reply")
         except Refusal:
             trail.note_dropped(text)
-            if found := scrub(text, requests=False):
-                self._follow(found)
+            self.overhear(text)
             raise
         if not self._is_on:
             return self.text(text)
@@ -109,6 +113,14 @@ class Firewall:
         if is_expected and self._is_person and (found := as_answer(text)):
             return self._accepted(found)
         return text
+
+    def overhear(self, text: str) -> None:
+        """Notes the secrets in a text that is not stored, since a later one may repeat them."""
+        found = self._scrubbed(text, is_key=False, requests=False) if text and self._is_on else None
+        for reason, value in found.values if found else ():
+            # A log may hold hundreds of tokens. Those are known by their shape, and need no room.
+            if reason != PRIVATE and not (_may_be_ordinary(value) or scrub(value)):
+                self.trail.follow(value, reason, is_brief=False)
 
     def text(self, text: str) -> str:
         """The text without its secrets, its private spans and our own recalled blocks."""
@@ -183,10 +195,10 @@ class Firewall:
         # What the value is by itself has been judged, and may only look otherwise as JSON.
         return found if found and found.reason in _BY_NAME else None
 
-    def _scrubbed(self, text: str, is_key: bool) -> Scrubbed | None:
+    def _scrubbed(self, text: str, is_key: bool, requests: bool = True) -> Scrubbed | None:
         patterns = self._policy.keep
         keep = patterns and [found.span() for one in patterns for found in one.finditer(text)]
-        return scrub(text, is_key=is_key, requests=self._is_person, keep=keep)
+        return scrub(text, is_key=is_key, requests=requests and self._is_person, keep=keep)
 
     def _cleaned(self, text: str, is_key: bool) -> str:
         if not self._is_on:

@@ -1,6 +1,5 @@
 """Learns which action works in which state, from a stream of outcomes."""
 
-import asyncio
 import hashlib
 import json
 import math
@@ -12,6 +11,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, cast, overload
 
 from ebbtide import _checks, _core
+from ebbtide._interruptions import in_thread
 from ebbtide.constants import Defaults, TemporalPeriod, module_aliases
 from ebbtide.exceptions import InvalidType, InvalidValue, quoted
 from ebbtide.fields.td_value_field import TDValueField
@@ -135,7 +135,7 @@ async def crystallization_handler(entries: Iterable[Entry]) -> None:
 
     Counts last from batch to batch. An id that comes again is not counted again.
     """
-    await asyncio.to_thread(crystallize, entries)
+    await in_thread(crystallize, entries)
 
 
 async def temporal_discovery_handler(entries: Iterable[Entry]) -> list[tuple[int, float, int]]:

@@ -1,9 +1,9 @@
 """Groups a journal's equivalent claims, and settles those that conflict."""
 
-import asyncio
 from typing import Any
 
 from ebbtide import _checks
+from ebbtide._interruptions import in_thread
 from ebbtide.claims import _upkeep
 from ebbtide.claims._classes import (
     ClaimClass,
@@ -149,5 +149,5 @@ def reconciliation_consumer(
 
     group = group_name if agent is None else f"{group_name}:{agent}"
     return StreamConsumer(
-        "stream:journal", group, consumer_name, lambda events: asyncio.to_thread(handle, events)
+        "stream:journal", group, consumer_name, lambda events: in_thread(handle, events)
     )

@@ -26,8 +26,7 @@ def probe(space: Space, mirror: Mirror, text: str, index: Args) -> Args | None:
             _warn_of_no_vectors((mirror.table.store.namespace, mirror.name))
         return None
     topic = mirror.ask("without_speakers", {**index, "text": text})
-    with mirror.released():
-        embedded = _embedded(space.embedder, topic)
+    embedded = mirror.without_lock(lambda: _embedded(space.embedder, topic))
     return None if embedded is None else space.probe(mirror, *embedded)
 
 

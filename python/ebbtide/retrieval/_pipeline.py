@@ -60,10 +60,17 @@ class Recall:
         }
 
     def run(
-        self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
+        self,
+        mirror: Mirror,
+        text: str,
+        scope: Mapping[str, object],
+        limit: int,
+        *,
+        with_repeats: bool = False,
     ) -> list[Match]:
-        """The best matches in a mirror that is up to date."""
-        hits = mirror.ask("recall", self._request(mirror, text, scope, limit))
+        """The best matches in a mirror that is up to date: one for each text, or each record."""
+        request = self._request(mirror, text, scope, limit)
+        hits = mirror.ask("recall", request | {"with_repeats": True} if with_repeats else request)
         return [Match(found, span, Why(shares, terms)) for found, span, shares, terms in hits]
 
     def records(

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from ebbtide._interruptions import is_from_signal
+
 T = TypeVar("T")
 
 
@@ -21,7 +23,9 @@ class Meanwhile(Generic[T]):
         try:
             if work is not None:
                 self._result = work()
-        except Exception as error:  # noqa: BLE001 - the reply must be read first
+        except Exception as error:  # The reply must be read first
+            if is_from_signal(error):
+                raise
             self._error = error
 
     def result(self) -> T:

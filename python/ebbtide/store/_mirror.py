@@ -2,10 +2,11 @@
 
 import math
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ebbtide import _core
 from ebbtide.exceptions import CorruptData
@@ -15,6 +16,8 @@ from ebbtide.store._table import Args, Table
 if TYPE_CHECKING:
     from ebbtide.store._mirrors import Mirrors
 
+T = TypeVar("T")
+
 # What an empty mirror costs, so that their number is bounded too.
 _BASE_BYTES = 2048
 # Where lua/read/sync.lua starts to scan vectors.
@@ -22,10 +25,15 @@ _FIRST_SEGMENT: tuple[int, Args] = (3, {})
 
 
 class Mirror:
-    """One table's copy. As a context manager it is up to date, and held by this thread."""
+    """One table's copy. As a context manager it is up to date, and held by this thread.
+
+    An exception may come between any two statements. So the position moves only after the changes
+    that it covers, which do no harm if they are applied again.
+    """
 
     def __init__(self, table: Table, owner: "Mirrors") -> None:
-        self.lock = threading.Lock()
+        # This kind knows its owner, so an interrupted thread cannot release another's hold.
+        self.lock = threading.RLock()
         self.size = 0
         self.loaded = False
         self.name = (table.schema.name, table.partition)
@@ -41,25 +49,30 @@ class Mirror:
         self.now = 0.0
 
     def __enter__(self) -> "Mirror":
-        self.lock.acquire()
         try:
+            self.lock.acquire()
             if not self._is_current():
                 self._sync()
+            return self
         except BaseException:
-            self.lock.release()
+            with suppress(RuntimeError):
+                self.lock.release()
             raise
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        try:
-            size = _BASE_BYTES + self._copy.size()
-        finally:
-            self.lock.release()
-        self._owner.account(self, size)
+    if TYPE_CHECKING:
+
+        def __exit__(self, *_: object) -> None: ...
+
+    else:
+        # The lock's own, since a signal's exception can end any Python function before it begins.
+        __exit__ = property(attrgetter("lock.__exit__"))
 
     def ask(self, kind: str, query: Args) -> Any:
         """Runs one of the core's queries: count, select, rank, search, spread or recall."""
-        return getattr(self._copy, kind)(query, self.now)
+        found = getattr(self._copy, kind)(query, self.now)
+        # A query may have built a column or an index.
+        self._account()
+        return found
 
     def answer(self, kind: str, query: Args) -> Any:
         """Brings the copy up to date, and runs one query on it."""
@@ -69,31 +82,47 @@ class Mirror:
             if not self._is_current(guess):
                 self._sync()
                 guess = None
-            found = guess.result() if guess else getattr(self._copy, kind)(query, self.now)
-            size = _BASE_BYTES + self._copy.size()
-        if size != self.size:
-            self._owner.account(self, size)
-        return found
+            return guess.result() if guess else self.ask(kind, query)
 
     def space(self, field: str) -> dict[str, Any] | None:
         """What the table knows of a field's vectors. Only from now on does the copy hold them."""
         if not self._follows_vectors:
-            self._follows_vectors, self.loaded = True, False
+            self.loaded = False
             self._position = {**self._position, "scan": _FIRST_SEGMENT, "vectors": True}
+            self._follows_vectors = True
             self._sync()
         return self._spaces.get(field)
 
-    @contextmanager
-    def released(self) -> Iterator[None]:
+    def without_lock(self, work: Callable[[], T]) -> T:
         """Lets other threads have the mirror during slow work. It may be newer afterwards."""
-        self.lock.release()
         try:
-            yield
+            self.lock.release()
+            result = work()
         finally:
-            self.lock.acquire()
+            try:
+                self._hold()
+            except BaseException:
+                # The enclosing block is about to release the lock, so it must have it.
+                self._hold()
+                raise
         # Another thread may have begun a reload, and failed.
         if not self.loaded:
             self._sync()
+        return result
+
+    def survives_fork(self) -> bool:
+        """Call in the child. A mirror that another thread held may be half changed."""
+        if is_free := self.lock.acquire(blocking=False):
+            self.lock.release()
+        return is_free
+
+    def _hold(self) -> None:
+        if not self.lock._is_owned():  # type: ignore[attr-defined]
+            self.lock.acquire()
+
+    def _account(self) -> None:
+        if (size := _BASE_BYTES + self._copy.size()) != self.size:
+            self._owner.account(self, size)
 
     def _is_current(self, meanwhile: Overlap = None) -> bool:
         """Asks without a script. Where changes are likely, that would only add a round trip."""
@@ -116,14 +145,16 @@ class Mirror:
         place = (self._position.get("epoch"), self._position.get("cursor"), self._format)
         if (head.get("epoch"), head.get("cursor"), head.get("format")) != place:
             return False
-        self._head, self._due = packed or b"", head.get("due", math.inf)
+        self.table.heard.note(head)
+        self._due, self._head = head.get("due", math.inf), packed or b""
         return True
 
     def _follow(self, trail: list[bytes]) -> None:
         """Applies this process's own last write. The copy stands just before it."""
+        self._head = b""
         self._copy.apply(trail[2])
         self._position = {**self._position, "cursor": trail[1]}
-        self.table.was_written, self._head = False, b""
+        self.table.was_written = False
 
     def _apply(self, changes: bytes) -> None:
         try:
@@ -141,16 +172,16 @@ class Mirror:
     def _sync(self) -> None:
         # Changes that this process did not cause mean another writer, which may well go on.
         is_surprise = self.loaded and not self.table.was_written
-        self.table.was_written = self._expects_changes = False
         self.table.trail, self._head = None, b""
+        self.table.was_written = self._expects_changes = False
         while True:
             self.now, step = self.table.timed_call("read.sync", self._position)
             if not step:
                 break
             self._expects_changes, self._format = is_surprise, step.get("format")
             if step["reset"]:
-                self._copy, self.loaded = _core.Mirror(), False
-                self._position = {"vectors": self._follows_vectors}
+                self.loaded, self._position = False, {"vectors": self._follows_vectors}
+                self._copy = _core.Mirror()
                 if "spaces" not in step:
                     self.table.declare(())
             self._apply(step["changes"])
@@ -160,3 +191,4 @@ class Mirror:
             if not step["more"]:
                 break
         self.loaded = True
+        self._account()

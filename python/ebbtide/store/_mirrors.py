@@ -31,6 +31,7 @@ class Mirrors:
             if (mirror := self._mirrors.get(name)) is None:
                 mirror = self._mirrors[name] = Mirror(table, self)
             self._mirrors.move_to_end(name)
+        table.heard = mirror.table.heard
         return mirror
 
     def is_loaded(self, table: Table) -> bool:
@@ -39,8 +40,6 @@ class Mirrors:
 
     def account(self, mirror: Mirror, size: int) -> None:
         """Notes a mirror's new size, and makes room for it."""
-        if size == mirror.size:
-            return
         with self._lock:
             if self._mirrors.get(mirror.name) is mirror:
                 self.size, mirror.size = self.size + size - mirror.size, size
@@ -54,11 +53,8 @@ class Mirrors:
                 self.size -= self._mirrors.pop(name).size
 
     def _after_fork(self) -> None:
-        """A mirror that another thread was using may be half changed, and its lock never frees."""
         self._lock = threading.Lock()
-        idle = [
-            (name, mirror) for name, mirror in self._mirrors.items() if not mirror.lock.locked()
-        ]
+        idle = [(name, mirror) for name, mirror in self._mirrors.items() if mirror.survives_fork()]
         self._mirrors = OrderedDict(idle)
         self.size = sum(mirror.size for _, mirror in idle)
 

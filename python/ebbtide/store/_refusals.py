@@ -13,7 +13,14 @@ _ERRORS: dict[bytes, Callable[[Any], errors.EbbtideError]] = {
         f"the data is stored in format {formats[0]}, and this version of ebbtide reads up to "
         f"format {formats[1]}: upgrade ebbtide"
     ),
-    b"missing_key": lambda kind: errors.CorruptData(f"a table has lost its {kind.decode()} key"),
+    b"missing_key": lambda key: errors.CorruptData(
+        f"the key {key.decode()} is gone, as when a full server evicts keys or someone deletes "
+        "them. Set maxmemory-policy noeviction, and run `ebbtide doctor --repair`"
+    ),
+    b"evicting": lambda policy: errors.StoreError(
+        f"the server has evicted keys (maxmemory-policy {policy.decode()}), so what looks empty "
+        "may have been lost: set maxmemory-policy noeviction, and run `ebbtide doctor --repair`"
+    ),
     b"unreadable": lambda name: errors.CorruptData(
         f"{name.decode(errors='replace')!r} cannot be read"
     ),

@@ -6,6 +6,7 @@ An operation's header may have a line such as `-- traits: unswept, unlogged`:
 - `freeing`: the writes that share its script only tidy up, so a full server runs them too.
 - `unlogged`: it changes nothing that a mirror holds.
 - `unswept`: it runs while expired records wait to be swept.
+- `mending`: it runs on a table that has lost keys.
 - `headless`: it gets its table as an absent one, since the head may be unreadable.
 """
 
@@ -50,7 +51,7 @@ def script_for(operations: frozenset[str]) -> Bundle:
     chunk, linked = _linker.link(["lib.run", *traits])
     arguments = [_table({name: linked[name] for name in traits})] + [
         _table({name: "true" for name in traits if trait in traits[name]})
-        for trait in ("unswept", "headless")
+        for trait in ("unswept", "headless", "mending")
     ]
     source = f"#!lua{flags}\n{chunk}return ({linked['lib.run']})({', '.join(arguments)})\n"
     return Bundle("+".join(traits), source.encode(), bool(writers), logs)

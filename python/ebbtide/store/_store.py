@@ -1,6 +1,5 @@
 """The store: a server, a namespace in it, a clock, and this process's mirrors."""
 
-import os
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Self
@@ -41,9 +40,9 @@ class Store:
         wait_for_replicas: int | None = None,
     ) -> None:
         if url is None:
-            url = os.environ.get("EBBTIDE_URL") or os.environ.get("REDIS_URL") or None
+            url = _checks.variable("EBBTIDE_URL") or _checks.variable("REDIS_URL")
         if namespace is None:
-            namespace = os.environ.get("EBBTIDE_NAMESPACE") or "ebbtide"
+            namespace = _checks.variable("EBBTIDE_NAMESPACE") or "ebbtide"
         self.namespace = _names.checked_namespace(namespace)
         self._clock = clock if clock is None or callable(clock) else _checks.epoch(clock, "clock")
         self._mirrors = Mirrors()
@@ -139,5 +138,5 @@ class Store:
         _stream_registry.withdraw(table, streams)
         self._registry.leave(table.schema.name, table.partition)
         # A writer may have opened the table again, and found it still entered.
-        if table.call("read.count", {})["open"]:
+        if table.head()[1]:
             self._registry.enter(table.schema.name, table.partition)

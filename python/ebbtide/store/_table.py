@@ -1,7 +1,7 @@
 """One model's records in one partition, and the one way to run a script on them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Args = Mapping[str, object]
 
+_NO_SETTINGS: Mapping[str, bytes] = {}
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -27,6 +29,23 @@ class Schema:
     ranks: tuple[tuple[str, ...], ...] = ()
     # Goes with every request, since even a read may sweep records out: see lua/lib/events.lua.
     stream: Args | None = None
+    # Whether its rows hold no text of users, and can be lost at little cost.
+    is_scratch: bool = False
+    # The settings that a new table starts with.
+    first_settings: Callable[[], Args] | None = None
+
+
+@dataclass(slots=True)
+class Heard:
+    """What the latest reply told of a table's head. An absent table's `settings` are None."""
+
+    settings: Mapping[str, bytes] | None = None
+    embedder: bytes | None = None
+
+    def note(self, head: Mapping[str, Any]) -> None:
+        self.settings = dict(head.get("settings", ())) if head else None
+        spaces = dict(head.get("spaces", ())).values()
+        self.embedder = next((space["embedder"] for space in spaces if space["pieces"]), None)
 
 
 class Table:
@@ -39,6 +58,7 @@ class Table:
     __slots__ = (
         "_head_request",
         "declared",
+        "heard",
         "keys",
         "partition",
         "schema",
@@ -54,6 +74,7 @@ class Table:
         self.keys = KeySet(*_names.table_keys(store.namespace, partition, schema.name))
         self.declared = self.keys
         self._head_request = timed_field_request(self.keys.keys[1], b"head")
+        self.heard = Heard()
         self.was_written = False
         self.trail: list[bytes] | None = None
 
@@ -66,7 +87,7 @@ class Table:
 
     def timed_call(self, operation: str, args: Args) -> tuple[float, Any]:
         """The same, with the time at which it ran."""
-        request = _core.pack((1, operation, args, self.schema.stream))
+        request = _core.pack((1, operation, args, self.schema.stream, self.schema.is_scratch))
         now, results = _run((self,), frozenset((operation,)), (request,))
         return now, results[0]
 
@@ -93,7 +114,8 @@ def run_together(steps: Sequence[Step], meanwhile: Overlap = None) -> list[Any]:
         if table.keys.keys not in numbers:
             tables.append(table)
             numbers[table.keys.keys] = len(tables)
-        request = (numbers[table.keys.keys], operation, args, table.schema.stream)
+        number, schema = numbers[table.keys.keys], table.schema
+        request = (number, operation, args, schema.stream, schema.is_scratch)
         requests.append(_core.pack(request))
     _checks.within(sum(map(len, requests)), MAX_PIPELINE_BYTES, "one atomic write")
     return _run(tables, frozenset([step.operation for step in steps]), requests, meanwhile)[1]
@@ -130,6 +152,13 @@ def _run(
                 _parts.writes.count += 1
             if trail:
                 tables[0].trail = reply[2]
+            at = 4
+            for table in tables:
+                heard, settings, embedder = table.heard, reply[at], reply[at + 1]
+                heard.settings = None if settings is False else settings or _NO_SETTINGS
+                heard.embedder, at = embedder or None, at + 2
+            if reply[3]:
+                store._transport.purge_files(waits=False)
             return reply[0], reply[1]
         # A refused script has written nothing, so it may run again.
         now, _, code, number, detail = reply
@@ -157,6 +186,8 @@ def open_table(table: Table, epoch: bytes) -> None:
     registry = table.store._registry
     table.declare(())
     registry.enter(table.schema.name, table.partition)
-    table.call("write.open", {"epoch": epoch, "ranks": table.schema.ranks})
+    schema = table.schema
+    settings = schema.first_settings and schema.first_settings()
+    table.call("write.open", {"epoch": epoch, "ranks": schema.ranks, "settings": settings})
     # An erasure may have taken the entry out between those two.
     registry.enter(table.schema.name, table.partition)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from ebbtide import _checks
+from ebbtide._interruptions import in_thread
 from ebbtide.exceptions import InvalidType
 from ebbtide.streams import _events
 from ebbtide.streams._events import Event
@@ -110,13 +111,13 @@ class StreamConsumer:
         result = self.handler([_events.decoded(lease.event) for lease in batch])
         if inspect.isawaitable(result):
             await result
-        await asyncio.to_thread(self._group.acknowledge, batch)
+        await in_thread(self._group.acknowledge, batch)
 
     async def _wait(self, patience: float) -> list[Lease]:
         deadline, pause = time.monotonic() + patience, _FIRST_PAUSE
         while True:
             started = time.monotonic()
-            leases = await asyncio.to_thread(self._take)
+            leases = await in_thread(self._take)
             now = time.monotonic()
             if leases or now >= deadline or self._stopping:
                 return leases

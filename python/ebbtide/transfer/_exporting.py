@@ -21,8 +21,6 @@ Progress = Callable[[int], object]
 # The names of a head that a table keeps up itself, or that its line gives apart.
 OWN_HEAD = {"format", "epoch", "cursor", "serial", "events", "due", "ranks", "building", "newest"}
 OWN_HEAD |= {"graphs", "spaces", "merged", "cued", "decided", "unsettled", "held", "unlogged"}
-# The field of the side hash that has a bank's first name. Its table's line gives it.
-ORIGIN = b"origin"
 
 _ADDRESS_BYTES = 8
 # Keeps a line within what an import reads. A record with more is embedded again.
@@ -76,8 +74,6 @@ def _table(subject: Line, copy: Copy) -> Line:
     line: Line = {"model": copy.table.schema.name}
     if "model" in subject:
         line["partition"] = copy.table.partition
-    if origin := copy.get(SIDE + ORIGIN):
-        line["origin"] = origin.decode()
     return line | _head(copy.head)
 
 
@@ -91,6 +87,9 @@ def _head(head: dict[str, Any]) -> Line:
         }
         for field, space in sorted(dict(head.get("spaces", ())).items())
     }
+    if "settings" in head:
+        # The server's maps have no order, and equal banks should give equal files.
+        head = head | {"settings": dict(sorted(dict(head["settings"]).items()))}
     more = {name: spell(_core.pack(head[name])) for name in sorted(head.keys() - OWN_HEAD)}
     counts = {"serial": head["serial"], "events": head.get("events", 0)}
     if "unsettled" in head:
@@ -101,8 +100,6 @@ def _head(head: dict[str, Any]) -> Line:
 def _lines(copy: Copy) -> Iterator[Line]:
     for letter, line_of in _PARTS.items():
         for name, value in copy.items(letter):
-            if (letter, name) == (SIDE, ORIGIN):
-                continue
             try:
                 line = line_of(copy, name, value)
             except (CorruptData, AttributeError, LookupError, TypeError, ValueError) as error:

@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ebbtide import _checks, _core
+from ebbtide import _checks, _core, _zones
 from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidValue
 from ebbtide.store import _names, _stream_registry
+from ebbtide.store._bank_settings import LANGUAGE, ORIGIN, TIMEZONE
 from ebbtide.store._store import BANK_MODEL
 from ebbtide.store._table import Step, Table, open_table
 from ebbtide.transfer import _rows
@@ -129,9 +130,12 @@ class NativeReader:
         if "unsettled" in line:
             args["unsettled"] = count(line["unsettled"], "unsettled")
         content = {"epoch": epoch, "spaces": spaces, "more": more}
-        origin = self._origin(line, table)
+        if table.schema.name == BANK_MODEL:
+            more["settings"] = self._bank_settings(more.get("settings"), table) or None
+        else:
+            more.pop("settings", None)
         open_table(table, epoch)
-        begun = table.call("write.import_table", {**args, **content, "origin": origin})
+        begun = table.call("write.import_table", {**args, **content})
         fitting = {field.decode() for field in begun["spaces"]}
         for space in spaces:
             if space["field"] not in fitting and space["dimensions"]:
@@ -142,12 +146,16 @@ class NativeReader:
         sizes = {s["field"]: s["dimensions"] or 0 for s in spaces if s["field"] in fitting}
         return _Begun(table, begun["is_own"], begun["offset"], sizes, {})
 
-    def _origin(self, line: Line, table: Table) -> str | None:
-        """Ids of messages are hashed with a bank's first name, so it keeps that under any other."""
-        if "bank" not in self._header or table.schema.name != BANK_MODEL:
-            return None
-        origin = _checks.name(line.get("origin", self._header["bank"]), "the bank's first name")
-        return None if (origin,) == table.partition else origin
+    def _bank_settings(self, given: object, table: Table) -> dict[str, str]:
+        """A bank keeps its first name under any other, since its messages' ids are hashed with it."""
+        settings = {
+            name: _rows.raw(value, f"the setting {name}").decode()
+            for name, value in typed(given or {}, dict, "settings").items()
+        }
+        _zones.named(settings.get(TIMEZONE, "UTC"))
+        _checks.choice(settings.get(LANGUAGE, "english"), "the bank's language", _core.LANGUAGES)
+        origin = _checks.name(settings.pop(ORIGIN, self._header["bank"]), "the bank's first name")
+        return settings if (origin,) == table.partition else settings | {ORIGIN: origin}
 
     def _node(self, begun: _Begun, key: object, what: str) -> str:
         self._target.check_node(begun.table, checked := checked_key(key, what))

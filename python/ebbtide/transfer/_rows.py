@@ -1,6 +1,7 @@
 """Checks that an imported row is one that every script and mirror can read."""
 
 import re
+import struct
 from collections.abc import Callable, Iterator, Mapping
 from types import UnionType
 from typing import Any
@@ -19,7 +20,7 @@ Row = dict[str, Cell]
 
 # A key joins several values, each of which may grow as it is escaped.
 _MOST_KEY_BYTES = 65_535
-_DIGEST_BYTES = 16
+_DIGEST_BYTES, _MOST_TIMES = 16, 1000
 
 
 def is_internal(model: str) -> bool:
@@ -91,6 +92,13 @@ def _identities(cell: Cell, what: str) -> None:
         raise InvalidValue(f"{what} names something other than an identity")
 
 
+def _times(cell: Cell, what: str) -> None:
+    if not 0 < len(packed := raw(cell, what)) <= 8 * _MOST_TIMES or len(packed) % 8:
+        raise InvalidValue(f"{what} must list times")
+    for (time,) in struct.iter_unpack(">d", packed):
+        moment(time, what)
+
+
 def _proposals(cell: Cell, what: str) -> None:
     for label, time in unpacked(cell, dict, what).items():
         checked_key(label, what)
@@ -109,6 +117,7 @@ _STATE: dict[str, Callable[[Cell, str], object]] = {
     **dict.fromkeys(("predicted", "resolution", "signal"), decoded),
     "merged": lambda cell, what: unpacked(cell, dict, what),
     "identities": _identities,
+    "said": _times,
     "proposals": _proposals,
 }
 

@@ -18,6 +18,8 @@ _EVENT_ID = re.compile(r"(0|[1-9]\d{0,13}|1\d{14})-(0|[1-9]\d{0,14})")
 _NUMBER = rb"(?:[\x00-\x7f]|\xcc.|\xcd..|\xce....|\xcf\0\0......)"
 _COUNTERS = re.compile(rb"([\x80-\x9f]|[\xdc\xde]..)(" + _NUMBER + rb"*+)", re.DOTALL)
 _GROUP_END = 14
+# A header, then marks whose numbers start at 1: see memory/_messages/threads.py.
+_THREAD_END = re.compile(rb".{19}(.{10}\0(?!\0\0\0)...)+", re.DOTALL)
 _MOST_LANES, _MOST_WIDTH, _MOST_EVENT_FIELDS = 12, 256, 4000
 
 
@@ -123,7 +125,8 @@ def _not_state(name: bytes, _: bytes) -> None:
 
 
 _FIELDS: dict[bytes, Callable[[bytes, bytes], Row | None]] = {
-    **dict.fromkeys((b"head", b"origin", b"e", b"t"), _not_state),
+    **dict.fromkeys((b"head", b"e", b"t"), _not_state),
+    b"c": lambda _, value: require(_THREAD_END.fullmatch(value), "the end of a thread"),
     b"drops": _drops,
     b"k": _shape,
     b"l": _key_lease,

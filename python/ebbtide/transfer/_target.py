@@ -27,7 +27,7 @@ class Work(NamedTuple):
 
 
 class Target(Protocol):
-    """A method refuses a line with `InvalidValue`, and leaves it out with `Dropped` or `Refusal`."""
+    """A method refuses a line with `InvalidValue`. `Dropped` and `Refusal` leave it out."""
 
     def accept(self, header: Line, *, is_restore: bool) -> None:
         """Refuses an export of something else. A restore does not go through the firewall."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from flask import Flask, render_template
+from flask import Flask, g, render_template
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException
 
@@ -30,7 +30,7 @@ def create_app(store: Store, open_bank: Callable[[str], Memory]) -> Flask:
     app.config["MAX_FORM_MEMORY_SIZE"] = None
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update(_text.FILTERS)
-    app.jinja_env.globals.update(link=_arguments.link, split=_signals.split)
+    app.jinja_env.globals.update(link=_arguments.link, split=_signals.split, zone=lambda: g.zone)
     for blueprint in (_pages.blueprint, _actions.blueprint, _simulator.blueprint):
         app.register_blueprint(blueprint)
     app.register_error_handler(EbbtideError, _our_error)

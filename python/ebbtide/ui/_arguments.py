@@ -30,7 +30,7 @@ def whole(name: str, default: int, least: int = 0, most: int = 10**9) -> int:
 
 def as_of() -> float | None:
     given = request.args.get("as_of")
-    time = _checks.epoch(given, "as_of") if given else None
+    time = _checks.epoch(given, "as_of", g.zone) if given else None
     g.as_of = given or None
     return time
 
@@ -54,7 +54,7 @@ def bank() -> tuple[Memory, Inspector]:
     inspector = Inspector(memory)
     if not inspector.exists():
         raise NotFound(f"there is no bank named {memory.bank!r}")
-    g.bank = memory.bank
+    g.bank, g.zone = memory.bank, inspector.zone()
     return memory, inspector
 
 

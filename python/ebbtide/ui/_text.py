@@ -1,13 +1,16 @@
 """How values read on a page. Each filter returns plain text, which the templates then escape."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
+from typing import cast
 
+from flask import g
+
+from ebbtide import _checks
 from ebbtide.cli._output import printable
 from ebbtide.memory import Hit
 from ebbtide.retrieval._budget import focus_of
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
 # The stylesheet shows six lines of a text in a list.
 _SEEN_CHARACTERS, _SEEN_LINES, _LEAD = 200, 4, 80
 
@@ -28,7 +31,8 @@ def matching(hit: Hit) -> str:
 
 
 def moment(time: datetime | float) -> datetime:
-    return time if isinstance(time, datetime) else _EPOCH + timedelta(seconds=time)
+    """In the zone of the request's bank."""
+    return time if isinstance(time, datetime) else cast(datetime, _checks.moment(time, g.zone))
 
 
 def when(time: datetime | float) -> str:

@@ -21,6 +21,12 @@ fn found<'py>(py: Python<'py>, records: Vec<Scored<'_>>) -> PyResult<Bound<'py, 
     PyList::new(py, records.iter().map(|r| (r.key, r.score, r.time, r.row.to_bytes())))
 }
 
+fn names_of_shares(py: Python<'_>) -> &[Py<PyString>] {
+    static NAMES: PyOnceLock<Vec<Py<PyString>>> = PyOnceLock::new();
+    let intern = |name| PyString::intern(py, name).unbind();
+    NAMES.get_or_init(py, || share_names().map(intern).collect())
+}
+
 /// One thread at a time may use it; the store holds a lock for each.
 #[pyclass]
 #[derive(Default)]
@@ -104,9 +110,7 @@ impl Mirror {
 
     fn recall<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
         let (py, query) = (query.py(), parse(query)?);
-        static NAMES: PyOnceLock<Vec<Py<PyString>>> = PyOnceLock::new();
-        let intern = |name| PyString::intern(py, name).unbind();
-        let names = NAMES.get_or_init(py, || share_names().map(intern).collect());
+        let names = names_of_shares(py);
         let hits = PyList::empty(py);
         for hit in py.detach(|| self.copy.recall(&query, now)) {
             let Scored { key, score, time, row } = hit.record;
@@ -129,6 +133,8 @@ fn max_normalised(py: Python<'_>, lists: Vec<fusion::ScoredList>) -> PyResult<Py
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // Filled now, since a fork could catch its lock held by the first recall.
+    names_of_shares(module.py());
     module.add_class::<Mirror>()?;
     module.add_function(wrap_pyfunction!(max_normalised, module)?)?;
     module.add_function(wrap_pyfunction!(reciprocal_rank, module)?)

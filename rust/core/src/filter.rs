@@ -176,6 +176,8 @@ pub enum Filter {
     Gte(String, Operand),
     Lt(String, Operand),
     Lte(String, Operand),
+    /// A number, or any of the big-endian doubles in a cell, is between two others or one of them.
+    AnyWithin(String, f64, f64),
     Startswith(String, String),
     Endswith(String, String),
     Contains(String, String),
@@ -212,6 +214,15 @@ impl Filter {
             Self::Gte(name, operand) => order(name, operand).is_some_and(|order| order.is_ge()),
             Self::Lt(name, operand) => order(name, operand).is_some_and(|order| order.is_lt()),
             Self::Lte(name, operand) => order(name, operand).is_some_and(|order| order.is_le()),
+            Self::AnyWithin(name, low, high) => {
+                let is_within = |number: f64| (*low..=*high).contains(&number);
+                get(name).is_some_and(|cell| match cell {
+                    Cell::Number(number) => is_within(number),
+                    Cell::Tagged(packed) => {
+                        packed.as_chunks().0.iter().copied().map(f64::from_be_bytes).any(is_within)
+                    }
+                })
+            }
             Self::Startswith(name, part) => {
                 string(name).is_some_and(|text| text.starts_with(part.as_bytes()))
             }

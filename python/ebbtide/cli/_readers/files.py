@@ -95,7 +95,7 @@ def _read(text: str, suffix: str, thread: str | None) -> list[Conversation]:
     for line, paragraph in paragraphs(text):
         with located(f"line {line}"):
             messages.append(read_message(paragraph))
-    return [Conversation(thread, messages)] if messages else []
+    return [Conversation(thread, messages, is_document=thread is not None)] if messages else []
 
 
 def _read_json(text: str, thread: str | None) -> list[Conversation]:

@@ -12,6 +12,7 @@ from ebbtide.cli._readers.times import read_time
 from ebbtide.conversation._messages import Message, read_message
 from ebbtide.conversation._transcript import read_transcript_line, session_thread
 from ebbtide.exceptions import InvalidType, InvalidValue
+from ebbtide.memory._drafts import described
 
 _Fields = dict[str, Any]
 
@@ -30,6 +31,8 @@ class Conversation:
     thread: str | None
     messages: list[Message]
     skipped: list[str] = field(default_factory=list)
+    # Whether they are the paragraphs of a file.
+    is_document: bool = False
 
 
 @contextmanager
@@ -155,6 +158,8 @@ def _message(fields: _Fields, default_time: float | None) -> Message:
     if (caption := _first(fields, "blipcaption")) and isinstance(fields.get("text"), str):
         fields["text"] = f"{fields['text'].rstrip()} [image: {caption}]"
     message = read_message(fields)
+    if message.tags or message.metadata:
+        described(message.tags, message.metadata, None)
     text = message.text.strip()
     return message if len(text) == len(message.text) else replace(message, text=text)
 

@@ -28,19 +28,19 @@ _FIX = "write it like 2025-03-31T09:30:00+01:00"
 
 
 def read_time(value: object) -> float | None:
-    """Epoch seconds, or None for a blank. A time with no zone is in UTC."""
+    """Epoch seconds, or None for a blank. A time with no zone is left for the bank to place."""
     if isinstance(value, str):
         return _from_text(" ".join(value.split()))
-    if isinstance(value, int | float) and not isinstance(value, bool):
+    if isinstance(value, int | float) and not isinstance(value, bool | _checks.Unzoned):
         return _from_number(_checks.finite(value, "time"))
-    return None if value is None else _checks.epoch(value, "time")
+    return None if value is None else _checks.open_epoch(value, "time")
 
 
 def _from_number(number: float) -> float:
     if int(number) in _SPREADSHEET_DAYS:
         raise InvalidValue(f"time {number:g} looks like a spreadsheet's day number; {_FIX}")
     if _COMPACT_DATE.fullmatch(digits := str(int(number))):
-        return _checks.epoch(f"{digits[:8]}T{digits[8:] or '00'}", "time")
+        return _checks.open_epoch(f"{digits[:8]}T{digits[8:] or '00'}", "time")
     # Milliseconds, microseconds, nanoseconds.
     for unit in (1e9, 1e6, 1e3):
         if abs(number) >= _SMALLEST_MILLISECONDS * unit / 1e3:
@@ -59,9 +59,9 @@ def _from_text(text: str) -> float | None:
             raise InvalidValue(f"time {text!r} lacks a day, a month or a year; {_FIX}")
         return _from_number(_checks.finite(float(text), "time"))
     try:
-        return _checks.epoch(text, "time")
+        return _checks.open_epoch(text, "time")
     except InvalidValue:
-        return _checks.epoch(_from_other_spelling(text), "time")
+        return _checks.open_epoch(_from_other_spelling(text).isoformat(), "time")
 
 
 def _from_other_spelling(text: str) -> datetime:

@@ -47,7 +47,7 @@ def respond(
     url = _settings.url(url)
     memory = CodingMemory(
         _settings.project_directory(_text(fields, "cwd") or "."),
-        bank=bank or _settings.text("EBBTIDE_BANK"),
+        bank=bank or _settings.place("EBBTIDE_BANK"),
         store=watchdog.store(url),
         embedder=_settings.text("EBBTIDE_EMBEDDER"),
     )

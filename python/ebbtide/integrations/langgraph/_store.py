@@ -1,16 +1,17 @@
 """`EbbtideStore`: turns LangGraph's operations into calls on a bank."""
 
-import asyncio
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ebbtide import _checks
 from ebbtide._extras import needs_extra
+from ebbtide._interruptions import in_thread
 from ebbtide.exceptions import InvalidType
 from ebbtide.integrations._screening import screened
 from ebbtide.integrations.langgraph import _items
 from ebbtide.integrations.langgraph._filters import has_fields, has_path
 from ebbtide.memory import Entry, Memory
+from ebbtide.memory._scope import Scope
 from ebbtide.memory._sync_memory import checked_memory
 from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Step, run_together
@@ -70,7 +71,7 @@ class EbbtideStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await asyncio.to_thread(self.batch, list(ops))
+        return await in_thread(self.batch, list(ops))
 
     def _read(self, op: Op) -> Result:
         if isinstance(op, GetOp):
@@ -96,7 +97,7 @@ class EbbtideStore(BaseStore):
         if wanted := op.filter:
             inside = self.memory.entries(**scope)
             scope["exclude"] = [e for e in inside if not has_fields(e.metadata["value"], wanted)]
-        hits = self.memory.recall(op.query, end, **scope) if op.query else []
+        hits = self.memory._recall(op.query, end, cast(Scope, scope), True) if op.query else []
         found: list[tuple[Entry, float | None]] = [(hit, hit.score) for hit in hits]
         # As in LangGraph's own store, what has no score fills the page.
         if len(found) < end:
@@ -135,11 +136,13 @@ class EbbtideStore(BaseStore):
         self._run([Step(self.memory._table, "write.renew", one) for one in args])
 
     def _run(self, steps: list[Step]) -> None:
-        vectors = self.memory._vectors
-        saves = any(step.operation == "write.save" for step in steps)
-        claim = [vectors.space.claim(self.memory._table, opens=True)] if vectors and saves else []
+        settings, first = self.memory._settings, []
+        if any(step.operation == "write.save" for step in steps):
+            first += settings.steps
+            if settings.given_vectors:
+                first.append(settings.given_vectors.space.claim(self.memory._table, opens=True))
         for at in range(0, len(steps), _STEPS_PER_SCRIPT):
-            run_together([*claim, *steps[at : at + _STEPS_PER_SCRIPT]])
+            run_together([*first, *steps[at : at + _STEPS_PER_SCRIPT]])
 
 
 def _page(op: SearchOp | ListNamespacesOp) -> tuple[int, int]:

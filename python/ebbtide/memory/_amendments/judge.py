@@ -2,10 +2,10 @@
 
 import json
 import re
-from functools import cached_property
 from typing import NamedTuple
 
 from ebbtide import _core
+from ebbtide._interruptions import cached
 from ebbtide.conversation._changes import Change, swap_in
 from ebbtide.conversation._statements import statements
 from ebbtide.memory._amendments.cells import AMENDS, CUE, Said
@@ -93,7 +93,7 @@ class Judge:
     def _terms(self, text: str) -> set[str]:
         return terms_of(text, self._language)
 
-    @cached_property
+    @cached
     def _topic(self) -> set[str]:
         return self._terms(self.change.topic) - self.old - self._terms(self.change.new)
 
@@ -220,7 +220,7 @@ class Judge:
         is_near = said.same_thread == self._amender.same_thread
         return is_near and any(said.id == other.id for other in self._previous_turn)
 
-    @cached_property
+    @cached
     def _previous_turn(self) -> list[Said]:
         return self._back_to_opener(self._amender)
 

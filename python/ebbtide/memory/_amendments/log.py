@@ -1,8 +1,9 @@
 """Lists, states and undoes a bank's amendments."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from datetime import UTC, tzinfo
 from typing import Any
 
 from ebbtide import _checks
@@ -17,7 +18,7 @@ _LONGEST_REASON = 4096
 _NEXT = "validity#next"
 
 
-def read(table: Table) -> list[Amendment]:
+def read(table: Table, zone: Callable[[], tzinfo]) -> list[Amendment]:
     """Oldest first. One by key is not stored: the chain of its key shows it."""
     in_chain = {"all": [has("key"), has(_NEXT)]}
     query = {"scope": {"filter": {"any": [has(DECISION), in_chain]}}}
@@ -25,30 +26,31 @@ def read(table: Table) -> list[Amendment]:
         found = [Said(row) for row in mirror.ask("select", query)]
         others = [id for said in found for id in (*said.ids(AMENDS), *said.ids(_NEXT))]
         known = {said.id: said for said in map(Said, mirror.ask("select", {"keys": others}))}
-    logged = [pair for said in found for pair in _logged(said, known)]
-    return [amendment for _, amendment in sorted(logged, key=lambda pair: pair[0].moment)]
+    logged = [pair for said in found for pair in _logged(said, known, zone())]
+    logged.sort(key=lambda pair: pair[0].moment)
+    return [amendment for _, amendment in logged]
 
 
-def _logged(said: Said, known: dict[str, Said]) -> Iterator[tuple[Said, Amendment]]:
+def _logged(said: Said, known: dict[str, Said], zone: tzinfo) -> Iterator[tuple[Said, Amendment]]:
     if "key" in said.cells:
         for later in (known[id] for id in said.ids(_NEXT) if id in known):
             reason = f"it has the same key, {said.cells['key'][1:].decode()!r}"
-            yield later, _amendment(later, "key", reason, [said.id], [said.id])
+            yield later, _amendment(later, "key", reason, [said.id], [said.id], zone)
     if DECISION in said.cells:
         kind, reason = json.loads(said.cells[DECISION])
         amends = said.ids(AMENDS)
         ended = [id for id in amends if id in known and known[id].ids(_NEXT) == [said.id]]
-        amendment = _amendment(said, kind, reason, amends, ended)
+        amendment = _amendment(said, kind, reason, amends, ended, zone)
         yield said, replace(amendment, undone="#undone" in said.cells)
 
 
 def _amendment(
-    said: Said, kind: str, reason: str, amends: list[str], ended: list[str]
+    said: Said, kind: str, reason: str, amends: list[str], ended: list[str], zone: tzinfo
 ) -> Amendment:
-    return Amendment(said.id, to_entry(said.id, said.row).at, kind, reason, amends, ended)
+    return Amendment(said.id, to_entry(said.id, said.row, zone).at, kind, reason, amends, ended)
 
 
-def swap_chain(table: Table, id: str) -> list[Entry]:
+def swap_chain(table: Table, id: str, zone: tzinfo) -> list[Entry]:
     """The entry, and those that superseded it or that it superseded, at any remove."""
     chain: dict[str, Said] = {}
     with table.store._mirrors.of(table) as mirror:
@@ -63,12 +65,12 @@ def swap_chain(table: Table, id: str) -> list[Entry]:
                 if other.id not in chain
                 and (other.id in said.ids(_NEXT) or said.id in other.ids(_NEXT))
             ]
-    return [to_entry(said.id, said.row) for said in sorted(chain.values(), key=lambda s: s.moment)]
+    return [to_entry(s.id, s.row, zone) for s in sorted(chain.values(), key=lambda s: s.moment)]
 
 
 def concerning(table: Table, id: str) -> Amendment | None:
     """The newest amendment of the entry, else the one that the entry makes."""
-    standing = [amendment for amendment in read(table)[::-1] if not amendment.undone]
+    standing = [amendment for amendment in read(table, lambda: UTC)[::-1] if not amendment.undone]
     of_it = (amendment for amendment in standing if id in amendment.amends)
     return next(of_it, None) or next((a for a in standing if a.id == id), None)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import tzinfo
 from typing import Any
 
 from ebbtide import _core
@@ -15,7 +16,9 @@ from ebbtide.store._mirror import Mirror
 _MOST_BROUGHT = 4
 
 
-def amendments_first(mirror: Mirror, hits: list[Hit], scope: Mapping[str, Any]) -> list[Hit]:
+def amendments_first(
+    mirror: Mirror, hits: list[Hit], scope: Mapping[str, Any], zone: tzinfo
+) -> list[Hit]:
     """An amendment takes the score of the hit that it is put before. It stays within the scope."""
     found = {hit.id: hit for hit in hits}
     page: dict[str, Hit] = {}
@@ -26,7 +29,7 @@ def amendments_first(mirror: Mirror, hits: list[Hit], scope: Mapping[str, Any]) 
         in_scope = _among(mirror, [said.id for said in later], scope)
         for at, said in enumerate(in_scope):
             if said.id not in page and (at < _MOST_BROUGHT or said.id in found):
-                brought = _labelled(mirror, found.get(said.id) or _as_hit(said), scope)
+                brought = _labelled(mirror, found.get(said.id) or _as_hit(said, zone), scope)
                 page[said.id] = _raised(brought, hit.score)
         page[hit.id] = _labelled(mirror, hit, scope)
     return list(page.values())
@@ -56,10 +59,10 @@ def _labelled(mirror: Mirror, hit: Hit, scope: Mapping[str, Any]) -> Hit:
     return hit if hit.amended_by in valid else replace(hit, amended_by=next(iter(valid), None))
 
 
-def _as_hit(said: Said) -> Hit:
+def _as_hit(said: Said, zone: tzinfo) -> Hit:
     start, end = next(iter(_core.chunk_spans(said.text[:4000])), (0, 0))
     span = (len(said.text[:start].encode()), len(said.text[:end].encode()))
-    return to_hit(Match((said.id, 0.0, 0.0, said.row), span, Why({})))
+    return to_hit(Match((said.id, 0.0, 0.0, said.row), span, Why({})), zone)
 
 
 def _raised(hit: Hit, score: float) -> Hit:

@@ -4,9 +4,8 @@ How many are read and judged depends on what is new, and not on the bank. Otherw
 arrives newest first would go through every cue for every thread.
 """
 
-from functools import cached_property
-
 from ebbtide import _core
+from ebbtide._interruptions import cached
 from ebbtide.memory._amendments.cells import AMENDERS, CUE, Said
 from ebbtide.memory._amendments.judge import CANDIDATES, Judge, change_of
 from ebbtide.memory._amendments.likeness import (
@@ -107,10 +106,10 @@ class _Arrivals:
         )
         return is_alike and judge.may_link_to(self._ids)
 
-    @cached_property
+    @cached
     def _terms(self) -> list[set[str]]:
         return [terms_of(text, self._language) for text in self._texts]
 
-    @cached_property
+    @cached
     def _wordings(self) -> list[set[tuple[str, str]]]:
         return [word_pairs(text) for text in self._texts]

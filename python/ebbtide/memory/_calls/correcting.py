@@ -25,14 +25,14 @@ class Correcting(Editing):
         If the firewall drops the text, the receipt says so and the entry stays as it is.
         """
         now, old = self._current(checked_id(id))
-        draft = _drafts.fact(self._secrets, text)
+        draft = _drafts.fact(self._secrets, self._settings.zone, text)
         if draft.refusal:
             return self._store([draft])
         if draft.cells["text"] == old.cells["text"]:
             raise InvalidValue("the entry has that text already")
         ttl = old.cells["#expires"] - now if "#expires" in old.cells else None
-        args = {"cells": draft.cells | _inherited(old, now), "ttl": ttl}
-        steps = [self._step("write.remember", draft.id, args)]
+        args = {"cells": draft.cells | _inherited(old, now), "ttl": ttl, "keeps_id": True}
+        steps = [self._step("write.remember", draft.id, args), *self._settings.steps]
         # Both must exist afterwards, so a repeat of a current text takes the whole write back.
         steps += [self._step("write.save", one, {"exists": True}) for one in (old.id, draft.id)]
         if "key" not in old.cells:
@@ -45,8 +45,8 @@ class Correcting(Editing):
         receipt = Receipt([draft.id], stored=1, redacted=draft.redacted, amended=[old.id])
         if results[0][2]:
             self._settle()
-        if self._vectors:
-            receipt.embedding_error = self._vectors.embed_new(receipt.ids)
+        if vectors := self._vectors:
+            receipt.embedding_error = vectors.embed_new(receipt.ids)
         return receipt
 
     @in_parts()

@@ -17,7 +17,7 @@ from ebbtide.memory._amendments.cells import CUE
 from ebbtide.memory._calls.reading import Reading
 from ebbtide.memory._record import META, EntryRecord, to_entry
 from ebbtide.memory._results import Entry
-from ebbtide.memory._scope import Id, Ids, Scope, checked_id, engine_scope, id_list
+from ebbtide.memory._scope import Id, Ids, Scope, checked_id, id_list
 from ebbtide.recipes import _tombstones
 from ebbtide.store._parts import in_parts
 from ebbtide.store._store import BANK_MODEL
@@ -41,22 +41,23 @@ class Editing(Reading):
         The changes are named as in `remember`. What is not named stays, and None clears `key`,
         `tags`, `ttl` or `metadata`.
         """
-        id, args = checked_id(id), _drafts.edit(self._secrets, changes)
+        id = checked_id(id)
+        args = _drafts.edit(self._secrets, self._settings.zone_on_demand(), changes)
         if "text" in changes:
             args["set"][CUE] = self._cue(args["set"]["text"][1:].decode()) or False
         steps = [self._step("write.edit", id, args), Step(self._table, "read.unsettled", {})]
         row, is_unsettled = self._change(steps)
-        entry = to_entry(id, row)
+        entry = to_entry(id, row, self._settings.zone)
         if is_unsettled:
             self._settle()
             entry = self.get(id) or entry
-        if self._vectors and "text" in changes:
-            self._vectors.embed_new([entry.id])
+        if "text" in changes and (vectors := self._vectors):
+            vectors.embed_new([entry.id])
         return entry
 
     def retract(self, id: Id, at: Time | None = None) -> None:
         """Ends an entry's validity. It stays in history, and `as_of` still finds it."""
-        when = None if at is None else _checks.epoch(at, "at")
+        when = None if at is None else _checks.epoch(at, "at", self._settings.zone_on_demand())
         args = {"field": "validity", "at": when, "hastens": True}
         self._change([self._step("write.close", checked_id(id), args)])
 
@@ -92,7 +93,7 @@ class Editing(Reading):
         row = self._change([*steps, *_writing.eviction(self._table, self._cap, id)])[0]
         if not row:
             raise NotFound(f"the entry {id!r} has not been evicted")
-        return to_entry(id, row)
+        return to_entry(id, row, self._settings.zone)
 
     @in_parts()
     def forget(self, id: Id) -> bool:
@@ -106,7 +107,7 @@ class Editing(Reading):
     @in_parts()
     def forget_where(self, **scope: Unpack[Scope]) -> int:
         """Forgets every entry in scope, past and evicted ones too. Returns how many."""
-        narrowed = engine_scope(scope, history=True, required=True)
+        narrowed = self._scope(scope, history=True, required=True)
         return _forgetting.forget(self._table, _forgetting.ids_in(self._table, narrowed))
 
     @in_parts()

@@ -1,13 +1,15 @@
 """The calls that read entries."""
 
 from collections.abc import Iterator, Mapping
+from datetime import UTC
 from typing import Any, Unpack
 
 from ebbtide import _checks
-from ebbtide.memory import _drafts, _forgetting, _recalling
+from ebbtide.memory import _drafts, _forgetting, _ordering, _recalling
 from ebbtide.memory._amendments import log as amendment_log
 from ebbtide.memory._bank import Bank
 from ebbtide.memory._context import hits_for, render
+from ebbtide.memory._ordering import Moment
 from ebbtide.memory._record import SCHEMA, to_entry
 from ebbtide.memory._results import Amendment, Context, Entry, Hit
 from ebbtide.memory._scope import Id, Scope, checked_id, engine_scope, equals
@@ -21,9 +23,7 @@ class Reading(Bank):
 
         An unrelated query gives none. The other arguments are those of `Scope`.
         """
-        limit, narrowed = _checks.whole(n, "n", minimum=0), engine_scope(scope)
-        _checks.query(query)
-        return _recalling.recall(self._table, self._recall, self._reranking, query, narrowed, limit)
+        return self._recall(query, n, scope)
 
     def context(
         self,
@@ -45,21 +45,21 @@ class Reading(Bank):
         """The entry with that id, current or not, or None."""
         id = checked_id(id)
         row = self._table.call("read.get", {"keys": [id]})[0]
-        return to_entry(id, row) if row else None
+        return to_entry(id, row, self._settings.zone) if row else None
 
     def current(self, key: str) -> Entry | None:
         """The entry that now holds the key, or None."""
         found = self._table.call(
             "read.current", {"slot": _drafts.key_slot(_checks.name(key, "a key"))}
         )
-        return to_entry(found[0].decode(), found[1]) if found else None
+        return to_entry(found[0].decode(), found[1], self._settings.zone) if found else None
 
     def history(self, id: Id) -> list[Entry]:
         """Every entry that has held the same key as this one, or else its swaps, oldest first."""
         if (entry := self.get(id)) is None:
             raise self._not_found(id)
         if entry.key is None:
-            return amendment_log.swap_chain(self._table, entry.id)
+            return amendment_log.swap_chain(self._table, entry.id, self._settings.zone)
         return self._select({"scope": {"filter": equals("key", entry.key)}})
 
     def entries(
@@ -71,15 +71,11 @@ class Reading(Bank):
         **scope: Unpack[Scope],
     ) -> list[Entry]:
         """The current entries, oldest first. For the next page, give the last id as `after`."""
-        query = {
-            "scope": engine_scope(scope, history=include_history),
-            "limit": None if limit is None else _checks.whole(limit, "limit", minimum=0),
-            "after": None if after is None else checked_id(after),
-        }
-        found = self._select(query)
-        if after is not None and not found and self.get(after) is None:
-            raise self._not_found(after)
-        return found
+        most = None if limit is None else _checks.whole(limit, "limit", minimum=0)
+        narrowed = self._scope(scope, history=include_history)
+        if after is not None:
+            narrowed = _ordering.following(narrowed, self._place(after))
+        return self._select({"scope": narrowed, "limit": most})
 
     def __iter__(self) -> Iterator[Entry]:
         """The current entries, oldest first."""
@@ -96,11 +92,12 @@ class Reading(Bank):
 
     def amendments(self) -> list[Amendment]:
         """The log of which entry amends which, and why, oldest first."""
-        return amendment_log.read(self._table)
+        return amendment_log.read(self._table, lambda: self._settings.zone)
 
     def evicted(self) -> list[Entry]:
         """What `max_records` or `evict` took out, and `restore` can bring back, newest first."""
-        return [to_entry(id.decode(), row) for id, row in _forgetting.evicted_rows(self._table)]
+        rows, zone = _forgetting.evicted_rows(self._table), self._settings.zone
+        return [to_entry(id.decode(), row, zone) for id, row in rows]
 
     def stats(self) -> dict[str, Any]:
         """Counts of the current, past and evicted entries, and of dropped texts by reason.
@@ -113,12 +110,29 @@ class Reading(Bank):
             "history": counts["closed"],
             "evicted": counts["tombstones"],
             "dropped": dict(self._table.call("read.drops", {"limit": 0})["counts"]),
-            **({"unembedded": self._vectors.unembedded(counts)} if self._vectors else {}),
+            **({"unembedded": vectors.unembedded(counts)} if (vectors := self._vectors) else {}),
         }
+
+    def _recall(self, query: str, n: int, scope: Scope, with_repeats: bool = False) -> list[Hit]:
+        limit, query = _checks.whole(n, "n", minimum=0), _checks.query(query)
+        given = (self._table, self._settings, self._reranking, query, self._scope(scope), limit)
+        return _recalling.recall(*given, with_repeats=with_repeats)
+
+    def _scope(self, scope: Scope, **options: bool) -> dict[str, Any]:
+        return engine_scope(scope, self._settings.zone_on_demand() if scope else UTC, **options)
+
+    def _place(self, entry: Id) -> Moment:
+        """Of an entry that has expired, only the caller's copy still tells."""
+        if place := self._table.call("read.place", {"key": checked_id(entry)}):
+            return float(place[0]), float(place[1])
+        if isinstance(entry, Entry):
+            return entry.at.timestamp(), 0.0
+        raise self._not_found(entry)
 
     def _select(self, query: Mapping[str, object]) -> list[Entry]:
         found = _engines.ask_mirror(self._table, "select", {**query, "order_by": "at"})
-        return [to_entry(id, row) for id, _, _, row in found]
+        zone = self._settings.zone
+        return [to_entry(id, row, zone) for id, _, _, row in found]
 
     def _counts(self) -> dict[str, int]:
         counts: dict[str, int] = self._table.call("read.count", {"columns": SCHEMA.ranks[0]})

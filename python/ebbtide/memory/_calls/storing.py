@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ebbtide._checks import Time
 from ebbtide.conversation._messages import read_messages
-from ebbtide.memory import _drafts, _turns
+from ebbtide.memory import _drafts, _replays
 from ebbtide.memory._bank import Bank
 from ebbtide.memory._results import GitImport, Receipt
 from ebbtide.store._parts import in_parts
@@ -35,25 +35,30 @@ class Storing(Bank):
         are its history. Repeating a current text with the same key returns its id.
         """
         options: dict[str, Any] = {"importance": importance, "at": at, "key": key, "tags": tags}
+        zone = self._settings.zone_on_demand()
         draft = _drafts.fact(
-            self._secrets, text, **options, pinned=pinned, ttl=ttl, metadata=metadata
+            self._secrets, zone, text, **options, pinned=pinned, ttl=ttl, metadata=metadata
         )
         return self._store([draft])
 
     @in_parts()
     def remember_many(self, items: Iterable[str | Mapping[str, Any]]) -> Receipt:
-        """Stores texts, or dicts of the arguments of `remember`. All are checked first."""
-        return self._store(_drafts.facts(self._secrets, items))
+        """Stores texts, or dicts of the arguments of `remember`. All are checked first.
+
+        Making the same call again changes nothing, even if one of its items replaces another.
+        """
+        facts = _drafts.facts(self._secrets, self._settings.zone_on_demand(), items)
+        _replays.mark(self._table, ready := list(self._with_cues(facts)))
+        return self._write(ready)
 
     @in_parts()
     def ingest(self, messages: Iterable[object], *, thread: str | None = None) -> Receipt:
-        """Stores the turns of a conversation. Ingesting them again adds nothing.
+        """Stores the turns of a conversation. A retry, or a longer form of it, adds only what is new.
 
-        Messages may be in OpenAI's or Anthropic's shapes, with an `id`, a `name` and a `time`.
-        System prompts, thinking, tool calls and their results are left out.
+        Messages may be in OpenAI's or Anthropic's shapes, with an `id`, a `name`, a `time`, `tags`
+        and `metadata`. System prompts, thinking, tool calls and their results are left out.
         """
-        ready = _turns.drafts_of(self._secrets, self.bank, read_messages(messages), thread)
-        return self._write(self._with_cues(ready))
+        return self._write(self._with_cues(self._turns(read_messages(messages), thread)))
 
     @in_parts()
     def retain(

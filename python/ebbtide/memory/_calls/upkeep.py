@@ -10,6 +10,7 @@ from ebbtide.memory._bank import Bank
 from ebbtide.memory._results import MentalModel
 from ebbtide.memory._writing import Progress
 from ebbtide.store._parts import in_parts
+from ebbtide.store._table import run_together
 from ebbtide.store._vectors.backlog import Progress as BacklogProgress
 
 if TYPE_CHECKING:
@@ -72,6 +73,10 @@ class Upkeep(Bank):
         return bank_file.load(self._table, file, self._secrets, agent, progress)
 
     def _embed(self, replace: bool, progress: BacklogProgress | None = None) -> int:
-        if self._vectors is None:
+        self._settings.refresh()
+        if (vectors := self._vectors) is None:
             raise InvalidValue("there is no embedder to embed with: give one, such as local")
-        return self._vectors.embed_all(replace, progress)
+        count = vectors.embed_all(replace, progress)
+        if count and self._settings.steps:
+            run_together(self._settings.steps)
+        return count

@@ -11,9 +11,9 @@ from ebbtide.conversation._project import directory_bank, user_wide_bank
 from ebbtide.memory import _bookkeeping
 from ebbtide.memory._bank import Options
 from ebbtide.memory._context import render
+from ebbtide.memory._messages.turns import is_spoken
 from ebbtide.memory._results import Context, Entry, Hit, Receipt
 from ebbtide.memory._sync_memory import Memory
-from ebbtide.memory._turns import is_spoken
 from ebbtide.privacy import _fence
 from ebbtide.retrieval._budget import estimate_tokens
 from ebbtide.store._parts import in_parts
@@ -50,7 +50,7 @@ class CodingMemory:
         **options: Unpack[Options],
     ) -> None:
         if bank is None:
-            bank = os.environ.get("EBBTIDE_BANK") or directory_bank(directory)
+            bank = _checks.variable("EBBTIDE_BANK") or directory_bank(directory)
         self.project = Memory(bank, **options)
         self.user = Memory(user_wide_bank() if user_bank is None else user_bank, **options)
 

@@ -8,15 +8,19 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
-from ebbtide.conversation._messages import listed, read_messages
+from ebbtide.conversation._messages import Message, listed, read_messages
 from ebbtide.conversation._tools import ToolCall, ToolError, tool_events
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import _bookkeeping, _drafts, _turns
+from ebbtide.memory import _bookkeeping, _drafts
 from ebbtide.memory._bank import Bank
 from ebbtide.memory._drafts import Draft
 from ebbtide.memory._mental_models import upkeep
+from ebbtide.memory._messages import turns
+from ebbtide.memory._messages.ingesting import look_up
+from ebbtide.memory._messages.threads import Thread
 from ebbtide.memory._results import Receipt
-from ebbtide.privacy._firewall import Firewall, Policy, Refusal
+from ebbtide.privacy._firewall import Firewall, Refusal
+from ebbtide.store._bank_settings import origin_of
 
 TOOL_SPEAKER = "tool"
 
@@ -29,8 +33,8 @@ _OUR_COMMAND = re.compile(r"\s*ebbtide\s")
 class _ToolLines:
     """Gathers the tool lines of one turn."""
 
-    def __init__(self, secrets: Policy, compact: bool) -> None:
-        self._firewall, self._compact = Firewall(secrets), compact
+    def __init__(self, firewall: Firewall, compact: bool) -> None:
+        self._firewall, self._compact, self._redacted = firewall, compact, 0
         self._lines: dict[str, None] = {}
         self._names: dict[str, str | None] = {}
         self._size = 0
@@ -38,7 +42,9 @@ class _ToolLines:
         self._at: float | None = None
 
     def add(self, event: ToolCall | ToolError, at: float | None) -> None:
+        self._firewall.redacted = 0
         try:
+            self._firewall.turn("tool")
             line = self._call(event) if isinstance(event, ToolCall) else self._error(event)
         except Refusal as refusal:
             self._refused.append(Draft(refusal=refusal))
@@ -48,19 +54,20 @@ class _ToolLines:
         if line and line not in self._lines and self._size + len(line) <= MAX_RECORD_BYTES:
             self._lines[line], self._at = None, at or self._at
             self._size += len(line)
+            self._redacted += self._firewall.redacted
 
-    def drafts(self, bank: str, thread: str, opener: str) -> list[Draft]:
+    def drafts(self, origin: str, thread: str, opener: str) -> list[Draft]:
         """`opener` tells the turn from others. A turn that has grown keeps its id."""
         if not self._lines:
             return self._refused
-        id = _drafts.entry_id(bank, thread, TOOL_SPEAKER, opener or next(iter(self._lines)))
+        id = _drafts.entry_id(origin, thread, TOOL_SPEAKER, opener or next(iter(self._lines)))
         labels = {"thread": thread, "speaker": TOOL_SPEAKER, "text": "\n".join(self._lines)}
         cells = _drafts.plain_cells(labels, self._at) | {"importance": _TOOL_IMPORTANCE}
-        return [*self._refused, Draft(id, cells, None, self._firewall.redacted, grows=True)]
+        return [*self._refused, Draft(id, cells, None, self._redacted, grows=True)]
 
     def _screened(self, text: str) -> str:
         """A text is screened before it is cut, since half a secret may not look like one."""
-        text = text.encode(errors="replace").decode().strip()
+        text = _checks.mended(text).strip()
         return text and self._firewall.text(text)
 
     def _call(self, call: ToolCall) -> str:
@@ -85,44 +92,54 @@ class _ToolLines:
 
 def retain(memory: Bank, messages: Iterable[object], thread: str, compact: bool) -> Receipt:
     """The cursor commits with the last batch. A retry finds earlier ones by their ids."""
-    session = _session_drafts(memory._secrets, memory.bank, messages, thread, compact)
+    read = read_messages(raw := listed(messages))
+    turns.check(read, _checks.name(thread, "a thread"))
     table, key = memory._table, _bookkeeping.session_key("cursor", thread)
+    stored = Thread(table, thread)
+    session = _session_drafts(memory, zip(raw, read, strict=True), thread, compact)
     cursor, models = _bookkeeping.read(table, key, _bookkeeping.MODELS)
     new, cursor = _past_cursor(session, cursor)
     if new:
         new[-1].then = [_bookkeeping.save_for_session(table, key, cursor)]
+    look_up(stored, [one for one in new if isinstance(one, turns.Turn) and one.former_words])
     receipt = memory._store(new)
     # An earlier call may have died between its last batch and its decisions.
-    if not new and table.call("read.unsettled", {}):
+    if not receipt.ids and table.call("read.unsettled", {}):
         receipt.amended = memory._settle()
     upkeep.refresh(table, models)
     return receipt
 
 
 def _session_drafts(
-    secrets: Policy, bank: str, messages: Iterable[object], thread: str, compact: bool
+    memory: Bank, messages: Iterable[tuple[object, Message]], thread: str, compact: bool
 ) -> list[Draft]:
     """A turn runs from one message of the user to the next. Its tool lines come last."""
-    raw = listed(messages)
+    firewall, origin, zone = (
+        Firewall(memory._secrets),
+        origin_of(memory._table),
+        memory._settings.zone,
+    )
     try:
-        label = Firewall(secrets).label(_checks.name(thread, "a thread"))
+        label = firewall.label(thread)
     except Refusal as refusal:
         return [Draft(refusal=refusal)]
-    read = read_messages(raw)
-    said = _turns.drafts_of(secrets, bank, read, thread, is_session=True)
+    conversation = turns.Conversation(firewall, origin, zone, thread, is_session=True)
     made: list[Draft] = []
-    tools, opener = _ToolLines(secrets, compact), ""
-    for original, message in zip(raw, read, strict=True):
-        for event in tool_events(original):
-            tools.add(event, message.time)
-        if not _turns.is_spoken(message):
+    tools, opener = _ToolLines(firewall, compact), ""
+    for original, message in messages:
+        at = None if message.time is None else _checks.placed(message.time, zone)[0]
+        events = list(tool_events(original))
+        for event in events:
+            tools.add(event, at)
+        draft = conversation.draft(message)
+        if not turns.is_spoken(message):
+            made += [] if events or message._output or message.role == "tool" else [draft]
             continue
-        draft = next(said)
         if message.role == "user":
-            made += tools.drafts(bank, label, opener)
-            tools, opener = _ToolLines(secrets, compact), draft.alias or draft.id
+            made += tools.drafts(origin, label, opener)
+            tools, opener = _ToolLines(firewall, compact), draft.alias or draft.id
         made.append(draft)
-    return made + tools.drafts(bank, label, opener)
+    return made + tools.drafts(origin, label, opener)
 
 
 def _past_cursor(session: list[Draft], cursor: list[Any] | None) -> tuple[list[Draft], list[Any]]:
@@ -131,11 +148,14 @@ def _past_cursor(session: list[Draft], cursor: list[Any] | None) -> tuple[list[D
     It hashes what would be stored, so it tells nothing of a secret that was taken out.
     """
     count, expected = cursor or (0, "")
-    rolling, start = hashlib.sha256(), 0
-    for position, draft in enumerate(session, 1):
+    rolling, start, position = hashlib.sha256(), 0, 0
+    for place, draft in enumerate(session, 1):
+        if draft.refusal and draft.refusal.is_unspoken:
+            continue
+        position += 1
         rolling.update(f"{draft.alias or draft.id}\0".encode())
         if draft.grows:
             rolling.update(repr(draft.cells["text"]).encode())
         if position == count and rolling.hexdigest() == expected:
-            start = count
-    return session[start:], [len(session), rolling.hexdigest()]
+            start = place
+    return session[start:], [position, rolling.hexdigest()]

@@ -63,8 +63,8 @@ class Settings:
 
 
 def ingest_turn(memory: Bank, message: object, thread: str | None, how: Settings) -> Digest:
-    ready = memory._turns([read_message(message)], thread)
-    if not ready or ready[0].refusal:
+    ready = list(memory._turns([read_message(message)], thread))
+    if ready[0].refusal:
         return Digest(memory._store(ready))
     draft = ready[0]
     text = cast(bytes, draft.cells["text"])[1:].decode()
@@ -104,11 +104,11 @@ def ingest_turn(memory: Bank, message: object, thread: str | None, how: Settings
 
 def _with_drift(memory: Bank, draft: Draft) -> tuple[Bank, Drift | None]:
     """The turn's drift if it can be had, and a Memory that will not embed the turn again."""
-    if memory._vectors is None:
+    if (vectors := memory._vectors) is None:
         return memory, None
-    space, twin = memory._vectors.space, copy.copy(memory)
+    space, twin = vectors.space, copy.copy(memory)
     embedder = EmbeddedOnce(space.embedder.provider)
-    twin._vectors = BankVectors(memory._table, embedder)
+    twin._settings = memory._settings.using(BankVectors(memory._table, embedder))
     chunks = chunks_to_embed([cast(bytes, draft.cells[name]) for name in space.sources])
     # The turn is stored all the same, and its receipt tells of the failure.
     with suppress(ProviderError):

@@ -17,6 +17,7 @@ from ebbtide.memory._mental_models.upkeep import State
 from ebbtide.memory._record import to_entry
 from ebbtide.memory._results import Entry, MentalModel
 from ebbtide.retrieval._budget import estimate_tokens
+from ebbtide.store._bank_settings import zone_of
 from ebbtide.store._table import Table
 
 PROJECT_DIMENSIONS = ("architecture", "conventions", "decisions")
@@ -68,7 +69,9 @@ def _sources(bank: Table, ids: set[str]) -> dict[str, Entry]:
     while keys := sorted(ids - asked):
         asked |= ids
         now, rows = bank.timed_call("read.get", {"keys": keys})
-        entries = [to_entry(id, row) for id, row in zip(keys, rows, strict=True) if row]
+        entries = [
+            to_entry(k, row, zone_of(bank)) for k, row in zip(keys, rows, strict=True) if row
+        ]
         read |= {entry.id: entry for entry in entries}
         ended |= {e.id for e in entries if e.valid_until and e.valid_until.timestamp() <= now}
         ids = {later for e in entries for later in (e.amended_by, e.superseded_by) if later}

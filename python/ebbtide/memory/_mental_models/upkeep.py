@@ -5,6 +5,7 @@ One row holds them all: the watermark in the log, and each model's cap, version 
 
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import UTC
 from typing import Any
 
 from ebbtide import _core
@@ -102,7 +103,7 @@ def _read_changes(
         for kind, key, row in zip(changes[::3], changes[1::3], changes[2::3], strict=True):
             if kind == b"r" and (id := key.decode()):
                 amends = bool(row) and AMENDS in _core.unpack(row)
-                offers[id] = list(lines_of(to_entry(id, row), amends)) if row else []
+                offers[id] = list(lines_of(to_entry(id, row, UTC), amends)) if row else []
         position = {name: step.get(name) for name in ("epoch", "cursor", "scan")}
         watermark = [step["epoch"].hex(), step["cursor"].decode()] if "epoch" in step else None
         if not step["more"]:

@@ -11,6 +11,7 @@ from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import _bookkeeping, _drafts
 from ebbtide.memory._amendments.cells import CUE
 from ebbtide.memory._embedding import SOURCES
+from ebbtide.memory._messages.threads import TRAILS
 from ebbtide.memory._record import META, METADATA, UNNAMED_THREAD
 from ebbtide.memory._transfer import shapes
 from ebbtide.models import _cells
@@ -28,8 +29,6 @@ from ebbtide.transfer._target import Dropped, Work
 _NEEDED = ("text", "at", "importance", "relevance", "validity")
 _STRINGS = ("text", "key", "speaker", "thread", "source_id", UNNAMED_THREAD)
 _TAGS = {**dict.fromkeys(_STRINGS, b"s"), "tags": b"l", "pinned": b"T"}
-# Short-lived fingerprints of secrets, which no file may outlast.
-_ECHOES = "ebbtide.Echo"
 _HOOK_FIELDS = {"memory_id", "agent_id", "content"}
 # Other cells are screened as identifiers, which may be random without being secrets.
 _PROSE = ("text", "content")
@@ -42,7 +41,8 @@ def export(bank: Table, file: File, progress: Progress | None) -> ExportReport:
 
 def _tables(bank: Table) -> list[Table]:
     listed = bank.store._registry.models_in(bank.partition)
-    others = [name for name in listed if name not in (BANK_MODEL, _ECHOES)]
+    # Trails hold fingerprints of secrets, which no file may outlast.
+    others = [name for name in listed if name not in (BANK_MODEL, TRAILS.name)]
     return [bank, *(Table(bank.store, Schema(name), bank.partition) for name in others)]
 
 
@@ -80,7 +80,7 @@ class _BankTarget:
         # A colon or a space would let one model's keys pass for another's.
         if not re.fullmatch(r"[^\s:{}]+", model):
             raise InvalidValue(f"{model!r} is not the name of a model")
-        if model == _ECHOES:
+        if model == TRAILS.name:
             raise Dropped("expired")
         if self._is_renamed and not _rows.is_internal(model):
             raise Dropped(

@@ -131,7 +131,7 @@ class Reflector:
         if not (earlier := self._earlier(said)):
             return False
         request = {
-            "message": shown(to_entry(said.id, said.row)),
+            "message": shown(self._entry(said.id, said.row)),
             "earlier": list(map(shown, earlier)),
         }
         reply = _questions.AMENDS.ask(self._client, request, _AMENDS_TOKENS, None)
@@ -143,7 +143,9 @@ class Reflector:
         link = amendment_log.stating(
             self._table, said.id, [one.id for one in targets], _REASON, False
         )
-        run_together([undecided, *self._unchanged([to_entry(said.id, said.row), *targets]), link])
+        run_together(
+            [undecided, *self._unchanged([self._entry(said.id, said.row), *targets]), link]
+        )
         return True
 
     def _earlier(self, said: Said) -> list[Entry]:
@@ -161,7 +163,7 @@ class Reflector:
         rows = self._table.call("read.get", {"keys": model.sources})
         if not all(rows):
             raise RecordChanged("one of its entries has gone")
-        sources = list(map(to_entry, model.sources, rows))
+        sources = list(map(self._entry, model.sources, rows))
         request = {"digest": outbound_query(model.text), "entries": list(map(shown, sources))}
         # The JSON and the ids take room too.
         reply = _questions.REWORD.ask(self._client, request, 3 * model.max_tokens, None)
@@ -174,6 +176,9 @@ class Reflector:
         if estimate_tokens(text) > model.max_tokens:
             raise ProviderError("the reply is over the model's cap")
         run_together([*self._unchanged(sources), prose.saving(self._table, model, text)])
+
+    def _entry(self, id: str, row: bytes) -> Entry:
+        return to_entry(id, row, self._memory._settings.zone)
 
     def _unchanged(self, entries: list[Entry]) -> list[Step]:
         """Refuses if an entry was forgotten or edited while the model was reading it."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from ebbtide import _checks, _core
@@ -169,8 +170,7 @@ class Paths:
     def _nearest(self, mirror: Mirror, scope: Scope, text: str, limit: int) -> list[Found]:
         if self._meanings is None:
             return []
-        with mirror.released():
-            similarity = self._meanings._similarity(text)
+        similarity = mirror.without_lock(partial(self._meanings._similarity, text))
         return similarity.rank(mirror, {"scope": scope}, limit) if similarity else []
 
     def pushed(self, mirror: Mirror, scope: Scope, spare: int) -> list[Candidate]:

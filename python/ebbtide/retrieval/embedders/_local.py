@@ -39,6 +39,13 @@ class LocalEmbedder(MeasuredFloor):
         super().__init__(similarity_floor)
         settings = [pooling, document_prefix] if pooling != "mean" or document_prefix else []
         self.name = ":".join(["local", self._files.identity, *settings])
+        self._recipe = {
+            "model": str(self._files.folder or self._files.model),
+            "pooling": pooling,
+            "query_prefix": query_prefix,
+            "document_prefix": document_prefix,
+            "similarity_floor": similarity_floor and float(similarity_floor),
+        }
 
     def __repr__(self) -> str:
         return f"LocalEmbedder({self._files.model!r})"

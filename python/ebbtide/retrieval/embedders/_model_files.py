@@ -5,12 +5,13 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ebbtide import _checks
 from ebbtide._extras import require
+from ebbtide._interruptions import cached
 from ebbtide.exceptions import InvalidValue, ProviderError
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class ModelFiles:
             f"cannot get {' or '.join(names)} of {self.model} from the hub or its cache: {cause}"
         ) from cause
 
-    @cached_property
+    @cached
     def identity(self) -> str:
         """A hub name, or a digest of a folder's weights, which stays the same if it is moved."""
         if not self.folder:
@@ -77,12 +78,12 @@ class ModelFiles:
         with self.find(*_WEIGHTS).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
-    @cached_property
+    @cached
     def config(self) -> dict[str, Any]:
         config: dict[str, Any] = json.loads(self.find("config.json").read_bytes())
         return config
 
-    @cached_property
+    @cached
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 

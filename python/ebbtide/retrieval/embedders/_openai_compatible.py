@@ -1,5 +1,6 @@
 """An embedder for OpenAI's API, and for the servers that speak it."""
 
+import hashlib
 import os
 from typing import Any
 
@@ -39,6 +40,16 @@ class OpenAIEmbedder(MeasuredFloor):
         super().__init__(similarity_floor)
         self.name = ":".join(str(p) for p in ("openai", model, dimensions, document_prefix) if p)
         self._client = client or connect(client_options)
+        # An address may hold a login, so a bank keeps only a hash of it.
+        endpoint = str(getattr(self._client, "base_url", None))
+        self._recipe = {
+            "model": model,
+            "dimensions": dimensions and int(dimensions),
+            "query_prefix": query_prefix,
+            "document_prefix": document_prefix,
+            "similarity_floor": similarity_floor and float(similarity_floor),
+            "endpoint": hashlib.sha256(endpoint.encode()).hexdigest()[:8],
+        }
 
     def __repr__(self) -> str:
         return f"OpenAIEmbedder({self.model!r})"

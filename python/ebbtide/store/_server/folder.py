@@ -5,12 +5,16 @@ import hashlib
 import os
 import re
 import stat
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
+from ebbtide import _checks
 from ebbtide.exceptions import StoreUnavailable
+from ebbtide.store._transport.channel import pack_command
+from ebbtide.store._transport.endpoint import Endpoint
 
 # The server runs inside its folder and is given only these names, so no path needs quoting.
 SOCKET = "socket"
@@ -18,18 +22,23 @@ LOG = "server.log"
 PID = "server.pid"
 BINARY = "binary.json"
 LOCK = "start.lock"
+# It exists while the files hold deleted text, and was touched by the latest delete.
+PURGE_DUE = "purge.due"
 # A named pipe that the server holds open. The kernel knows whether anyone does, which a pid
 # cannot show once it is reused, a zombie, or from another container.
 ALIVE = "server.alive"
 
 # macOS's limit. Linux allows 107.
 _MAX_SOCKET_BYTES = 103
+_REPLY_SECONDS = 5.0
+# Kept free for deletes, and at most this share of a small disk.
+_RESERVE_BYTES, _RESERVE_SHARE = 4 << 20, 1 / 16
 _LOG_PREFIX = re.compile(r"^\d+:\w \d+ \w+ \d+ [\d:.]+ (.) ")
 
 
 def default_home() -> Path:
     """EBBTIDE_HOME, else the user's data folder."""
-    return Path(os.environ.get("EBBTIDE_HOME") or platformdirs.user_data_dir("ebbtide", False))
+    return Path(_checks.variable("EBBTIDE_HOME") or platformdirs.user_data_dir("ebbtide", False))
 
 
 def home_folder(name: str, *, create: bool = True) -> Path:
@@ -95,6 +104,35 @@ def alive(folder: Path) -> bool:
     return True
 
 
+def send(folder: Path, *words: bytes) -> Any:
+    """One command, on a connection that starts no server. Raises OSError or ErrorReply."""
+    link_socket(folder)
+    endpoint = Endpoint.from_settings({"unix_socket_path": socket_path(folder)}, _REPLY_SECONDS)
+    with closing(endpoint.connect()) as channel:
+        return channel.exchange(pack_command(words))
+
+
+def lack_of_room(folder: Path, size: int = 0) -> str | None:
+    """Says so if the disk cannot take that many bytes, and keep its reserve."""
+    try:
+        disk = os.statvfs(folder)
+    except OSError:
+        return None
+    free = (disk.f_bavail if os.geteuid() else disk.f_bfree) * disk.f_frsize
+    reserve = min(_RESERVE_BYTES, disk.f_blocks * disk.f_frsize * _RESERVE_SHARE)
+    # Some file systems report no size at all.
+    if not disk.f_blocks or free >= size + reserve:
+        return None
+    return f"the disk of {folder} is full ({free:,} bytes are free)"
+
+
+def trouble(folder: Path) -> str:
+    """The end of a message on why the server failed. A full disk cannot say so in the log."""
+    if cause := lack_of_room(folder):
+        return f"; {cause}"
+    return f"; {folder / LOG} says:\n{_last_words(folder)}"
+
+
 def read(folder: Path, name: str) -> str:
     """A small file's text, or "" if it has not been written."""
     try:
@@ -103,7 +141,7 @@ def read(folder: Path, name: str) -> str:
         return ""
 
 
-def last_words(folder: Path) -> str:
+def _last_words(folder: Path) -> str:
     """The end of the log without its routine notices, which is where a failure is explained."""
     lines = []
     for line in read(folder, LOG).splitlines():

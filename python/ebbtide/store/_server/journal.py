@@ -15,12 +15,13 @@ from ebbtide.store._server import folder as server_folder
 from ebbtide.store._transport.channel import pack_command
 
 _FOLDER = "appendonlydir"
+MANIFEST = f"{_FOLDER}/appendonly.aof.manifest"
 _CHUNK_BYTES = 1 << 16
 
 
 def increments(folder: Path) -> dict[int, Path]:
     """The files of writes since the last rewrite, by their numbers."""
-    manifest = server_folder.read(folder, f"{_FOLDER}/appendonly.aof.manifest")
+    manifest = server_folder.read(folder, MANIFEST)
     listed = re.findall(r"^file (\S+) seq (\d+) type i", manifest, re.MULTILINE)
     return {int(number): folder / _FOLDER / name for name, number in listed}
 

@@ -10,16 +10,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import EbbtideError, InvalidValue, StoreError, StoreUnavailable
 from ebbtide.store._server import binary as server_binary
 from ebbtide.store._server import folder as files
 from ebbtide.store._server import journal as server_journal
-from ebbtide.store._transport.channel import ErrorReply, pack_command
-from ebbtide.store._transport.endpoint import Endpoint
+from ebbtide.store._server import purge as server_purge
+from ebbtide.store._transport.channel import ErrorReply
 
 _APPENDFSYNC = ("always", "everysec", "no")
 _SETTINGS = {
@@ -40,7 +41,6 @@ _SETTINGS = {
 _DETACH = f'umask 077; exec 3<>{files.ALIVE}; "$@" >{files.LOG} 2>&1 & echo $! >{files.PID}'
 
 _POLL_SECONDS = 0.005
-_REPLY_SECONDS = 2.0
 _SILENT_SECONDS = 20.0
 _STOP_SECONDS = 60.0
 _LOCK_SECONDS = 900.0
@@ -96,6 +96,8 @@ class PrivateServer:
                     # A server that was on its way out leaves the way clear for a new one.
                     if not self._becomes_ready():
                         self._start(appendfsync)
+            if (self.folder / files.PURGE_DUE).exists():
+                server_purge.purge_soon(self.folder)
         return self.socket
 
     def status(self) -> ServerStatus:
@@ -108,13 +110,18 @@ class PrivateServer:
             return ServerStatus(True, self._pid(), self.home, self.socket, binary, version)
 
     def stop(self) -> bool:
+        """First takes deleted text out of the files."""
         with self._explained():
             if not self.folder.exists():
                 return False
             with self._lock():
                 if not files.alive(self.folder):
                     return False
-                self._shut_down()
+                try:
+                    if self._ping() == "ready":
+                        server_purge.purge(self.folder)
+                finally:
+                    self._shut_down()
                 return True
 
     def _start(self, appendfsync: str) -> None:
@@ -160,11 +167,10 @@ class PrivateServer:
         return False
 
     def _shut_down(self) -> None:
-        files.link_socket(self.folder)
         if self._ping() != "silent":
             # Success has no reply. Failure shows below, as a server that is still there.
             with suppress(OSError, ErrorReply):
-                self._send("SHUTDOWN")
+                files.send(self.folder, b"SHUTDOWN")
         elif pid := self._pid():
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
@@ -178,25 +184,22 @@ class PrivateServer:
 
     def _ping(self) -> str:
         try:
-            self._send("PING")
+            files.send(self.folder, b"PING")
         except ErrorReply as error:
             # Any other refusal comes from a server that is up, and the caller will meet it too.
             return "loading" if str(error).startswith("LOADING") else "ready"
-        except OSError:
+        except OSError as error:
+            if isinstance(error, EbbtideError) or is_from_signal(error):
+                raise
             return "silent"
         return "ready"
-
-    def _send(self, command: str) -> None:
-        endpoint = Endpoint.from_settings({"unix_socket_path": self.socket}, _REPLY_SECONDS)
-        with closing(endpoint.connect()) as channel:
-            channel.exchange(pack_command((command.encode(),)))
 
     def _pid(self) -> int | None:
         written = files.read(self.folder, files.PID)
         return int(written) if written else None
 
     def _log(self) -> str:
-        return f"; {self.folder / files.LOG} says:\n{files.last_words(self.folder)}"
+        return files.trouble(self.folder)
 
     def _lock(self) -> AbstractContextManager[object]:
         # It is slow to import, and a process that finds the server running never needs it.
@@ -212,6 +215,8 @@ class PrivateServer:
         except EbbtideError:
             raise
         except OSError as error:
+            if is_from_signal(error):
+                raise
             message = f"cannot use {self.home} for the private server (see EBBTIDE_HOME): {error}"
             raise StoreUnavailable(message) from error
 

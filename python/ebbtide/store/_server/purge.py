@@ -1,53 +1,121 @@
 """Takes deleted text out of the private server's files, by rewriting its append-only file."""
 
+import logging
+import os
+import threading
 import time
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from ebbtide.exceptions import StoreError
+from ebbtide.exceptions import StoreError, StoreUnavailable
 from ebbtide.store._server import folder as server_folder
 from ebbtide.store._server import journal as server_journal
+from ebbtide.store._transport.channel import ErrorReply
+
+_log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.01
 _ATTEMPTS = 3
+# A rewrite waits for a pause in the deletes, so that a run of them shares it, but not for ever.
+_PAUSE_SECONDS, _LONGEST_WAIT = 1.0, 10.0
+# Under constant deletes, the server rests this many times as long as a rewrite took.
+_REST = 10
+
+# The thread that sees to each folder, by process. In a fork the parent's threads are gone.
+_purgers: dict[tuple[int, Path], threading.Thread] = {}
 
 
-def purge(folder: Path, send: Callable[..., Any]) -> None:
-    """Returns once the files hold only what the server held at some moment after this call began.
+def purge(folder: Path) -> None:
+    """Returns once the files hold only what the server held at some moment after this call began."""
+    (folder / server_folder.PURGE_DUE).unlink(missing_ok=True)
+    try:
+        _rewrite(folder)
+    except BaseException as error:
+        with suppress(OSError):
+            (folder / server_folder.PURGE_DUE).touch()
+        if not isinstance(error, OSError | ErrorReply):
+            raise
+        raise StoreUnavailable(f"the private server could not rewrite its files: {error}") from None
 
-    A rewrite opens a new increment when it starts, and drops the older files when it ends. So one
-    that is already under way, and may have copied the deleted text, does not count.
+
+def purge_soon(folder: Path) -> None:
+    """Purges in a thread, at the latest as this process ends. A file passes the debt to the next."""
+    # The delete has applied, and a folder that takes no file cannot stop the thread from trying.
+    with suppress(OSError):
+        (folder / server_folder.PURGE_DUE).touch()
+    thread = threading.Thread(target=_purge_while_due, args=(folder,), daemon=False)
+    if _purgers.setdefault((os.getpid(), folder), thread) is thread:
+        try:
+            thread.start()
+        except RuntimeError:
+            # Python starts no thread once it is shutting down.
+            _purge_while_due(folder)
+
+
+def _purge_while_due(folder: Path) -> None:
+    rest = 0.0
+    try:
+        while _await_pause(folder, rest):
+            started = time.monotonic()
+            purge(folder)
+            rest = _REST * (time.monotonic() - started)
+    except StoreError as error:
+        if server_folder.alive(folder):
+            _log.warning("deleted text is still on disk, because %s", error)
+        return
+    finally:
+        _purgers.pop((os.getpid(), folder), None)
+    # A delete may have come just as this thread was leaving.
+    if (folder / server_folder.PURGE_DUE).exists():
+        purge_soon(folder)
+
+
+def _await_pause(folder: Path, rest: float) -> bool:
+    """Returns whether a purge is due. Another process may have done it meanwhile."""
+    started = time.monotonic()
+    while True:
+        try:
+            pause = time.time() - (folder / server_folder.PURGE_DUE).stat().st_mtime
+        except OSError:
+            return False
+        waited = time.monotonic() - started
+        is_time = waited >= rest and (pause >= _PAUSE_SECONDS or waited >= _LONGEST_WAIT)
+        if is_time or not threading.main_thread().is_alive():
+            return True
+        time.sleep(_POLL_SECONDS)
+
+
+def _rewrite(folder: Path) -> None:
+    """A rewrite opens a new increment when it starts, and drops the older files when it ends.
+
+    So one that is already under way, and may have copied the deleted text, does not count.
     """
-    newest = max(server_journal.increments(folder))
+    newest = max(server_journal.increments(folder), default=0)
     attempts = 0
     while True:
-        is_busy = _is_rewriting(send)
-        if min(server_journal.increments(folder)) > newest:
+        is_busy = _is_rewriting(folder)
+        if min(server_journal.increments(folder), default=0) > newest:
             break
         if not is_busy:
             if attempts == _ATTEMPTS:
                 raise StoreError(
-                    "the private server could not rewrite its files; "
-                    f"{folder / server_folder.LOG} says:\n{server_folder.last_words(folder)}"
+                    f"the private server could not rewrite its files{server_folder.trouble(folder)}"
                 )
-            attempts += _start_rewrite(send)
+            attempts += _start_rewrite(folder)
         time.sleep(_POLL_SECONDS)
     # The server replies to this only once it has also deleted the files that it dropped.
-    send(b"PING")
+    server_folder.send(folder, b"PING")
 
 
-def _is_rewriting(send: Callable[..., Any]) -> bool:
-    info = send(b"INFO", b"persistence")
+def _is_rewriting(folder: Path) -> bool:
+    info = server_folder.send(folder, b"INFO", b"persistence")
     return b"aof_rewrite_in_progress:1" in info or b"aof_rewrite_scheduled:1" in info
 
 
-def _start_rewrite(send: Callable[..., Any]) -> bool:
+def _start_rewrite(folder: Path) -> bool:
     """False if another process was quicker."""
     try:
-        send(b"BGREWRITEAOF")
-    except StoreError as error:
-        if "already in progress" not in str(error):
-            raise
-        return False
+        server_folder.send(folder, b"BGREWRITEAOF")
+    except ErrorReply as error:
+        return "already in progress" not in str(error)
     return True

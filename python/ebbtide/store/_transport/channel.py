@@ -6,7 +6,7 @@ The send and read methods of redis-py would cost a third of a round trip.
 import select
 from collections.abc import Callable
 from os import getpid
-from socket import socket
+from socket import SHUT_WR, socket
 from typing import Any
 
 import hiredis
@@ -73,6 +73,13 @@ class Channel:
         return not (
             self._poll.poll(0) if self._poll else select.select([self._socket], [], [], 0)[0]
         )
+
+    def await_end(self) -> None:
+        """Returns once the server has run what was sent, or dropped it as incomplete."""
+        if self._pid == getpid():
+            self._socket.shutdown(SHUT_WR)
+            while self._socket.recv_into(self._buffer):
+                pass
 
     def close(self) -> None:
         """In a forked child this closes only the child's copy of the socket."""

@@ -6,11 +6,11 @@ cannot have run it.
 
 import hashlib
 import time
-from collections.abc import Callable
-from functools import partial
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 from ebbtide import _checks
+from ebbtide._interruptions import cancellation
 from ebbtide.exceptions import InvalidValue, WriteUncertain
 from ebbtide.store._meanwhile import Overlap
 from ebbtide.store._server import folder as server_folder
@@ -20,6 +20,7 @@ from ebbtide.store._transport.channel import Pair, pack_command
 from ebbtide.store._transport.endpoint import Endpoint
 from ebbtide.store._transport.errors import Lost, Refused, Setback, Unreached
 from ebbtide.store._transport.pool import Node
+from ebbtide.store._transport.private import PrivateNode
 from ebbtide.store._transport.routing import SLOTS, Router, key_slot
 
 if TYPE_CHECKING:
@@ -43,14 +44,20 @@ def _bulk(items: tuple[bytes | int, ...]) -> bytes:
 
 
 class Script:
-    """A Lua script. `writes` is False only if running it twice does no harm."""
+    """A Lua script. `writes` is False only if running it twice does no harm.
 
-    __slots__ = ("by_sha", "name", "sha", "source", "writes")
+    Its flags say whether it `changes` the server's data at all, and whether that `grows`.
+    """
+
+    __slots__ = ("by_sha", "changes", "grows", "name", "sha", "source", "writes")
 
     def __init__(self, name: str, source: bytes, writes: bool) -> None:
         self.name = name
         self.source = source
         self.writes = writes
+        flags = source.partition(b"\n")[0]
+        self.changes = b"no-writes" not in flags
+        self.grows = self.changes and b"allow-oom" not in flags
         self.sha = hashlib.sha1(source, usedforsecurity=False).hexdigest()
         self.by_sha = _bulk((b"EVALSHA", self.sha.encode()))
 
@@ -88,11 +95,10 @@ class Transport:
         if _checks.finite(timeout, "timeout") <= 0:
             raise InvalidValue(f"timeout must be positive, not {timeout}")
         self._client: Redis | RedisCluster | None = None
-        self._start: Callable[[], object] | None = None
+        self._server: private_server.PrivateServer | None = None
         if url is None:
-            server = private_server.PrivateServer()
-            self._start = server.ensure_running
-            endpoint = Endpoint.from_settings({"unix_socket_path": server.socket}, timeout)
+            self._server = private_server.PrivateServer()
+            endpoint = Endpoint.from_settings({"unix_socket_path": self._server.socket}, timeout)
         else:
             endpoint = Endpoint.from_url(url, timeout)
         self._aim(endpoint)
@@ -101,13 +107,14 @@ class Transport:
     def from_settings(cls, **redis_kwargs: Any) -> Self:
         """A transport from the keyword arguments of `redis.Redis`."""
         transport = cls.__new__(cls)
-        transport._client = transport._start = None
+        transport._client = transport._server = None
         transport._aim(Endpoint.from_settings(redis_kwargs, DEFAULT_TIMEOUT))
         return transport
 
     def _aim(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._router = Router(Node(endpoint, self._start), detect=self._start is None)
+        seed = PrivateNode(endpoint, self._server) if self._server else Node(endpoint)
+        self._router = Router(seed, detect=self._server is None)
 
     @property
     def address(self) -> str:
@@ -118,6 +125,8 @@ class Transport:
         """Runs a script, sending its source only to a server that lacks it."""
         words = keyset.words + len(args)
         request = b"*%d\r\n%b%b%b" % (words, script.by_sha, keyset.packed, _bulk(args))
+        if self._server and script.grows:
+            self.require_disk(len(request))
         return self._deliver(keyset.slot, request, script.writes, script, meanwhile)
 
     def command(
@@ -135,10 +144,20 @@ class Transport:
         value, (seconds, microseconds) = self._deliver(slot, request, False, None, meanwhile)
         return int(seconds) + int(microseconds) / 1e6, value
 
-    def purge_files(self) -> None:
+    def require_disk(self, size: int = 0) -> None:
+        """Raises unless the private server has room on its disk for a request of that size."""
+        if isinstance(node := self._router.seed, PrivateNode):
+            node.require_room(size)
+
+    def require_files(self) -> None:
+        """Raises if the private server's files have gone from under it."""
+        if isinstance(node := self._router.seed, PrivateNode):
+            node.require_files()
+
+    def purge_files(self, *, waits: bool = True) -> None:
         """Takes what has been deleted out of the server's files, if it is a private server."""
         if folder := server_folder.behind(self._endpoint.options.get("path")):
-            server_purge.purge(folder, partial(self.command, b"", writes=False))
+            (server_purge.purge if waits else server_purge.purge_soon)(folder)
 
     def primaries(self) -> dict[str, int]:
         """The address of each server that holds keys, with one of its slots."""
@@ -156,8 +175,8 @@ class Transport:
     @property
     def client(self) -> "Redis | RedisCluster":
         """A redis-py client of the same server, with retries off. It raises redis-py's errors."""
-        if self._start:
-            self._start()
+        if self._server:
+            self._server.ensure_running()
         if self._client is None:
             self._client = self._new_client()
         return self._client
@@ -181,14 +200,18 @@ class Transport:
         script: Script | None,
         meanwhile: Overlap = None,
     ) -> Any:
-        router = self._router
+        router, awaited = self._router, cancellation.get()
         node: Node | None = None
         asking = False
         attempts, deadline = 0, 0.0
         while True:
             try:
                 node = node or router.owner(slot)
-                return node.exchange(request, writes, asking, meanwhile)
+                if awaited is None:
+                    return node.exchange(request, writes, asking, meanwhile)
+                with awaited.writing if writes or (script and script.changes) else nullcontext():
+                    awaited.check()
+                    return node.exchange(request, writes, asking, meanwhile)
             except Setback as caught:
                 setback = caught
             code = setback.code if isinstance(setback, Refused) else None
@@ -222,7 +245,7 @@ class Transport:
         if isinstance(setback, Lost) and node and writes:
             raise WriteUncertain(f"the write may have applied: {setback.error()}")
         # Only a cluster and the private server replace a dead node by themselves.
-        if isinstance(setback, Unreached) and not (router.clustered or self._start):
+        if isinstance(setback, Unreached) and not (router.clustered or self._server):
             raise setback.error()
 
     def _new_client(self) -> "Redis | RedisCluster":

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
+from ebbtide._interruptions import is_from_signal
 from ebbtide.store._meanwhile import Overlap
 from ebbtide.store._transport.channel import Channel, ErrorReply, pack_command
 from ebbtide.store._transport.endpoint import Endpoint
@@ -18,6 +19,10 @@ MAX_IDLE = 64
 
 _ASKING = pack_command((b"ASKING",))
 _PING = pack_command((b"PING",))
+
+# Connections whose write was interrupted before its reply, with their server's address. A later
+# request must not overtake that write, whichever store sends it.
+_interrupted: dict[Channel, str] = {}
 
 
 class Node:
@@ -34,6 +39,8 @@ class Node:
         self, request: bytes, writes: bool, asking: bool = False, meanwhile: Overlap = None
     ) -> Any:
         """Sends one request once and returns its reply, or raises a Setback."""
+        if _interrupted:
+            self._await_interrupted()
         channel = self._take(writes)
         try:
             if asking:
@@ -42,12 +49,15 @@ class Node:
         except ErrorReply as error:
             self._idle.append(channel)
             raise Refused(self.address, str(error)) from None
-        except OSError as error:
-            channel.close()
-            self._fail()
-            raise Lost(self.address, str(error)) from None
-        except BaseException:
-            channel.close()
+        except BaseException as error:
+            if isinstance(error, OSError) and not is_from_signal(error):
+                channel.close()
+                self._fail()
+                raise Lost(self.address, str(error)) from None
+            if writes:
+                _interrupted[channel] = self.address
+            else:
+                channel.close()
             raise
         if len(self._idle) < MAX_IDLE:
             self._idle.append(channel)
@@ -69,6 +79,19 @@ class Node:
                 return
             channel.close()
 
+    def _await_interrupted(self) -> None:
+        for channel, address in _interrupted.copy().items():
+            if address != self.address:
+                continue
+            try:
+                channel.await_end()
+            except OSError as error:
+                # The connection is gone, or its server silent. The next request finds out which.
+                if is_from_signal(error):
+                    raise
+            if _interrupted.pop(channel, None):
+                channel.close()
+
     def _take(self, writes: bool) -> Channel:
         while True:
             try:
@@ -89,6 +112,8 @@ class Node:
         except ErrorReply as error:
             setback = Refused(self.address, self.endpoint.scrub(str(error)))
         except OSError as error:
+            if is_from_signal(error):
+                raise
             setback = Unreached(self.address, self.endpoint.scrub(str(error)))
         self._fail()
         # Raised out here, so that it does not carry the unscrubbed error.

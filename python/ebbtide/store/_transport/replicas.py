@@ -33,10 +33,10 @@ class WaitingTransport(Transport):
     """Goes where `plain` does. Its writes return only once `replicas` replicas have them."""
 
     def __init__(self, plain: Transport, replicas: int) -> None:
-        if plain._start:
+        if plain._server:
             raise InvalidValue("waiting for replicas needs a URL: the private server has none")
         self._replicas = replicas
-        self._client = self._start = None
+        self._client = self._server = None
         self._aim(plain._endpoint)
 
     def run(self, script: Script, keyset: KeySet, *args: bytes, meanwhile: Overlap = None) -> Any:
@@ -76,7 +76,7 @@ class WaitingNode(Node):
         line = Node(self.endpoint)
         line._idle.append(self._take(writes))
         try:
-            reply = line.exchange(request, False, asking, meanwhile)
+            reply = line.exchange(request, writes, asking, meanwhile)
             received = self._wait(line)
         finally:
             self._give_back(line)

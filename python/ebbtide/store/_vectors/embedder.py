@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 from ebbtide import _checks, _core
+from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import EmbedderMismatch, InvalidType, InvalidValue, ProviderError, quoted
 
 InputType = Literal["document", "query"]
@@ -101,6 +102,8 @@ class Embedder:
         except ProviderError:
             raise
         except Exception as error:  # A provider is the user's code, and may raise anything.
+            if is_from_signal(error):
+                raise
             raise self._failure(f"{type(error).__name__}: {error}") from error
 
     def _failure(self, cause: str) -> ProviderError:

@@ -25,6 +25,9 @@ pub struct Recall {
     /// Spares the reasons, for a caller who wants only the records.
     #[serde(default)]
     unexplained: bool,
+    /// Whether records with the same text are each a hit.
+    #[serde(default)]
+    with_repeats: bool,
     /// The TZif file of the zone that days are counted in, or no bytes for UTC.
     #[serde(default, with = "serde_bytes")]
     zone: Vec<u8>,
@@ -89,6 +92,7 @@ impl Mirror {
             weights,
             limit,
             unexplained,
+            with_repeats: query.with_repeats,
             zone,
         })
     }

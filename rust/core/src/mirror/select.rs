@@ -24,8 +24,6 @@ pub struct Select {
     pub absent: Option<Operand>,
     /// Whether the largest comes first.
     pub descending: bool,
-    /// Only the records that sort after this one.
-    pub after: Option<String>,
     /// The most records.
     pub limit: Option<usize>,
 }
@@ -74,10 +72,6 @@ fn sorted(view: &View<'_, '_>, query: &Select, slots: Vec<usize>) -> Vec<usize> 
         if query.descending { by_cell.reverse() } else { by_cell }.then(a[1].compare(&b[1]))
     };
     let mut places: Vec<_> = slots.into_iter().map(place).collect();
-    if let Some(after) = &query.after {
-        let start = view.records.slot_of(after).map(place);
-        places.retain(|other| start.as_ref().is_some_and(|start| compare(other, start).is_gt()));
-    }
     if let Some(limit) = query.limit.filter(|&limit| limit < places.len()) {
         places.select_nth_unstable_by(limit, compare);
         places.truncate(limit);

@@ -1,8 +1,8 @@
 //! Forms of a word that stemming does not join.
 
+use once_cell::race::OnceBox;
 use std::collections::BTreeSet;
 use std::ops::Bound;
-use std::sync::OnceLock;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
@@ -30,14 +30,14 @@ const MOST_LONGER_TERMS: usize = 8;
 
 /// The term and its irregular forms, which count as one term.
 pub fn inflections(term: String, language: Language) -> Vec<String> {
-    static GROUPS: OnceLock<HashMap<String, Vec<String>>> = OnceLock::new();
+    static GROUPS: OnceBox<HashMap<String, Vec<String>>> = OnceBox::new();
     let read = || {
         let mut groups = HashMap::default();
         for words in IRREGULAR_ENGLISH.split(',') {
             let group = Language::ENGLISH.tokenize(words);
             groups.extend(group.iter().map(|term| (term.clone(), group.clone())));
         }
-        groups
+        Box::new(groups)
     };
     let group = (language == Language::ENGLISH).then(|| GROUPS.get_or_init(read).get(&term));
     group.flatten().cloned().unwrap_or_else(|| vec![term])

@@ -95,6 +95,8 @@ pub(crate) struct Request<'a, 'r> {
     pub limit: usize,
     /// Whether hits may come without their span, shares and terms.
     pub unexplained: bool,
+    /// Whether records with the same text are each a hit.
+    pub with_repeats: bool,
     /// The TZif file of the zone that days are counted in.
     pub zone: &'r [u8],
 }
@@ -120,7 +122,8 @@ impl RecallIndex {
         let prior = request.prior.weighted(&request.weights.prior);
 
         let rough = Rough::new(&survey, &request.weights.signals);
-        let places = rough.leaders(&prior, request.view, request.leader_count());
+        let places =
+            rough.leaders(&prior, request.view, request.leader_count(), request.with_repeats);
         let seeds = request.seeds(&survey, &rough, &places);
         let linked = survey.follow_rare_terms(&seeds);
         let leaders: Vec<_> = places.iter().map(|p| survey.examine(p.passage, &linked)).collect();

@@ -1,4 +1,4 @@
-//! The best passages, one for each distinct text. That also leaves one for each entry.
+//! The best passages, one for each entry, and unless repeats are wanted, for each distinct text.
 
 use std::cmp::Ordering;
 
@@ -30,13 +30,14 @@ pub fn best_first(a: &Place, b: &Place, index: &RecallIndex) -> Ordering {
 pub struct Page<'a> {
     index: &'a RecallIndex,
     limit: usize,
+    with_repeats: bool,
     /// Best first.
     pub places: Vec<Place>,
 }
 
 impl<'a> Page<'a> {
-    pub fn new(index: &'a RecallIndex, limit: usize) -> Self {
-        Self { index, limit, places: Vec::new() }
+    pub fn new(index: &'a RecallIndex, limit: usize, with_repeats: bool) -> Self {
+        Self { index, limit, with_repeats, places: Vec::new() }
     }
 
     /// No score below this can enter.
@@ -49,7 +50,10 @@ impl<'a> Page<'a> {
         let floor = self.floor();
         self.places.extend(places.into_iter().filter(|place| place.score >= floor));
         self.places.sort_by(|a, b| best_first(a, b, self.index));
-        let text_of = |place: &Place| self.index.details[place.passage as usize].text_hash;
+        let text_of = |place: &Place| match self.with_repeats {
+            true => u64::from(place.slot),
+            false => self.index.details[place.passage as usize].text_hash,
+        };
         let mut texts = Vec::from_iter(self.places.iter().map(text_of)).into_iter();
         let mut seen = HashSet::with_capacity_and_hasher(self.places.len(), Default::default());
         self.places.retain(|_| seen.insert(texts.next()));

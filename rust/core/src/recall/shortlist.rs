@@ -107,12 +107,13 @@ impl<'a> Rough<'a> {
         prior: &WeightedPrior<'_>,
         view: &View<'_, '_>,
         count: usize,
+        with_repeats: bool,
     ) -> Vec<Place> {
         let candidates = &self.survey.lexical.candidates;
         let mut all = Vec::with_capacity(candidates.count_ones(..));
         all.extend(candidates.ones().map(|id| (id as u32, 0.0)));
         self.weigh(&mut all);
-        let mut page = Page::new(self.survey.index, count);
+        let mut page = Page::new(self.survey.index, count, with_repeats);
         // The best matches set a floor that few others reach.
         let bar = near_the_best(&all, count.saturating_mul(FIRST_PER_LEADER));
         for (from, to) in [(bar, f32::INFINITY), (f32::MIN, bar.next_down())] {

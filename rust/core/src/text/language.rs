@@ -1,6 +1,6 @@
 //! The languages that have a stemmer and stop words.
 
-use std::sync::OnceLock;
+use once_cell::race::OnceBox;
 
 use foldhash::HashSet;
 use rust_stemmers::{Algorithm, Stemmer};
@@ -80,9 +80,10 @@ impl Language {
 
     /// Takes a case-folded word with its accents, so that "thé" is not "the".
     pub(super) fn is_stop_word(self, word: &str) -> bool {
-        static SETS: [OnceLock<HashSet<String>>; LANGUAGES.len()] =
-            [const { OnceLock::new() }; LANGUAGES.len()];
-        SETS[usize::from(self.0)].get_or_init(|| self.stop_words()).contains(word)
+        // Threads race to fill one. A lock could be caught held by a fork.
+        static SETS: [OnceBox<HashSet<String>>; LANGUAGES.len()] =
+            [const { OnceBox::new() }; LANGUAGES.len()];
+        SETS[usize::from(self.0)].get_or_init(|| Box::new(self.stop_words())).contains(word)
     }
 
     fn stop_words(self) -> HashSet<String> {
