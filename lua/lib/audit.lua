@@ -13,7 +13,7 @@ local rows = require("lib.rows")
 local segments = require("lib.segments")
 local vectors = require("lib.vectors")
 
-local INDEX_PAGE, SCAN_PAGE, SCANS, MOST_BYTES = 256, "32", 8, 2 ^ 21
+local INDEX_PAGE, SCAN_PAGE, SCANS, MOST_BYTES = 256, 32, 8, 2 ^ 20
 local DIRECTORY_BYTES = ranks.CLASS_END + 56
 
 local INDEXES = {
@@ -236,7 +236,7 @@ end
 local function scanner(hash, check)
   return function(step, position)
     for _ = 1, SCANS do
-      local following, found = next_page(step.tbl[hash], position or "0", "COUNT", SCAN_PAGE)
+      local following, found = next_page(step.tbl[hash], position or "0", SCAN_PAGE)
       for i = 1, #found, 2 do
         step.bytes = step.bytes + #found[i + 1]
         check(step, found[i], found[i + 1])

@@ -48,7 +48,8 @@ function decay.rhythm(cycles, pressure, now)
 end
 
 -- What ranks a row: timestamp, base, confidence, and the interval in which every gate is open.
--- `columns` names the cells: time, base, confidence, then the validity fields.
+-- `columns` names the cells: time, base, confidence, then the validity fields. A boolean cell may
+-- stand among those: while it is true, the gate is never open.
 -- The base is a finite float, int or Decimal, else 1.
 -- A row's #lift slows its decay as that much more confidence would.
 function decay.inputs(cells, columns)
@@ -56,6 +57,7 @@ function decay.inputs(cells, columns)
   for i = decay.CONFIDENCE + 1, #columns do
     local start, ends = cells[columns[i]], cells[columns[i] .. "#until"]
     if type(start) == "number" and start > from then from = start end
+    if start == "T" then ends = -decay.NEVER end
     if ends and ends < to then to = ends end
   end
   local timestamp, base = cells[columns[decay.TIME]], cells[columns[decay.BASE]]

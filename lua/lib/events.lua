@@ -2,6 +2,7 @@
 --
 -- `tbl.stream` is what the model declares: model, name, keep, the field that it is split `by`,
 -- and metadata (field -> the cell of a row that lacks it). An event is a map of cells.
+-- `keep` is [how many events stay, how many while a group has yet to read them].
 -- The index holds "qn" name for each public stream that the registry knows the table by.
 local call = require("lib.call")
 local put = require("lib.put")
@@ -41,7 +42,12 @@ function events.write(tbl)
     redis.call("XADD", tbl.events, "*", "#stream", event[1], "#n", event[2], "#cells", event[3])
   end
   local keep = tbl.emitted[#tbl.emitted][4]
-  if keep then redis.call("XTRIM", tbl.events, "MAXLEN", "~", keep) end
+  if not keep then return end
+  local length = keep[1]
+  for _, serial in pairs(tbl.head.readers or NONE) do
+    length = math.max(length, math.min(tbl.head.events - serial, keep[2]))
+  end
+  redis.call("XTRIM", tbl.events, "MAXLEN", "~", length)
 end
 
 return events

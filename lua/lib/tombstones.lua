@@ -3,12 +3,17 @@
 local call = require("lib.call")
 local marks = require("lib.marks")
 local order = require("lib.order")
+local pace = require("lib.pace")
 local put = require("lib.put")
 local remove = require("lib.removal")
 local rows = require("lib.rows")
 local vectors = require("lib.vectors")
 
 local tombstones = {}
+
+local MOST_TRIMMED = 1000
+
+local trimmed = 0
 
 function tombstones.get(tbl, key)
   local packed = redis.call("HGET", tbl.side, "t" .. key)
@@ -31,8 +36,21 @@ function tombstones.purge(tbl, key)
   return stone
 end
 
--- Archives a stored record, and keeps the newest `keep` tombstones.
+-- Deletes the oldest tombstones past `keep`: one, and as many more as the script has time for.
+local function trim(tbl, keep)
+  local count = math.min(order.count(tbl, "t") - keep, math.max(MOST_TRIMMED - trimmed, 1))
+  if count <= 0 then return end
+  for _, member in ipairs(order.ascending(tbl, "t", count)) do
+    pace.count(tbl.side, "t" .. member:sub(10))
+    tombstones.purge(tbl, member:sub(10))
+    trimmed = trimmed + 1
+    if pace.is_spent() then return end
+  end
+end
+
+-- Archives a stored record. With `keep`, only that many of the newest tombstones stay.
 function tombstones.bury(tbl, key, cells, reason, score, keep)
+  pace.count(tbl.rows, key)
   tombstones.purge(tbl, key)
   local stone = {
     row = cmsgpack.pack(cells), edges = remove(tbl, key, cells, reason),
@@ -46,12 +64,7 @@ function tombstones.bury(tbl, key, cells, reason, score, keep)
   put.side(tbl, "t" .. key, cmsgpack.pack(stone))
   put.add_member(tbl, "t" .. order.number(stone.serial) .. key)
   put.replace_member(tbl, nil, marks.expiry_member(key, cells))
-  local excess = order.count(tbl, "t") - keep
-  if excess > 0 then
-    for _, member in ipairs(order.ascending(tbl, "t", excess)) do
-      tombstones.purge(tbl, member:sub(10))
-    end
-  end
+  if keep then trim(tbl, keep) end
   return stone
 end
 

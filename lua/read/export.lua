@@ -15,7 +15,7 @@ local put = require("lib.put")
 local segments = require("lib.segments")
 
 -- A page's size is known only once it has been read, and each value may be large.
-local SCAN_PAGE, EVENT_PAGE, LOG_PAGE, INDEX_PAGE = "2", 2, 16, 64
+local SCAN_PAGE, EVENT_PAGE, LOG_PAGE, INDEX_PAGE = 2, 2, 16, 64
 local MOST_BYTES, ITEM_COST = 2 ^ 22, 1024
 local MOST_LOG_BYTES, CHANGE_COST = 2 ^ 21, 256
 local ID_BYTES = 8
@@ -79,7 +79,7 @@ end
 
 -- These two read one page, and return the next position, or nil at the end.
 local function scan_hash(step, key, prefix, position)
-  local following, found = next_page(key, position or "0", "COUNT", SCAN_PAGE)
+  local following, found = next_page(key, position or "0", SCAN_PAGE)
   for i = 1, #found, 2 do
     local name = prefix .. found[i]
     if name ~= prefix and name ~= "shead" then

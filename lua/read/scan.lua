@@ -18,7 +18,7 @@ local decay = require("lib.decay")
 local leaders = require("lib.leaders")
 local next_page = require("lib.next_page")
 
-local CHUNK = "1000"
+local CHUNK = 1000
 
 -- Pre-trim: reads the closed records once, so that their rows are never fetched.
 local function without_closed(tbl, keys, indexed, as_of)
@@ -46,7 +46,7 @@ return function(tbl, args)
     and census.closed(tbl, args.indexed, as_of) <= args.pretrim_ratio * #keys
   if pretrim then keys = without_closed(tbl, keys, args.indexed, as_of) end
   local chunk = keys and { "0", fetch(tbl, keys) }
-    or { next_page(tbl.rows, args.position, "COUNT", CHUNK) }
+    or { next_page(tbl.rows, args.position, CHUNK) }
 
   local found, board = chunk[2], leaders.new(args.limit, 1)
   local factor = decay.factor(args.curve, now)

@@ -8,11 +8,11 @@
 local next_page = require("lib.next_page")
 local segments = require("lib.segments")
 
-local SCAN_PAGE = "64"
+local SCAN_PAGE = 64
 local MOST_VALUES, MOST_BYTES = 1024, 2 ^ 21
 -- Hashes are scanned in this order. The segments of each space follow.
 local ROWS, SIDE = 1, 2
-local PIECE_PAGE, ID_BYTES = "16", 8
+local PIECE_PAGE, ID_BYTES = 16, 8
 
 local function add(step, kind, id, value)
   local changes, last = step.changes, #step.changes
@@ -61,9 +61,9 @@ local function scan_records(tbl, step, hash, position)
   for _ = 1, MOST_VALUES / SCAN_PAGE do
     local found
     if hash == ROWS then
-      position, found = next_page(tbl.rows, position, "COUNT", SCAN_PAGE)
+      position, found = next_page(tbl.rows, position, SCAN_PAGE)
     else
-      position, found = next_page(tbl.side, position, "MATCH", "e*", "COUNT", SCAN_PAGE)
+      position, found = next_page(tbl.side, position, SCAN_PAGE, "MATCH", "e*")
     end
     for i = 1, #found, 2 do
       if found[i] ~= "" then add(step, hash == ROWS and "r" or "e", found[i], found[i + 1]) end
@@ -87,7 +87,7 @@ local function scan_segments(tbl, step, number, positions)
       if is_full(step) then return { SIDE + number, positions } end
       local key, position = segments.key(tbl, space, number), positions[field] or "0"
       local found
-      position, found = next_page(key, position, "COUNT", PIECE_PAGE)
+      position, found = next_page(key, position, PIECE_PAGE)
       for i = 1, #found, 2 do
         if found[i] ~= "" then add(step, "v", space.id .. found[i], found[i + 1]) end
       end

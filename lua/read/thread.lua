@@ -1,7 +1,7 @@
 -- Reads how a thread ends, and which of some ids the bank has had.
 -- args.thread: the thread's field in the side hash
 -- args.keys: the ids
--- Returns [the field or false, a letter for each id: "s" stored or evicted, "f" forgotten, "-" new].
+-- Returns [the field or false, a letter for each id: "s" stored or evicted, "f" forgotten or "-"].
 local traces = require("lib.traces")
 
 local LETTERS = { tombstone = "s", forgotten = "f", [false] = "-" }

@@ -1,21 +1,29 @@
--- Reads tombstones.
+-- Reads tombstones, newest first.
 -- args.key: read only this record's
--- args.limit: else the newest, up to this many (-1 for all)
--- Returns {key, row, at, reason, score} for each.
+-- args.limit: else up to this many. Large ones make the page shorter
+-- args.before: where the last page ended, if this is not the first
+-- Returns [{key, row, at, reason, score} for each, where the page ended or false at the end].
 local order = require("lib.order")
+local pace = require("lib.pace")
+
+local function add(tbl, found, key)
+  pace.count(tbl.side, "t" .. key)
+  local packed = redis.call("HGET", tbl.side, "t" .. key)
+  if not packed then return end
+  local stone = cmsgpack.unpack(packed)
+  stone.key, stone.edges = key, nil
+  found[#found + 1] = stone
+end
 
 return function(tbl, args)
-  local keys, found = { args.key }, {}
-  if not args.key then
-    for i, member in ipairs(order.descending(tbl, "t", args.limit)) do keys[i] = member:sub(10) end
+  local found = {}
+  if args.key then
+    add(tbl, found, args.key)
+    return { found, false }
   end
-  for _, key in ipairs(keys) do
-    local packed = redis.call("HGET", tbl.side, "t" .. key)
-    if packed then
-      local stone = cmsgpack.unpack(packed)
-      stone.key, stone.edges = key, nil
-      found[#found + 1] = stone
-    end
+  for i, member in ipairs(order.descending(tbl, "t", args.limit, args.before)) do
+    add(tbl, found, member:sub(10))
+    if i == args.limit or pace.is_spent() then return { found, member } end
   end
-  return found
+  return { found, false }
 end

@@ -3,6 +3,7 @@
 -- traits: unswept
 local call = require("lib.call")
 local order = require("lib.order")
+local pace = require("lib.pace")
 local put = require("lib.put")
 local remove = require("lib.removal")
 local rows = require("lib.rows")
@@ -26,6 +27,9 @@ return function(tbl)
   local first, last = order.up_to("x", call.now)
   for _, member in ipairs(redis.call("ZRANGEBYLEX", tbl.index, first, last, "LIMIT", "0", CHUNK)) do
     local key = member:sub(10)
+    if pace.is_spent() then break end
+    pace.count(tbl.rows, key)
+    pace.count(tbl.side, "t" .. key)
     local cells, stone = rows.get(tbl, key), tombstones.get(tbl, key)
     if is_due(stone and cmsgpack.unpack(stone.row)) then tombstones.purge(tbl, key) end
     if is_due(cells) then remove(tbl, key, cells, "expired") end

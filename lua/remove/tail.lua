@@ -1,15 +1,18 @@
 -- Deletes the last items of a session.
 -- args.slot: the session's slot
--- args.limit: the most items
+-- args.limit: the most items. Large ones make it fewer
 -- args.echo: whether to return the items too
 -- Returns [key, its `item` cell if echoed] for each, newest first.
 local order = require("lib.order")
+local pace = require("lib.pace")
 local rows = require("lib.rows")
 
 return function(tbl, args)
   local prefix, taken = "k" .. args.slot, {}
   for i, member in ipairs(order.descending(tbl, prefix, args.limit)) do
     local key = member:sub(#prefix + 17)
+    if pace.is_spent() then break end
+    pace.count(tbl.rows, key)
     taken[i] = { key, args.echo and rows.get(tbl, key).item }
     rows.put(tbl, key, nil)
   end

@@ -8,7 +8,7 @@ local put = require("lib.put")
 local rank_upkeep = require("lib.rank_upkeep")
 local ranks = require("lib.ranks")
 
-local CHUNK, MOST_INDEXES = "500", 255
+local CHUNK, MOST_INDEXES = 500, 255
 
 return function(tbl, args)
   if tbl.absent then return false end
@@ -20,7 +20,7 @@ return function(tbl, args)
     if id > MOST_INDEXES then call.refuse("too_many_indexes", MOST_INDEXES) end
     head.ranks[id] = args.columns
   end
-  local following, found = next_page(tbl.rows, position, "COUNT", CHUNK)
+  local following, found = next_page(tbl.rows, position, CHUNK)
   for i = 1, #found, 2 do
     local key = found[i]
     if key ~= "" then rank_upkeep.move(tbl, id, key, nil, cmsgpack.unpack(found[i + 1])) end

@@ -7,9 +7,11 @@
 -- args.keep: the most tombstones
 -- args.keep_burials: the most digests
 -- args.echo: whether to return the tombstones
--- Returns the tombstone or true for each that was buried, else false.
+-- Returns the tombstone or true for each that was buried, else false. Large records end
+-- the list early.
 local burials = require("lib.burials")
 local lifecycle = require("lib.lifecycle")
+local pace = require("lib.pace")
 local tombstones = require("lib.tombstones")
 
 -- By cells, since a mirror does not give a row back in the server's very bytes.
@@ -36,6 +38,9 @@ end
 
 return function(tbl, args)
   local results = {}
-  for i, record in ipairs(args.records) do results[i] = bury(tbl, args, record) end
+  for i, record in ipairs(args.records) do
+    if pace.is_spent() then break end
+    results[i] = bury(tbl, args, record)
+  end
   return results
 end

@@ -1,6 +1,6 @@
 -- Counts the outcomes of one action in one state, and creates its policy once they justify it.
 --
--- The side hash holds "w" group -> {successes, total, first}. The index holds "w" group source
+-- The side hash holds "w" group -> {successes, total, first, has_policy}. The index holds "w" group source
 -- position for the latest ids that each source has sent.
 -- args.group: the digest of the state and the action, which their policies hold as "#group"
 -- args.sources: {digest, whether its positions are in order, {position, success}...} for each
@@ -43,16 +43,22 @@ return function(tbl, args)
   local packed = redis.call("HGET", tbl.side, name)
   local tally = packed and cmsgpack.unpack(packed)
     or { successes = 0, total = 0, first = args.first }
+  local has_policy = order.first(tbl, "g" .. args.group) ~= nil
+  -- A policy that was deleted has to prove itself again.
+  if tally.has_policy and not has_policy then
+    tally = { successes = 0, total = 0, first = args.first }
+  end
   local before = tally.total
   for _, source in ipairs(args.sources) do
     count(tbl, tally, name .. source[1], source[2], source[3], args.window)
   end
   if tally.total == before then return false end
-  put.side(tbl, name, cmsgpack.pack(tally))
 
   local bound = wilson(tally.successes, tally.total, args.z)
-  if tally.total < args.least_events or bound <= args.threshold then return false end
-  if order.count(tbl, "g" .. args.group) > 0 then return false end
+  local is_proved = tally.total >= args.least_events and bound > args.threshold
+  tally.has_policy = has_policy or is_proved or nil
+  put.side(tbl, name, cmsgpack.pack(tally))
+  if has_policy or not is_proved then return false end
   for cell, value in pairs(tally.first) do args.save.set[cell] = value end
   args.save.set[args.field] = decimal(bound)
   save(tbl, args.save)

@@ -1,6 +1,6 @@
 -- Turns one current entry of a bank into a tombstone, as the cap would.
 -- args.key: the entry's id
--- args.keep: the most tombstones
+-- args.keep: the most tombstones, if there is a bound
 -- Returns false if its validity has ended. History stays, since a chain needs its links.
 local call = require("lib.call")
 local rows = require("lib.rows")

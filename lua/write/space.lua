@@ -15,7 +15,7 @@ local put = require("lib.put")
 local segments = require("lib.segments")
 local vectors = require("lib.vectors")
 
-local SCAN_PAGE = "256"
+local SCAN_PAGE = 256
 
 local function is_same(space, args)
   return space.embedder == args.embedder and space.sources[1] == args.sources[1]
@@ -42,7 +42,7 @@ end
 
 -- Lists one page of the rows that were there before the space.
 local function list_waiting(tbl, space)
-  local position, found = next_page(tbl.rows, space.scan, "COUNT", SCAN_PAGE)
+  local position, found = next_page(tbl.rows, space.scan, SCAN_PAGE)
   for i = 1, #found, 2 do
     local cells = found[i] ~= "" and cmsgpack.unpack(found[i + 1])
     put.replace_member(tbl, nil, vectors.waiting_member(space, found[i], cells))

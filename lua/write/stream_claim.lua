@@ -40,6 +40,12 @@ return function(tbl, args)
     end
     passed, more = passed + #page, #page == wanted
   end
-  if passed > 0 then put.side(tbl, "qg" .. args.group, cmsgpack.pack(cursor)) end
+  if passed > 0 then
+    put.side(tbl, "qg" .. args.group, cmsgpack.pack(cursor))
+    -- Writers trim by this, and could not find the groups in the side hash.
+    local head = put.head(tbl)
+    head.readers = head.readers or {}
+    head.readers[redis.sha1hex(args.group):sub(1, 12)] = cursor.serial
+  end
   return { leases = leases, trimmed = trimmed, more = more }
 end

@@ -217,6 +217,14 @@ class Defaults(metaclass=_Checked):
             setattr(cls, name, value)
 
 
+_SHIPPED: Final = dict(vars(Defaults))
+
+
+def is_changed(name: str) -> bool:
+    """Whether a constant has another value than the one that ebbtide comes with."""
+    return bool(getattr(Defaults, name) != _SHIPPED[name])
+
+
 def _read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not isinstance(path, str | os.PathLike):
         raise InvalidType(f"the settings must be a path, not {type(path).__name__}")

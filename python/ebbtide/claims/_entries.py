@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
 from ebbtide import _checks
-from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.fields.append_only import AppendOnlyMixin
 from ebbtide.fields.event_stream import EventStreamMixin
@@ -20,7 +19,8 @@ from ebbtide.models._shortcuts import (
     TagField,
 )
 from ebbtide.models.base import Model
-from ebbtide.privacy._scanner import NeverRecordVerdict, scan_key, scan_never_record
+from ebbtide.privacy._firewall import Firewall
+from ebbtide.privacy._scanner import NeverRecordVerdict
 from ebbtide.privacy.never_record import NeverRecordMixin
 
 # Tags that extraction adds for its own use. They name no subject.
@@ -119,16 +119,17 @@ class JournalEntry(AppendOnlyMixin, NeverRecordMixin, EventStreamMixin, Model):
         self._checked_kind()
 
     def _first_secret(self, plan: SavePlan | None = None) -> NeverRecordVerdict | None:
-        return next(filter(None, self._scans()), None) if Defaults.NEVER_RECORD_ENABLED else None
+        return next(filter(None, self._scans()), None)
 
-    def _scans(self) -> Iterator[NeverRecordVerdict]:
+    def _scans(self) -> Iterator[NeverRecordVerdict | None]:
         """Ids may be random without being secrets."""
-        yield from map(scan_never_record, (self.statement, self.verbatim, self.payload))
+        verdict = Firewall().verdict
+        yield verdict((self.statement, self.verbatim, self.payload))
         ids = (self.agent_id, self.entry_id, self.turn_id, self.speaker, self.target)
-        yield from map(scan_key, (*ids, self.kind, self.claim_type))
+        yield verdict((*ids, self.kind, self.claim_type), is_key=True)
         for tag in self.subjects or ():
             is_id = tag.startswith(CANDIDATE_TAG) or tag == (self.speaker or "").casefold()
-            yield scan_key(tag) if is_id else scan_never_record(tag)
+            yield verdict(tag, is_key=is_id)
 
 
 def checked_entry(entry: object) -> JournalEntry:

@@ -176,12 +176,13 @@ class Ledger:
         if shown:
             row.representative_key, row.statement = shown[0].key, shown[0].entry._text
         steps, uncertain = save_steps(row), is_disputed(members)
+        restated = {member.restates for member in members if member.key not in self._stored}
         for member in members:
             place, stored = member.membership(), self._stored.get(member.key)
             if stored is None or stored.to_dict() != place.to_dict():
                 steps += save_steps(place)
             if member in shown:
-                steps.append(_recallable.show(member.entry, uncertain))
+                steps.append(_recallable.show(member.entry, uncertain, member.key in restated))
             elif member.until is None:
                 steps.append(_recallable.hide(member.entry))
             else:

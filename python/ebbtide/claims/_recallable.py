@@ -51,7 +51,7 @@ def _bank(agent_id: str) -> Table:
     return default_store()._table(_SCHEMA, (agent_id,))
 
 
-def show(entry: JournalEntry, uncertain: bool) -> Step:
+def show(entry: JournalEntry, uncertain: bool, is_restated: bool) -> Step:
     """A claim is recalled from when it was said, even if it is about the future."""
     values = {
         "text": entry._text,
@@ -65,7 +65,7 @@ def show(entry: JournalEntry, uncertain: bool) -> Step:
     row = {name: _cells.encode(value, name) for name, value in values.items() if value is not None}
     if entry._topics:
         row["tags"] = _cells.encode_tags(entry._topics)
-    args = {"key": entry.entry_id, "cells": row, "uncertain": uncertain}
+    args = {"key": entry.entry_id, "cells": row, "uncertain": uncertain, "is_restated": is_restated}
     return Step(_bank(entry.agent_id), "write.show_claim", args)
 
 

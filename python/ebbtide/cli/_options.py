@@ -10,10 +10,11 @@ import click
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide.conversation._project import directory_bank, project_bank, user_wide_bank
+from ebbtide.conversation._project import directory_bank, project_bank
 from ebbtide.integrations import _settings
 from ebbtide.memory import Memory
 from ebbtide.memory._coding.notes import Notes
+from ebbtide.memory._coding.user_bank import user_bank
 from ebbtide.store._store import Store
 
 RANKING = ("reranker", "weights")
@@ -75,12 +76,12 @@ def on_bank(command: Callable[..., None]) -> Callable[..., None]:
     @json_option
     @functools.wraps(command)
     def run(bank: str | None, url: str | None, **arguments: Any) -> None:
-        if arguments.pop("user"):
-            if bank is not None:
-                raise click.UsageError("give --bank or --user, not both")
-            bank = user_wide_bank()
+        if (is_own := arguments.pop("user")) and bank is not None:
+            raise click.UsageError("give --bank or --user, not both")
         with opened_store(url) as store:
-            if bank is None:
+            if is_own:
+                bank = user_bank(store)
+            elif bank is None:
                 # `import-git` is about the directory that it is given.
                 bank = default_bank(store, Path(arguments.get("directory", ".")))
             given = {name: arguments.pop(name) for name in SETTINGS + RANKING if name in arguments}

@@ -12,6 +12,7 @@ from ebbtide.compaction._screening import Screened
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.memory import Entry, Memory, _drafts
+from ebbtide.memory._messages.threads import Thread
 from ebbtide.memory._record import UNNAMED_THREAD
 from ebbtide.memory._sync_memory import checked_memory
 from ebbtide.models import _cells
@@ -82,6 +83,10 @@ class Archive:
                 continue
             yield Archived(id, position, message, searchable_text(message), ids)
 
+    def _trail_thread(self) -> Thread:
+        """Apart from that of the same conversation, if it is also ingested."""
+        return Thread(self._memory._table, f"{_TAG}\0{self._thread}")
+
     def _id(self, messages: list[Screened], earlier: Summary | None) -> str:
         """A hash, so that a retry stores nothing twice."""
         said = json.dumps([one.data for one in messages], sort_keys=True)
@@ -90,7 +95,7 @@ class Archive:
     def _store(self, id: str, level: int, messages: list[Screened]) -> int:
         """Returns how many of them the bank refused, because it has forgotten them before."""
         thread = self._thread and Firewall().label(self._thread)
-        ready, positions = [], {}
+        ready, positions, zone = [], {}, self._memory._settings.zone
         for position, one in enumerate(messages):
             if one.refusal:
                 ready.append(_drafts.Draft(refusal=one.refusal))
@@ -103,7 +108,8 @@ class Archive:
             for number, piece in enumerate(_pieces(one.data)):
                 strings = {name: label for name, label in labels.items() if label}
                 strings["text"] = text if text and not number else "[archived]"
-                row = _drafts.plain_cells(strings, one.item.message.time)
+                time = one.item.message.time
+                row = _drafts.plain_cells(strings, time and _checks.placed(time, zone)[0])
                 row |= _drafts.metadata_cells(about | piece, "an archived message")
                 row["tags"] = _cells.encode_tags([_TAG])
                 ready.append(_drafts.Draft(_drafts.entry_id(id, position, number), row))

@@ -16,9 +16,10 @@ from ebbtide.conversation._messages import Message, listed
 from ebbtide.exceptions import InvalidValue
 from ebbtide.llm import LLMClient
 from ebbtide.memory import Memory
-from ebbtide.privacy._firewall import Policy
+from ebbtide.privacy._firewall import Firewall, Policy
 from ebbtide.retrieval._budget import TokenCounter, checked_counter
 from ebbtide.store._parts import in_parts
+from ebbtide.store._table import run_together
 
 _USUAL = Rules()
 # Older ids are named by the summaries that these archives hold.
@@ -133,8 +134,7 @@ class _Compactor:
         sizes = [items[at].tokens for at in old]
         plan = self.rules.plan(self.strategy, sizes, new, earlier.compacted if earlier else 0)
         going = fresh | old.keys() if plan.rolls else fresh
-        replaced = [items[at] for at in sorted(going)]
-        summary, report = self._replace(replaced, earlier, plan.tokens, report)
+        summary, report = self._replace(items, going, earlier, plan.tokens, report)
         if summary is None:
             return items, report
         place = max([min(going), *(at + 1 for at in old if at not in going)])
@@ -143,12 +143,21 @@ class _Compactor:
         return [*before, summary, *(item for at, item in staying if at >= place)], report
 
     def _replace(
-        self, replaced: list[Item], earlier: Summary | None, budget: int, report: CompactionReport
+        self,
+        items: list[Item],
+        going: set[int],
+        earlier: Summary | None,
+        budget: int,
+        report: CompactionReport,
     ) -> tuple[Item | None, CompactionReport]:
         """Archives the messages and gives their summary, unless that would save nothing."""
         archive, archives = self.archive, self.strategy.archives
         secrets = archive._memory._secrets if archive else Policy()
-        safe = [screened(item, secrets) for item in replaced]
+        # A reply may be replaced one compaction later than the message that made it private.
+        thread = archive._trail_thread() if archive else None
+        firewall = Firewall(secrets, trail=thread.trail() if thread else None)
+        every = [screened(item, firewall) for item in items[: max(going) + 1]]
+        safe, replaced = [every[at] for at in sorted(going)], [items[at] for at in sorted(going)]
         body, is_cut = summarise(safe, budget, self.summariser, self.count)
         saved = [one for one in safe if archives == "all" or (archives and one.item.is_result)]
         id = archive._id(saved, earlier) if archive and saved else None
@@ -159,6 +168,8 @@ class _Compactor:
             return None, report
         refused = [one.refusal.reason for one in safe if one.refusal]
         forgotten = archive._store(id, state.level, saved) if archive and id else 0
+        if thread and (steps := thread.saving(firewall.trail)):
+            run_together(steps)
         archived = sum(one.refusal is None for one in saved) - forgotten
         return summary, replace(
             report,

@@ -47,6 +47,14 @@ def read_commits(directory: str | os.PathLike[str], limit: int) -> list[Commit]:
     return commits[::-1]
 
 
+def configured_email() -> str:
+    """The user's address in git's global settings, or "" if there is none, or no git."""
+    try:
+        return _git(os.sep, "config", "--global", "--includes", "user.email").strip()
+    except UnreadableFile:
+        return ""
+
+
 def _git(directory: str, *arguments: str) -> str:
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
     command = ["git", "-C", directory, *arguments]

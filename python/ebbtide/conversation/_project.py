@@ -42,11 +42,6 @@ def directory_bank(directory: str | os.PathLike[str]) -> str:
     return project_bank(directory) or _bank_name(_resolved(directory).as_posix())
 
 
-def user_wide_bank() -> str:
-    """The bank of the user's preferences for all projects."""
-    return os.environ.get("EBBTIDE_USER_BANK") or "user-wide"
-
-
 def _resolved(directory: str | os.PathLike[str]) -> Path:
     path = _checks.path(directory, "directory")
     try:

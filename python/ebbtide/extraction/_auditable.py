@@ -31,7 +31,7 @@ from ebbtide.extraction.decision_log import AuditableExtractionConfig, DecisionL
 from ebbtide.extraction.resolution import resolve_references
 from ebbtide.extraction.resolution_log import ResolutionLog
 from ebbtide.extraction.verdict import ReasonCode, Verdict, VerdictResult
-from ebbtide.llm._calls import checked_client, is_private
+from ebbtide.llm._calls import checked_client
 from ebbtide.retrieval.embedders import checked_embedder
 
 _log = logging.getLogger(__name__)
@@ -65,13 +65,13 @@ class AuditableExtraction:
         embedder = config.embedder
         self._embedder = None if embedder is None else checked_embedder(embedder).provider
 
-    def run(self, text: str, turn_id: str | None, context: object) -> Extracted:
+    def run(self, text: str, turn_id: str | None, context: object, is_blocked: bool) -> Extracted:
         turn = uuid.uuid4().hex if turn_id is None else _checks.name(turn_id, "turn_id")
         _checks.text(turn, "turn_id", _TURN_ID_BYTES)
         if not isinstance(context, TurnContext | None):
             raise InvalidType(f"context must be a TurnContext, not {type(context).__name__}")
         candidates = generate_candidates(turn, text)
-        if not candidates or is_private(text):
+        if not candidates or is_blocked:
             return self._skip(turn, is_blocked=bool(candidates))
         rows = self._earlier_rows(turn, candidates)
         if context is None or not Defaults.M4_RESOLUTION_ENABLED:

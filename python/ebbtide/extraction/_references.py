@@ -5,12 +5,11 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, tzinfo
+from datetime import date, datetime, tzinfo
 from enum import StrEnum
 from typing import Any, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from ebbtide import _checks
+from ebbtide import _checks, _zones
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType
 from ebbtide.llm._calls import is_private
@@ -68,8 +67,7 @@ class TurnContext:
     window: Sequence[WindowTurn] = ()
 
     def __post_init__(self) -> None:
-        if not isinstance(self.timezone, str | None):
-            raise InvalidType('timezone must be the name of one, such as "Europe/Lisbon"')
+        self._zone()
         at = self.captured_at
         is_unknown = at is None or (isinstance(at, float) and not math.isfinite(at))
         seconds = time.time() if is_unknown else _checks.epoch(self._zoned(at), "captured_at")
@@ -106,11 +104,7 @@ class TurnContext:
         return datetime.fromtimestamp(self.captured_at, self._zone())
 
     def _zone(self) -> tzinfo:
-        """An unknown zone means UTC."""
-        try:
-            return ZoneInfo(self.timezone)
-        except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
-            return UTC
+        return _zones.named(self.timezone or "UTC")
 
     def _zoned(self, at: object) -> object:
         """Read as UTC, an early hour in the west would be the day before."""

@@ -1,6 +1,5 @@
 """Search by meaning over a text field."""
 
-import logging
 from typing import Any, ClassVar
 
 from ebbtide import _checks
@@ -20,8 +19,6 @@ from ebbtide.store._vectors.embedder import Embedder, EmbeddingProvider
 from ebbtide.store._vectors.space import Space, Text
 
 __all__ = ["EmbeddingField"]
-
-_log = logging.getLogger(__name__)
 
 # The least positive cosine that the core can hold is far above this.
 _POSITIVE = 1e-30
@@ -82,15 +79,12 @@ class EmbeddingField(Field):
             plan.values[seen] = space.embedder.name
 
     def _similarity(self, text: str) -> "Similarity | None":
-        """The embedded query, or None if it is blank or there is no working provider."""
+        """The embedded query, or None if it is blank."""
+        if not (text := outbound_query(_checks.query(text))).strip():
+            return None
         if (space := self._space()) is None:
-            _log.warning("%s has no provider: give it one, or call configure()", self.name)
-        elif (text := outbound_query(_checks.query(text))).strip():
-            try:
-                return Similarity(space, space.embedder.embed([text], "query")[0])
-            except ProviderError as error:
-                _log.warning("nothing is found by meaning, because %s", error)
-        return None
+            raise ProviderError(f"{self.name} has no provider: give it one, or call configure()")
+        return Similarity(space, space.embedder.embed([text], "query")[0])
 
     @staticmethod
     def embed(

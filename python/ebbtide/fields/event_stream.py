@@ -43,7 +43,7 @@ class EventStreamMixin(ModelMixin):
             "model": meta.name,
             "name": "stream:" + _checks.name(cls._stream_name, "_stream_name"),
             "by": by,
-            "keep": None if keep is None else _checks.whole(keep, "_stream_max_length", minimum=1),
+            "keep": _events.retention(keep, "_stream_max_length"),
             "metadata": {
                 one.name: _cells.NULL if one._absent is None else one._absent for one in fields
             },

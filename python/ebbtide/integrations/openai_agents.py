@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,12 +12,13 @@ from ebbtide import _checks
 from ebbtide._extras import needs_extra
 from ebbtide._interruptions import in_thread
 from ebbtide.constants import MAX_TEXT_BYTES
-from ebbtide.conversation._messages import Message, listed, read_messages
+from ebbtide.conversation import _screening
+from ebbtide.conversation._messages import Message, listed, read_message, read_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
-from ebbtide.integrations._screening import screened, screened_key
-from ebbtide.memory import Memory, _drafts
+from ebbtide.memory import Memory, _bookkeeping, _drafts
+from ebbtide.memory._messages.threads import Thread
 from ebbtide.memory._sync_memory import checked_memory
-from ebbtide.privacy._firewall import Firewall
+from ebbtide.privacy._firewall import Firewall, Policy, Refusal
 from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Schema, Step, run_together
 
@@ -30,9 +31,9 @@ __all__ = ["EbbtideSession"]
 
 _ITEMS = Schema("ebbtide.SessionItem")
 _PAGE = 200
-# These are random by design, and the API rejects an item in which one has changed.
-_OPAQUE = ("encrypted_content", "signature", "thought_signature", "fingerprint", "file_data")
-_DATA_URL = re.compile(r"data:[\w.+/-]+;base64,[A-Za-z0-9+/=]*")
+# Compaction adds items back at once, and a hash of a short text can test a guess at it.
+_MOST_CLEARED, _CLEARED_TTL = 20_000, 3600
+_NOTHING = Message("tool", "")
 
 
 class EbbtideSession:
@@ -57,7 +58,8 @@ class EbbtideSession:
         self._redacts = redact
         self._table = memory.store._table(_ITEMS, (memory.bank,))
         self._slot = _drafts.key_slot(session_id)
-        self._unconfirmed: dict[bytes, list[str]] = {}
+        self._unconfirmed: dict[bytes, list[tuple[str, bool]]] = {}
+        self._cleared_key = _bookkeeping.session_key("cleared", session_id)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The latest `limit` items, oldest first."""
@@ -89,18 +91,58 @@ class EbbtideSession:
 
     @in_parts()
     def _add(self, items: list[TResponseInputItem]) -> None:
-        if not (cells := [self._cell(item) for item in items]):
+        if not (written := [_as_json(item) for item in items]):
             return
+        messages = read_messages(_NOTHING if _is_encrypted(item) else item for item in items)
+        clean = self._screened(items, messages)
         # A call that failed may have applied. With the same keys, its retry adds nothing.
-        attempt = hashlib.sha256(b"\0".join(cells)).digest()
-        keys = self._unconfirmed.pop(attempt, None) or [os.urandom(10).hex() for _ in cells]
-        said = [replace(m, id=key) for key, m in zip(keys, read_messages(items), strict=True)]
+        attempt = hashlib.sha256("\0".join(written).encode()).digest()
+        keys = self._unconfirmed.pop(attempt, None) or self._keys(clean)
+        cells = [b"s" + _as_json(item).encode() for item in (clean if self._redacts else items)]
+        said = [
+            replace(m, id=key) for (key, is_new), m in zip(keys, messages, strict=True) if is_new
+        ]
         try:
-            self._write(dict(zip(keys, cells, strict=True)), said)
+            self._write({key: cell for (key, _), cell in zip(keys, cells, strict=True)}, said)
         except BaseException:
             self._unconfirmed[attempt] = keys
             raise
         self._unconfirmed.clear()
+
+    def _screened(self, items: list[TResponseInputItem], messages: list[Message]) -> list[Any]:
+        """The bank's ingest keeps the trail, so this only reads it."""
+        trail = Thread(self.memory._table, self.session_id).trail()
+        firewall = Firewall(Policy(keep=self.memory._secrets.keep), trail=trail)
+
+        def screened(item: Any, message: Message) -> Any:
+            if _is_encrypted(item):
+                return item
+            try:
+                _screening.begin(firewall, message)
+            except Refusal:
+                item = _screening.blanked(item)
+            return _screening.screened(item, firewall.in_place)
+
+        return list(map(screened, items, messages))
+
+    def _keys(self, items: list[Any]) -> list[tuple[str, bool]]:
+        """Each item's key, and whether the bank has yet to hear it.
+
+        Compaction clears a session and adds some of its items again. Those get their old keys.
+        """
+        earlier: dict[str, list[str]] = defaultdict(list)
+        # One item alone is more likely a new conversation that begins as an earlier one did.
+        for key, mark in list(self._cleared().items())[-1 if len(items) == 1 else 0 :]:
+            earlier[mark].append(key)
+        if earlier and self._latest(1):
+            earlier.clear()
+        found = [earlier[_mark(item)] if earlier else [] for item in reversed(items)]
+        keys = [(old.pop(), False) if old else (os.urandom(10).hex(), True) for old in found]
+        return keys[::-1]
+
+    def _cleared(self) -> dict[str, str]:
+        """The key and the mark of each message that was cleared, oldest first."""
+        return _bookkeeping.read(self.memory._table, self._cleared_key)[0] or {}
 
     def _write(self, cells: dict[str, bytes], said: list[Message]) -> None:
         """One script writes the session and the bank."""
@@ -115,18 +157,6 @@ class EbbtideSession:
             turn.joins_next = True
         turns[-1].then = [*turns[-1].then, *steps]
         self.memory._store(turns)
-
-    def _cell(self, item: object) -> bytes:
-        if not isinstance(item, Mapping):
-            raise InvalidType(f"an item must be a dict, not {type(item).__name__}")
-        try:
-            text = json.dumps(item, ensure_ascii=False)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise InvalidValue(f"an item cannot be stored as JSON: {error}") from None
-        _checks.text(text, "an item", MAX_TEXT_BYTES)
-        if self._redacts:
-            text = json.dumps(_screened_item(item), ensure_ascii=False)
-        return b"s" + text.encode()
 
     @in_parts()
     def _pop(self) -> TResponseInputItem | None:
@@ -144,31 +174,35 @@ class EbbtideSession:
     @in_parts()
     def _clear(self) -> None:
         self._unconfirmed.clear()
-        while len(self._table.call("remove.tail", {"slot": self._slot, "limit": _PAGE})) == _PAGE:
-            pass
+        taken, args = [], {"slot": self._slot, "limit": _PAGE, "echo": True}
+        while page := self._table.call("remove.tail", args):
+            taken += [(key.decode(), _mark(json.loads(cell[1:]))) for key, cell in page]
+        if marks := {key: mark for key, mark in reversed(taken) if mark}:
+            older = {key: mark for key, mark in self._cleared().items() if key not in marks}
+            kept = dict(list((older | marks).items())[-_MOST_CLEARED:])
+            bank = self.memory._table
+            run_together(
+                [_bookkeeping.save_for_session(bank, self._cleared_key, kept, _CLEARED_TTL)]
+            )
 
 
-def _screened_item(value: Any, name: str = "") -> Any:
-    if isinstance(value, Mapping):
-        opaque = ("result",) if value.get("type") == "image_generation_call" else _OPAQUE
-        return {
-            screened_key(key): part if key in opaque else _screened_item(part, str(key))
-            for key, part in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [_screened_item(part, name) for part in value]
-    if isinstance(value, str) and _DATA_URL.fullmatch(value):
-        return value
-    if isinstance(value, str) and name == "arguments":
-        return _screened_arguments(value)
-    return screened(value, name)
-
-
-def _screened_arguments(text: str) -> object:
-    """A call's arguments are JSON in a string, and must stay valid."""
+def _as_json(item: object) -> str:
+    if not isinstance(item, Mapping):
+        raise InvalidType(f"an item must be a dict, not {type(item).__name__}")
     try:
-        arguments = json.loads(text)
-    except ValueError:
-        return screened(text)
-    clean = screened(arguments)
-    return text if clean == arguments else json.dumps(clean, ensure_ascii=False)
+        text = json.dumps(item, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidValue(f"an item cannot be stored as JSON: {error}") from None
+    return _checks.text(_checks.mended(text), "an item", MAX_TEXT_BYTES)
+
+
+def _is_encrypted(item: Mapping[str, object]) -> bool:
+    """Whether it is an envelope of the SDK's `EncryptedSession`."""
+    return item.get("__enc__") == 1 and isinstance(item.get("payload"), str)
+
+
+def _mark(item: Any) -> str:
+    """Tells a message by its words, whatever shape compaction gives it. Other items have none."""
+    if _is_encrypted(item) or not (message := read_message(item)).text:
+        return ""
+    return _drafts.digest(message.role, message.text.encode(errors="replace"), size=6).hex()

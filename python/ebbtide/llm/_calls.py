@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ebbtide.constants import Defaults
+from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import InvalidType, ProviderError
 from ebbtide.llm._clients import AnthropicClient
-from ebbtide.privacy._scanner import scan_key, scan_value
+from ebbtide.privacy._firewall import Firewall
 
 Schema = Mapping[str, Any]
 
@@ -44,7 +44,8 @@ def checked_client(client: Any) -> LLMClient:
 
 def is_private(*texts: object, names: Iterable[object] = ()) -> bool:
     """Whether the firewall keeps any of this in. `names` may be random without being secret."""
-    return Defaults.NEVER_RECORD_ENABLED and bool(scan_value(texts) or any(map(scan_key, names)))
+    firewall = Firewall()
+    return bool(firewall.verdict(texts) or firewall.verdict(list(names), is_key=True))
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Question:
         """The reply's object. Any failure of the client or of its JSON is a ProviderError."""
         asked = checked_client(client)
         # Callers screen each part by its kind. This stops one that they have missed.
-        if Defaults.NEVER_RECORD_ENABLED and scan_value(request, is_key=True):
+        if Firewall(role="tool").verdict(request, is_key=True):
             raise ProviderError("the request holds a secret, so it was not sent")
         try:
             text = asked.complete(
@@ -73,6 +74,8 @@ class Question:
         except ProviderError:
             raise
         except Exception as error:  # A client is the user's code, and may raise anything.
+            if is_from_signal(error):
+                raise
             raise ProviderError(f"the client raised {type(error).__name__}") from error
         return _parsed(text)
 

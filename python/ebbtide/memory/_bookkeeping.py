@@ -36,6 +36,6 @@ def cell(value: object) -> bytes:
     return b"s" + json.dumps(value, separators=(",", ":")).encode()
 
 
-def save_for_session(bank: Table, key: str, value: object) -> Step:
-    args = {"key": key, "set": {"value": cell(value)}, "ttl": _SESSION_TTL}
+def save_for_session(bank: Table, key: str, value: object, ttl: float = _SESSION_TTL) -> Step:
+    args = {"key": key, "set": {"value": cell(value)}, "ttl": ttl}
     return Step(state_table(bank), "write.save", args)

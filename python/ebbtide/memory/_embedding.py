@@ -32,7 +32,7 @@ class BankVectors:
         self._after: str | None = None
 
     def claim(self) -> bool:
-        """Refuses a bank with another embedder's vectors. Returns whether any entry lacks its own."""
+        """Refuses a bank with another embedder's vectors. Returns whether any entry lacks some."""
         return bool(run_together([self.space.claim(self._table, opens=True)])[0]["waiting"])
 
     def follow(self, receipt: Receipt, is_behind: bool, progress: Progress | None) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ebbtide import _core
 from ebbtide.memory import _bookkeeping
+from ebbtide.recipes._tombstones import stones_in
 from ebbtide.store._default import use_store
 from ebbtide.store._table import Step, Table, run_together
 
@@ -21,11 +22,14 @@ def forget(table: Table, ids: list[str]) -> int:
         batch = ids[at : at + _BATCH]
         claims = _forget_claims(table, [id for id in batch if _CLAIM_ID.fullmatch(id)])
         steps = [
-            Step(table, "remove.delete", {"key": id, "bar": True})
+            Step(table, "remove.delete", {"key": id, "bar": True, "may_wait": True})
             for id in batch
             if id not in claims
         ]
-        count += len(claims) + sum(map(bool, run_together(steps) if steps else ()))
+        count += len(claims)
+        while steps:
+            results = [result for result in run_together(steps) if result != b"later"]
+            count, steps = count + sum(map(bool, results)), steps[len(results) :]
     if count and (models := _bookkeeping.read(table, _bookkeeping.MODELS)[0]):
         from ebbtide.memory._mental_models import upkeep
 
@@ -48,7 +52,7 @@ def _forget_claims(table: Table, ids: list[str]) -> set[str]:
 
 def evicted_rows(table: Table) -> list[tuple[bytes, bytes]]:
     """The id and the row of each, newest first."""
-    return [(stone["key"], stone["row"]) for stone in table.call("read.tombstones", {"limit": -1})]
+    return [(stone["key"], stone["row"]) for stone in stones_in(table, None)]
 
 
 def ids_in(table: Table, scope: Mapping[str, Any]) -> list[str]:

@@ -21,8 +21,8 @@ class Scope(TypedDict, total=False):
     """The keyword arguments that narrow a read to part of a bank.
 
     `as_of` shows the bank as it was valid then. `since` and `until` bound when an entry was said,
-    inclusively, and a date alone counts whole. An entry needs any of the `tags`, or with `tag_match="all"` each of them. `where` asks for metadata
-    values, and `exclude` leaves ids out.
+    inclusively, and a date alone counts whole. An entry needs any of the `tags`, or with
+    `tag_match="all"` each of them. `where` asks for metadata values, and `exclude` leaves ids out.
     """
 
     as_of: Time | None

@@ -84,7 +84,7 @@ class Settings:
         if known != self._remembered[0]:
             if (embedder := _remembered.embedder_of(*known)) is None:
                 _warn_of_unknown_embedder(known[0])
-            self._remembered = (known, embedder and BankVectors(self._table, embedder))
+            self._remembered = (known, BankVectors(self._table, embedder) if embedder else None)
         return self._remembered[1]
 
     def using(self, vectors: BankVectors) -> "Settings":

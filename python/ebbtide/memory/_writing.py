@@ -24,14 +24,16 @@ def eviction(table: Table, cap: int | None, spare: str) -> list[Step]:
     """History does not count towards a bank's cap, and pinned entries stay."""
     if cap is None:
         return []
-    return [_tombstones.eviction(table, META, cap, spare, current_only=True, pin="pinned")]
+    return [_tombstones.eviction(table, META, cap, spare, True, current_only=True, pin="pinned")]
 
 
 def run_capped(steps: list[Step], meanwhile: Overlap = None) -> list[Any]:
-    """Runs the steps together, and finishes an eviction that is the last of them."""
+    """Runs the steps together, and finishes the last eviction among them."""
     results = run_together(steps, meanwhile)
-    if steps[-1].operation == "write.evict":
-        _tombstones.finish_eviction(steps[-1], results[-1])
+    for step, result in zip(reversed(steps), reversed(results), strict=True):
+        if step.operation == "write.evict":
+            _tombstones.finish_eviction(step, result)
+            break
     return results
 
 
@@ -79,7 +81,6 @@ def _with_steps(
 ) -> tuple[list[Draft], list[Step]]:
     before = [step for draft in batch for step in draft.then]
     steps = [step for draft in batch for step in _steps(table, draft, cap)]
-    # An eviction must stay last.
     return batch, [*(settings if steps else ()), *before, *steps]
 
 

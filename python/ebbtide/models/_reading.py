@@ -30,8 +30,8 @@ def load(model: type[M], located: list[Located]) -> list[M]:
 def fetch(table: Table, keys: list[str]) -> list[Located]:
     """The stored ones among these records, straight from the server."""
     rows: list[bytes] = []
-    for at in range(0, len(keys), _KEYS_PER_CALL):
-        rows += table.call("read.get", {"keys": keys[at : at + _KEYS_PER_CALL]})
+    while page := keys[len(rows) : len(rows) + _KEYS_PER_CALL]:
+        rows += table.call("read.get", {"keys": page, "may_stop": True})
     return [(table, (key, 0.0, 0.0, row)) for key, row in zip(keys, rows, strict=True) if row]
 
 

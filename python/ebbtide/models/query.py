@@ -109,7 +109,7 @@ class _Rankings(Generic[M]):
     ) -> list[M]:
         """`composite_score`, with each positive cosine to the query as the similarity boost.
 
-        Without a working provider it finds nothing, and logs why.
+        Without a working provider it raises `ProviderError`.
         """
         meta = self.model_class._meta
         embedded = _ranking.the_field(meta, field, meta._marked("_similarity"), "EmbeddingField")

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Self
 
@@ -143,22 +144,38 @@ class Firewall:
             raise InvalidValue(f"a key must not hold a secret, and this one does: {found.reason}")
         return key
 
-    def metadata(self, value: object, name: str = "") -> object:
-        """A copy of a value that stands under `name`, with the secrets in it replaced."""
+    def metadata(self, value: object, name: str = "", *, is_key: bool = False) -> object:
+        """A copy of a value that stands under `name`, with the secrets in it replaced.
+
+        With `is_key`, any string in it may be random without being a secret.
+        """
+        return self._each(value, name, partial(self._plain, is_key=is_key))
+
+    def in_place(self, value: object, name: str = "") -> object:
+        """The same for a value that must keep its shape. A refused string becomes a marker."""
+        return self._each(value, name, self._plain_or_marker)
+
+    def _each(self, value: object, name: str, screen: Callable[[object, str], object]) -> object:
         if not self._is_on:
             return value
         if isinstance(value, Mapping):
-            return {
-                self.label(k) if isinstance(k, str) else k: self.metadata(item, str(k))
-                for k, item in value.items()
-            }
+            return {screen(k, "id"): self._each(item, str(k), screen) for k, item in value.items()}
         for kind in (list, tuple, set, frozenset):
             if isinstance(value, kind):
-                return kind(self.metadata(item, name) for item in value)
+                return kind(self._each(item, name, screen) for item in value)
+        return screen(value, name)
+
+    def _plain_or_marker(self, value: object, name: str) -> object:
+        try:
+            return self._plain(value, name, is_key=False)
+        except Refusal as refusal:
+            return f"[redacted:{refusal.reason}]"
+
+    def _plain(self, value: object, name: str, is_key: bool) -> object:
         if isinstance(value, str):
             if any(pattern.fullmatch(value) for pattern in self._policy.keep):
                 return value
-            value = self._cleaned(value, is_key=bool(_IDENTIFIER.search(name)))
+            value = self._cleaned(value, is_key or bool(_IDENTIFIER.search(name)))
         shown = value.decode(errors="replace") if isinstance(value, bytes) else value
         found = self._named_secret(name, shown)
         if found is None and isinstance(value, bytes):
@@ -171,7 +188,7 @@ class Firewall:
     def verdict(self, value: object, *, is_key: bool = False) -> NeverRecordVerdict | None:
         """Why a value may not pass, for a writer that takes it whole or not at all."""
         found = next(filter(None, self._findings(value, "", is_key)), None) if self._is_on else None
-        return found and NeverRecordVerdict(True, found.reason, found.detector)
+        return NeverRecordVerdict(True, found.reason, found.detector) if found else None
 
     def _findings(self, value: object, name: str, is_key: bool) -> Iterator[Scrubbed | None]:
         if isinstance(value, Mapping):
@@ -188,7 +205,7 @@ class Firewall:
     def _named_secret(self, name: str, value: object) -> Scrubbed | None:
         """The name alone can make a plain value a secret, as in {"password": "hunter22"}."""
         is_short_number = isinstance(value, int) and value.bit_length() < _PAIR_WINDOW
-        if not name or not (isinstance(value, str) or is_short_number):
+        if name in ("", "id") or not (isinstance(value, str) or is_short_number):
             return None
         pair = {name[-_PAIR_WINDOW:]: str(value)[:_PAIR_WINDOW].strip()}
         found = self._scrubbed(json.dumps(pair, ensure_ascii=False), is_key=True)
@@ -197,7 +214,7 @@ class Firewall:
 
     def _scrubbed(self, text: str, is_key: bool, requests: bool = True) -> Scrubbed | None:
         patterns = self._policy.keep
-        keep = patterns and [found.span() for one in patterns for found in one.finditer(text)]
+        keep = [at.span() for one in patterns for at in one.finditer(text)] if patterns else ()
         return scrub(text, is_key=is_key, requests=requests and self._is_person, keep=keep)
 
     def _cleaned(self, text: str, is_key: bool) -> str:
@@ -239,7 +256,8 @@ class Firewall:
         self.trail.open_exchange(self._speaker)
 
     def _without_echoes(self, text: str) -> str:
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for start, end, reason in self.trail.echoes(text):
             if self._policy.drops and reason != PRIVATE:
                 raise Refusal(reason, "echo")

@@ -1,15 +1,11 @@
 """Finds secrets and off-the-record markers in text. The detectors are in the Rust core."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ebbtide import _core
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType
-
-# Whether a name makes its value a secret shows in this many characters of each.
-_PAIR_WINDOW = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,25 +55,10 @@ _CLEAN = NeverRecordVerdict(blocked=False)
 
 def scan_never_record(text: object) -> NeverRecordVerdict:
     """The verdict of the first detector that matches. Anything but a string is clean."""
-    return _scan(text, is_key=False)
-
-
-def scan_key(text: object) -> NeverRecordVerdict:
-    """Scans an identifier, which may be random or numeric: no entropy or card check."""
-    return _scan(text, is_key=True)
-
-
-def scan_value(value: object, *, is_key: bool = False) -> NeverRecordVerdict:
-    """Scans a string, or each string in nested lists, tuples, sets and dicts.
-
-    A dict's keys are scanned too, and name their values. Only a plain string gives spans.
-    """
-    if isinstance(value, str):
-        return _scan(value, is_key)
-    for verdict in _verdicts(value, None, is_key):
-        if verdict.blocked:
-            return NeverRecordVerdict(True, verdict.reason, verdict.detector)
-    return _CLEAN
+    if not isinstance(text, str) or not (found := _core.scan_secrets(text, _thresholds(), False)):
+        return _CLEAN
+    reason, detector, spans = found
+    return NeverRecordVerdict(True, reason, detector, tuple(spans))
 
 
 def redact(text: str) -> Redaction:
@@ -136,35 +117,3 @@ def _thresholds() -> tuple[int, float, int]:
         Defaults.NR_ENTROPY_MIN_BITS,
         Defaults.NR_ASSIGNMENT_MIN_VALUE_LEN,
     )
-
-
-def _scan(text: object, is_key: bool) -> NeverRecordVerdict:
-    if not isinstance(text, str):
-        return _CLEAN
-    found = _core.scan_secrets(text, _thresholds(), is_key)
-    if found is None:
-        return _CLEAN
-    reason, detector, spans = found
-    return NeverRecordVerdict(True, reason, detector, tuple(spans))
-
-
-def _verdicts(value: object, name: str | None, is_key: bool) -> Iterator[NeverRecordVerdict]:
-    """A verdict for each string in `value`, and for each scalar under the dict key `name`."""
-    if isinstance(value, str | int):
-        yield _scan(value, is_key)
-        if name is not None and (isinstance(value, str) or value.bit_length() < _PAIR_WINDOW):
-            yield _scan_pair(name, str(value))
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _verdicts(key, None, is_key)
-            yield from _verdicts(item, key if isinstance(key, str) else None, is_key)
-    elif isinstance(value, list | tuple | set | frozenset):
-        for item in value:
-            yield from _verdicts(item, name, is_key)
-
-
-def _scan_pair(name: str, value: str) -> NeverRecordVerdict:
-    """Scans a dict entry as JSON would show it."""
-    entry = {name[-_PAIR_WINDOW:]: value[:_PAIR_WINDOW].strip()}
-    verdict = _scan(json.dumps(entry, ensure_ascii=False), is_key=True)
-    return verdict if verdict.reason == "credential_assignment" else _CLEAN

@@ -49,7 +49,8 @@ class Trail:
     def from_json(cls, value: dict[str, Any]) -> Self:
         secrets = [Secret(*secret) for secret in value["secrets"]]
         dropped = [(length, hash) for length, hash in value["dropped"]]
-        return cls(**value | {"secrets": secrets, "dropped": dropped})
+        fields: dict[str, Any] = value | {"secrets": secrets, "dropped": dropped}
+        return cls(**fields)
 
     def lasting(self) -> "Trail":
         """The part that holds wherever in the conversation a message stands."""

@@ -115,6 +115,8 @@ class Tick:
         self, operation: str, args: dict[str, Any], name: str, items: list[dict[str, Any]]
     ) -> Iterator[tuple[dict[str, Any], Any]]:
         """Sends the items as the argument `name`, and gives each with its result."""
-        for start in range(0, len(items), _RECORDS_PER_SCRIPT):
-            chunk = items[start : start + _RECORDS_PER_SCRIPT]
-            yield from zip(chunk, self._table.call(operation, {**args, name: chunk}), strict=True)
+        done = 0
+        while chunk := items[done : done + _RECORDS_PER_SCRIPT]:
+            results = self._table.call(operation, {**args, name: chunk})
+            done += len(results)
+            yield from zip(chunk, results, strict=False)

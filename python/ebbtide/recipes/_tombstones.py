@@ -1,11 +1,12 @@
 """Records that were archived rather than deleted, and the cap that archives them."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ebbtide import _checks, _core
-from ebbtide.constants import Defaults
+from ebbtide.constants import Defaults, is_changed
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.write_filter import fingerprint_of
 from ebbtide.models._options import Options
@@ -16,6 +17,8 @@ from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Step, Table
 
 M = TypeVar("M", bound=Model)
+
+_PAGE = 1000
 
 # As lua/read/tombstones.lua gives it.
 Stone = dict[str, Any]
@@ -36,10 +39,18 @@ class Tombstone:
     reason: str = "policy"
 
 
-def eviction(table: Table, meta: Options, cap: int, spare: str, **rules: object) -> Step:
+def retention(has_chosen_cap: bool, least: int = 0) -> int | None:
+    """How many tombstones stay. None is deleted unless the user has chosen a cap or this limit."""
+    if not (has_chosen_cap or is_changed("LIFECYCLE_TOMBSTONE_RETENTION_LIMIT")):
+        return None
+    return _checks.whole(Defaults.LIFECYCLE_TOMBSTONE_RETENTION_LIMIT, "the retention limit", least)
+
+
+def eviction(
+    table: Table, meta: Options, cap: int, spare: str, is_chosen: bool, **rules: object
+) -> Step:
     """The step that holds a table to its cap. lua/write/evict.lua lists the other rules."""
-    keep = _checks.whole(Defaults.LIFECYCLE_TOMBSTONE_RETENTION_LIMIT, "the retention limit", 0)
-    args = {"cap": cap, "spare": spare, "keep": keep}
+    args = {"cap": cap, "spare": spare, "keep": retention(is_chosen)}
     return Step(table, "write.evict", {**meta.decay_fields[0]._ranking(meta), **args, **rules})
 
 
@@ -73,10 +84,16 @@ def stones_in(
     table: Table, condition: Condition | None, limit: int | None = None, key: str | None = None
 ) -> list[Stone]:
     """A table's tombstones as the server holds them, newest first."""
-    args = {"key": key, "limit": -1 if limit is None or condition else min(limit, 1 << 53)}
-    now, stones = table.timed_call("read.tombstones", args)
+    stones: list[Stone] = []
+    most, before, now = math.inf if limit is None or condition else limit, None, 0.0
+    while (room := min(_PAGE, most - len(stones))) > 0:
+        args = {"key": key, "limit": room, "before": before}
+        now, (page, before) = table.timed_call("read.tombstones", args)
+        stones += page
+        if not before:
+            break
     if condition is None:
-        return list(stones)
+        return stones
     # Conditions are tested in Rust, which takes rows by way of a mirror.
     rows = _core.Mirror()
     rows.apply(_core.pack([part for one in stones for part in (b"r", one["key"], one["row"])]))

@@ -92,7 +92,7 @@ class ContextAssembler:
             raise QueryException(f"{meta.name} has no field {quoted(content_field)}")
         keywords = meta.first(BM25Field)
         self.retrieval_mode = _resolved_mode(retrieval_mode, meta)
-        # Text matches need no weights. Only their fallback does.
+        # Text matches need no weights. Only the preset's fallback does.
         if score_weights != {} or self.retrieval_mode == "composite":
             _ranking.weighted_indexes(model_class, score_weights)
         self.score_weights = dict(score_weights)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from ebbtide import _checks
-from ebbtide.constants import FromDefaults, record_cap_setting
+from ebbtide.constants import FromDefaults, is_changed, record_cap_setting
 from ebbtide.fields.access_tracker import AccessTrackerMixin
 from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
@@ -52,7 +52,14 @@ class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
         setting = record_cap_setting() if declared else 0
         if cap := declared if setting is None else setting:
             cap = _checks.whole(cap, "_max_records_per_agent", minimum=1)
-            plan.after.append(_tombstones.eviction(plan.table, plan.meta, cap, plan.key))
+            is_chosen = setting is not None or self._declares_cap()
+            plan.after.append(_tombstones.eviction(plan.table, plan.meta, cap, plan.key, is_chosen))
+
+    def _declares_cap(self) -> bool:
+        owners = (self, *type(self).__mro__)
+        declarations = (vars(owner).get("_max_records_per_agent") for owner in owners)
+        is_ours = isinstance(next(filter(None, declarations)), FromDefaults)
+        return not is_ours or is_changed("DEFAULT_MEMORY_MAX_RECORDS_PER_AGENT")
 
     def _after_save(self, steps: list[Step], results: list[Any]) -> None:
         for step, result in zip(steps, results, strict=True):

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from ebbtide import _checks
-from ebbtide.constants import MAX_QUERY_BYTES, MAX_TEXT_BYTES, Defaults
+from ebbtide.constants import MAX_QUERY_BYTES, MAX_TEXT_BYTES
 from ebbtide.conversation import _messages as shapes
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException, quoted
 from ebbtide.extraction._providers import (
@@ -25,7 +26,9 @@ from ebbtide.models._selection import Selection, all_of
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
 from ebbtide.privacy import _fence
-from ebbtide.privacy._scanner import scan_key, scan_never_record
+from ebbtide.privacy._firewall import Firewall, Policy, Refusal
+from ebbtide.privacy._scanner import NeverRecordVerdict
+from ebbtide.privacy._trail import Trail
 from ebbtide.privacy.never_record import log_drop
 from ebbtide.recipes._injected_blocks import HEADING, Blocks, block_of
 from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
@@ -109,6 +112,8 @@ class SubconsciousMemory:
             *(["content", "speaker"] if self._audited else []),
         ]
         self._blocks = Blocks(shown, self._stored_texts)
+        # What the latest prompt means for the reply to it.
+        self._trail = Trail()
         self.last_extraction_privacy_dropped = False
 
     @property
@@ -144,6 +149,7 @@ class SubconsciousMemory:
             for message, one in zip(given, read, strict=True)
         ]
         cue = _last_user_text(bare)
+        self._hear(cue)
         exclude_keys = None if exclude_keys is None else key_list(exclude_keys, "exclude_keys")
         result = self._assembler.assemble(
             {"topic": cue} if cue else None, self.agent_id, exclude_keys=exclude_keys
@@ -177,13 +183,14 @@ class SubconsciousMemory:
             warnings.warn(
                 f"an importance of {importance} hides new memories: use 0.3 or more", stacklevel=3
             )
-        text = "" if response_text is None else shapes.read_message(response_text).text
-        text = self._blocks.without_memories(_fence.without_blocks(text))
+        message = shapes.read_message(response_text if response_text is not None else "")
+        text = self._blocks.without_memories(_fence.without_blocks(message.text))
+        is_private = bool(text.strip()) and self._is_private(text, message.role)
         if self._audited:
-            turn = self._audited.extraction.run(text, turn_id, context)
-            self.last_extraction_privacy_dropped = self._is_private(text) or turn.privacy_dropped
+            turn = self._audited.extraction.run(text, turn_id, context, is_private)
+            self.last_extraction_privacy_dropped = is_private or turn.privacy_dropped
             return turn.facts
-        if not text.strip() or self._is_private(text):
+        if not text.strip() or is_private:
             return []
         pipeline = Pipeline()
         records = [self._queue(fact, importance, pipeline) for fact in self._facts(text)]
@@ -235,8 +242,25 @@ class SubconsciousMemory:
         texts = [getattr(one, self.content_field) for one in _reading.load(self.model_class, found)]
         return texts + (self._audited.texts_with(lines) if self._audited else [])
 
-    def _is_private(self, text: str) -> bool:
-        if not (Defaults.NEVER_RECORD_ENABLED and (verdict := scan_never_record(text))):
+    def _hear(self, prompt: str) -> None:
+        trail = self._trail.lasting()
+        with suppress(Refusal):
+            Firewall(trail=trail).text(prompt)
+        self._trail = trail
+
+    def _verdict(self, text: str, role: str) -> NeverRecordVerdict | None:
+        """A text that is private in itself may be the prompt, and leaves the reply still to come."""
+        if (verdict := Firewall(role=role).verdict(text)) or not self._trail:
+            return verdict
+        trail, self._trail = self._trail, self._trail.lasting()
+        try:
+            Firewall(Policy(drops=True), trail=trail).message(text, "assistant")
+        except Refusal as refusal:
+            return NeverRecordVerdict(True, refusal.reason, refusal.detector)
+        return None
+
+    def _is_private(self, text: str, role: str) -> bool:
+        if (verdict := self._verdict(text, role)) is None:
             return False
         meta = self.model_class._meta
         table = meta.table(meta.locate({self.agent_id_field: self.agent_id})[1])
@@ -276,7 +300,9 @@ class SubconsciousMemory:
             name
             for name in dict.fromkeys(one.strip() for one in key_list(entities, "entities"))
             # A provider's word must not bring in a secret, or tie a record that it names.
-            if name and meta.partition_of(name) is None and not scan_key(name)
+            if name
+            and meta.partition_of(name) is None
+            and not Firewall().verdict(name, is_key=True)
         ]
         for source, target in combinations(names[:_MOST_ENTITIES], 2):
             graph.link(type(record), source, target, pipeline=pipeline, partition=partition)

@@ -1,6 +1,7 @@
 """Turns repeated episodes into patterns: the steps that a kind of task usually takes."""
 
 import hashlib
+import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -29,6 +30,7 @@ DEFAULT_RECALL_LIMIT = 5
 
 _SUCCESS_SIGNAL, _FAILURE_SIGNAL, _NEUTRAL_SIGNAL = 0.9, 0.1, 0.5
 # Bounds the time for which one script holds the server.
+_COUNTED, _COUNTED_SERIAL = "#counted", "#counted_serial"
 _SIGNALS_PER_CALL = 500
 
 # The text of each fingerprint field's value.
@@ -119,7 +121,7 @@ class TrajectoryMemory:
             episode, clock.name, datetime.fromtimestamp(now, UTC) if clock.type is datetime else now
         )
         if clock.type is float:
-            # Stamped by the save itself, so that it cannot arrive behind a pattern's recency.
+            # Stamped by the save itself, so that it cannot arrive behind one that was counted.
             plan.stamp.append(clock.name)
             plan.echo.append(clock.name)
         if _signal(getattr(episode, self.outcome_field)) != signal:
@@ -133,13 +135,13 @@ class TrajectoryMemory:
     def crystallize(self, partition: object) -> list[Model]:
         """Brings a partition's patterns up to date. Returns those created or changed.
 
-        Each episode that is newer than its pattern signals once, however many processes call this.
+        Each episode after the last one counted signals once, however many processes call this.
         """
         groups = self._by_fingerprint(self.episode_model, partition)
         patterns = self._by_fingerprint(self.pattern_model, partition)
         least = self.cluster_threshold or Defaults.TRAJECTORY_CLUSTER_THRESHOLD
         changed = [
-            self._learn(sorted(episodes, key=self._time), patterns.get(fingerprint, [None])[0])
+            self._learn(sorted(episodes, key=self._place), patterns.get(fingerprint, [None])[0])
             for fingerprint, episodes in groups.items()
             if len(episodes) >= least
         ]
@@ -193,26 +195,36 @@ class TrajectoryMemory:
 
     def _learn(self, episodes: list[Model], pattern: Model | None) -> Model | None:
         """Sends the pattern the episodes that it lacks. Returns it if that changed it."""
-        times, canonical, changed = list(map(self._time, episodes)), self._canonical(episodes), None
+        places, changed = list(map(self._place, episodes)), None
+        canonical = self._canonical(episodes)
         while True:
-            start = bisect_right(times, self._recency(pattern))
-            if start == len(times):
+            start = bisect_right(places, self._counted(pattern))
+            if not (new := episodes[start : start + _SIGNALS_PER_CALL]):
                 return changed and pattern
-            # Episodes of one time go together, since the recency cannot part them.
-            newest = times[min(start + _SIGNALS_PER_CALL, len(times)) - 1]
             pattern = pattern or self._new_pattern(episodes[0])
             setattr(pattern, self.canonical_sequence_field, canonical)
-            setattr(pattern, self.recency_field, newest)
+            setattr(pattern, self.recency_field, max(self._time(new[-1]), self._recency(pattern)))
             try:
-                if not self._reinforce(pattern, episodes[start : bisect_right(times, newest)]):
+                if not self._reinforce(pattern, new):
                     return None
                 changed = pattern
             except RecordChanged:
-                pattern = self._reloaded(pattern)
+                pass
+            pattern = self._reloaded(pattern)
+
+    def _place(self, episode: Model) -> tuple[float, float]:
+        return self._time(episode), _cell(episode, "#serial")
+
+    def _counted(self, pattern: Model | None) -> tuple[float, float]:
+        """The place of the last episode that it has had. A save or a touch moves only its recency."""
+        if pattern is None or (time := _cell(pattern, _COUNTED)) is None:
+            return self._recency(pattern), math.inf
+        return time, _cell(pattern, _COUNTED_SERIAL)
 
     def _recency(self, pattern: Model | None) -> float:
-        recency = getattr(pattern, self.recency_field, None)
-        return float("-inf") if recency is None else float(recency)
+        is_stored = pattern is not None and pattern._stored is not None
+        recency = getattr(pattern, self.recency_field) if is_stored else None
+        return -math.inf if recency is None else float(recency)
 
     def _reloaded(self, pattern: Model) -> Model | None:
         table, key = pattern._locate()
@@ -234,12 +246,14 @@ class TrajectoryMemory:
         return self.pattern_model(**automatic | {name: getattr(episode, name) for name in names})
 
     def _reinforce(self, pattern: Model, episodes: list[Model]) -> bool:
-        """Saves the pattern and its signals, unless its stored recency has moved on meanwhile."""
+        """Saves the pattern and its signals, unless another process has changed it meanwhile."""
         is_stored = pattern._stored is not None
         selected = (self.canonical_sequence_field, self.recency_field) if is_stored else None
         plan = SavePlan(pattern, skip_auto_now=True, update_fields=selected)
-        seen = {"field": self.recency_field, "cell": _cell(pattern, self.recency_field)}
-        plan.before.append(pattern._step("read.expect", {**seen, "exists": is_stored}))
+        for name in (self.recency_field, _COUNTED_SERIAL):
+            seen = {"field": name, "cell": _cell(pattern, name), "exists": is_stored}
+            plan.before.append(pattern._step("read.expect", seen))
+        plan.changed[_COUNTED], plan.changed[_COUNTED_SERIAL] = self._place(episodes[-1])
         if not pattern._admit(plan):
             return False
         belief = pattern._meta.field(self.confidence_field, ConfidenceField)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from ebbtide import _checks
+from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import InvalidType, InvalidValue, ProviderError
 from ebbtide.retrieval.embedders._model_files import ModelFiles
 
@@ -80,6 +81,8 @@ class Reranking:
         try:
             opinions = [_checks.finite(x, "a score") for x in self._reranker.rerank(query, texts)]
         except Exception as error:  # A reranker is the user's code, and may raise anything.
+            if is_from_signal(error):
+                raise
             raise ProviderError(f"the reranker failed: {type(error).__name__}: {error}") from error
         if len(opinions) != len(texts):
             raise ProviderError(f"the reranker gave {len(opinions)} scores for {len(texts)} texts")

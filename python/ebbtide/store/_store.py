@@ -88,10 +88,21 @@ class Store:
         """Every table of a model."""
         return [self._table(schema, found) for found in self._registry.partitions(schema.name)]
 
+    def _models_in(self, partition: Partition) -> list[str]:
+        """A failover can lose entries of the registry. A bank that it lacks is looked for by key."""
+        listed, bank = (
+            self._registry.models_in(partition),
+            Table(self, Schema(BANK_MODEL), partition),
+        )
+        if BANK_MODEL in listed or not self._transport.command(
+            side := bank.keys.keys[1], b"EXISTS", side, writes=False
+        ):
+            return listed
+        return sorted({*listed, *_remains.models_beside(bank)})
+
     def _erase(self, partition: Partition) -> dict[str, int]:
         """Deletes every model's keys in a partition. Returns how many records each held."""
-        registered = self._registry.models_in(partition)
-        # A bank is erased even if a failover has lost its entry in the registry.
+        registered = self._models_in(partition)
         models = sorted({BANK_MODEL, *registered})
         tables = [Table(self, Schema(model), partition) for model in models]
         try:

@@ -12,6 +12,7 @@ from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.models import _cells
 from ebbtide.models.db_key import key_part
+from ebbtide.privacy._firewall import Firewall
 from ebbtide.store import _stream_registry
 from ebbtide.store._default import default_store
 from ebbtide.store._names import Partition
@@ -22,6 +23,8 @@ from ebbtide.store._table import Schema, Step, Table
 Event = tuple[str, dict[str, str]]
 
 DEFAULT_MAX_LENGTH = 10_000
+# A group that was given up must not fill the server.
+_MOST_UNREAD = 1_000_000
 
 _PAGE = 500
 
@@ -39,12 +42,23 @@ def publish(
     The event is kept in `partition` (one value or a tuple), by default the shared one.
     """
     stream = checked_stream(stream_key)
-    keep = None if max_length is None else _checks.whole(max_length, "max_length", minimum=1)
-    args = {"stream": stream, "keep": keep, "cells": event_cells(fields), "stamp": "ts"}
+    # Encoding first bounds what the firewall walks. An event's values are mostly ids and labels.
+    event_cells(fields)
+    cells = event_cells(Firewall(role="tool").metadata(fields, is_key=True))
+    args = {"stream": stream, "cells": cells, "stamp": "ts"}
+    args["keep"] = retention(max_length, "max_length")
     # As with a model, `stream:name` and each `stream:name:part` share a table.
     family = quote(":".join(stream.split(":")[:2]))
     table = table_named(f"ebbtide.Stream.{family}", _partition(partition))
     submit([Step(table, "write.publish", args)], nothing, pipeline)
+
+
+def retention(max_length: int | None, what: str) -> tuple[int, int] | None:
+    """How many events a table keeps, and how many while a group has yet to read them."""
+    if max_length is None:
+        return None
+    keep = _checks.whole(max_length, what, minimum=1)
+    return keep, _MOST_UNREAD if keep == DEFAULT_MAX_LENGTH else keep
 
 
 def inbox_key(stream_key: str) -> str:

@@ -98,7 +98,7 @@ class Group:
         }
         letter = {
             "stream": f"dead:{self._stream}",
-            "keep": keep,
+            "keep": keep and (keep, keep),
             "cells": _events.stored_cells(lease.event) | _events.event_cells(history),
             "stamp": "dead_letter_ts",
         }

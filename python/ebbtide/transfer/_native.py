@@ -147,7 +147,7 @@ class NativeReader:
         return _Begun(table, begun["is_own"], begun["offset"], sizes, {})
 
     def _bank_settings(self, given: object, table: Table) -> dict[str, str]:
-        """A bank keeps its first name under any other, since its messages' ids are hashed with it."""
+        """A bank keeps its first name under another, as ids of messages are hashed with it."""
         settings = {
             name: _rows.raw(value, f"the setting {name}").decode()
             for name, value in typed(given or {}, dict, "settings").items()

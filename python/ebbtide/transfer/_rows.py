@@ -108,8 +108,8 @@ def _proposals(cell: Cell, what: str) -> None:
 # By what follows the last "#" of a cell's name.
 _STATE: dict[str, Callable[[Cell, str], object]] = {
     **dict.fromkeys(("created", "expires", "accessed", "until", "repeated", "restored"), moment),
-    **dict.fromkeys(("resolved", "predicted_at", "resolved_at"), moment),
-    **dict.fromkeys(("serial", "restated", "accesses", "for", "against"), count),
+    **dict.fromkeys(("resolved", "predicted_at", "resolved_at", "counted"), moment),
+    **dict.fromkeys(("serial", "restated", "accesses", "for", "against", "counted_serial"), count),
     **dict.fromkeys(("declared", "priority", "error", "stated", "undone"), _checks.finite),
     **dict.fromkeys(("digest", "slot", "group"), _digest),
     **dict.fromkeys(("next", "previous"), _link),

@@ -67,5 +67,5 @@ def _check_version(header: Line) -> None:
     for key, known in _VERSIONS.items():
         if (version := header.get(key, known)) != known:
             raise UnsupportedFormat(
-                f"the file has {key} {version!r:.20}, and this version of ebbtide reads only {known}"
+                f"the file has {key} {version!r:.20}, and this ebbtide reads only {known}"
             )

@@ -1,7 +1,7 @@
 """Answers Claude Code's hook events: a briefing, recall for each prompt, and retention."""
 
-import json
 import math
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ebbtide.integrations._claude_code import transcript as hook_transcript
 from ebbtide.integrations._claude_code.watchdog import Watchdog
 from ebbtide.memory._coding.loop import CodingMemory
 from ebbtide.memory._coding.notes import Note, Notes
+from ebbtide.privacy._firewall import OFF_THE_RECORD, PRIVATE
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 # What the installer tells Claude Code to allow.
@@ -27,38 +28,42 @@ _MOST_OUTPUT = 10_000
 # A prompt with fewer terms, such as "and for staging?", leans on the turn before it.
 _TERMS_THAT_STAND_ALONE = 3
 _LAST_TURN_BYTES = 256 << 10
+_DROPS = {
+    OFF_THE_RECORD: "a message is off the record, so neither it nor the reply is remembered.",
+    PRIVATE: "a message is all private, so it is not remembered.",
+}
 
 
 def respond(
     data: bytes,
+    output: dict[str, object],
     give_up: Callable[[str], object],
     bank: str | None = None,
     url: str | None = None,
     event: str | None = None,
-) -> str:
-    """What to print for one event. `give_up` must end the process, from any thread."""
+) -> None:
+    """Fills in what to print for one event. `give_up` must end the process, from any thread."""
     fields = hook_transcript.parsed(data)
     if not isinstance(fields, dict):
         raise InvalidValue("the input must be one JSON object")
     if (name := fields.get("hook_event_name") or event) not in EVENTS:
-        return ""
+        return
     patience = _settings.positive("EBBTIDE_HOOK_TIMEOUT", _PATIENCE_SECONDS)
     watchdog = Watchdog(patience, max(TIMEOUT_SECONDS - 1, patience), give_up)
     url = _settings.url(url)
+    if not (embedder := _settings.text("EBBTIDE_EMBEDDER")):
+        # The bank's own model is used if it is here. A hook has no time to download it.
+        os.environ.setdefault("HF_HUB_OFFLINE", "1")
     memory = CodingMemory(
         _settings.project_directory(_text(fields, "cwd") or "."),
         bank=bank or _settings.place("EBBTIDE_BANK"),
         store=watchdog.store(url),
-        embedder=_settings.text("EBBTIDE_EMBEDDER"),
+        embedder=embedder,
     )
-    if not (
-        context := _Session(
-            memory, Notes(memory.project.store, memory.project.bank, url), fields
-        ).handle(name)
-    ):
-        return ""
-    output = {"hookEventName": name, "additionalContext": _within_limit(context)}
-    return json.dumps({"hookSpecificOutput": output})
+    notes = Notes(memory.project.store, memory.project.bank, url)
+    if context := _Session(memory, notes, fields, output).handle(name):
+        context = _within_limit(context)
+        output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
 
 
 def _text(fields: Mapping[str, Any], name: str) -> str:
@@ -76,8 +81,14 @@ def _within_limit(context: str) -> str:
 class _Session:
     """Each event is noted on disk before the server is asked, so giving up loses nothing."""
 
-    def __init__(self, memory: CodingMemory, notes: Notes, fields: Mapping[str, Any]) -> None:
-        self._memory, self._fields, self._notes = memory, fields, notes
+    def __init__(
+        self,
+        memory: CodingMemory,
+        notes: Notes,
+        fields: Mapping[str, Any],
+        output: dict[str, object],
+    ) -> None:
+        self._memory, self._fields, self._notes, self._output = memory, fields, notes, output
         session = _checks.name(_text(fields, "session_id") or "unnamed", "session_id")
         self._thread = _checks.name(session_thread(session), "the session's thread")
         self._transcript = _text(fields, "transcript_path")
@@ -102,7 +113,8 @@ class _Session:
     def _recall(self) -> str:
         if not (prompt := self._said("user", "prompt")):
             return ""
-        staged = self._notes.add(self._thread, self._transcript, "user", prompt)
+        staged, dropped = self._notes.add(self._thread, self._transcript, "user", prompt)
+        self._tell(dropped)
         self._store_waiting(but=staged)
         turns: hook_transcript.Messages = []
         if len(_core.tokenize(prompt)) < _TERMS_THAT_STAND_ALONE:
@@ -133,9 +145,20 @@ class _Session:
                 log.report(f"a session still waits to be stored: {error}")
 
     def _store(self, thread: str, notes: Mapping[Path, Note]) -> None:
-        messages = hook_transcript.read([*notes.values()][-1]["transcript"])
+        messages = hook_transcript.read(transcript := [*notes.values()][-1]["transcript"])
         if erased_at := self._notes.erased_at():
             messages = hook_transcript.after(erased_at, messages)
-        self._memory.retain(hook_transcript.with_notes(messages, notes.values()), thread=thread)
+        said = hook_transcript.with_notes(messages, notes.values())
+        # With no transcript the notes are only the latest turns, and not the session so far.
+        keep = self._memory.retain if transcript else self._memory.project.ingest
+        receipt = keep(said, thread=thread)
         for path in notes:
             path.unlink(missing_ok=True)
+        # The user has heard of a prompt that was dropped, and with it of its reply.
+        if not any(note["role"] == "user" and "dropped" in note for note in notes.values()):
+            for reason in (*receipt.dropped, *(note.get("dropped") for note in notes.values())):
+                self._tell(reason)
+
+    def _tell(self, reason: str | None) -> None:
+        if reason in _DROPS:
+            self._output["systemMessage"] = f"ebbtide: {_DROPS[reason]}"

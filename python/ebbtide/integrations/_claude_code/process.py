@@ -4,11 +4,15 @@ It imports the rest late, so that an import which fails is caught too.
 """
 
 import gc
+import json
 import os
 import sys
 from typing import NoReturn
 
 from ebbtide.integrations import _settings
+
+# It is printed however the process ends, so the user hears of a drop even if the server is away.
+_output: dict[str, object] = {}
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -19,7 +23,7 @@ def main(arguments: list[str]) -> NoReturn:
         if _settings.hook_is_enabled():
             from ebbtide.integrations._claude_code import hook
 
-            sys.stdout.write(hook.respond(sys.stdin.buffer.read(), give_up, **options))
+            hook.respond(sys.stdin.buffer.read(), _output, give_up, **options)
     except SystemExit:
         pass  # argparse has printed the help, or what is wrong.
     except BaseException as error:  # noqa: BLE001 (any other exit code disturbs the agent)
@@ -39,6 +43,7 @@ def give_up(cause: str) -> NoReturn:
 def _exit() -> NoReturn:
     """Skips the interpreter's clean-up, which takes longer than a recall."""
     try:
+        sys.stdout.write(json.dumps(_output) if _output else "")
         sys.stdout.flush()
         sys.stderr.flush()
     finally:

@@ -9,10 +9,12 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from ebbtide import _checks
 from ebbtide.conversation._messages import read_message, text_of
 from ebbtide.conversation._tools import transcript_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.memory._coding.notes import Note, screened
+from ebbtide.privacy._firewall import Firewall
 
 Messages = list[dict[str, object]]
 
@@ -21,10 +23,10 @@ _COMMAND = re.compile(r"^/[\w:-]+(\s+|$)")
 
 
 def parsed(data: bytes) -> Any:
-    """JSON, with a question mark for each half of an emoji that was cut in two."""
+    """JSON, with a replacement character for each half of an emoji that was cut in two."""
     value = json.loads(data.decode("utf-8-sig", "replace"))
     if b"\\ud" in data or b"\\uD" in data:
-        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return json.loads(_checks.mended(json.dumps(value, ensure_ascii=False)))
     return value
 
 
@@ -66,7 +68,9 @@ def with_notes(messages: Messages, notes: Iterable[Note]) -> Messages:
     late = [note for _, (note, *_) in runs if not _is_among(note, said)]
     if late:
         # A note has been through the firewall, and the transcript has not.
-        said = {(role, text and screened(text)) for role, text in said}
+        firewall = Firewall()
+        for role, text in [(str(message["role"]), text_of(message)) for message in messages]:
+            said |= {(role, screened(text, role, one)[0]) for one in (firewall, Firewall())}
     return messages + [
         {"role": note["role"], "content": note["text"], "time": float(note["time"])}
         for note in late

@@ -8,7 +8,6 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
-from ebbtide.integrations._screening import screened
 from ebbtide.memory import Entry, _drafts
 from ebbtide.memory._record import METADATA
 from ebbtide.models import _cells
@@ -61,7 +60,7 @@ def saving(
         METADATA + name: False if part is None else _cells.encode(part, "a value")
         for name, part in metadata.items()
     }
-    text = "\n".join(str(screened(text)) for text in texts)
+    text = "\n".join(texts)
     row |= {"text": _cells.encode(text, "a value's text"), "tags": _cells.encode_tags(tags)}
     # No cap may evict an item, and a put undoes a retraction.
     row |= {"pinned": b"T", "validity#until": False, "validity#next": False}

@@ -7,12 +7,12 @@ from ebbtide import _checks
 from ebbtide._extras import needs_extra
 from ebbtide._interruptions import in_thread
 from ebbtide.exceptions import InvalidType
-from ebbtide.integrations._screening import screened
 from ebbtide.integrations.langgraph import _items
 from ebbtide.integrations.langgraph._filters import has_fields, has_path
 from ebbtide.memory import Entry, Memory
 from ebbtide.memory._scope import Scope
 from ebbtide.memory._sync_memory import checked_memory
+from ebbtide.privacy._firewall import Firewall, Policy
 from ebbtide.store._parts import in_parts
 from ebbtide.store._table import Step, run_together
 
@@ -119,8 +119,10 @@ class EbbtideStore(BaseStore):
         if op.value is None:
             return Step(table, "remove.delete", {"key": _items.entry_id(op.namespace, op.key)})
         value = _items.checked_value(op.value)
-        clean = screened(value)
-        texts = self._texts(clean, self._fields if op.index is None else op.index)
+        firewall = Firewall(Policy(keep=self.memory._secrets.keep))
+        clean = firewall.in_place(value)
+        paths = self._fields if op.index is None else op.index
+        texts = [str(firewall.in_place(text)) for text in self._texts(clean, paths)]
         stored = clean if self._redacts else value
         return Step(table, "write.save", _items.saving(op.namespace, op.key, stored, texts, op.ttl))
 

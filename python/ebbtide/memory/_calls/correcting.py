@@ -1,7 +1,5 @@
 """The calls for a person who has found a wrong entry. Neither loses its text."""
 
-from ebbtide import _checks
-from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.memory import _drafts, _writing
 from ebbtide.memory._amendments import log as amendment_log
@@ -10,6 +8,7 @@ from ebbtide.memory._calls.editing import Editing
 from ebbtide.memory._record import METADATA, UNNAMED_THREAD
 from ebbtide.memory._results import Receipt
 from ebbtide.memory._scope import checked_id
+from ebbtide.recipes import _tombstones
 from ebbtide.store._parts import in_parts
 
 # What a correction takes over, so that it ranks and is in scope as the entry was.
@@ -53,7 +52,7 @@ class Correcting(Editing):
     def evict(self, id: str) -> None:
         """Takes a current entry out of recall, as the cap would. `restore` brings it back."""
         id = checked_id(id)
-        keep = _checks.whole(Defaults.LIFECYCLE_TOMBSTONE_RETENTION_LIMIT, "the retention limit", 1)
+        keep = _tombstones.retention(self._cap is not None, least=1)
         if not self._change([self._step("write.evict_entry", id, {"keep": keep})])[0]:
             raise _not_current(id)
 

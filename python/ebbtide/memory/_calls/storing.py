@@ -53,7 +53,7 @@ class Storing(Bank):
 
     @in_parts()
     def ingest(self, messages: Iterable[object], *, thread: str | None = None) -> Receipt:
-        """Stores the turns of a conversation. A retry, or a longer form of it, adds only what is new.
+        """Stores a conversation's turns. A retry, or a longer form of it, adds only what is new.
 
         Messages may be in OpenAI's or Anthropic's shapes, with an `id`, a `name`, a `time`, `tags`
         and `metadata`. System prompts, thinking, tool calls and their results are left out.

@@ -7,9 +7,10 @@ from typing import Unpack
 
 from ebbtide import _checks
 from ebbtide.conversation._messages import read_messages
-from ebbtide.conversation._project import directory_bank, user_wide_bank
+from ebbtide.conversation._project import directory_bank
 from ebbtide.memory import _bookkeeping
 from ebbtide.memory._bank import Options
+from ebbtide.memory._coding import user_bank as user_banks
 from ebbtide.memory._context import render
 from ebbtide.memory._messages.turns import is_spoken
 from ebbtide.memory._results import Context, Entry, Hit, Receipt
@@ -33,7 +34,8 @@ class CodingMemory:
 
     `project` is the bank that sessions go to: `bank`, else EBBTIDE_BANK, else one named after the
     project. `user` holds preferences for all projects, and only what is written to it directly.
-    It is `user_bank`, else EBBTIDE_USER_BANK, else "user-wide".
+    It is `user_bank`, else EBBTIDE_USER_BANK, else "user-wide" on the private server. On any other
+    it is a bank of this person's own, and "user-wide" is read as well.
     """
 
     project: Memory
@@ -52,7 +54,12 @@ class CodingMemory:
         if bank is None:
             bank = _checks.variable("EBBTIDE_BANK") or directory_bank(directory)
         self.project = Memory(bank, **options)
-        self.user = Memory(user_wide_bank() if user_bank is None else user_bank, **options)
+        is_named = user_bank is not None or _checks.variable("EBBTIDE_USER_BANK")
+        own = user_banks.user_bank(self.project.store) if user_bank is None else user_bank
+        self.user = Memory(own, **options)
+        self._preferences = [self.user] if own != bank else []
+        if not is_named and user_banks.SHARED not in (own, bank):
+            self._preferences.append(Memory(user_banks.SHARED, **options))
 
     def __repr__(self) -> str:
         return f"CodingMemory(bank={self.project.bank!r})"
@@ -81,8 +88,12 @@ class CodingMemory:
         query = "\n".join(said)[-_QUERY_CHARS:]
         found = self.project.recall(query, n + len(said))
         ours = [hit for hit in found if not (hit.thread == thread and hit.text in said)]
-        theirs = self.user.recall(query, n) if self._has_user_bank() else []
-        theirs = [hit for hit in theirs if not self._is_overruled(hit)]
+        theirs = [
+            hit
+            for memory in self._preferences
+            for hit in memory.recall(query, n)
+            if not self._is_overruled(hit, memory)
+        ]
         ours = ours[: n - min(len(theirs), _USER_ITEMS, n // 2)]
         theirs = theirs[: n - len(ours)]
         if thread is None or not (ours or theirs):
@@ -110,16 +121,17 @@ class CodingMemory:
             key = _bookkeeping.session_key("shown", thread)
             _bookkeeping.state_table(self.project._table).call("remove.delete", {"key": key})
         sections = briefing.project_sections(self.project, set_up)
-        if self._has_user_bank():
-            overruled = [entry.id for entry in self.user.entries() if self._is_overruled(entry)]
-            sections[_USER_HEADING] = briefing.preferences(self.user, set_up, overruled)
+        texts = []
+        for memory in self._preferences:
+            overruled = [one.id for one in memory.entries() if self._is_overruled(one, memory)]
+            texts.append(briefing.preferences(memory, set_up, overruled))
+        sections[_USER_HEADING] = "\n".join(filter(None, texts))
         return briefing.fitted(sections)
 
-    def _has_user_bank(self) -> bool:
-        return self.user.bank != self.project.bank
-
-    def _is_overruled(self, preference: Entry) -> bool:
-        return preference.key is not None and self.project.current(preference.key) is not None
+    def _is_overruled(self, preference: Entry, memory: Memory) -> bool:
+        """The project's word on a key wins, and then the person's own."""
+        above = [self.project] if memory is self.user else [self.project, self.user]
+        return preference.key is not None and any(one.current(preference.key) for one in above)
 
 
 def _last_turns(messages: Iterable[object]) -> list[str]:

@@ -12,19 +12,25 @@ from contextlib import suppress
 from pathlib import Path
 
 from ebbtide.privacy._firewall import Firewall, Refusal
+from ebbtide.privacy._trail import Trail
 from ebbtide.store._server.folder import home_folder
 from ebbtide.store._store import Store
 
-# Its server, thread, transcript, role, text and time. With no text, a session merely has more.
+# Its server, thread, transcript, role, text and time, and why its text was dropped, if it was.
+# With no text, a session merely has more.
 Note = dict[str, str]
 
 
-def screened(text: str) -> str:
-    """The text as a bank would store it, which may be not at all."""
+# As long as the server keeps a thread's trail.
+_TRAIL_SECONDS = 86_400
+
+
+def screened(text: str, role: str, firewall: Firewall) -> tuple[str, str]:
+    """The next message as a bank would store it, and the reason if that is not at all."""
     try:
-        return Firewall().text(text)
-    except Refusal:
-        return ""
+        return text and firewall.message(text, role), ""
+    except Refusal as refusal:
+        return "", refusal.reason
 
 
 class Notes:
@@ -36,15 +42,33 @@ class Notes:
         # This file says that the bank is in use here, and holds the time of its last erasure.
         self._mark = f"{self._prefix}.erased"
 
-    def add(self, thread: str, transcript: str, role: str, text: str) -> Path:
-        """The text goes through the firewall first."""
-        now = time.time_ns()
-        note = {"thread": thread, "transcript": transcript, "role": role, "text": screened(text)}
-        path = home_folder("hook") / f"{self._prefix}-{now:020}-{os.getpid()}.json"
+    def add(self, thread: str, transcript: str, role: str, text: str) -> tuple[Path, str]:
+        """The text goes through the firewall first. Returns the note, and why if it dropped that."""
+        now, folder = time.time_ns(), home_folder("hook")
+        trail_path = folder / f"{self._prefix}-{_digest(thread)}.trail"
+        firewall = Firewall(trail=self._trail(trail_path))
+        text, dropped = screened(text, role, firewall)
+        note = {"thread": thread, "transcript": transcript, "role": role, "text": text}
+        note |= {"server": self._server, "time": repr(now / 1e9)}
         self.mark()
-        unfinished = path.with_suffix(".part")
-        unfinished.write_text(json.dumps(note | {"server": self._server, "time": repr(now / 1e9)}))
-        return unfinished.replace(path)
+        if firewall.trail:
+            _write(trail_path, firewall.trail.to_json())
+        else:
+            trail_path.unlink(missing_ok=True)
+        path = folder / f"{self._prefix}-{now:020}-{os.getpid()}.json"
+        _write(path, note | {"dropped": dropped} if dropped else note)
+        return path, dropped
+
+    def _trail(self, own: Path) -> Trail:
+        """What the session's earlier events left. Each is a process of its own."""
+        for path in self._paths(".trail"):
+            with suppress(FileNotFoundError):
+                if time.time() - path.stat().st_mtime > _TRAIL_SECONDS:
+                    path.unlink()
+        # A power cut can leave a file empty.
+        with suppress(FileNotFoundError, ValueError):
+            return Trail.from_json(json.loads(own.read_bytes()))
+        return Trail()
 
     def by_thread(self, own: str) -> dict[str, dict[Path, Note]]:
         """The notes of the session `own`, and of others that use this server, oldest first.
@@ -93,6 +117,12 @@ class Notes:
             # A service may have no home that it can use, and then it has no hook either.
             return []
         return [folder / n for n in names if n.startswith(self._prefix) and n.endswith(suffix)]
+
+
+def _write(path: Path, value: object) -> None:
+    unfinished = path.with_suffix(f".{os.getpid()}.part")
+    unfinished.write_text(json.dumps(value))
+    unfinished.replace(path)
 
 
 def _digest(text: str) -> str:

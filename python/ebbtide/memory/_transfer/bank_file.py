@@ -40,7 +40,7 @@ def export(bank: Table, file: File, progress: Progress | None) -> ExportReport:
 
 
 def _tables(bank: Table) -> list[Table]:
-    listed = bank.store._registry.models_in(bank.partition)
+    listed = bank.store._models_in(bank.partition)
     # Trails hold fingerprints of secrets, which no file may outlast.
     others = [name for name in listed if name not in (BANK_MODEL, TRAILS.name)]
     return [bank, *(Table(bank.store, Schema(name), bank.partition) for name in others)]

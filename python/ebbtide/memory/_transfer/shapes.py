@@ -21,6 +21,7 @@ _CODING_ROWS = {
     _bookkeeping.MODELS: {"watermark": _WATERMARK, "models": {str: _MODEL}},
     "cursor": (int, str),
     "shown": [int],
+    "cleared": {str: str},
 }
 # A bank without entries has no watermark, and a model that was dropped has no lines.
 _OPTIONAL = (_WATERMARK, _MODEL)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ebbtide import _checks, _core
+from ebbtide.exceptions import ProviderError
 from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.cyclic_decay_field import CyclicDecayField
@@ -63,7 +64,8 @@ class Findings:
 class Paths:
     """Each path returns its candidates best first. `spare` widens every fetch.
 
-    `mode` is the retrieval mode, and `fuses` puts rank fusion in place of the recall pipeline.
+    `mode` is the retrieval mode, and `fuses` ranks as Popoto does: by rank fusion in place of the
+    recall pipeline, and by the weights if no text matches.
     `floor` is the score at which a record is pushed; at 0 or less, any is. With `explains`, a
     recalled candidate has its match.
     """
@@ -113,7 +115,8 @@ class Paths:
         if self._mode == "composite":
             return Findings(self.composite(mirror, scope, spare))
         by_text = self.fused if self._fuses else self.recalled
-        if matches := by_text(mirror, scope, _checks.query(" ".join(cues)), spare):
+        matches = by_text(mirror, scope, _checks.query(" ".join(cues)), spare)
+        if matches or not self._fuses:
             return Findings(matches)
         if unrelated := self.composite(mirror, scope, spare):
             _log.warning("no record matches the cues, so records are ranked by score_weights")
@@ -170,7 +173,11 @@ class Paths:
     def _nearest(self, mirror: Mirror, scope: Scope, text: str, limit: int) -> list[Found]:
         if self._meanings is None:
             return []
-        similarity = mirror.without_lock(partial(self._meanings._similarity, text))
+        try:
+            similarity = mirror.without_lock(partial(self._meanings._similarity, text))
+        except ProviderError as error:
+            _log.warning("nothing is found by meaning, because %s", error)
+            return []
         return similarity.rank(mirror, {"scope": scope}, limit) if similarity else []
 
     def pushed(self, mirror: Mirror, scope: Scope, spare: int) -> list[Candidate]:

@@ -130,7 +130,7 @@ def trouble(folder: Path) -> str:
     """The end of a message on why the server failed. A full disk cannot say so in the log."""
     if cause := lack_of_room(folder):
         return f"; {cause}"
-    return f"; {folder / LOG} says:\n{_last_words(folder)}"
+    return f"; {folder / LOG} says:\n{last_words(folder)}"
 
 
 def read(folder: Path, name: str) -> str:
@@ -141,7 +141,7 @@ def read(folder: Path, name: str) -> str:
         return ""
 
 
-def _last_words(folder: Path) -> str:
+def last_words(folder: Path) -> str:
     """The end of the log without its routine notices, which is where a failure is explained."""
     lines = []
     for line in read(folder, LOG).splitlines():

@@ -26,7 +26,7 @@ _purgers: dict[tuple[int, Path], threading.Thread] = {}
 
 
 def purge(folder: Path) -> None:
-    """Returns once the files hold only what the server held at some moment after this call began."""
+    """Returns once the files hold only what the server held at some moment after this began."""
     (folder / server_folder.PURGE_DUE).unlink(missing_ok=True)
     try:
         _rewrite(folder)
@@ -39,7 +39,7 @@ def purge(folder: Path) -> None:
 
 
 def purge_soon(folder: Path) -> None:
-    """Purges in a thread, at the latest as this process ends. A file passes the debt to the next."""
+    """Purges in a thread, at the latest as this process ends. If it is killed, the next does."""
     # The delete has applied, and a folder that takes no file cannot stop the thread from trying.
     with suppress(OSError):
         (folder / server_folder.PURGE_DUE).touch()

@@ -121,6 +121,10 @@ class Transport:
         """The server's URL, without the user and the password."""
         return self._endpoint.address
 
+    @property
+    def is_private(self) -> bool:
+        return bool(self._server or server_folder.behind(self._endpoint.options.get("path")))
+
     def run(self, script: Script, keyset: KeySet, *args: bytes, meanwhile: Overlap = None) -> Any:
         """Runs a script, sending its source only to a server that lacks it."""
         words = keyset.words + len(args)
