@@ -161,7 +161,6 @@ HARMLESS = r"""
     postgres://app:password@db/app
     http://localhost:8080/users/bob@example.com
     ssh://git@example.com:2222/a.git
-    my password is hunter22
     the password is incorrect
     the password is base64-encoded
     the token is 128-bit

@@ -93,6 +93,7 @@ fn run<T: Ungil>(py: Python<'_>, size: usize, work: impl Ungil + FnOnce() -> T) 
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    secrets::prepare();
     module.add_function(wrap_pyfunction!(scan_secrets, module)?)?;
     module.add_function(wrap_pyfunction!(asks_for_secret, module)?)?;
     module.add_function(wrap_pyfunction!(redact_answer, module)?)?;

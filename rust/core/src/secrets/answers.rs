@@ -8,26 +8,26 @@ use super::{Span, View};
 const WINDOW: usize = 400;
 
 const SECRETS: &str = "password passwd passphrase passcode pin token secret credentials creds cvv \
-    cvv2 cvc otp ssn contraseña clave senha passwort kennwort wachtwoord lösenord hasło пароль";
+    cvv2 cvc otp ssn contrasena clave senha passwort kennwort wachtwoord losenord hasło пароль";
 const KINDS_OF_CODE: &str = "api secret access private license licence security verification \
     recovery backup auth authentication authenticator 2fa mfa sms time digit door gate alarm card \
     seed wifi encryption de";
 /// A name is the thing asked for only if one of these follows it, or nothing: not "password policy".
 const AFTER_NAME: &str = "for of to on from in at so and or that you please again here is was \
     then now too with when if below code number value we i it as should do would will de del da \
-    do für pour para por";
+    do fur pour para por";
 const ASKING: &str = "what what's whats enter provide give send share paste type tell confirm need \
-    input supply read repeat have know remember get got cuál cual qual quel lautet";
+    input supply read repeat have know remember get got cual qual quel lautet";
 const NOT_ASKING: &str = "never not don't dont why how where when did has should shall want";
 const LEAD_INS: &str = "sure ok okay yes yeah yep oh ah um uh hmm so well right sorry it it's its \
     is that that's thats this here here's heres you go the my mine try use should be i think \
-    just now still was es c'est ist é";
+    just now still was es c'est ist e";
 const REPLIES: &str = "no nope nah none nothing never not why what which who where how when huh \
     wait sec second moment hold later done sent thanks thank thx ty please pls cancel skip stop \
     quit exit help continue proceed retry again dunno idk unknown unsure forgot forgotten lost \
     expired same empty blank unset default above below attached private secret confidential hi \
     hello hey lol fine good great cool nevermind nvm checking looking maybe correct wrong changed \
-    reset already there set saved ready working broken gone missing n/a nein non não sí oui ja \
+    reset already there set saved ready working broken gone missing n/a nein non nao si oui ja \
     gracias merci danke sorry alright absolutely certainly definitely seriously really yup";
 
 /// Whether one of the last two sentences asks for a secret.

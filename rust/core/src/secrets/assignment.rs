@@ -1,12 +1,20 @@
 //! A secret's name, a sign and a value, as in env files, YAML, JSON, XML, headers, URLs and code.
 
-use memchr::memchr3_iter;
+use memchr::{memchr3_iter, memmem};
 
 use super::names::{Kind, Name, is_secret_name};
 use super::reading::*;
-use super::values::{Value, is_expression, is_location, looks_secret};
+use super::shapes::{is_uuid, is_version};
+use super::values::{Value, is_expression, is_location, is_reference, looks_secret};
 use super::words::{is_jumbled, is_word, parts, reads_as_words};
 use super::{Hit, Span, Thresholds, View};
+
+const OPTIONS: &str = "include same-origin bearer access refresh inherit default environment \
+    automatic manual generated external opaque";
+/// The last words of types' names.
+const TYPES: &str = "token string str type field input hash provider credentials bytes buffer";
+/// How far before `default` or `value` the name that it belongs to may stand.
+const BLOCK_WINDOW: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sign {
@@ -48,7 +56,13 @@ impl<'a> Assignment<'a> {
     fn at(text: &'a [u8], at: usize) -> Option<Self> {
         let (sign, sign_end) = sign_at(text, at)?;
         let name = name_before(text, at)?;
-        if sign == Sign::Tag && byte_before(text, name.start) != b'<' {
+        let is_attribute = text[..name.start].ends_with(b"name=\"");
+        if sign == Sign::Tag && byte_before(text, name.start) != b'<' && !is_attribute {
+            return None;
+        }
+        // In `arn:aws:secretsmanager:...:secret:prod/db` the name is one field among many.
+        let lead = window_before(text, name.start, 96);
+        if lead.ends_with(b":") && contains(lead, b"arn:") {
             return None;
         }
         let (start, is_on_next_line) = value_start(text, sign_end);
@@ -95,7 +109,10 @@ impl<'a> Assignment<'a> {
 
     fn is_secret(&self) -> bool {
         let value = self.value.text;
-        if is_location(value) || (self.name.text.ends_with(b"PWD") && value[0] == b'/') {
+        if is_location(value)
+            || self.is_setting()
+            || (self.name.text.ends_with(b"PWD") && value[0] == b'/')
+        {
             false
         } else if self.sign == Sign::Tag {
             self.text[run_end(self.text, self.value.read_to, is_space)..].starts_with(b"</")
@@ -118,15 +135,27 @@ impl<'a> Assignment<'a> {
         }
     }
 
+    /// A version, an option or a reference: `credentials: "include"`, `password: !secret db`.
+    fn is_setting(&self) -> bool {
+        let value = self.value.text;
+        let is_tag = matches!(value, [b'!', rest @ ..] if rest.iter().all(u8::is_ascii_alphabetic))
+            && is_blank(byte_at(self.text, self.value.read_to));
+        let is_option = self.name.kind == Kind::Credential && is_one_of(value, OPTIONS);
+        is_tag || is_option || is_version(value) || is_reference(value)
+    }
+
     fn is_secret_despite_doubt(&self) -> bool {
         let (name, value) = (self.name.text, self.value.text);
         if name.eq_ignore_ascii_case(b"pin") {
             return value.iter().all(u8::is_ascii_digit);
         }
         // Most keys and cookies are short settings.
-        let is_common = parts(name).last().is_some_and(|last| is_one_of(last, "key cookie"));
+        let is_common = parts(name)
+            .last()
+            .is_some_and(|last| is_one_of(last, "key cookie sessionid sid appid pat"));
         let longest = value.split(|&byte| !is_alphanumeric(byte)).map(<[u8]>::len).max();
         (!is_common || longest >= Some(12))
+            && !(name.to_ascii_lowercase().ends_with(b"id") && is_uuid(value))
             && looks_secret(value)
             && (self.value.is_quoted || !self.is_code())
     }
@@ -180,7 +209,8 @@ impl<'a> Assignment<'a> {
         self.sign == Sign::Colon
             && value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_&".contains(&byte))
             && (matches!(after, [b'<', b'A'..=b'Z' | b'&', ..] | [b' ', b'|' | b'=', ..])
-                || value.ends_with(b"Token"))
+                || (parts(value).count() > 1
+                    && parts(value).last().is_some_and(|last| is_one_of(last, TYPES))))
     }
 
     /// A colon in a sentence: "the secret: patience", "token: identifies the caller".
@@ -208,6 +238,10 @@ fn is_variable_name(value: &[u8]) -> bool {
 fn sign_at(text: &[u8], at: usize) -> Option<(Sign, usize)> {
     let (sign, length) = match text[at..] {
         [b':', b':', ..] | [b':', b'/', b'/', ..] => return None,
+        // A shell's `${NAME:-default}`.
+        [b':', b'-', ..] if byte_before(text, run_start(text, at, is_name)) == b'{' => {
+            (Sign::Tight, 2)
+        }
         [b':', b'=', ..] | [b'=', b'>', ..] => (Sign::Spaced, 2),
         [b'=', b'=', b'=', ..] => (Sign::Comparison, 3),
         [b'=', b'=', ..] => (Sign::Comparison, 2),
@@ -229,11 +263,34 @@ fn name_before(text: &[u8], sign: usize) -> Option<Name<'_>> {
     let window = window_before(text, end, 8);
     let word = &window[run_start(window, window.len(), is_name)..];
     // The name stands further back in `password: str = ...` and `name: PASSWORD, value: ...`.
+    if is_one_of(word, "default value")
+        && let Some(name) = name_of_block(text, end - word.len())
+    {
+        return Some(name);
+    }
     if is_one_of(word, "str string value") {
         let gap = |byte| is_space(byte) || b":&,\"'".contains(&byte);
         end = run_start(text, end - word.len(), gap);
     }
     Name::ending_at(text, end)
+}
+
+/// The name in `variable "db_password" {` or `<add key="Password"`, if that is open at `at`.
+fn name_of_block(text: &[u8], at: usize) -> Option<Name<'_>> {
+    let window = window_before(text, at, BLOCK_WINDOW);
+    let from = at - window.len();
+    let opened = window.iter().rposition(|byte| b"{}<>".contains(byte))?;
+    let end = match window[opened] {
+        b'{' => window[..opened].trim_ascii_end().strip_suffix(b"\"")?.len(),
+        b'<' => {
+            let attribute = ["name=\"", "key=\""].iter().find_map(|label| {
+                memmem::find(&window[opened..], label.as_bytes()).map(|start| start + label.len())
+            })?;
+            run_end(window, opened + attribute, |byte| byte != b'"')
+        }
+        _ => return None,
+    };
+    Name::ending_at(text, from + end)
 }
 
 /// Where the value starts, and whether that is on a later line.

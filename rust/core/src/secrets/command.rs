@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr_iter, memrchr3_iter};
 
-use super::names::{Kind, Name};
+use super::names::{Kind, Name, is_secret_name};
 use super::reading::*;
 use super::values::{Value, is_expression, is_location, looks_secret};
 use super::{Hit, Thresholds, View};
@@ -13,12 +13,21 @@ const COMMAND_WINDOW: usize = 400;
 const MAX_OPTION: usize = 48;
 
 /// A short option, and the programs to which it gives a password.
-const SHORT_OPTIONS: [(u8, &str); 4] = [
-    (b'p', "sshpass login mongo mongosh mongodump mongorestore"),
+const SHORT_OPTIONS: [(u8, &str); 6] = [
+    (
+        b'p',
+        "sshpass login mongo mongosh mongodump mongorestore mongoimport mongoexport \
+        useradd 7z unrar",
+    ),
+    (b'k', "openssl"),
+    (b'N', "ssh-keygen"),
     (b'a', "redis-cli valkey-cli"),
-    (b'P', "sqlcmd bcp zip unzip mosquitto_pub mosquitto_sub"),
-    (b'w', "ldapsearch ldapadd ldapmodify"),
+    (b'P', "sqlcmd bcp zip unzip mosquitto_pub mosquitto_sub ipmitool isql"),
+    (b'w', "ldapsearch ldapadd ldapmodify ldapwhoami add-generic-password"),
 ];
+/// Long options that have one dash.
+const LONG_OPTIONS: &str =
+    "password passwd pass storepass keypass srcstorepass deststorepass token";
 /// After a space, the word that follows their `-p` is a database.
 const MYSQL: &str = "mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump";
 
@@ -26,7 +35,7 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     let text = &view.text[..];
     let starts_option = |&at: &usize| {
         let before = byte_before(text, at);
-        is_space(before) || before == b'`'
+        (is_space(before) || before == b'`') && !is_space(byte_at(text, at + 1))
     };
     memchr_iter(b'-', text)
         .filter(starts_option)
@@ -43,9 +52,25 @@ fn secret_of(text: &[u8], dash: usize) -> Option<Value<'_>> {
         [b'-', ..] if is_one_of(&text[dash..end], "--user --proxy-user --auth") => {
             after_user(argument(end))
         }
+        [b'-', ..] if is_one_of(&text[dash..end], "--value --body --secret-string") => {
+            let mut words = command_before(text, dash).split(|&byte| !is_name(byte));
+            Some(argument(end))
+                .filter(|value| looks_secret(value.text) && words.any(is_secret_name))
+        }
         [b'-', ..] if is_blank(byte_at(text, end)) => {
             let name = Name::ending_at(text, end)?;
             Some(argument(end)).filter(|value| is_argument(text, &name, value))
+        }
+        [_, _, _, ..] if is_one_of(&text[dash + 1..end], LONG_OPTIONS) => Some(argument(end))
+            .filter(|value| looks_secret(value.text) && !value.text.contains(&b':')),
+        [b'a'] if is_option_of(text, dash, "http https xh") => after_user(argument(end)),
+        [b'U', ..] if is_option_of(text, dash, "smbclient rpcclient") => {
+            let pair = argument(dash + 2);
+            Some(Value::read(text, pair.span.start + memchr(b'%', pair.text)? + 1))
+        }
+        [b'u', ..] if is_option_of(text, dash, "lftp") => {
+            let user = argument(dash + 2);
+            (byte_at(text, user.read_to) == b',').then(|| Value::read(text, user.read_to + 1))
         }
         [b'u' | b'U', ..] if is_option_of(text, dash, "curl") => after_user(argument(dash + 2)),
         [b's' | b'S' | b'f' | b'L', .., b'u'] if is_option_of(text, dash, "curl") => {
@@ -63,8 +88,8 @@ fn secret_of(text: &[u8], dash: usize) -> Option<Value<'_>> {
     }
 }
 
-/// Whether one of `programs` starts the command that the option at `dash` is in.
-fn is_option_of(text: &[u8], dash: usize, programs: &str) -> bool {
+/// The command that the option at `dash` is in, up to that option.
+fn command_before(text: &[u8], dash: usize) -> &[u8] {
     let window = window_before(text, dash, COMMAND_WINDOW);
     let ends_command = |&at: &usize| match window[..=at] {
         [.., b'\\', b'\n'] | [.., b'\\', b'\r', b'\n'] => false,
@@ -72,7 +97,11 @@ fn is_option_of(text: &[u8], dash: usize, programs: &str) -> bool {
         _ => false,
     };
     let start = memrchr3_iter(b'\n', b'|', b'&', window).find(ends_command).unwrap_or(0);
-    let command = &window[start..];
+    &window[start..]
+}
+
+fn is_option_of(text: &[u8], dash: usize, programs: &str) -> bool {
+    let command = command_before(text, dash);
     entries(programs).any(|program| {
         memchr_iter(program[0], command).any(|at| {
             let after = command[at..].strip_prefix(program).and_then(<[u8]>::first);

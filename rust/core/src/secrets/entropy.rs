@@ -1,11 +1,12 @@
 //! Long random runs that no other detector knows.
 
+use super::identifiers::{has_public_form, is_called_public};
 use super::reading::*;
+use super::shapes::is_uuid;
+use super::values::is_elided;
 use super::words::is_identifier;
 use super::{Hit, Span, Thresholds, View};
 
-const DIGEST_LABELS: &str = "md5 sha sha1 sha224 sha256 sha384 sha512 blake2b blake2s blake3 \
-    commit rev revision checksum h1";
 /// How far back the start of a URL is looked for.
 const URL_WINDOW: usize = 256;
 
@@ -45,7 +46,9 @@ fn secret_in(view: &View, mut token: Span, thresholds: Thresholds) -> Option<Spa
             || (is_base64(field) && is_random(field, thresholds))
         {
             let is_harmless = is_uuid(field)
-                || is_labelled_digest(text, start)
+                || is_elided(field)
+                || has_public_form(text, start..start + field.len())
+                || is_called_public(text, start..token.end)
                 || is_in_address(&view.lower, &token);
             return (!is_harmless).then_some(start..token.end);
         }
@@ -91,21 +94,6 @@ fn bits_per_character(run: &[u8]) -> f64 {
     run.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
     let shares = counts.iter().filter(|&&count| count > 0).map(|&n| n as f64 / run.len() as f64);
     -shares.map(|share| share * share.log2()).sum::<f64>()
-}
-
-fn is_uuid(token: &[u8]) -> bool {
-    token.iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b'-')
-        && token.split(|&byte| byte == b'-').map(<[u8]>::len).eq([8, 4, 4, 4, 12])
-}
-
-/// As in `sha256:...`, `"commit": "..."` and a lock file's `sha512-...`.
-fn is_labelled_digest(text: &[u8], start: usize) -> bool {
-    let label_end = run_start(text, start, |byte| b":=\"' ".contains(&byte));
-    let label = &text[run_start(text, label_end, is_alphanumeric)..label_end];
-    let first_piece = &text[start..run_end(text, start, is_alphanumeric)];
-    is_one_of(first_piece, DIGEST_LABELS)
-        || (is_one_of(label, DIGEST_LABELS)
-            && text[label_end..start].iter().any(|byte| b":=".contains(byte)))
 }
 
 /// Random text in URLs, file names and mail headers is public, but a webhook's path is its key.

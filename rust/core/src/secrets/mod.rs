@@ -1,16 +1,20 @@
 //! Finds secrets in text, in linear time.
 //!
 //! Each detector jumps to a cheap cue, such as a digit or an `=`, and reads outwards from it.
-//! Nothing is compiled, so the first scan costs as little as any other. To stay linear, a detector
-//! either reads a bounded window or never returns to what it has read.
+//! To stay linear, a detector either reads a bounded window or never returns to what it has read.
 //!
 //! Text is UTF-8, in which lone surrogates are allowed.
 
 mod answers;
 mod assignment;
+mod calls;
 mod command;
+mod cues;
 mod echoes;
 mod entropy;
+mod identifiers;
+mod labels;
+mod logins;
 mod markers;
 mod names;
 mod numbers;
@@ -19,6 +23,10 @@ mod private;
 mod prose;
 mod reading;
 mod redaction;
+mod requests;
+mod settings;
+mod shapes;
+mod tables;
 mod tokens;
 mod url;
 mod values;
@@ -26,6 +34,7 @@ mod view;
 mod words;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 pub use answers::asks_for_secret;
 pub use echoes::{Fingerprint, find_echoes, fingerprint};
@@ -97,8 +106,8 @@ const REQUEST: &str = "off_the_record";
 const PRIVATE: &str = "private";
 
 /// In order of precedence.
-const DETECTORS: [Detector; 13] = [
-    detector(REQUEST, "marker_prose", markers::find_prose),
+const DETECTORS: [Detector; 19] = [
+    detector(REQUEST, "marker_prose", requests::find),
     detector(REQUEST, "marker_markup", markers::find_markup),
     detector(PRIVATE, "private_tag", private::find),
     detector("private_key_block", "pem_header", pem::find),
@@ -110,7 +119,13 @@ const DETECTORS: [Detector; 13] = [
     detector("payment_card", "luhn", numbers::find_cards),
     detector("high_entropy", "shannon", entropy::find),
     detector("credential_assignment", "command_line", command::find),
-    detector("credential_assignment", "prose", prose::find),
+    detector("credential_assignment", "prose", settings::find),
+    detector("credential_assignment", "prose", prose::find_credentials),
+    detector("credential_assignment", "call", calls::find),
+    detector("credential_assignment", "login", logins::find),
+    detector("credential_assignment", "table", tables::find),
+    detector("government_id", "named_id", prose::find_ids),
+    detector("payment_card", "named_card", prose::find_cards),
 ];
 
 impl Detector {
@@ -135,6 +150,13 @@ impl Detector {
         }
         hits
     }
+}
+
+/// Builds the tables that scans share. Call it before any thread scans: a process that forks while
+/// one is being built leaves its child waiting for it.
+pub fn prepare() {
+    LazyLock::force(&cues::LEXICON);
+    LazyLock::force(&requests::GRAMMAR);
 }
 
 /// The verdict of the first detector that matches.

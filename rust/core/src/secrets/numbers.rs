@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::identifiers::is_called_public;
 use super::reading::*;
 use super::{Hit, Span, Thresholds, View};
 
@@ -26,8 +27,8 @@ pub fn find_ssns(view: &View, _: Thresholds) -> Vec<Hit> {
             }
             _ => return None,
         };
-        let is_ssn =
-            can_be_issued(&digits(text, &span)) && (!needs_label || is_labelled(span.start));
+        let is_ssn = can_be_issued(&digits(text, &span))
+            && (is_labelled(span.start) || !(needs_label || is_called_public(text, span.clone())));
         is_ssn.then(|| span.into())
     };
     (0..view.numbers.len()).filter_map(ssn_at).collect()
@@ -77,7 +78,9 @@ fn card_groups(text: &[u8], groups: &[Span], opens_chain: bool) -> Option<usize>
         };
         CARD_DIGITS.contains(&length) && is_laid_out && stands_apart(text, &span) && {
             let number = digits(text, &span);
-            (!needs_issuer || has_issuer(&number)) && passes_luhn(&number)
+            (!needs_issuer || has_issuer(&number))
+                && passes_luhn(&number)
+                && !is_called_public(text, span.clone())
         }
     })
 }
@@ -90,6 +93,8 @@ fn is_printed_form(middle: &[Span]) -> bool {
 /// Timestamps start with 1 and dates with 19 or 20. No card network does.
 fn has_issuer(number: &[u8]) -> bool {
     match number {
+        // A phone's IMEI has 15 digits and passes the same check.
+        [b'3', b'5', ..] => number.len() != 15,
         [b'3'..=b'6', ..] => true,
         [b'2', b'2'..=b'7', ..] | [b'7'..=b'9', ..] => number.len() == 16,
         _ => false,

@@ -1,98 +1,467 @@
-//! Secrets told in a sentence, or after a name with no sign: "the password is ...", `Bearer ...`.
+//! Secrets told in a sentence: "my password is ...", "el pin de mi tarjeta es ...".
+//!
+//! The words after a label are read one by one. The more plainly the sentence ties a word to the
+//! label, the less that word has to look like a secret.
 
-use memchr::memmem;
-
-use super::names::{Kind, Name};
+use super::cues::Cue;
+use super::identifiers::is_called_public;
+use super::labels::{Label, label_of};
 use super::reading::*;
-use super::values::{Value, looks_secret};
-use super::words::{is_word, reads_as_words};
-use super::{Hit, Thresholds, View};
+use super::shapes::*;
+use super::values::{Value, is_placeholder};
+use super::{Hit, Span, Thresholds, View};
 
-const CUES: [&str; 9] =
-    ["pass", "pw", "secret", "token", "key", "pin ", "bearer ", "identified by ", "masterauth "];
-/// How much of a name may follow its cue, as `phrase` follows `pass`.
-const MAX_NAME_REST: usize = 8;
-/// The most words between a name and its verb: "the password for the staging box is".
-const MAX_QUALIFIERS: usize = 5;
+/// How far a sentence is read after its label, and before it.
+const REACH: usize = 320;
+const WORDS_AFTER: usize = 16;
+const WORDS_BEFORE: usize = 6;
 
-pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
-    let text = &view.text[..];
+const VERBS: WordList = WordList::new(
+    "is was are were be its it's 's = : - -> => es era son ist lautet war sind est c'est etait sont e sao sono",
+);
+const FILLERS: WordList = WordList::new(
+    "now still just set changed reset to actually literally always probably simply currently \
+     either ahora jetzt maintenant agora ora number no nr numero code",
+);
+/// These open a qualifier: "the password for the staging box is".
+const PREPOSITIONS: WordList = WordList::new(
+    "for of on to at in from i we you they he she that which name should must will would has de del \
+     para da do das dos du des pour fur zum zur vom von der di della per dell",
+);
+const PRONOUNS: &str = "it one mine new old should now and but so";
+/// What follows these is not the password.
+const OTHER_LABELS: WordList = WordList::new(
+    "user username login account email id name ssid network host server database db error code \
+     version ticket order model router for on in at from of by as called named about usuario \
+     benutzer utente utilisateur the a an my our your",
+);
+const STOP_WORDS: WordList = WordList::new(
+    "the and for are was you not but with that this have from what how can its has any all our out \
+     too very should would could been were they them their which does too same than some just",
+);
+
+/// How a word is tied to the label before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Tie {
+    /// It is in the same sentence.
+    Near,
+    /// "password X", or "... but it should be X".
+    Beside,
+    /// "the password is X".
+    Stated,
+}
+
+pub fn find_credentials(view: &View, thresholds: Thresholds) -> Vec<Hit> {
+    find(view, thresholds, |label| !matches!(label, Label::Id | Label::Card))
+}
+
+pub fn find_ids(view: &View, thresholds: Thresholds) -> Vec<Hit> {
+    find(view, thresholds, |label| label == Label::Id)
+}
+
+pub fn find_cards(view: &View, thresholds: Thresholds) -> Vec<Hit> {
+    find(view, thresholds, |label| label == Label::Card)
+}
+
+fn find(view: &View, thresholds: Thresholds, wanted: fn(Label) -> bool) -> Vec<Hit> {
     let mut hits = Vec::new();
-    for cue in CUES {
-        for at in memmem::find_iter(&view.lower, cue) {
-            let end = at + cue.len();
-            let value = match cue {
-                "bearer " => Some(Value::read(text, end)).filter(|v| looks_secret(v.text)),
-                "identified by " => Some(Value::read(text, end))
-                    .filter(|value| text[at] == b'I' || looks_secret(value.text))
-                    .filter(|value| value.is_quoted),
-                _ => told_after(text, at + cue.trim_end().len()),
-            };
-            let value = value.filter(|value| value.is_filled(thresholds.value_length));
-            hits.extend(value.map(|value| Hit::from(value.whole_span(text))));
+    for cue in view.cues.iter().filter(|cue| cue.may_name) {
+        let label = *cue.label.get_or_init(|| label_of(&view.lower, cue));
+        if let Some(label) = label.filter(|&label| wanted(label))
+            && let Some(end) = label_end(&view.text, cue, label)
+        {
+            let sentence =
+                Sentence { text: &view.text, label, cue, least: thresholds.value_length };
+            hits.extend(sentence.after(end).into_iter().chain(sentence.before()).map(Hit::from));
         }
     }
     hits
 }
 
-/// The secret that follows the name whose cue ends at `cue_end`.
-fn told_after(text: &[u8], cue_end: usize) -> Option<Value<'_>> {
-    let end = run_end(&text[..text.len().min(cue_end + MAX_NAME_REST)], cue_end, is_name);
-    let closed = run_end(text, end, |byte| b"*`".contains(&byte));
-    let is_contracted = text[closed..].starts_with(b"'s ");
-    if !is_blank(byte_at(text, closed)) && !is_contracted {
-        return None;
-    }
-    let name = Name::ending_at(text, end)?;
-    let is_password = name.kind == Kind::Password || is_one_of(name.text, "pin pw");
-    if let Some(start) = if is_contracted { Some(closed + 3) } else { after_verb(text, closed) } {
-        let value = Value::read(text, start);
-        let is_spelled_out = value.is_quoted && text[start] != b'`' && !value.has_spaces();
-        let is_number = value.text.iter().all(u8::is_ascii_digit);
-        let is_secret = (is_password && (is_number || is_spelled_out)) || is_strong(&value);
-        return (is_secret && (is_password || name.kind != Kind::Hint)).then_some(value);
-    }
-    // With no verb, it takes a password or the name of a setting: `ENV API_KEY abc`.
-    let value = Value::read(text, run_end(text, closed, is_blank));
-    let is_setting = name.kind == Kind::Credential && name.text.contains(&b'_');
-    let is_own_field = !value.is_quoted
-        && (value.text.starts_with(b"#") || value.text.iter().any(|byte| b"=:".contains(byte)));
-    ((name.kind == Kind::Password || is_setting) && !is_own_field && is_strong(&value))
-        .then_some(value)
+/// Where the label ends, unless it is part of a path, a call or a longer name.
+fn label_end(text: &[u8], cue: &Cue, label: Label) -> Option<usize> {
+    let is_number = matches!(label, Label::Pin | Label::CardCode | Label::Id);
+    let end = match text[cue.span.end..] {
+        [b'2', ..] if label == Label::CardCode => cue.span.end + 1,
+        [b'-', b'I' | b'i', b'D' | b'd', ..] if label == Label::Id => cue.span.end + 3,
+        _ => cue.span.end,
+    };
+    let end = run_end(text, end, |byte| b"*`\"".contains(&byte));
+    let is_joined = b"_./$\\[{".contains(&byte_before(text, cue.span.start)) && !is_number;
+    let ends_word = match text[end..] {
+        [b'\'', b's', ..] => true,
+        [b'=' | b'\'', ..] => is_number,
+        [b'.' | b':', next, ..] => is_space(next) || is_number,
+        _ => is_space(byte_at(text, end)) || b",?!):".contains(&byte_at(text, end)),
+    };
+    (ends_word && !is_joined).then_some(end)
 }
 
-/// Where the value starts in "... is X", "... for the box is now X" or "... to X".
-fn after_verb(text: &[u8], name_end: usize) -> Option<usize> {
-    let mut word = word_after(text, name_end);
-    let mut after_to = None;
-    if is_one_of(&text[word.clone()], "for of on to at in") {
-        after_to = (&text[word.clone()] == b"to").then(|| run_end(text, word.end, is_blank));
-        for _ in 0..MAX_QUALIFIERS {
-            let start = run_end(text, word.end, is_blank);
-            word = start..run_end(text, start, |byte| is_name(byte) || b".@'".contains(&byte));
-            if is_one_of(&text[word.clone()], "is was") {
+struct Sentence<'a> {
+    text: &'a [u8],
+    label: Label,
+    cue: &'a Cue,
+    /// The length of the shortest password.
+    least: usize,
+}
+
+impl Sentence<'_> {
+    fn after(&self, start: usize) -> Vec<Span> {
+        let text = self.text;
+        let limit = text.len().min(start + REACH);
+        let (mut at, mut found) = (start, Vec::new());
+        let (mut tie, mut previous) = (Tie::Beside, &b""[..]);
+        // Whether a verb here would still have the label for its subject.
+        let (mut is_subject, mut is_qualified) = (true, false);
+        for _ in 0..if self.label == Label::Codes { 3 * WORDS_AFTER } else { WORDS_AFTER } {
+            let gap = at..run_end(&text[..limit], at, |b| is_space(b) || b",;().?!*".contains(&b));
+            let Some(word) = self.word_at(gap.end, limit) else { break };
+            if self.label != Label::Codes && self.ends_at(&text[gap.clone()], &word, tie, previous)
+            {
                 break;
             }
+            if text[gap].iter().any(|byte| b",;.?!".contains(byte)) {
+                (tie, is_subject) = (Tie::Near, false);
+            }
+            let spelled = &text[word.clone()];
+            at = word.end;
+            if VERBS.has(spelled) {
+                let is_pronoun =
+                    is_one_of(previous, PRONOUNS) || is_one_of(spelled, "its it's c'est");
+                if is_subject || tie == Tie::Stated {
+                    tie = Tie::Stated;
+                } else if is_pronoun {
+                    tie = Tie::Beside;
+                }
+                is_subject = false;
+                previous = if tie == Tie::Near { previous } else { spelled };
+                continue;
+            }
+            if tie > Tie::Near && FILLERS.has(spelled) {
+                is_qualified |= spelled == b"to";
+                continue;
+            }
+            let is_other = tie == Tie::Near && OTHER_LABELS.has(previous);
+            if let Some(secret) = self.secret_at(word.start, tie, previous).filter(|_| !is_other) {
+                at = run_end(text, at.max(secret.end), |byte| b"\"'`".contains(&byte));
+                found.push(secret);
+                if at >= limit {
+                    break;
+                }
+                is_subject = false;
+            }
+            is_qualified |= previous.is_empty() && (PREPOSITIONS.has(spelled) || spelled[0] < b'a');
+            is_subject &=
+                is_qualified && !is_one_of(spelled, "and but because so when if y et und");
+            let is_changed = spelled == b"to" && (is_subject || previous == b"it");
+            (tie, previous) = (if is_changed { Tie::Beside } else { Tie::Near }, spelled);
         }
+        found
     }
-    if !is_one_of(&text[word.clone()], "is was") {
-        return after_to;
-    }
-    for filler in ["now still just set changed reset", "to"] {
-        let next = word_after(text, word.end);
-        if is_one_of(&text[next.clone()], filler) && is_blank(byte_at(text, next.end)) {
-            word = next;
-        }
-    }
-    Some(run_end(text, word.end, |byte| is_space(byte) || byte == b':'))
-}
 
-/// A sentence is weak evidence, so a small word with a number on its end is not enough.
-fn is_strong(value: &Value) -> bool {
-    let text = value.text;
-    let stem = &text[..run_start(text, text.len(), |byte| byte.is_ascii_digit())];
-    let is_numbered_word =
-        text.len() - stem.len() <= 2 && stem.iter().all(u8::is_ascii_lowercase) && is_word(stem);
-    let is_dotted_name = text.contains(&b'.') && reads_as_words(text);
-    looks_secret(text) && !is_dotted_name && (value.is_quoted || !is_numbered_word)
+    /// A sign, or what stands up to the next space without the punctuation on its end.
+    fn word_at(&self, start: usize, limit: usize) -> Option<Span> {
+        let text = &self.text[..limit];
+        let length = match text[start..] {
+            [] => return None,
+            [b'=', b'>', ..] => 2,
+            [b':' | b'=', ..] => 1,
+            [b'\'', b':', ..] => return Some(start + 1..start + 2),
+            [0xE2, 0x80, 0x93 | 0x94, ..] => 3,
+            _ => {
+                let word = &text[start..run_end(text, start, |byte| !is_space(byte))];
+                run_start(word, word.len(), |byte| b",;:).?!*".contains(&byte)).max(1)
+            }
+        };
+        Some(start..start + length)
+    }
+
+    /// A new sentence or line belongs to the label only if it goes on to give the value.
+    fn ends_at(&self, gap: &[u8], word: &Span, tie: Tie, previous: &[u8]) -> bool {
+        if gap.contains(&b'\n') {
+            let is_alone = b"\r\n".contains(&byte_at(
+                self.text,
+                run_end(self.text, word.end, |b| b" !.".contains(&b)),
+            ));
+            let is_field = self.text[word.clone()].iter().any(|byte| b"=:".contains(byte))
+                || byte_at(self.text, word.end) == b':';
+            let is_awaited = tie == Tie::Stated && !previous.is_empty();
+            return !is_awaited || is_field || !(is_alone || self.label == Label::Seed);
+        }
+        gap.iter().any(|byte| b".?!".contains(byte))
+            && !is_one_of(&self.text[word.clone()], "it it's its try use mine es c'est")
+            && !self.text[word.start].is_ascii_digit()
+    }
+
+    fn secret_at(&self, at: usize, tie: Tie, previous: &[u8]) -> Option<Span> {
+        let is_tied = tie > Tie::Near;
+        let value = || Some(Value::read(self.text, at)).filter(|value| value.is_filled(self.least));
+        let when = |holds: &dyn Fn(&Value) -> bool| {
+            value().filter(holds).map(|value| value.whole_span(self.text))
+        };
+        // Most words are plain, and only a label that is tied to one makes it a secret.
+        let end = run_end(self.text, at, |byte| byte.is_ascii_alphabetic());
+        if !is_tied && end - at < 16 && b" ,.\n".contains(&byte_at(self.text, end)) {
+            return None;
+        }
+        match self.label {
+            Label::Password if is_tied => self
+                .letter_groups(at)
+                .or_else(|| {
+                    self.number(at, 4..=20).filter(|_| tie == Tie::Stated || previous.is_empty())
+                })
+                .or_else(|| {
+                    self.phrase(at, 4)
+                        .filter(|_| tie == Tie::Stated && self.cue.word == b"passphrase")
+                })
+                .or_else(|| when(&|value| self.is_password(value, tie, previous))),
+            Label::Password => when(&|value| self.is_stray_password(value)),
+            Label::Login => self.after_user(at, previous).or_else(|| {
+                let is_given = is_one_of(previous, "with using use try con mit avec com");
+                let has_symbol = |value: &Value| value.text.iter().any(|b| b"!#$%&*".contains(b));
+                when(&|value| (is_given || has_symbol(value)) && self.is_stray_password(value))
+            }),
+            Label::Pin if is_tied => self.number(at, 4..=12).or_else(|| {
+                when(&|value| tie == Tie::Stated && value.text.len() <= 10 && is_mixed(value.text))
+            }),
+            Label::CardCode if is_tied => self.number(at, 3..=8),
+            Label::Key => when(&|value| {
+                let is_named = is_tied && (is_uuid(value.text) || is_grouped(value.text));
+                let is_chosen = tie == Tie::Stated
+                    && previous != b":"
+                    && is_mixed(value.text)
+                    && !value.text.iter().any(|byte| b":/".contains(byte));
+                is_named
+                    || is_chosen
+                    || (is_issued(value.text) && !is_called_public(self.text, value.span.clone()))
+            }),
+            Label::Codes => when(&|value| is_grouped(value.text) || is_issued(value.text))
+                .or_else(|| self.number(at, 6..=96))
+                .or_else(|| {
+                    when(&|value| {
+                        value.text.len() >= 8
+                            && value.text.iter().all(u8::is_ascii_alphanumeric)
+                            && is_mixed(value.text)
+                    })
+                }),
+            Label::Seed if is_tied => self.phrase(at, 12),
+            Label::Answer if tie == Tie::Stated => {
+                let value = Value::read(self.text, at);
+                let is_name =
+                    value.is_quoted || self.ends_clause(value.read_to) || self.text[at] < b'a';
+                (is_name && value.is_filled(3) && !is_description(value.text)).then_some(value.span)
+            }
+            Label::Id if is_tied => self.id(at),
+            Label::Card if is_tied => self
+                .number(at, 15..=16)
+                .filter(|span| (b'3'..=b'6').contains(&self.text[span.start])),
+            _ => None,
+        }
+    }
+
+    fn is_password(&self, value: &Value, tie: Tie, previous: &[u8]) -> bool {
+        let word = value.text;
+        let is_own_field = !value.is_quoted && word.iter().any(|byte| b"=:".contains(byte));
+        // These are verbs, adjectives and commands too.
+        if is_one_of(self.cue.word, "pass pwd clave") && tie != Tie::Stated {
+            return is_unmistakable(word);
+        }
+        if is_mixed(word) && !is_own_field {
+            return true;
+        }
+        // What follows a colon is for the detector of assignments to judge.
+        if previous == b":" && value.span.start - self.cue.span.end <= 4 || previous == b"=" {
+            return false;
+        }
+        if value.is_quoted {
+            let is_spelled_out = byte_before(self.text, value.span.start) != b'`';
+            let is_in_sql =
+                self.text[..self.cue.span.end].ends_with(b"PASSWORD") && previous.is_empty();
+            return is_spelled_out && (tie == Tie::Stated || is_in_sql) && is_alphanumeric(word[0]);
+        }
+        tie == Tie::Stated
+            && is_one_of(previous, "is was 's es ist lautet est c'est e")
+            && !is_one_of(self.cue.word, "pass pwd clave passwords")
+            && word.iter().all(u8::is_ascii_alphabetic)
+            && !is_description(word)
+            && self.ends_clause(value.read_to)
+    }
+
+    fn is_stray_password(&self, value: &Value) -> bool {
+        self.cue.word != b"pass"
+            && is_unmistakable(value.text)
+            && !is_called_public(self.text, value.span.clone())
+    }
+
+    fn ends_clause(&self, at: usize) -> bool {
+        let next = &self.text[word_after(self.text, at)];
+        (next.is_empty() && !b"('".contains(&byte_at(self.text, at)))
+            || !is_alphanumeric(byte_before(self.text, at))
+            || is_one_of(next, "all lowercase btw lol if please pls")
+    }
+
+    /// The password in `admin:X`, `admin/X` or `admin / X`.
+    fn after_user(&self, at: usize, previous: &[u8]) -> Option<Span> {
+        let pair = Value::read(self.text, at);
+        let user = run_end(pair.text, 0, |byte| is_name(byte) || b".@".contains(&byte));
+        let start = match pair.text.get(user) {
+            _ if previous == b"/" => pair.span.start,
+            Some(b':' | b'/') if user > 1 => pair.span.start + user + 1,
+            _ => return None,
+        };
+        let value = Value::read(self.text, start);
+        let is_named = self.cue.word.starts_with(b"cred")
+            || is_one_of(self.cue.word, "login zugangsdaten identifiants");
+        let is_secret = is_unmistakable(value.text)
+            || (is_named
+                && is_mixed(value.text)
+                && !value.text.iter().any(|byte| b"/:".contains(byte)));
+        (is_secret && value.is_filled(self.least)).then(|| value.whole_span(self.text))
+    }
+
+    /// Digits, whole or in groups, that are no date, decimal or quantity.
+    fn number(&self, at: usize, length: std::ops::RangeInclusive<usize>) -> Option<Span> {
+        let text = &self.text[..self.text.len().min(at + REACH)];
+        let start = at + usize::from(b"\"'`#".contains(&text[at]));
+        let mut end = run_end(text, start, |byte| byte.is_ascii_digit());
+        let is_enough = end - start >= 4 && *length.end() <= 12;
+        while end > start
+            && matches!(text[end..], [gap @ (b' ' | b'-'), b'0'..=b'9', ..] if gap == b'-' || !is_enough)
+        {
+            let next = run_end(text, end + 1, |byte| byte.is_ascii_digit());
+            if text[end] == b' '
+                && (byte_at(text, next) == b'/' || is_alphanumeric(byte_at(text, next)))
+            {
+                break;
+            }
+            end = next;
+        }
+        let number = &text[start..end];
+        let digits = number.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let goes_on = is_name(byte_at(text, end))
+            || matches!(
+                text[end..],
+                [b'.' | b',' | b'/' | b':', b'0'..=b'9', ..] | [b'%' | b'+', ..]
+            );
+        let is_date = number.split(|&byte| byte == b'-').map(<[u8]>::len).eq([4, 2, 2]);
+        let is_quantity = is_unit(&text[word_after(text, end)]);
+        (length.contains(&digits) && !goes_on && !is_date && !is_quantity).then_some(start..end)
+    }
+
+    /// Groups of digits and capitals: `QQ 12 34 56 C`, `123.456.789-09`.
+    fn id(&self, at: usize) -> Option<Span> {
+        let text = &self.text[..self.text.len().min(at + 48)];
+        let start = at + usize::from(b"\"'`#".contains(&text[at]));
+        let (mut next, mut end) = (start, start);
+        loop {
+            let group = &text[next..run_end(text, next, is_alphanumeric)];
+            let is_capitals =
+                (1..=2).contains(&group.len()) && group.iter().all(u8::is_ascii_uppercase);
+            if !group.iter().any(u8::is_ascii_digit) && (!is_capitals || group == b"I") {
+                break;
+            }
+            end = next + group.len();
+            if !b" .-".contains(&byte_at(text, end)) {
+                break;
+            }
+            next = end + 1;
+        }
+        let id = &text[start..end];
+        let digits = id.iter().filter(|byte| byte.is_ascii_digit()).count();
+        let lengths: Vec<usize> = id.split(|byte| b".-".contains(byte)).map(<[u8]>::len).collect();
+        let is_date = matches!(lengths[..], [4, 2, 2] | [2, 2, 4]);
+        let is_blank_form = id.iter().all(|byte| b"0 .-".contains(byte));
+        (digits >= 4
+            && id.len() >= 7
+            && digits + 2 >= id.len().min(16) / 3
+            && !is_date
+            && !is_blank_form)
+            .then_some(start..end)
+    }
+
+    /// Four groups of four letters, as an app password has.
+    fn letter_groups(&self, at: usize) -> Option<Span> {
+        let start = at + usize::from(b"\"'`".contains(&self.text[at]));
+        let groups = self.text.get(start..start + 19)?;
+        let is_laid_out = groups.iter().enumerate().all(|(index, byte)| {
+            if index % 5 == 4 { b" -".contains(byte) } else { byte.is_ascii_lowercase() }
+        });
+        let words = groups.chunks(5).filter(|group| super::words::is_word(&group[..4]));
+        (is_laid_out && words.count() < 3 && !is_name(byte_at(self.text, start + 19)))
+            .then_some(start..start + 19)
+    }
+
+    /// At least `least` small words that are not a sentence.
+    fn phrase(&self, at: usize, least: usize) -> Option<Span> {
+        let text = &self.text[..self.text.len().min(at + REACH)];
+        let start = at + usize::from(b"\"'`".contains(&text[at]));
+        let (mut next, mut end, mut count) = (start, start, 0);
+        while count < 24 {
+            let word = next..run_end(text, next, |byte| byte.is_ascii_lowercase());
+            if !(3..=10).contains(&word.len())
+                || (count < least && STOP_WORDS.has(&text[word.clone()]) && least < 12)
+            {
+                break;
+            }
+            (end, count) = (word.end, count + 1);
+            next = run_end(text, end, |byte| is_space(byte) || (byte == b',' && count < least));
+        }
+        let stops =
+            text[start..end].split(|&byte| is_space(byte)).filter(|word| STOP_WORDS.has(word));
+        (count >= least && stops.count() * 6 < count).then_some(start..end)
+    }
+
+    /// A secret before its label: "use X as the password", "4827 is my pin".
+    fn before(&self) -> Option<Span> {
+        if !matches!(self.label, Label::Password | Label::Pin | Label::Login | Label::Key) {
+            return None;
+        }
+        let from = self.cue.span.start.saturating_sub(REACH / 3);
+        let text = &self.text[from..self.cue.span.start];
+        let (mut end, mut is_tied) = (text.len(), false);
+        let reach = if self.label == Label::Login { 2 * WORDS_BEFORE } else { WORDS_BEFORE };
+        for _ in 0..reach {
+            end = run_start(text, end, is_blank);
+            let start = run_start(text, end, |byte| !is_space(byte));
+            let word = &text[start..end];
+            if (word.is_empty() && end < text.len())
+                || word.ends_with(b".")
+                || (start == 0 && from > 0)
+            {
+                return None;
+            }
+            if word.iter().all(u8::is_ascii_alphabetic) {
+                is_tied |= is_one_of(word, "is as was es ist est como als comme come");
+            } else {
+                let previous = &text[word_before(text, start)];
+                let is_set = is_one_of(previous, "to tried typed entered try use");
+                let value = Value::read(self.text, from + start);
+                let is_secret = match self.label {
+                    Label::Pin => {
+                        return self.number(from + start, 4..=8).filter(|_| {
+                            is_tied && end + 24 > text.len() && !OTHER_LABELS.has(previous)
+                        });
+                    }
+                    Label::Key => {
+                        is_tied
+                            && is_issued(value.text)
+                            && !is_called_public(self.text, value.span.clone())
+                    }
+                    Label::Login => {
+                        is_set && self.cue.word == b"log" && is_unmistakable(value.text)
+                    }
+                    _ => {
+                        (is_tied || is_set)
+                            && !OTHER_LABELS.has(previous)
+                            && self.is_stray_password(&value)
+                    }
+                };
+                if is_secret && !is_placeholder(value.text) {
+                    return Some(value.whole_span(self.text));
+                }
+            }
+            end = start;
+        }
+        None
+    }
 }

@@ -96,6 +96,39 @@ pub fn is_one_of(word: &[u8], list: &str) -> bool {
     entries(list).any(|entry| word.eq_ignore_ascii_case(entry))
 }
 
+/// A list for [`is_one_of`] that is long or often asked. It turns most words away at once.
+pub struct WordList {
+    list: &'static str,
+    filter: [u64; 32],
+}
+
+impl WordList {
+    pub const fn new(list: &'static str) -> Self {
+        let (mut filter, mut rest) = ([0; 32], list.as_bytes());
+        while !rest.is_empty() {
+            let mut length = 0;
+            while length < rest.len() && rest[length] != b' ' {
+                length += 1;
+            }
+            let bit = Self::slot(rest.split_at(length).0);
+            filter[bit / 64] |= 1 << (bit % 64);
+            rest = rest.split_at(if length < rest.len() { length + 1 } else { length }).1;
+        }
+        Self { list, filter }
+    }
+
+    pub fn has(&self, word: &[u8]) -> bool {
+        let bit = Self::slot(word);
+        self.filter[bit / 64] >> (bit % 64) & 1 == 1 && is_one_of(word, self.list)
+    }
+
+    const fn slot(word: &[u8]) -> usize {
+        let [first, .., last] = word else { return word.len() };
+        let bytes = [*first | 0x20, word[word.len() / 2] | 0x20, *last | 0x20, word.len() as u8];
+        (u32::from_le_bytes(bytes).wrapping_mul(0x9E37_79B1) >> 21) as usize
+    }
+}
+
 /// The entries of a list parted by spaces.
 pub fn entries(list: &str) -> impl Iterator<Item = &[u8]> {
     list.as_bytes().split(|&byte| byte == b' ')

@@ -3,6 +3,7 @@
 use memchr::{memchr_iter, memchr3_iter};
 
 use super::reading::*;
+use super::values::is_elided;
 use super::words::{is_word, reads_as_words};
 use super::{Hit, Thresholds, View};
 
@@ -27,19 +28,21 @@ const fn shape(
 const STRIPE: [&str; 6] = ["sk_live_", "sk_test_", "rk_live_", "rk_test_", "pk_live_", "pk_test_"];
 
 // Vendors' prefixes, by the character that the search stops at.
-const ENDING_IN_HYPHEN: [Shape; 5] = [
+const ENDING_IN_HYPHEN: [Shape; 6] = [
+    shape(&["pul-", "PMAK-"], is_hex, &[24], 32),
     shape(&["sk-ant-", "sk-proj-"], is_name, &[8], 100),
     shape(&["sk-svcacct-", "sk-admin-", "sk-or-v1-", "GOCSPX-"], is_name, &[20], 64),
     shape(&["sk-"], is_alphanumeric, &[20], 48),
     shape(&["xoxb-", "xoxa-", "xoxp-", "xoxr-", "xoxs-", "xapp-1-"], is_slack, &[10], 50),
     shape(&["glpat-"], is_name, &[15], 20),
 ];
-const ENDING_IN_UNDERSCORE: [Shape; 5] = [
+const ENDING_IN_UNDERSCORE: [Shape; 6] = [
+    shape(&["sqp_", "sqa_", "squ_", "shpss_", "shpca_", "sbp_"], is_hex, &[32], 32),
     shape(&STRIPE, is_alphanumeric, &[10], 99),
     shape(&["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], is_alphanumeric, &[20], 36),
     shape(&["github_pat_"], |byte| is_name(byte) && byte != b'-', &[20], 82),
     shape(&["npm_", "hf_", "whsec_", "gsk_", "shpat_"], is_alphanumeric, &[30], 34),
-    shape(&["dop_v1_"], |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'), &[50], 64),
+    shape(&["dop_v1_"], is_hex, &[50], 64),
 ];
 const ENDING_IN_DOT: [Shape; 2] =
     [shape(&["ya29."], is_name, &[20], 200), shape(&["SG."], is_name, &[20, 20], 43)];
@@ -48,6 +51,10 @@ const STARTING_WITH_A: [Shape; 2] = [
     shape(&["AIza"], is_name, &[35], 35),
 ];
 const JWT: [Shape; 1] = [shape(&["eyJ"], is_name, &[8, 8, 8], 342)];
+
+fn is_hex(byte: u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'a'..=b'f')
+}
 
 fn is_slack(byte: u8) -> bool {
     is_name(byte) && byte != b'_'
@@ -122,6 +129,10 @@ impl<'a> Search<'a> {
             return;
         };
         let split = pieces.len() > 1 || body - start > prefix.len();
+        // A long run is never passed over, or each prefix inside it would read it again.
+        if !split && pieces[0].len() <= 128 && is_elided(pieces[0]) {
+            return;
+        }
         if !split || !is_prose(prefix, &pieces) {
             let group = match pieces[..] {
                 [.., one, two] if one.len() == two.len() => two.len(),

@@ -7,11 +7,16 @@ use super::words::{is_jumbled, is_word, reads_as_words};
 const PLACEHOLDERS: &str = "changeme change_me change-me redacted none null nil true false \
     password secret undefined placeholder hidden masked omitted required optional string boolean \
     secretstr expected missing invalid expired incorrect enabled disabled unknown \
-    please authentication lambda";
-const PLACEHOLDER_STARTS: &str = "your_ your- my_ my- example [redacted < {{ ${ $( %( #{";
+    please authentication lambda filtered removed replace_me replaceme \
+    replace-me todo notset not_set not-set secure sensitive encrypted";
+const PLACEHOLDER_STARTS: &str = "your my_ my- example [redacted < {{ ${ $( %( #{ insert_ insert- \
+    replace_ replace- enter_ enter- paste_ paste- change_me change-me changeme_ changeme- tu_ sua_ dein_ votre_";
 /// Words with digits that are said about secrets: "the password is base64".
 const JARGON: &str = "base32 base58 base64 base64url sha1 sha256 sha384 sha512 md5 argon2 argon2i \
-    argon2id pbkdf2 aes128 aes256 hs256 rs256 es256 ed25519 rsa2048 rsa4096 oauth2 utf8 uuid4 x509";
+    argon2id pbkdf2 aes128 aes256 hs256 rs256 es256 ed25519 rsa2048 rsa4096 oauth2 utf8 uuid4 x509 \
+    1password auth0 office365 microsoft365 windows7 windows10 windows11 wpa2 wpa3 fido2 sha3 log4j \
+    python2 python3 sqlite3 psycopg2 boto3 route53 pkcs8 pkcs11 pkcs12 ipv4 ipv6 x25519 chacha20 \
+    win32 int32 int64 uint32 uint64 utf16 latin1 ps4 ps5 keepass2 oauth1 saml2 k8s i18n 2fa md4";
 
 /// A value with no quotes is judged by this much of it, since it may hold further names to try.
 const JUDGED_BYTES: usize = 96;
@@ -34,6 +39,11 @@ impl<'a> Value<'a> {
             }
             None => Self::bare(text, start, JUDGED_BYTES),
         }
+    }
+
+    /// The value that a detector has found the bounds of.
+    pub fn at(text: &'a [u8], span: Span) -> Self {
+        Self { text: &text[span.clone()], read_to: span.end, span, is_quoted: false }
     }
 
     fn bare(text: &'a [u8], start: usize, limit: usize) -> Self {
@@ -121,8 +131,30 @@ pub fn is_placeholder(value: &[u8]) -> bool {
             str::from_utf8(value).is_ok_and(|value| value.chars().all(is_mask))
                 || is_one_of(value, PLACEHOLDERS)
                 || entries(PLACEHOLDER_STARTS).any(starts_with)
+                || is_elided(value)
         }
     }
+}
+
+/// A value with its secret part left out: `sk-...`, `ghp_xxxxxxxx`, `api-key-goes-here`.
+pub fn is_elided(value: &[u8]) -> bool {
+    let is_mask = |run: &[u8]| match run[0] {
+        b'x' | b'X' => run.len() >= 5,
+        b'*' => run.len() >= 4,
+        b'.' => run.len() >= 3,
+        _ => false,
+    };
+    let mut words = value.split(|byte| b"-_ ".contains(byte)).skip(1);
+    value.chunk_by(|one, two| one == two).any(is_mask)
+        || value.ends_with("…".as_bytes())
+        || words.any(|word| is_one_of(word, "your here xxx xxxx placeholder redacted"))
+}
+
+/// Where a program is to fetch a secret: `process.env.KEY`, `op://vault/item`, an ARN.
+pub fn is_reference(value: &[u8]) -> bool {
+    let starts =
+        "process.env. import.meta. arn: op:// vault: secret:// ref+ env: ssm: projects/ var.";
+    entries(starts).any(|start| value.starts_with(start))
 }
 
 /// Whether the value mixes letters with digits or symbols, as words and names do not.
@@ -133,7 +165,7 @@ pub fn looks_secret(value: &[u8]) -> bool {
     let is_compound = |part: &[u8]| is_one_of(part, JARGON) || is_one_of(part, "bit byte digit");
     value.iter().any(u8::is_ascii_alphabetic)
         && (is_mixed || is_random)
-        && !inner.split(|&byte| byte == b'-').any(is_compound)
+        && !(inner.len() < 32 && inner.split(|&byte| byte == b'-').any(is_compound))
         && !value.iter().copied().any(is_space)
         && !is_expression(value)
         && !is_location(value)

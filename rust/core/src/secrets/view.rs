@@ -1,6 +1,7 @@
-//! The text as detectors see it: typographic characters are folded to ASCII.
+//! The text as detectors see it: typographic and accented characters are folded to ASCII.
 
 use super::Span;
+use super::cues::{self, Cue};
 use super::reading::{positions, run_end};
 
 pub struct View {
@@ -9,9 +10,13 @@ pub struct View {
     pub lower: Vec<u8>,
     /// Each run of digits.
     pub numbers: Vec<Span>,
+    pub cues: Vec<Cue>,
     /// After each folded character: the offset here, and the offset in the original.
     shifts: Vec<(usize, usize)>,
 }
+
+/// The characters from U+00C0 to U+00FF.
+const UNACCENTED: &[u8; 64] = b"AAAAAAACEEEEIIIIDNOOOOOxOUUUUYTsaaaaaaaceeeeiiiidnooooo/ouuuuyty";
 
 enum Fold {
     To(u8),
@@ -50,7 +55,8 @@ impl View {
             shifts.push((text.len(), copied));
         }
         text.extend(&original[copied..]);
-        Self { lower: text.to_ascii_lowercase(), numbers: numbers(&text), text, shifts }
+        let lower = text.to_ascii_lowercase();
+        Self { cues: cues::find(&lower), lower, numbers: numbers(&text), text, shifts }
     }
 
     /// The same span in the original text.
@@ -77,7 +83,7 @@ fn numbers(text: &[u8]) -> Vec<Span> {
 fn fold(text: &[u8]) -> Option<(usize, Fold)> {
     let low = |byte: u8| u32::from(byte & 0x3F);
     let (width, code) = match *text {
-        [0xC2, last, ..] => (2, u32::from(last)),
+        [first @ (0xC2 | 0xC3), last, ..] => (2, u32::from(first & 3) << 6 | low(last)),
         [first @ 0xE0..=0xEF, second, last, ..] => {
             (3, u32::from(first & 0x0F) << 12 | low(second) << 6 | low(last))
         }
@@ -88,7 +94,8 @@ fn fold(text: &[u8]) -> Option<(usize, Fold)> {
         0x85 | 0x2028 | 0x2029 => Fold::To(b'\n'),
         0x2010..=0x2012 => Fold::To(b'-'),
         0x2018 | 0x2019 => Fold::To(b'\''),
-        0x201C..=0x201E => Fold::To(b'"'),
+        0xAB | 0xBB | 0x201C..=0x201E => Fold::To(b'"'),
+        0xC0..=0xFF => Fold::To(UNACCENTED[code as usize - 0xC0]),
         0x3002 => Fold::To(b';'), // an ideographic full stop ends a value with no space after it
         0xFF01..=0xFF5E => Fold::To((code - 0xFEE0) as u8), // full-width forms
         0xAD | 0x200B..=0x200F | 0x2060 | 0xFEFF | 0xD800..=0xDFFF => Fold::Invisible,

@@ -1,0 +1,144 @@
+//! Passwords that only their place gives away: in a DSN, a `.pgpass` line or a program's arguments.
+
+use memchr::{memchr_iter, memmem};
+
+use super::reading::*;
+use super::shapes::{is_issued, is_mixed};
+use super::values::Value;
+use super::{Hit, Span, Thresholds, View};
+
+/// How far a word or a line is read.
+const REACH: usize = 200;
+/// Commands whose last argument is a secret.
+const LAST_ARGUMENTS: [&str; 9] = [
+    "htpasswd -",
+    "net use",
+    "wandb login",
+    "vault login",
+    "cargo login",
+    "add_user ",
+    "change_password ",
+    "wpa_passphrase ",
+    "mosquitto_passwd -b",
+];
+/// Commands that read a password from the `echo` before them.
+const READERS: &str = "sudo chpasswd passwd kinit cryptsetup";
+
+pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
+    let text = &view.text[..];
+    let mut found: Vec<Span> = Vec::new();
+    found.extend(memchr_iter(b'@', text).filter_map(|at| before_host(text, at)));
+    for number in view.numbers.iter().filter(|number| byte_at(text, number.end) == b':') {
+        found.extend(bot_token(text, number).or_else(|| pgpass_password(text, number)));
+    }
+    for command in LAST_ARGUMENTS {
+        let starts = memmem::find_iter(text, command);
+        found.extend(starts.filter_map(|at| last_argument(text, at + command.len())));
+    }
+    found.extend(memmem::find_iter(text, "echo ").filter_map(|at| piped(text, at + "echo ".len())));
+    for command in ["ConvertTo-SecureString ", "AUTH "] {
+        let values =
+            memmem::find_iter(text, command).map(|at| Value::read(text, at + command.len()));
+        found.extend(
+            values.filter(|value| is_mixed(value.text)).map(|value| value.whole_span(text)),
+        );
+    }
+    found.retain(|span| Value::at(text, span.clone()).is_filled(thresholds.value_length));
+    found.into_iter().map(Hit::from).collect()
+}
+
+/// `root:abc@tcp(db)/shop`, `bob:abc@db:5432` and Oracle's `hr/abc@ORCL`.
+fn before_host(text: &[u8], at: usize) -> Option<Span> {
+    let lead = window_before(text, at, REACH);
+    let start = run_start(lead, lead.len(), |byte| !is_space(byte) && !b"\"'`=(<,".contains(&byte));
+    let pair = lead[start..].strip_prefix(b"jdbc:oracle:thin:").unwrap_or(&lead[start..]);
+    let user = run_end(pair, 0, |byte| is_name(byte) || byte == b'.');
+    let password = pair
+        .get(user + 1..)
+        .filter(|_| user > 0 && is_name(byte_at(text, at + 1)) || text[at..].starts_with(b"@/"))?;
+    let rest = &text[at + 1..];
+    let is_secret = match pair[user] {
+        b':' if rest.starts_with(b"tcp(") || rest.starts_with(b"unix(") => true,
+        b':' => {
+            is_mixed(password)
+                && !password.contains(&b'/')
+                && !rest.starts_with(b"sha256")
+                && !is_one_of(&pair[..user], "mailto sip xmpp acct npm from to cc email user")
+        }
+        b'/' => ["sqlplus", "expdp", "impdp", "rman", "oracle:"]
+            .iter()
+            .any(|tool| contains(lead, tool.as_bytes())),
+        _ => false,
+    };
+    is_secret.then(|| at - password.len()..at)
+}
+
+/// A Telegram bot's number, a colon and its key.
+fn bot_token(text: &[u8], number: &Span) -> Option<Span> {
+    let key = number.end + 1;
+    let end = run_end(&text[..text.len().min(key + REACH)], key, is_name);
+    ((8..=10).contains(&number.len()) && (34..=36).contains(&(end - key)) && text[key] == b'A')
+        .then_some(number.start..end)
+}
+
+/// The last field of `host:port:database:user:password`.
+fn pgpass_password(text: &[u8], port: &Span) -> Option<Span> {
+    if !(4..=5).contains(&port.len()) || byte_before(text, port.start) != b':' {
+        return None;
+    }
+    let is_field = |byte| is_name(byte) || b".*".contains(&byte);
+    let host = run_start(text, port.start - 1, is_field);
+    let text = &text[..text.len().min(port.end + REACH)];
+    let mut at = port.end;
+    for _ in 0..2 {
+        let end = run_end(text, at + 1, is_field);
+        let is_named = matches!(byte_at(text, at + 1), b'a'..=b'z' | b'A'..=b'Z' | b'*');
+        if !is_named || byte_at(text, end) != b':' {
+            return None;
+        }
+        at = end;
+    }
+    let end = run_end(text, at + 1, |byte| !is_space(byte) && !b"\"'`".contains(&byte));
+    let password = &text[at + 1..end];
+    let is_secret = text[port.clone()].ends_with(b"432") || is_mixed(password);
+    (is_secret && byte_before(text, host) != b':' && !password.contains(&b':'))
+        .then_some(at + 1..end)
+}
+
+fn last_argument(text: &[u8], from: usize) -> Option<Span> {
+    let text = &text[..text.len().min(from + REACH)];
+    let line = &text[..run_end(text, from, |byte| !b"\r\n`|".contains(&byte))];
+    let mut end = line.len();
+    // Options may follow it: `/add`, `/persistent:yes`.
+    let start = loop {
+        end = run_start(line, end, is_blank);
+        let start = run_start(line, end, |byte| !is_blank(byte));
+        if start < from || !b"/-".contains(&byte_at(line, start)) {
+            break start;
+        }
+        end = start;
+    };
+    let value = Value::read(line, start);
+    let is_chosen = is_mixed(value.text) && !value.text.contains(&b'\\');
+    let is_user = contains(window_before(line, start, REACH), b"htpasswd")
+        && !line[from..start.max(from)].split(|&byte| byte == b' ').next()?.contains(&b'b');
+    (start >= from && !is_user && (is_chosen || is_issued(value.text))).then_some(value.span)
+}
+
+/// `echo abc | sudo -S ...`, `echo bob:abc | chpasswd`.
+fn piped(text: &[u8], from: usize) -> Option<Span> {
+    let text = &text[..text.len().min(from + REACH)];
+    let value = Value::read(text, from + if text[from..].starts_with(b"-n ") { 3 } else { 0 });
+    let pipe = run_end(text, value.read_to, |byte| b"\"' ".contains(&byte));
+    let command =
+        text[pipe..].strip_prefix(b"|")?.split(|&byte| byte == b'\n').next()?.trim_ascii();
+    let command = if contains(command, b"sudo -S") {
+        command
+    } else {
+        command.strip_prefix(b"sudo ").unwrap_or(command)
+    };
+    let reads = is_one_of(&command[word_after(command, 0)], READERS)
+        || contains(command, b"--password-stdin");
+    let user = value.text.iter().position(|&byte| byte == b':').map_or(0, |colon| colon + 1);
+    reads.then(|| value.span.start + user..value.span.end)
+}
