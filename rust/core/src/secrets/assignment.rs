@@ -4,7 +4,7 @@ use memchr::{memchr3_iter, memmem};
 
 use super::names::{Kind, Name, is_secret_name};
 use super::reading::*;
-use super::shapes::{is_uuid, is_version};
+use super::shapes::{is_issued, is_uuid, is_version};
 use super::values::{Value, is_expression, is_location, is_reference, looks_secret};
 use super::words::{is_jumbled, is_word, parts, reads_as_words};
 use super::{Hit, Span, Thresholds, View};
@@ -43,13 +43,21 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     for at in memchr3_iter(b':', b'=', b'>', &view.text) {
         if hits.last().is_none_or(|hit| at >= hit.span.end)
             && let Some(assignment) = Assignment::at(&view.text, at)
-            && assignment.value.is_filled(thresholds.value_length)
+            && (assignment.value.is_filled(thresholds.value_length)
+                || is_accented(view, &assignment.value, thresholds))
             && assignment.is_secret()
         {
             hits.push(assignment.value.whole_span(&view.text).into());
         }
     }
     hits
+}
+
+/// A word with accents is no placeholder, even if it reads as one without them.
+fn is_accented(view: &View, value: &Value, thresholds: Thresholds) -> bool {
+    value.text.len() >= thresholds.value_length
+        && value.text.iter().all(u8::is_ascii_alphabetic)
+        && view.original(value.span.clone()).len() > value.span.len()
 }
 
 impl<'a> Assignment<'a> {
@@ -119,7 +127,8 @@ impl<'a> Assignment<'a> {
                 && (self.name.kind != Kind::Hint || self.is_secret_despite_doubt())
         } else if self.is_on_next_line {
             let rest = run_end(self.text, self.value.read_to, |b| b" \t\r\"',".contains(&b));
-            let is_own_field = value[..value.len().saturating_sub(2)].contains(&b'=');
+            let is_own_field = value[..value.len().saturating_sub(2)].contains(&b'=')
+                || (value.ends_with(b"=") && !value.iter().any(u8::is_ascii_lowercase));
             byte_at(self.text, rest) == b'\n'
                 && !is_own_field
                 && !value.contains(&b':')
@@ -141,13 +150,20 @@ impl<'a> Assignment<'a> {
         let is_tag = matches!(value, [b'!', rest @ ..] if rest.iter().all(u8::is_ascii_alphabetic))
             && is_blank(byte_at(self.text, self.value.read_to));
         let is_option = self.name.kind == Kind::Credential && is_one_of(value, OPTIONS);
-        is_tag || is_option || is_version(value) || is_reference(value)
+        let first = &value[..run_end(value, 0, is_alphanumeric)];
+        let is_rule = is_one_of(first, "required nullable sometimes string")
+            && byte_at(value, first.len()) == b'|';
+        let is_action = value.strip_suffix(self.name.text).is_some_and(|path| path.ends_with(b"/"));
+        is_tag || is_option || is_rule || is_action || is_version(value) || is_reference(value)
     }
 
     fn is_secret_despite_doubt(&self) -> bool {
         let (name, value) = (self.name.text, self.value.text);
         if name.eq_ignore_ascii_case(b"pin") {
             return value.iter().all(u8::is_ascii_digit);
+        }
+        if name == b"key" && self.sign == Sign::Colon {
+            return is_issued(value);
         }
         // Most keys and cookies are short settings.
         let is_common = parts(name)

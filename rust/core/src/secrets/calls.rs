@@ -1,10 +1,10 @@
 //! String literals that code passes as secrets: `getenv("DB_PASSWORD", "abc")`, `login("bob", "abc")`.
 
-use memchr::{memchr_iter, memmem};
+use memchr::{memchr_iter, memchr2_iter};
 
 use super::names::{Kind, Name};
 use super::reading::*;
-use super::shapes::{is_issued, is_mixed, is_unmistakable};
+use super::shapes::{has_letter_groups, is_issued, is_mixed, is_unmistakable};
 use super::values::Value;
 use super::words::parts;
 use super::{Hit, Thresholds, View};
@@ -16,13 +16,14 @@ const LOGINS: WordList = WordList::new("login auth authenticate credential crede
 /// A call whose name has one of these words takes a secret among other things.
 const TAKERS: WordList = WordList::new(
     "connect connection mysqli pdo bind sign verify totp hotp hashpw checkpw hmac fernet encrypt \
-     decrypt cipher unlock client smtp ftp ssh password passwd secret token bcrypt",
+     decrypt cipher unlock client smtp ftp ssh password passwd secret token bcrypt superuser \
+     register signup",
 );
 /// Calls whose second argument is the value of the setting that the first names.
 const SETTERS: WordList = WordList::new(
     "getenv env get fetch define set setenv setdefault put property config fill type",
 );
-const FALLBACKS: [&str; 4] = ["||", "??", "?:", " or "];
+const FALLBACKS: [&str; 4] = ["||", "??", "?:", " or"];
 
 pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     let text = &view.text[..];
@@ -30,17 +31,16 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     for open in memchr_iter(b'(', text) {
         found.extend(secret_of_call(text, open));
     }
-    for fallback in FALLBACKS {
-        let signs = memmem::find_iter(text, fallback).map(|at| at..at + fallback.len());
-        found.extend(signs.filter_map(|sign| fallback_secret(text, sign.start, sign.end)));
-    }
+    found.extend(memchr2_iter(b'"', b'\'', text).filter_map(|quote| fallback_secret(text, quote)));
     found.retain(|value| value.is_filled(thresholds.value_length));
     found.into_iter().map(|value| value.span.into()).collect()
 }
 
 /// The literal in `process.env.DB_PASSWORD || "abc"`.
-fn fallback_secret(text: &[u8], sign: usize, sign_end: usize) -> Option<Value<'_>> {
-    let value = literal(text, run_end(text, sign_end, is_blank))?;
+fn fallback_secret(text: &[u8], quote: usize) -> Option<Value<'_>> {
+    let before = &text[..run_start(text, quote, is_blank)];
+    let sign = FALLBACKS.iter().find_map(|sign| before.strip_suffix(sign.as_bytes()))?.len();
+    let value = literal(text, quote)?;
     let end = run_start(text, sign, |byte| b" \"')]".contains(&byte));
     let name = Name::ending_at(text, end)?;
     let is_setting = name.is_in_capitals() && name.kind != Kind::Hint && !value.has_spaces();
@@ -59,57 +59,61 @@ fn secret_of_call(text: &[u8], open: usize) -> Option<Value<'_>> {
     if callee.is_empty() {
         return None;
     }
-    let calls = |list: &WordList| parts(callee).any(|part| list.has(part));
     let arguments = arguments(text, open);
-    let mut after_name = false;
-    for (index, argument) in arguments.into_iter().enumerate() {
-        let Some(value) = argument else {
-            after_name = false;
-            continue;
-        };
-        let name =
-            Name::ending_at(text, run_start(text, value.span.end, |byte| b"]\"'".contains(&byte)));
-        let is_word = name.is_none() && !value.has_spaces();
-        let is_login = calls(&LOGINS) && index == 1 && is_word;
-        let is_plain = value.text.iter().all(|&byte| byte.is_ascii_alphanumeric());
-        let is_secret = if after_name {
-            is_mixed(value.text)
-                || (calls(&SETTERS)
-                    && index == 1
-                    && !value.has_spaces()
-                    && !value.text.iter().all(|&b| b.is_ascii_uppercase() || b == b'_')
-                    && !value.text.contains(&b'/'))
-        } else if is_login {
-            is_mixed(value.text)
-                || (is_plain
-                    && byte_at(text, value.span.end + 1) == b')'
-                    && is_literal_first(text, open))
-        } else if Name::ending_at(callee, callee.len()).is_some_and(|name| name.kind != Kind::Hint)
-        {
-            is_word && is_mixed(value.text)
-        } else if calls(&TAKERS) || calls(&LOGINS) {
-            let is_seed = is_one_of(callee, "totp hotp") && is_plain;
-            is_seed
-                || is_issued(value.text)
-                || (is_unmistakable(value.text) && (index > 0 || !callee.ends_with(b"onnect")))
-        } else {
-            is_one_of(callee, "type send_keys sendkeys fill") && names_password(lead) && is_word
-        };
-        if is_secret {
-            return Some(value);
-        }
-        after_name = name.is_some_and(|name| name.kind != Kind::Hint) && !value.has_spaces();
+    let call = Call { callee, lead, arguments: &arguments };
+    let index = (0..arguments.len()).find(|&index| call.is_secret(index))?;
+    arguments.into_iter().nth(index)?
+}
+
+struct Call<'a> {
+    callee: &'a [u8],
+    /// The text before the bracket.
+    lead: &'a [u8],
+    arguments: &'a [Option<Value<'a>>],
+}
+
+impl Call<'_> {
+    fn literal(&self, index: usize) -> Option<&[u8]> {
+        Some(self.arguments.get(index)?.as_ref()?.text)
     }
-    None
+
+    fn is_one_of(&self, kind: &WordList) -> bool {
+        parts(self.callee).any(|part| kind.has(part))
+    }
+
+    fn is_secret(&self, index: usize) -> bool {
+        let Some(value) = self.literal(index) else { return false };
+        let previous = self.literal(index.wrapping_sub(1));
+        let is_word = !value.contains(&b' ') && !names_secret(value);
+        let is_plain = value.iter().all(u8::is_ascii_alphanumeric);
+        if previous.is_some_and(names_secret) {
+            let is_name = value.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
+            let is_default = self.is_one_of(&SETTERS) && index == 1 && is_word && !is_name;
+            is_mixed(value) || (is_default && !value.contains(&b'/'))
+        } else if self.is_one_of(&LOGINS) && index == 1 {
+            let is_pair = previous.is_some() && self.arguments.len() == 2;
+            is_mixed(value) || has_letter_groups(value) || (is_pair && is_plain && is_word)
+        } else if names_secret(self.callee) {
+            is_word && is_mixed(value) && !value.iter().any(|byte| b":(".contains(byte))
+        } else if self.is_one_of(&TAKERS) || self.is_one_of(&LOGINS) {
+            // A host or a user comes first, and then often a user and a password.
+            is_issued(value)
+                || (is_unmistakable(value) && (index > 0 || !self.callee.ends_with(b"onnect")))
+                || (index == 2 && previous.is_some() && is_plain && is_mixed(value))
+                || (is_one_of(self.callee, "totp hotp") && is_plain)
+        } else {
+            // As in `find_element(By.ID, "password").send_keys("abc")`.
+            is_one_of(self.callee, "type send_keys sendkeys fill")
+                && contains(&self.lead.to_ascii_lowercase(), b"passw")
+                && is_word
+        }
+    }
 }
 
-fn is_literal_first(text: &[u8], open: usize) -> bool {
-    literal(text, run_end(text, open + 1, is_space)).is_some()
-}
-
-/// As in `find_element(By.ID, "password").send_keys(`.
-fn names_password(lead: &[u8]) -> bool {
-    contains(&lead.to_ascii_lowercase(), b"password")
+/// A name, or a selector that ends in one: `DB_PASSWORD`, `input[name=password]`.
+fn names_secret(text: &[u8]) -> bool {
+    let end = run_start(text, text.len(), |byte| b"]\"'".contains(&byte));
+    !text.contains(&b' ') && Name::ending_at(text, end).is_some_and(|name| name.kind != Kind::Hint)
 }
 
 fn literal(text: &[u8], at: usize) -> Option<Value<'_>> {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::reading::entries;
-use super::{Span, labels, requests};
+use super::{Span, labels, logins, requests, settings};
 
 /// Words that count with a slip in them too. Shorter ones are a slip away from other words.
 const OFTEN_MISTYPED: &str = "remember record memory memorize forget between conversation please \
@@ -32,7 +32,12 @@ pub struct Lexicon {
 pub static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
     let mut lexicon = Lexicon { words: HashMap::default(), filter: Box::new([0; 1024]) };
     let requests = requests::cue_words().map(|word| (word, true));
-    for (word, asks) in requests.chain(labels::cue_words().map(|word| (word, false))) {
+    for (word, asks) in requests.chain(
+        labels::cue_words()
+            .chain(entries(logins::CUES))
+            .chain(entries(settings::CUES))
+            .map(|word| (word, false)),
+    ) {
         for spelling in spellings(word) {
             let bit = slot(&[&spelling[..], &[0; 8]].concat());
             lexicon.filter[bit / 64] |= 1 << (bit % 64);

@@ -101,7 +101,7 @@ pub fn is_called_public(text: &[u8], span: Span) -> bool {
             return is_one_of(
                 previous,
                 "public pub publishable idempotency recv site page next \
-                continuation cache gpg pgp host gift loyalty library sim",
+                continuation cache gpg pgp host loyalty library sim",
             );
         }
         if PUBLIC.has(word) {

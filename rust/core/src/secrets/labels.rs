@@ -28,14 +28,14 @@ pub enum Label {
 }
 
 const PASSWORDS: &str = "password passwords passwd pwd pw pword passphrase passcode contrasena \
-    clave passwort kennwort senha passe mdp wachtwoord pass psw pswd wlanpasswort";
+    clave passwort kennwort senha passe mdp wachtwoord pass psw pswd wlanpasswort community";
 const PINS: &str = "pin pins otp totp mpin geheimzahl geheimnummer nip tan puk digicode zugangscode \
     turcode bestatigungscode";
 const CARD_CODES: &str = "cvv cvc csc cryptogramme prufnummer prufziffer sicherheitscode";
 const KEYS: &str = "token secret apikey cookie secreto segredo jeton";
 const LOGINS: &str = "login logins logon creds credentials username signin rdp ssh admin root \
     administrator unlock unlocks opens wifi credenciales credenciais credenziali identifiants \
-    zugangsdaten zugang usuario benutzer utente log sign";
+    zugangsdaten zugang usuario benutzer utente log logged sign into disarm disarms";
 const IDS: &str = "passport pasaporte passaporte passaporto passeport reisepass reisepassnummer \
     passnummer ausweisnummer personalausweis aadhaar aadhar dni nie nif cpf curp nino ssn \
     steuernummer sozialversicherungsnummer secu fiscale itin pesel bsn nir";
@@ -62,11 +62,18 @@ const HEADS: WordList = WordList::new(
      requirements strength generator expiry expiration prompt authentication auth validation form \
      input file limit count usage id ids name type endpoint url rotation scanning santa complexity \
      protected page screen column change recovery storage header budget window photo office \
-     renewal application appointment ending ends reader size version fingerprint pair format",
+     renewal application appointment ending ends reader size version fingerprint pair format \
+     contract address",
 );
 
 pub fn cue_words() -> impl Iterator<Item = &'static [u8]> {
     [PASSWORDS, PINS, CARD_CODES, KEYS, LOGINS, IDS, CARDS, COMMON].into_iter().flat_map(entries)
+}
+
+/// India's postal codes are called PIN codes.
+fn is_postal(text: &[u8], cue: &Cue) -> bool {
+    let near = &text[cue.span.start.saturating_sub(64)..text.len().min(cue.span.end + 96)];
+    entries("address area postal courier deliver shipping").any(|word| contains(near, word))
 }
 
 /// What the cue names, judged by the words beside it.
@@ -96,7 +103,13 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
             when(before == b"de" || text[..cue.span.start].ends_with(b"palavra-"), Label::Password)
         }
         b"clave" if is_one_of(before, "palabra la") && !is_one_of(after, "de del es") => None,
-        b"log" | b"sign" => when(is_one_of(after, "in into on"), Label::Login),
+        b"into" => when(is_one_of(before, "get got getting"), Label::Login),
+        b"community" => when(
+            after == b"string" || contains(window_before(text, cue.span.start, 16), b"snmp"),
+            Label::Password,
+        ),
+        b"pin" if after == b"code" && is_postal(text, cue) => None,
+        b"log" | b"logged" | b"sign" => when(is_one_of(after, "in into on"), Label::Login),
         b"key" | b"keys" | b"chave" | b"chiave" | b"cle" | b"schlussel" => {
             if is_about(RECOVERIES) {
                 Some(Label::Codes)
@@ -114,7 +127,9 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
         b"code" | b"codes" | b"codigo" | b"codigos" | b"codice" | b"codici" => {
             if is_about(RECOVERIES) && before != b"product" {
                 Some(Label::Codes)
-            } else if is_about("security seguridad seguranca securite sicurezza card") {
+            } else if is_about(
+                "security seguridad seguranca securite sicurezza card carte tarjeta cartao",
+            ) {
                 Some(Label::CardCode)
             } else {
                 when(is_about(LOCKS), Label::Pin)
@@ -130,9 +145,10 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
                 Label::CardCode,
             )
         }
-        b"phrase" | b"words" => {
-            when(is_one_of(before, "recovery secret backup wallet 12 24"), Label::Seed)
-        }
+        b"phrase" | b"words" => when(
+            is_one_of(before, "seed mnemonic recovery secret backup wallet 12 24"),
+            Label::Seed,
+        ),
         b"seed" | b"mnemonic" => Some(Label::Seed),
         b"maiden" => Some(Label::Answer),
         b"answer" => {
@@ -140,7 +156,7 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
             when(contains(lead, b"security") || contains(lead, b"secret "), Label::Answer)
         }
         b"number" => {
-            when(is_one_of(before, "ni nhs medicare tax identity national tfn"), Label::Id)
+            when(is_one_of(before, "ni nhs medicare tax identity national file tfn"), Label::Id)
         }
         b"licence" | b"license" => {
             when(is_one_of(before, "driver's drivers driver driving"), Label::Id)
@@ -150,7 +166,7 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
         b"sin" | b"pan" => when(is_one_of(before, "my his her") || after == b"number", Label::Id),
         b"steuer" => when(text[cue.span.end..].starts_with(b"-id"), Label::Id),
         word if is_one_of(word, CARDS) => {
-            when(!is_one_of(before, "gift loyalty library sim membership rewards id"), Label::Card)
+            when(!is_one_of(before, "loyalty library sim membership rewards id"), Label::Card)
         }
         word => [
             (PASSWORDS, Label::Password),

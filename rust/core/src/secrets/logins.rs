@@ -9,6 +9,8 @@ use super::{Hit, Span, Thresholds, View};
 
 /// How far a word or a line is read.
 const REACH: usize = 200;
+pub const CUES: &str =
+    "htpasswd net wandb vault cargo rabbitmqctl wpa mosquitto echo securestring auth wifi";
 /// Commands whose last argument is a secret.
 const LAST_ARGUMENTS: [&str; 9] = [
     "htpasswd -",
@@ -16,8 +18,8 @@ const LAST_ARGUMENTS: [&str; 9] = [
     "wandb login",
     "vault login",
     "cargo login",
-    "add_user ",
-    "change_password ",
+    "rabbitmqctl add_user",
+    "rabbitmqctl change_password",
     "wpa_passphrase ",
     "mosquitto_passwd -b",
 ];
@@ -31,20 +33,34 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     for number in view.numbers.iter().filter(|number| byte_at(text, number.end) == b':') {
         found.extend(bot_token(text, number).or_else(|| pgpass_password(text, number)));
     }
-    for command in LAST_ARGUMENTS {
-        let starts = memmem::find_iter(text, command);
-        found.extend(starts.filter_map(|at| last_argument(text, at + command.len())));
-    }
-    found.extend(memmem::find_iter(text, "echo ").filter_map(|at| piped(text, at + "echo ".len())));
-    for command in ["ConvertTo-SecureString ", "AUTH "] {
-        let values =
-            memmem::find_iter(text, command).map(|at| Value::read(text, at + command.len()));
-        found.extend(
-            values.filter(|value| is_mixed(value.text)).map(|value| value.whole_span(text)),
-        );
+    for cue in view.cues.iter().filter(|cue| cue.may_name) {
+        found.extend(in_command(text, &cue.span));
     }
     found.retain(|span| Value::at(text, span.clone()).is_filled(thresholds.value_length));
     found.into_iter().map(Hit::from).collect()
+}
+
+/// The secret in the command that starts with `word`.
+fn in_command(text: &[u8], word: &Span) -> Option<Span> {
+    let rest = &text[word.start..text.len().min(word.start + REACH)];
+    if let Some(command) =
+        LAST_ARGUMENTS.iter().find(|command| rest.starts_with(command.as_bytes()))
+    {
+        return last_argument(text, word.start + command.len());
+    }
+    match &text[word.start..text.len().min(word.end + 1)] {
+        b"echo " => piped(text, word.end + 1),
+        b"SecureString " | b"AUTH " => {
+            let value = Value::read(text, word.end + 1);
+            is_mixed(value.text).then(|| value.whole_span(text))
+        }
+        // The text of a QR code for a network.
+        b"WIFI:" => {
+            let start = memmem::find(rest, b";P:")? + 3;
+            Some(word.start + start..word.start + run_end(rest, start, |byte| byte != b';'))
+        }
+        _ => None,
+    }
 }
 
 /// `root:abc@tcp(db)/shop`, `bob:abc@db:5432` and Oracle's `hr/abc@ORCL`.

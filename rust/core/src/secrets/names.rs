@@ -114,7 +114,8 @@ fn kind_of_key(name: &[u8], before: &[u8], is_in_url: bool) -> Option<Kind> {
     }
     let is_index = parts(stem).last().is_some_and(|last| is_one_of(last, HARMLESS_KEYS));
     let is_variable = name.ends_with(b"_KEY") && !is_index;
-    (is_variable || (is_in_url && stem.is_empty())).then_some(Kind::Hint)
+    (is_variable || (is_in_url && stem.is_empty()) || (name == b"key" && before.ends_with(b"\"")))
+        .then_some(Kind::Hint)
 }
 
 fn ends_in_one_of(name: &[u8], endings: &str) -> bool {

@@ -17,16 +17,16 @@ const WORDS_AFTER: usize = 16;
 const WORDS_BEFORE: usize = 6;
 
 const VERBS: WordList = WordList::new(
-    "is was are were be its it's 's = : - -> => es era son ist lautet war sind est c'est etait sont e sao sono",
+    "is was are were be its it's 's = : - -> => es era son ist lautet war sind says reads est c'est etait sont e sao sono",
 );
 const FILLERS: WordList = WordList::new(
     "now still just set changed reset to actually literally always probably simply currently \
-     either ahora jetzt maintenant agora ora number no nr numero code",
+     either ahora jetzt maintenant agora ora number no nr numero code string",
 );
 /// These open a qualifier: "the password for the staging box is".
 const PREPOSITIONS: WordList = WordList::new(
     "for of on to at in from i we you they he she that which name should must will would has de del \
-     para da do das dos du des pour fur zum zur vom von der di della per dell",
+     para da do das dos du des pour fur furs zum zur vom von der di della per dell",
 );
 const PRONOUNS: &str = "it one mine new old should now and but so";
 /// What follows these is not the password.
@@ -142,7 +142,12 @@ impl Sentence<'_> {
                 continue;
             }
             let is_other = tie == Tie::Near && OTHER_LABELS.has(previous);
-            if let Some(secret) = self.secret_at(word.start, tie, previous).filter(|_| !is_other) {
+            let secret =
+                self.secret_at(word.start, tie, previous).filter(|_| !is_other).or_else(|| {
+                    (is_subject && is_qualified)
+                        .then(|| self.code_after_qualifier(word.start, previous))?
+                });
+            if let Some(secret) = secret {
                 at = run_end(text, at.max(secret.end), |byte| b"\"'`".contains(&byte));
                 found.push(secret);
                 if at >= limit {
@@ -153,7 +158,7 @@ impl Sentence<'_> {
             is_qualified |= previous.is_empty() && (PREPOSITIONS.has(spelled) || spelled[0] < b'a');
             is_subject &=
                 is_qualified && !is_one_of(spelled, "and but because so when if y et und");
-            let is_changed = spelled == b"to" && (is_subject || previous == b"it");
+            let is_changed = is_one_of(spelled, "to auf") && (is_subject || previous == b"it");
             (tie, previous) = (if is_changed { Tie::Beside } else { Tie::Near }, spelled);
         }
         found
@@ -216,6 +221,13 @@ impl Sentence<'_> {
                 })
                 .or_else(|| when(&|value| self.is_password(value, tie, previous))),
             Label::Password => when(&|value| self.is_stray_password(value)),
+            Label::Login
+                if previous == b"with"
+                    && is_one_of(self.cue.word, "unlock unlocks opens disarm disarms")
+                    && self.text[at].is_ascii_digit() =>
+            {
+                self.number(at, 4..=12)
+            }
             Label::Login => self.after_user(at, previous).or_else(|| {
                 let is_given = is_one_of(previous, "with using use try con mit avec com");
                 let has_symbol = |value: &Value| value.text.iter().any(|b| b"!#$%&*".contains(b));
@@ -233,6 +245,7 @@ impl Sentence<'_> {
                     && !value.text.iter().any(|byte| b":/".contains(byte));
                 is_named
                     || is_chosen
+                    || (previous.is_empty() && is_unmistakable(value.text))
                     || (is_issued(value.text) && !is_called_public(self.text, value.span.clone()))
             }),
             Label::Codes => when(&|value| is_grouped(value.text) || is_issued(value.text))
@@ -253,17 +266,30 @@ impl Sentence<'_> {
             }
             Label::Id if is_tied => self.id(at),
             Label::Card if is_tied => self
-                .number(at, 15..=16)
+                .number(at, 15..=19)
                 .filter(|span| (b'3'..=b'6').contains(&self.text[span.start])),
             _ => None,
         }
+    }
+
+    /// "código de seguridad 447", but not "the pin for room 1204 is ...".
+    fn code_after_qualifier(&self, at: usize, previous: &[u8]) -> Option<Span> {
+        let is_code = matches!(self.label, Label::Pin | Label::CardCode)
+            && self.text[at].is_ascii_digit()
+            && at < self.cue.span.end + 32
+            && !PREPOSITIONS.has(previous)
+            && !is_one_of(previous, "ending room flat apartment unit card visa the my our");
+        let code = is_code.then(|| self.secret_at(at, Tie::Beside, previous))??;
+        (!VERBS.has(&self.text[word_after(self.text, code.end)])
+            && byte_at(self.text, code.end) != b':')
+            .then_some(code)
     }
 
     fn is_password(&self, value: &Value, tie: Tie, previous: &[u8]) -> bool {
         let word = value.text;
         let is_own_field = !value.is_quoted && word.iter().any(|byte| b"=:".contains(byte));
         // These are verbs, adjectives and commands too.
-        if is_one_of(self.cue.word, "pass pwd clave") && tie != Tie::Stated {
+        if is_one_of(self.cue.word, "pass pwd clave community") && tie != Tie::Stated {
             return is_unmistakable(word);
         }
         if is_mixed(word) && !is_own_field {
@@ -281,14 +307,14 @@ impl Sentence<'_> {
         }
         tie == Tie::Stated
             && is_one_of(previous, "is was 's es ist lautet est c'est e")
-            && !is_one_of(self.cue.word, "pass pwd clave passwords")
+            && !is_one_of(self.cue.word, "pass pwd clave passwords community")
             && word.iter().all(u8::is_ascii_alphabetic)
             && !is_description(word)
             && self.ends_clause(value.read_to)
     }
 
     fn is_stray_password(&self, value: &Value) -> bool {
-        self.cue.word != b"pass"
+        !is_one_of(self.cue.word, "pass community")
             && is_unmistakable(value.text)
             && !is_called_public(self.text, value.span.clone())
     }
@@ -379,15 +405,10 @@ impl Sentence<'_> {
             .then_some(start..end)
     }
 
-    /// Four groups of four letters, as an app password has.
     fn letter_groups(&self, at: usize) -> Option<Span> {
         let start = at + usize::from(b"\"'`".contains(&self.text[at]));
         let groups = self.text.get(start..start + 19)?;
-        let is_laid_out = groups.iter().enumerate().all(|(index, byte)| {
-            if index % 5 == 4 { b" -".contains(byte) } else { byte.is_ascii_lowercase() }
-        });
-        let words = groups.chunks(5).filter(|group| super::words::is_word(&group[..4]));
-        (is_laid_out && words.count() < 3 && !is_name(byte_at(self.text, start + 19)))
+        (has_letter_groups(groups) && !is_name(byte_at(self.text, start + 19)))
             .then_some(start..start + 19)
     }
 
@@ -399,7 +420,7 @@ impl Sentence<'_> {
         while count < 24 {
             let word = next..run_end(text, next, |byte| byte.is_ascii_lowercase());
             if !(3..=10).contains(&word.len())
-                || (count < least && STOP_WORDS.has(&text[word.clone()]) && least < 12)
+                || ((count >= least || least < 12) && STOP_WORDS.has(&text[word.clone()]))
             {
                 break;
             }
@@ -412,9 +433,10 @@ impl Sentence<'_> {
     }
 
     /// A secret before its label: "use X as the password", "4827 is my pin".
-    fn before(&self) -> Option<Span> {
+    fn before(&self) -> Vec<Span> {
+        let mut found = Vec::new();
         if !matches!(self.label, Label::Password | Label::Pin | Label::Login | Label::Key) {
-            return None;
+            return found;
         }
         let from = self.cue.span.start.saturating_sub(REACH / 3);
         let text = &self.text[from..self.cue.span.start];
@@ -428,19 +450,20 @@ impl Sentence<'_> {
                 || word.ends_with(b".")
                 || (start == 0 && from > 0)
             {
-                return None;
+                break;
             }
             if word.iter().all(u8::is_ascii_alphabetic) {
                 is_tied |= is_one_of(word, "is as was es ist est como als comme come");
             } else {
                 let previous = &text[word_before(text, start)];
-                let is_set = is_one_of(previous, "to tried typed entered try use");
+                let is_set = is_one_of(previous, "to tried typed entered try use is and or");
                 let value = Value::read(self.text, from + start);
                 let is_secret = match self.label {
                     Label::Pin => {
-                        return self.number(from + start, 4..=8).filter(|_| {
-                            is_tied && end + 24 > text.len() && !OTHER_LABELS.has(previous)
-                        });
+                        let is_close =
+                            is_tied && end + 24 > text.len() && !OTHER_LABELS.has(previous);
+                        found.extend(self.number(from + start, 4..=8).filter(|_| is_close));
+                        break;
                     }
                     Label::Key => {
                         is_tied
@@ -448,7 +471,9 @@ impl Sentence<'_> {
                             && !is_called_public(self.text, value.span.clone())
                     }
                     Label::Login => {
-                        is_set && self.cue.word == b"log" && is_unmistakable(value.text)
+                        is_one_of(previous, "to tried typed")
+                            && self.cue.word == b"log"
+                            && is_unmistakable(value.text)
                     }
                     _ => {
                         (is_tied || is_set)
@@ -457,11 +482,11 @@ impl Sentence<'_> {
                     }
                 };
                 if is_secret && !is_placeholder(value.text) {
-                    return Some(value.whole_span(self.text));
+                    found.push(value.whole_span(self.text));
                 }
             }
             end = start;
         }
-        None
+        found
     }
 }

@@ -98,7 +98,7 @@ pub fn is_one_of(word: &[u8], list: &str) -> bool {
 
 /// A list for [`is_one_of`] that is long or often asked. It turns most words away at once.
 pub struct WordList {
-    list: &'static str,
+    pub list: &'static str,
     filter: [u64; 32],
 }
 

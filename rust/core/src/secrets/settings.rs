@@ -9,29 +9,34 @@ use super::values::{Value, looks_secret};
 use super::words::parts;
 use super::{Hit, Thresholds, View};
 
-const CUES: [&str; 8] =
-    ["pass", "pw", "secret", "token", "key", "bearer ", "identified by ", "masterauth "];
+pub const CUES: &str = "bearer identified masterauth";
+const PARTS_OF_NAMES: [&str; 5] = ["pass", "pw", "secret", "token", "key"];
 /// How much of a name may follow its cue, as `phrase` follows `pass`.
 const MAX_NAME_REST: usize = 8;
 
 pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     let text = &view.text[..];
-    let mut hits = Vec::new();
-    for cue in CUES {
-        for at in memmem::find_iter(&view.lower, cue) {
-            let end = at + cue.len();
-            let value = match cue {
-                "bearer " => Some(Value::read(text, end)).filter(|v| looks_secret(v.text)),
-                "identified by " => Some(Value::read(text, end))
-                    .filter(|value| text[at] == b'I' || looks_secret(value.text))
-                    .filter(|value| value.is_quoted),
-                _ => value_after(text, at + cue.trim_end().len()),
-            };
-            let value = value.filter(|value| value.is_filled(thresholds.value_length));
-            hits.extend(value.map(|value| Hit::from(value.whole_span(text))));
-        }
+    let mut values = Vec::new();
+    for part in PARTS_OF_NAMES {
+        let ends = memmem::find_iter(&view.lower, part).map(|at| at + part.len());
+        values.extend(ends.filter_map(|end| value_after(text, end)));
     }
-    hits
+    for cue in view.cues.iter().filter(|cue| byte_at(text, cue.span.end) == b' ') {
+        let start = cue.span.end + 1;
+        values.extend(match cue.word {
+            b"bearer" => Some(Value::read(text, start))
+                .filter(|value| looks_secret(value.text) && value.text != b"realm="),
+            b"identified" if view.lower[start..].starts_with(b"by ") => {
+                Some(Value::read(text, start + 3))
+                    .filter(|value| value.is_quoted)
+                    .filter(|value| text[cue.span.start] == b'I' || looks_secret(value.text))
+            }
+            b"masterauth" => value_after(text, cue.span.end),
+            _ => None,
+        });
+    }
+    values.retain(|value| value.is_filled(thresholds.value_length));
+    values.iter().map(|value| value.whole_span(text).into()).collect()
 }
 
 /// The secret that follows the name whose cue ends at `cue_end`.
@@ -50,7 +55,8 @@ fn value_after(text: &[u8], cue_end: usize) -> Option<Value<'_>> {
     let value =
         Value::read(text, run_end(text, if has_verb { verb.end } else { closed }, is_blank));
     let is_own_field = !value.is_quoted
-        && (value.text.starts_with(b"#") || value.text.iter().any(|byte| b"=:".contains(byte)));
+        && (b"#(".contains(&byte_at(value.text, 0))
+            || value.text.iter().any(|byte| b"=:".contains(byte)));
     (is_setting && name.kind != Kind::Hint && !is_own_field && is_mixed(value.text))
         .then_some(value)
 }

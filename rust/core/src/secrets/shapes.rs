@@ -76,16 +76,20 @@ pub fn is_unmistakable(value: &[u8]) -> bool {
     let is_vowel_swapped = value.windows(3).any(|three| {
         three[0].is_ascii_alphabetic()
             && b"0134".contains(&three[1])
-            && three[2].is_ascii_lowercase()
+            && three[2].is_ascii_alphabetic()
     });
     let is_plain = value.iter().all(u8::is_ascii_alphanumeric);
-    is_plain && (is_numbered_word || (is_vowel_swapped && capitals > 0))
+    let is_joined = matches!(stem, [b'A'..=b'Z', word @ .., b'_' | b'-']
+        if word.len() >= 5 && word.iter().all(u8::is_ascii_lowercase) && !is_one_of(&stem[..=word.len()], PRODUCTS));
+    let is_cased = capitals > 0 && capitals * 2 < value.len() - digits;
+    is_joined || (is_plain && (is_numbered_word || (is_vowel_swapped && is_cased)))
 }
 
 /// As a machine issues a key.
 pub fn is_issued(value: &[u8]) -> bool {
     let is_random = |piece: &[u8]| piece.len() >= 16 && !is_identifier(piece);
     value.len() >= 16
+        && !(value.starts_with(b"0x") && value.len() <= 42)
         && is_mixed(value)
         && value.iter().all(|&byte| is_name(byte) || b"+/=.~".contains(&byte))
         && value.split(|&byte| !is_alphanumeric(byte)).any(is_random)
@@ -102,7 +106,18 @@ pub fn is_grouped(value: &[u8]) -> bool {
         && groups[1..].iter().all(is_even)
         && (is_even(&groups[0]) || groups.len() > 3)
         && groups[1].len() == groups[groups.len() - 1].len().max(groups[0].len())
-        && groups.iter().filter(|group| is_word(group)).count() * 2 < groups.len()
+        && groups.iter().filter(|group| is_word(group)).count() * 2
+            < groups.len() + usize::from(has_digit)
+}
+
+/// Four groups of four letters, as an app password has.
+pub fn has_letter_groups(value: &[u8]) -> bool {
+    let is_in_place = |(index, byte): (usize, &u8)| {
+        if index % 5 == 4 { b" -".contains(byte) } else { byte.is_ascii_lowercase() }
+    };
+    value.len() == 19
+        && value.iter().enumerate().all(is_in_place)
+        && value.chunks(5).filter(|group| is_word(&group[..4])).count() < 3
 }
 
 /// Whether a plain word after "the password is" says something about it, and is not it.

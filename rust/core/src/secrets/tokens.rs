@@ -99,7 +99,11 @@ impl<'a> Search<'a> {
 
     fn try_ending_at(&mut self, last: usize, shapes: &[Shape]) {
         let (text, end) = (self.text, last + 1);
-        self.try_shapes(shapes, |prefix| Some((spaced_start(text, end, prefix)?, end)));
+        let previous = byte_before(text, run_start(text, last, is_space));
+        self.try_shapes(shapes, |prefix| {
+            let could_match = prefix.as_bytes()[prefix.len() - 2] == previous;
+            Some((could_match.then(|| spaced_start(text, end, prefix))??, end))
+        });
     }
 
     /// `locate` gives the start and end of a prefix, if it is at the place being tried.
@@ -130,7 +134,7 @@ impl<'a> Search<'a> {
         };
         let split = pieces.len() > 1 || body - start > prefix.len();
         // A long run is never passed over, or each prefix inside it would read it again.
-        if !split && pieces[0].len() <= 128 && is_elided(pieces[0]) {
+        if !split && pieces[0].len() <= 128 && is_elided(&self.text[start..reader.at]) {
             return;
         }
         if !split || !is_prose(prefix, &pieces) {

@@ -119,7 +119,7 @@ pub fn is_placeholder(value: &[u8]) -> bool {
     let starts_with =
         |start: &[u8]| value.get(..start.len()).is_some_and(|s| s.eq_ignore_ascii_case(start));
     let is_variable = |name: &[u8]| {
-        name.iter().all(|&byte| is_name(byte) || byte == b':')
+        name.iter().all(|&byte| is_name(byte) || b":.".contains(&byte))
             && name.first().is_some_and(|first| !first.is_ascii_digit())
     };
     let is_mask = |c: char| "*xX.-_•…".contains(c);

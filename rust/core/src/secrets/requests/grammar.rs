@@ -1,7 +1,7 @@
 //! Matches rules over words. `english.grammar` explains the notation.
 //!
 //! A passage has at most 63 words, so a set of places in it is one integer. A rule maps the places
-//! where it may start to the places where it then ends, and nothing is ever tried twice.
+//! where it may start to the places where it then ends.
 
 use std::iter::Peekable;
 
@@ -116,34 +116,57 @@ impl Grammar {
 
     /// Where the rule called `name` ends, if it starts at one of `starts`.
     pub fn ends(&self, name: &str, classes: &[Places], starts: Places) -> Places {
-        self.follow(&self.rules[self.rule_names[name]], classes, starts)
+        let known = vec![(0, 0); self.rules.len()];
+        Walk { rules: &self.rules, classes, known }
+            .follow(&self.rules[self.rule_names[name]], starts)
+    }
+}
+
+struct Walk<'a> {
+    rules: &'a [Node],
+    classes: &'a [Places],
+    /// For each rule, where it last started and ended. Many options open with the same rule.
+    known: Vec<(Places, Places)>,
+}
+
+impl Walk<'_> {
+    #[inline]
+    fn follow(&mut self, node: &Node, from: Places) -> Places {
+        match node {
+            Node::Word(class) => (from & self.classes[*class]) << 1,
+            Node::At(class) => from & self.classes[*class],
+            _ => self.follow_group(node, from),
+        }
     }
 
-    fn follow(&self, node: &Node, classes: &[Places], from: Places) -> Places {
-        let follow = |node: &Node, from| match node {
-            Node::Word(class) => (from & classes[*class]) << 1,
-            _ => self.follow(node, classes, from),
-        };
+    fn follow_group(&mut self, node: &Node, from: Places) -> Places {
         match node {
-            Node::Word(_) => follow(node, from),
-            Node::At(class) => from & classes[*class],
-            Node::Rule(rule) => follow(&self.rules[*rule], from),
+            Node::Word(_) | Node::At(_) => self.follow(node, from),
+            &Node::Rule(rule) => {
+                if self.known[rule].0 != from {
+                    self.known[rule] = (from, self.follow(&self.rules[rule], from));
+                }
+                self.known[rule].1
+            }
             Node::Sequence(steps) => {
-                let step = |at, step| Some(follow(step, at)).filter(|&next| next != 0);
+                let step = |at, step| Some(self.follow(step, at)).filter(|&next| next != 0);
                 steps.iter().try_fold(from, step).unwrap_or(0)
             }
-            Node::Choice(options) => options.iter().fold(0, |all, one| all | follow(one, from)),
-            Node::Optional(inner) => from | follow(inner, from),
+            Node::Choice(options) => {
+                options.iter().fold(0, |all, one| all | self.follow(one, from))
+            }
+            Node::Optional(inner) => from | self.follow(inner, from),
             Node::Repeated(inner) => {
                 let (mut reached, mut new) = (from, from);
                 while new != 0 {
-                    new = follow(inner, new) & !reached;
+                    new = self.follow(inner, new) & !reached;
                     reached |= new;
                 }
                 reached
             }
+            Node::Unless(inner) if self.follow(inner, from) == 0 => from,
             Node::Unless(inner) => {
-                each(from).map(|place| 1 << place).filter(|&at| follow(inner, at) == 0).sum()
+                each(from).map(|place| 1 << place).filter(|&at| self.follow(inner, at) == 0).sum()
             }
         }
     }

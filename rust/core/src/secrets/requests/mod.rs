@@ -23,35 +23,58 @@ pub static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     ])
 });
 
-/// Each request holds one of these...
-const RARE_CUES: &str = "forget forgotten erase wipe purge scrub unrecorded unsaved incognito \
-    confidential confidentially ephemeral offrecord otr nous nosotros nos noi uns olvida olvidalo \
-    olvidate olvides vergiss vergessen oublie oubliez oublier esqueca esquece dimentica \
-    dimenticalo vertraulich inoffiziell extraoficialmente";
-/// ...or one of these, with one of the `LIMITS` near it.
-const COMMON_CUES: &str = "remember rember remembered remembering record records recorded \
-    recording save saved saving store stored storing keep kept keeping log logged logging memory \
-    memories memorize memorise memorized memorised memorizing retain retained retaining retention \
-    note notes noted noting write written hold hang persist persisted archive archived profile \
-    history between stays stay remain pretend bring mention books trace file private \
-    guardes guarde guardar guardarlo guardado guardada recuerdes recuerde recordar registres \
-    registre registrar registro grabes almacenes memorices anotes apuntes memoria speichern \
-    speicher speichere speicherst merkst gespeichert merken merk merke aufzeichnen notieren notiere behalte \
-    behalten gedachtnis protokoll retiens retenez retenir retiennes enregistre enregistrez \
-    enregistrer enregistres garde gardez garder gardes memorises memoriser sauvegarde memoire salve \
-    salva salvar salvo grave grava gravar lembre lembrar anote anota armazene registe salvare \
-    salvarlo salvato salvassi salvi ricordare ricordarlo memorizzare memorizzarlo memorizzi \
-    registrare registrarlo conservare annotare";
-const LIMITS: &str = "not dont don dnt donot didnt didn shouldnt shouldn mustnt mustn wont won \
-    wouldnt wouldn isnt isn doesnt doesn neednt needn never no none nothing off out without skip \
-    stop pause avoid refrain disable delete remove clear drop exclude omit strike us ourselves \
-    yourself here secret private me nicht nichts nie kein ohne aus furs ne pas rien sans sin nada \
-    nao sem non senza fuera fora fuori hors borra elimina efface apague apaga cancella";
-/// How far from its cue such a word may be.
+/// Each request holds a cue from one of these rows, with one of the same row's other words near it.
+/// Few sentences do, so few are given to the grammar.
+static GATES: [(WordList, WordList); 6] = [
+    gate(
+        "remember rember remembered remembering record recod recorded recording save sav saved saving \
+         store stor stored storing keep kept keeping log logged logging memorize memorise memorized \
+         memorised memorizing retain retained retaining note noted noting write written jot hold hang \
+         persist persisted archive archived bring mention carry learn train reference track add put",
+        "not dont don dnt donot didnt didn shouldnt shouldn mustnt mustn wont wouldnt wouldn isnt isn \
+         doesnt doesn neednt needn never no none nothing without skip stop pause avoid refrain \
+         yourself private secret confidential",
+    ),
+    gate(
+        "memory memories record records notes history profile books trace file files database logs",
+        "not dont don didnt shouldnt shouldn doesnt doesn never no none nothing off out from pause \
+         disable without",
+    ),
+    gate("between", "us ourselves me you"),
+    gate(
+        "forget forgotten erase wipe purge delete pretend unrecorded incognito confidential \
+         confidentially ephemeral offrecord",
+        "this that it what everything mode i im my never offrecord",
+    ),
+    gate(
+        "guardes guarde guardar guardado recuerdes recuerde recordar registres registre registrar \
+         registro registrado grabes almacenes memorices anotes apuntes memoria speichern speicher \
+         speichere speicherst merkst gespeichert merken merk merke aufzeichnen notieren notiere \
+         behalte behalten gedachtnis protokoll retiens retenez retenir retiennes enregistre \
+         enregistrez enregistrer enregistres enregistree garde gardez garder gardes memorises \
+         memoriser sauvegarde sauvegarder souviens memoire salve salva salvar salvo guarda grave \
+         grava gravar lembre lembrar anote anota armazene registe salvare salvarlo salvato salvassi \
+         salvi ricordi ricordare ricordarlo ricordartelo memorizzare memorizzarlo memorizzi \
+         registrare registrarlo conservare annotare",
+        "no nicht nichts nie aus ne pas rien sin nada nao non fuera fora borra elimina efface apague \
+         apaga cancella",
+    ),
+    gate(
+        "nous nosotros nos noi uns olvida olvidalo vergiss oublie oubliez esqueca esquece dimentica \
+         dimenticalo extraoficialmente",
+        "entre tra fra unter que che das dass es esto eso isso questo ca cela esta essa questa cette \
+         olvidalo dimenticalo extraoficialmente",
+    ),
+];
+/// How far from its cue the other word may be.
 const NEAR: usize = 48;
 
+const fn gate(cues: &'static str, others: &'static str) -> (WordList, WordList) {
+    (WordList::new(cues), WordList::new(others))
+}
+
 pub fn cue_words() -> impl Iterator<Item = &'static [u8]> {
-    entries(RARE_CUES).chain(entries(COMMON_CUES))
+    GATES.iter().flat_map(|(cues, _)| entries(cues.list))
 }
 
 pub fn find(view: &View, _: Thresholds) -> Vec<Hit> {
@@ -69,14 +92,12 @@ pub fn find(view: &View, _: Thresholds) -> Vec<Hit> {
     hits
 }
 
-/// A quick test that spares most sentences the grammar.
 fn is_promising(text: &[u8], cue: &Cue) -> bool {
-    const RARE: WordList = WordList::new(RARE_CUES);
-    const LIMITING: WordList = WordList::new(LIMITS);
     let near = cue.span.start.saturating_sub(NEAR)..text.len().min(cue.span.end + NEAR);
-    let goes_on = |byte| !b".!?".contains(&byte);
     let (window, at) = (&text[near.clone()], cue.span.start - near.start);
+    let goes_on = |byte| !matches!(byte, b'.' | b'!' | b'?');
     let sentence = &window[run_start(window, at, goes_on)..run_end(window, at, goes_on)];
-    RARE.has(cue.word)
-        || sentence.split(|byte| !byte.is_ascii_lowercase()).any(|word| LIMITING.has(word))
+    GATES.iter().filter(|(cues, _)| cues.has(cue.word)).any(|(_, others)| {
+        sentence.split(|byte| !byte.is_ascii_lowercase()).any(|word| others.has(word))
+    })
 }
