@@ -43,9 +43,9 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     for at in memchr3_iter(b':', b'=', b'>', &view.text) {
         if hits.last().is_none_or(|hit| at >= hit.span.end)
             && let Some(assignment) = Assignment::at(&view.text, at)
-            && (assignment.value.is_filled(thresholds.value_length)
-                || is_accented(view, &assignment.value, thresholds))
-            && assignment.is_secret()
+            && ((assignment.value.is_filled(thresholds.value_length) && assignment.is_secret())
+                || (assignment.sign == Sign::Tight
+                    && is_accented(view, &assignment.value, thresholds)))
         {
             hits.push(assignment.value.whole_span(&view.text).into());
         }
@@ -123,7 +123,12 @@ impl<'a> Assignment<'a> {
         {
             false
         } else if self.sign == Sign::Tag {
-            self.text[run_end(self.text, self.value.read_to, is_space)..].starts_with(b"</")
+            self.text[run_end(
+                self.text,
+                self.value.read_to.max(self.value.whole_span(self.text).end),
+                is_space,
+            )..]
+                .starts_with(b"</")
                 && (self.name.kind != Kind::Hint || self.is_secret_despite_doubt())
         } else if self.is_on_next_line {
             let rest = run_end(self.text, self.value.read_to, |b| b" \t\r\"',".contains(&b));
@@ -253,6 +258,8 @@ fn is_variable_name(value: &[u8]) -> bool {
 /// The sign that starts at `at`, and its end.
 fn sign_at(text: &[u8], at: usize) -> Option<(Sign, usize)> {
     let (sign, length) = match text[at..] {
+        // psql's `:'variable'`.
+        [b':', b'\'', ..] if text[..at].ends_with(b"PASSWORD ") => return None,
         [b':', b':', ..] | [b':', b'/', b'/', ..] => return None,
         // A shell's `${NAME:-default}`.
         [b':', b'-', ..] if byte_before(text, run_start(text, at, is_name)) == b'{' => {

@@ -2,6 +2,7 @@
 
 use memchr::{memchr_iter, memchr2_iter};
 
+use super::identifiers::has_public_form;
 use super::names::{Kind, Name};
 use super::reading::*;
 use super::shapes::{has_letter_groups, is_issued, is_mixed, is_unmistakable};
@@ -29,7 +30,7 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     let text = &view.text[..];
     let mut found = Vec::new();
     for open in memchr_iter(b'(', text) {
-        found.extend(secret_of_call(text, open));
+        found.extend(secrets_of_call(text, open));
     }
     found.extend(memchr2_iter(b'"', b'\'', text).filter_map(|quote| fallback_secret(text, quote)));
     found.retain(|value| value.is_filled(thresholds.value_length));
@@ -47,7 +48,7 @@ fn fallback_secret(text: &[u8], quote: usize) -> Option<Value<'_>> {
     (is_setting || is_mixed(value.text)).then_some(value)
 }
 
-fn secret_of_call(text: &[u8], open: usize) -> Option<Value<'_>> {
+fn secrets_of_call(text: &[u8], open: usize) -> Vec<Value<'_>> {
     let lead = window_before(text, open, 64);
     // `auth=("bob", "abc")` reads as a call of `auth`.
     let end = if lead.trim_ascii_end().ends_with(b"=") {
@@ -57,12 +58,13 @@ fn secret_of_call(text: &[u8], open: usize) -> Option<Value<'_>> {
     };
     let callee = &lead[run_start(lead, end, is_name)..end];
     if callee.is_empty() {
-        return None;
+        return Vec::new();
     }
     let arguments = arguments(text, open);
     let call = Call { callee, lead, arguments: &arguments };
-    let index = (0..arguments.len()).find(|&index| call.is_secret(index))?;
-    arguments.into_iter().nth(index)?
+    let is_public = |value: &Value| has_public_form(text, value.span.clone());
+    let secrets = (0..arguments.len()).filter(|&index| call.is_secret(index));
+    secrets.filter_map(|index| arguments[index].clone()).filter(|value| !is_public(value)).collect()
 }
 
 struct Call<'a> {
@@ -129,8 +131,9 @@ fn arguments(text: &[u8], open: usize) -> Vec<Option<Value<'_>>> {
     let (mut at, mut arguments) = (open, Vec::new());
     while at == open || byte_at(text, at) == b',' {
         at = run_end(text, at + 1, is_space);
-        if text[at..].starts_with(b"default") {
-            at = run_end(text, at + "default".len(), |byte| b" =:".contains(&byte));
+        let keyword = word_after(text, at);
+        if is_one_of(&text[keyword.clone()], "default key") {
+            at = run_end(text, keyword.end, |byte| b" =:".contains(&byte));
         }
         let value = literal(text, at);
         at = value.as_ref().map_or(at, |value| value.span.end);

@@ -11,7 +11,7 @@ const PUBLIC: WordList = WordList::new(
     "md5 sha blake blake2b blake2s h1 sum shasum checksum checksums digest hash hashes hashed etag \
      integrity fingerprint thumbprint commit rev revision id ids uuid guid ulid cuid ksuid nanoid \
      identifier trace traceid traceparent span correlation request requestid idempotency nonce \
-     cursor tx txid txn transaction block address contract wallet public pubkey publishable \
+     cursor tx txid txn transaction block address contract kid public pubkey publishable \
      sitekey recv dkim container image layer build version release invoice order charge payment \
      payout refund receipt tracking parcel shipment reference ref ticket case booking serial imei \
      iccid isbn ean sku barcode part model vin job run event message offset timestamp folder \
@@ -59,6 +59,7 @@ pub fn has_public_form(text: &[u8], span: Span) -> bool {
     is_ulid
         || is_twilio
         || is_ipfs
+        || text[..span.start].ends_with(b"W/\"")
         || is_listed
         || is_object_id(value)
         || entries(PUBLIC_STARTS).any(|start| value.starts_with(start))

@@ -14,6 +14,8 @@ pub enum Label {
     CardCode,
     /// Something that a machine issued.
     Key,
+    /// Some other key, which is a secret only if it is plainly given and looks issued.
+    AnyKey,
     /// Several codes or groups, each of which is a secret.
     Codes,
     /// A wallet's list of words.
@@ -28,14 +30,15 @@ pub enum Label {
 }
 
 const PASSWORDS: &str = "password passwords passwd pwd pw pword passphrase passcode contrasena \
-    clave passwort kennwort senha passe mdp wachtwoord pass psw pswd wlanpasswort community";
+    clave passwort kennwort senha passe mdp wachtwoord pass psw pswd wlanpasswort community losenord losenordet \
+    passord adgangskode salasana heslo jelszo sifre sifrem sandi";
 const PINS: &str = "pin pins otp totp mpin geheimzahl geheimnummer nip tan puk digicode zugangscode \
-    turcode bestatigungscode";
+    turcode bestatigungscode keypad lockbox padlock keysafe";
 const CARD_CODES: &str = "cvv cvc csc cryptogramme prufnummer prufziffer sicherheitscode";
 const KEYS: &str = "token secret apikey cookie secreto segredo jeton";
 const LOGINS: &str = "login logins logon creds credentials username signin rdp ssh admin root \
     administrator unlock unlocks opens wifi credenciales credenciais credenziali identifiants \
-    zugangsdaten zugang usuario benutzer utente log logged sign into disarm disarms";
+    zugangsdaten zugang usuario benutzer utente log logged sign into disarm disarms strong secure";
 const IDS: &str = "passport pasaporte passaporte passaporto passeport reisepass reisepassnummer \
     passnummer ausweisnummer personalausweis aadhaar aadhar dni nie nif cpf curp nino ssn \
     steuernummer sozialversicherungsnummer secu fiscale itin pesel bsn nir";
@@ -43,7 +46,7 @@ const CARDS: &str = "card visa mastercard amex tarjeta carte kreditkarte kartenn
 /// These name a secret only with the right word beside them.
 const COMMON: &str = "key keys chave chiave cle schlussel code codes codigo codigos codice codici \
     combination combo combinacion combinazione phrase words seed mnemonic answer maiden number \
-    licence license insurance social sin pan steuer digits";
+    licence license insurance social sin pan steuer digits front back memorable";
 
 const LOCKS: &str = "security verification door gate alarm unlock lock garage safe lockbox keypad \
     padlock locker entry access 2fa mfa sms auth authentication authenticator login time digit \
@@ -53,7 +56,7 @@ const LOCKS: &str = "security verification door gate alarm unlock lock garage sa
     sblocco cancello portone";
 const RECOVERIES: &str = "recovery backup license licence product activation unseal bitlocker \
     recuperacion respaldo recuperacao recuperation secours recupero";
-const KINDS_OF_KEY: &str = "api secret access private encryption signing master auth admin app \
+const KINDS_OF_KEY: &str = "api secret access private encryption signing master auth admin app consumer \
     license licence secreta secrete segreta privada privee privata";
 const NETWORKS: &str = "wifi fi wlan wpa wpa2 network wireless router";
 /// After one of these, a name is only part of another: "password manager", "token limit".
@@ -121,7 +124,10 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
                     || (after.is_empty()
                         && byte_at(text, cue.span.end) == b':'
                         && !before.is_empty());
-                when(is_told && !is_one_of(before, HARMLESS_KEYS), Label::Key)
+                when(
+                    !is_one_of(before, HARMLESS_KEYS),
+                    if is_told { Label::Key } else { Label::AnyKey },
+                )
             }
         }
         b"code" | b"codes" | b"codigo" | b"codigos" | b"codice" | b"codici" => {
@@ -132,7 +138,14 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
             ) {
                 Some(Label::CardCode)
             } else {
-                when(is_about(LOCKS), Label::Pin)
+                // "set the alarm (code 1234)".
+                let aside = text[..cue.span.start]
+                    .strip_suffix(b"(")
+                    .map(|lead| &text[word_before(text, lead.len())]);
+                when(
+                    is_about(LOCKS) || aside.is_some_and(|word| is_one_of(word, LOCKS)),
+                    Label::Pin,
+                )
             }
         }
         b"combination" | b"combo" | b"combinacion" | b"combinazione" => {
@@ -150,7 +163,12 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
             Label::Seed,
         ),
         b"seed" | b"mnemonic" => Some(Label::Seed),
-        b"maiden" => Some(Label::Answer),
+        b"front" | b"back" => {
+            let lead = text[..cue.span.start].strip_suffix(b" on the ")?;
+            let lead = window_before(lead, lead.len(), 96);
+            when(entries(CARDS).any(|card| contains(lead, card)), Label::CardCode)
+        }
+        b"maiden" | b"memorable" => Some(Label::Answer),
         b"answer" => {
             let lead = window_before(text, cue.span.start, 96);
             when(contains(lead, b"security") || contains(lead, b"secret "), Label::Answer)

@@ -3,7 +3,7 @@
 use memchr::{memchr_iter, memmem};
 
 use super::reading::*;
-use super::shapes::{is_issued, is_mixed};
+use super::shapes::is_mixed;
 use super::values::Value;
 use super::{Hit, Span, Thresholds, View};
 
@@ -124,21 +124,20 @@ fn pgpass_password(text: &[u8], port: &Span) -> Option<Span> {
 fn last_argument(text: &[u8], from: usize) -> Option<Span> {
     let text = &text[..text.len().min(from + REACH)];
     let line = &text[..run_end(text, from, |byte| !b"\r\n`|".contains(&byte))];
-    let mut end = line.len();
-    // Options may follow it: `/add`, `/persistent:yes`.
-    let start = loop {
-        end = run_start(line, end, is_blank);
-        let start = run_start(line, end, |byte| !is_blank(byte));
-        if start < from || !b"/-".contains(&byte_at(line, start)) {
-            break start;
-        }
-        end = start;
-    };
-    let value = Value::read(line, start);
-    let is_chosen = is_mixed(value.text) && !value.text.contains(&b'\\');
-    let is_user = contains(window_before(line, start, REACH), b"htpasswd")
-        && !line[from..start.max(from)].split(|&byte| byte == b' ').next()?.contains(&b'b');
-    (start >= from && !is_user && (is_chosen || is_issued(value.text))).then_some(value.span)
+    let (command, arguments) = line.split_at(from);
+    // Without `-b`, the last argument of `htpasswd` is a user.
+    let options = arguments.split(|&byte| byte == b' ').next()?;
+    if command.ends_with(b"htpasswd -") && !options.contains(&b'b') {
+        return None;
+    }
+    // Options or a sentence may follow it.
+    let starts = (from..line.len())
+        .rev()
+        .filter(|&at| is_blank(line[at - 1]) && !b"/-\\ ".contains(&line[at]));
+    let mut values = starts.map(|start| Value::read(line, start));
+    values
+        .find(|value| is_mixed(value.text) && !value.text.contains(&b'\\'))
+        .map(|value| value.span)
 }
 
 /// `echo abc | sudo -S ...`, `echo bob:abc | chpasswd`.

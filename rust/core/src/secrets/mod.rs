@@ -24,6 +24,7 @@ mod prose;
 mod reading;
 mod redaction;
 mod requests;
+mod scripts;
 mod settings;
 mod shapes;
 mod tables;
@@ -106,9 +107,10 @@ const REQUEST: &str = "off_the_record";
 const PRIVATE: &str = "private";
 
 /// In order of precedence.
-const DETECTORS: [Detector; 19] = [
+const DETECTORS: [Detector; 21] = [
     detector(REQUEST, "marker_prose", requests::find),
     detector(REQUEST, "marker_markup", markers::find_markup),
+    detector(REQUEST, "marker_prose", scripts::find_requests),
     detector(PRIVATE, "private_tag", private::find),
     detector("private_key_block", "pem_header", pem::find),
     detector("credential_prefix", "vendor_token", tokens::find_vendor_tokens),
@@ -121,6 +123,7 @@ const DETECTORS: [Detector; 19] = [
     detector("credential_assignment", "command_line", command::find),
     detector("credential_assignment", "prose", settings::find),
     detector("credential_assignment", "prose", prose::find_credentials),
+    detector("credential_assignment", "prose", scripts::find_secrets),
     detector("credential_assignment", "call", calls::find),
     detector("credential_assignment", "login", logins::find),
     detector("credential_assignment", "table", tables::find),

@@ -34,7 +34,9 @@ fn armoured(view: &View, start: usize) -> Option<Hit> {
         .find(|dash| spaced_end(text, body + dash, DASHES).is_some())
         .and_then(|dash| boundary_end(text, body + dash, "-----end"))
         .unwrap_or_else(|| body_end(view, body));
-    Some(Hit { span: start..end, split: !whole })
+    // Code that looks for the line has it alone in a string.
+    let is_literal = matches!(text[body..], [b'"' | b'\'', b')', ..]);
+    (!is_literal || end > body).then_some(Hit { span: start..end, split: !whole })
 }
 
 /// The end of a BEGIN or END line, if it is a private key's.

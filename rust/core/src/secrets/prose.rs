@@ -14,25 +14,25 @@ use super::{Hit, Span, Thresholds, View};
 /// How far a sentence is read after its label, and before it.
 const REACH: usize = 320;
 const WORDS_AFTER: usize = 16;
-const WORDS_BEFORE: usize = 6;
+const WORDS_BEFORE: usize = 12;
 
 const VERBS: WordList = WordList::new(
-    "is was are were be its it's 's = : - -> => es era son ist lautet war sind says reads est c'est etait sont e sao sono",
+    "is was are were be its it's 's = : - -> => es era son ist lautet war sind says reads est c'est etait sont e sao sono ar adalah",
 );
 const FILLERS: WordList = WordList::new(
     "now still just set changed reset to actually literally always probably simply currently \
-     either ahora jetzt maintenant agora ora number no nr numero code string",
+     either ahora jetzt maintenant agora ora number no nr numero code string word",
 );
 /// These open a qualifier: "the password for the staging box is".
 const PREPOSITIONS: WordList = WordList::new(
     "for of on to at in from i we you they he she that which name should must will would has de del \
      para da do das dos du des pour fur furs zum zur vom von der di della per dell",
 );
-const PRONOUNS: &str = "it one mine new old should now and but so";
+const PRONOUNS: &str = "it which one mine new old should now and but so";
 /// What follows these is not the password.
 const OTHER_LABELS: WordList = WordList::new(
     "user username login account email id name ssid network host server database db error code \
-     version ticket order model router for on in at from of by as called named about usuario \
+     version ticket order model router for on in at of by as called named about usuario \
      benutzer utente utilisateur the a an my our your",
 );
 const STOP_WORDS: WordList = WordList::new(
@@ -95,6 +95,20 @@ fn label_end(text: &[u8], cue: &Cue, label: Label) -> Option<usize> {
         _ => is_space(byte_at(text, end)) || b",?!):".contains(&byte_at(text, end)),
     };
     (ends_word && !is_joined).then_some(end)
+}
+
+/// `name=value`, which its own name speaks for.
+fn is_field(word: &[u8]) -> bool {
+    word[..word.len().saturating_sub(2)].contains(&b'=')
+}
+
+/// Words joined by hyphens, as a generator of passphrases writes them.
+fn is_word_chain(word: &[u8]) -> bool {
+    let mut links = word.split(|&byte| byte == b'-');
+    links.clone().count() >= 3
+        && links.all(|link| {
+            link.len() >= 3 && link.iter().all(u8::is_ascii_alphabetic) && !STOP_WORDS.has(link)
+        })
 }
 
 struct Sentence<'a> {
@@ -190,7 +204,8 @@ impl Sentence<'_> {
             ));
             let is_field = self.text[word.clone()].iter().any(|byte| b"=:".contains(byte))
                 || byte_at(self.text, word.end) == b':';
-            let is_awaited = tie == Tie::Stated && !previous.is_empty();
+            let is_awaited =
+                (tie == Tie::Stated && !previous.is_empty()) || self.label == Label::Seed;
             return !is_awaited || is_field || !(is_alone || self.label == Label::Seed);
         }
         gap.iter().any(|byte| b".?!".contains(byte))
@@ -204,6 +219,11 @@ impl Sentence<'_> {
         let when = |holds: &dyn Fn(&Value) -> bool| {
             value().filter(holds).map(|value| value.whole_span(self.text))
         };
+        if self.label == Label::Seed {
+            return self
+                .phrase(at, 12)
+                .filter(|_| is_tied || byte_before(self.text, at) == b'\n' || previous == b":");
+        }
         // Most words are plain, and only a label that is tied to one makes it a secret.
         let end = run_end(self.text, at, |byte| byte.is_ascii_alphabetic());
         if !is_tied && end - at < 16 && b" ,.\n".contains(&byte_at(self.text, end)) {
@@ -228,25 +248,46 @@ impl Sentence<'_> {
             {
                 self.number(at, 4..=12)
             }
+            Label::Login
+                if previous == b"with" && is_one_of(self.cue.word, "unlock unlocks opens") =>
+            {
+                when(&|value| is_mixed(value.text) && value.text.len() >= 8)
+            }
             Label::Login => self.after_user(at, previous).or_else(|| {
                 let is_given = is_one_of(previous, "with using use try con mit avec com");
                 let has_symbol = |value: &Value| value.text.iter().any(|b| b"!#$%&*".contains(b));
                 when(&|value| (is_given || has_symbol(value)) && self.is_stray_password(value))
             }),
             Label::Pin if is_tied => self.number(at, 4..=12).or_else(|| {
-                when(&|value| tie == Tie::Stated && value.text.len() <= 10 && is_mixed(value.text))
+                when(&|value| {
+                    (tie == Tie::Stated
+                        || value.text.iter().filter(|byte| byte.is_ascii_digit()).count() >= 4)
+                        && value.text.len() <= 10
+                        && is_mixed(value.text)
+                })
             }),
             Label::CardCode if is_tied => self.number(at, 3..=8),
-            Label::Key => when(&|value| {
-                let is_named = is_tied && (is_uuid(value.text) || is_grouped(value.text));
-                let is_chosen = tie == Tie::Stated
-                    && previous != b":"
-                    && is_mixed(value.text)
-                    && !value.text.iter().any(|byte| b":/".contains(byte));
-                is_named
-                    || is_chosen
-                    || (previous.is_empty() && is_unmistakable(value.text))
-                    || (is_issued(value.text) && !is_called_public(self.text, value.span.clone()))
+            Label::Key | Label::AnyKey => self.spaced_key(at).or_else(|| {
+                when(&|value| {
+                    if is_field(value.text) {
+                        return false;
+                    }
+                    if self.label == Label::AnyKey {
+                        return is_tied
+                            && (is_grouped(value.text) || is_issued(value.text))
+                            && !is_uuid(value.text);
+                    }
+                    let is_named = is_tied && (is_uuid(value.text) || is_grouped(value.text));
+                    let is_chosen = tie == Tie::Stated
+                        && previous != b":"
+                        && is_mixed(value.text)
+                        && !value.text.iter().any(|byte| b":/".contains(byte));
+                    is_named
+                        || is_chosen
+                        || (previous.is_empty() && is_unmistakable(value.text))
+                        || (is_issued(value.text)
+                            && !is_called_public(self.text, value.span.clone()))
+                })
             }),
             Label::Codes => when(&|value| is_grouped(value.text) || is_issued(value.text))
                 .or_else(|| self.number(at, 6..=96))
@@ -257,7 +298,7 @@ impl Sentence<'_> {
                             && is_mixed(value.text)
                     })
                 }),
-            Label::Seed if is_tied => self.phrase(at, 12),
+
             Label::Answer if tie == Tie::Stated => {
                 let value = Value::read(self.text, at);
                 let is_name =
@@ -298,6 +339,9 @@ impl Sentence<'_> {
         // What follows a colon is for the detector of assignments to judge.
         if previous == b":" && value.span.start - self.cue.span.end <= 4 || previous == b"=" {
             return false;
+        }
+        if tie == Tie::Stated && is_word_chain(word) {
+            return true;
         }
         if value.is_quoted {
             let is_spelled_out = byte_before(self.text, value.span.start) != b'`';
@@ -412,6 +456,19 @@ impl Sentence<'_> {
             .then_some(start..start + 19)
     }
 
+    /// Four or more groups of four capitals and digits, as an authenticator's key is shown.
+    fn spaced_key(&self, at: usize) -> Option<Span> {
+        let groups =
+            self.text[at..self.text.len().min(at + REACH)].split(|byte| !is_name(*byte)).take(16);
+        let is_group = |group: &&[u8]| {
+            group.len() == 4 && group.iter().all(|byte| matches!(byte, b'A'..=b'Z' | b'2'..=b'7'))
+        };
+        let count = groups.take_while(is_group).count();
+        (count >= 4)
+            .then(|| at..at + 5 * count - 1)
+            .filter(|key| self.text[key.clone()].iter().any(u8::is_ascii_digit))
+    }
+
     /// At least `least` small words that are not a sentence.
     fn phrase(&self, at: usize, least: usize) -> Option<Span> {
         let text = &self.text[..self.text.len().min(at + REACH)];
@@ -436,13 +493,19 @@ impl Sentence<'_> {
     fn before(&self) -> Vec<Span> {
         let mut found = Vec::new();
         if !matches!(self.label, Label::Password | Label::Pin | Label::Login | Label::Key) {
+            if is_one_of(self.cue.word, "front back") {
+                let end = self.cue.span.start.saturating_sub(" on the ".len());
+                found.extend(
+                    self.number(run_start(self.text, end, |byte| byte.is_ascii_digit()), 3..=4),
+                );
+            }
             return found;
         }
         let from = self.cue.span.start.saturating_sub(REACH / 3);
         let text = &self.text[from..self.cue.span.start];
         let (mut end, mut is_tied) = (text.len(), false);
-        let reach = if self.label == Label::Login { 2 * WORDS_BEFORE } else { WORDS_BEFORE };
-        for _ in 0..reach {
+
+        for _ in 0..WORDS_BEFORE {
             end = run_start(text, end, is_blank);
             let start = run_start(text, end, |byte| !is_space(byte));
             let word = &text[start..end];
@@ -456,7 +519,9 @@ impl Sentence<'_> {
                 is_tied |= is_one_of(word, "is as was es ist est como als comme come");
             } else {
                 let previous = &text[word_before(text, start)];
-                let is_set = is_one_of(previous, "to tried typed entered try use is and or");
+                let is_set = is_one_of(previous, "to tried typed entered try use and or then")
+                    || (is_one_of(previous, "is")
+                        && word_before(text, word_before(text, start).start).is_empty());
                 let value = Value::read(self.text, from + start);
                 let is_secret = match self.label {
                     Label::Pin => {
@@ -476,7 +541,7 @@ impl Sentence<'_> {
                             && is_unmistakable(value.text)
                     }
                     _ => {
-                        (is_tied || is_set)
+                        (is_set || (is_tied && !VERBS.has(previous)))
                             && !OTHER_LABELS.has(previous)
                             && self.is_stray_password(&value)
                     }

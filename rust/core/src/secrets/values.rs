@@ -21,6 +21,7 @@ const JARGON: &str = "base32 base58 base64 base64url sha1 sha256 sha384 sha512 m
 /// A value with no quotes is judged by this much of it, since it may hold further names to try.
 const JUDGED_BYTES: usize = 96;
 
+#[derive(Clone)]
 pub struct Value<'a> {
     pub text: &'a [u8],
     pub span: Span,

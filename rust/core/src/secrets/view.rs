@@ -11,6 +11,8 @@ pub struct View {
     /// Each run of digits.
     pub numbers: Vec<Span>,
     pub cues: Vec<Cue>,
+    /// It has letters beyond Latin-1.
+    pub has_other_script: bool,
     /// After each folded character: the offset here, and the offset in the original.
     shifts: Vec<(usize, usize)>,
 }
@@ -55,8 +57,21 @@ impl View {
             shifts.push((text.len(), copied));
         }
         text.extend(&original[copied..]);
-        let lower = text.to_ascii_lowercase();
-        Self { cues: cues::find(&lower), lower, numbers: numbers(&text), text, shifts }
+        let mut lower = text.to_ascii_lowercase();
+        // Symbols and emoji start with 0xE2, 0xEF and 0xF0.
+        let has_other_script =
+            positions(&text, |byte| (0xC4..0xEE).contains(&byte) & (byte != 0xE2)).next().is_some();
+        if has_other_script {
+            lower_other_scripts(&mut lower);
+        }
+        Self {
+            cues: cues::find(&lower),
+            has_other_script,
+            lower,
+            numbers: numbers(&text),
+            text,
+            shifts,
+        }
     }
 
     /// The same span in the original text.
@@ -66,6 +81,19 @@ impl View {
             passed.last().map_or(at, |(here, there)| there + (at - here))
         };
         offset(span.start)..offset(span.end)
+    }
+}
+
+/// Lowers each two-byte capital, as Cyrillic and Greek have, whose small form is as long.
+fn lower_other_scripts(text: &mut [u8]) {
+    for at in 1..text.len() {
+        let pair = &mut text[at - 1..=at];
+        if pair[0] >= 0xC4
+            && let Some(letter) = str::from_utf8(pair).ok().and_then(|pair| pair.chars().next())
+            && let Some(small) = letter.to_lowercase().next().filter(|small| small.len_utf8() == 2)
+        {
+            small.encode_utf8(pair);
+        }
     }
 }
 

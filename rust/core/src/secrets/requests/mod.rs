@@ -30,10 +30,11 @@ static GATES: [(WordList, WordList); 6] = [
         "remember rember remembered remembering record recod recorded recording save sav saved saving \
          store stor stored storing keep kept keeping log logged logging memorize memorise memorized \
          memorised memorizing retain retained retaining note noted noting write written jot hold hang \
-         persist persisted archive archived bring mention carry learn train reference track add put",
+         persist persisted archive archived bring mention carry learn train reference track add put bringing \
+         mentioning",
         "not dont don dnt donot didnt didn shouldnt shouldn mustnt mustn wont wouldnt wouldn isnt isn \
          doesnt doesn neednt needn never no none nothing without skip stop pause avoid refrain \
-         yourself private secret confidential",
+         yourself private secret confidential mat",
     ),
     gate(
         "memory memories record records notes history profile books trace file files database logs",
@@ -55,9 +56,10 @@ static GATES: [(WordList, WordList); 6] = [
          memoriser sauvegarde sauvegarder souviens memoire salve salva salvar salvo guarda grave \
          grava gravar lembre lembrar anote anota armazene registe salvare salvarlo salvato salvassi \
          salvi ricordi ricordare ricordarlo ricordartelo memorizzare memorizzarlo memorizzi \
-         registrare registrarlo conservare annotare",
+         registrare registrarlo conservare annotare onthouden onthoud opslaan bewaren bewaar sla \
+         spara zapisuj zapamietuj kaydetme kaydetmeyin simpan ingat catat yaad",
         "no nicht nichts nie aus ne pas rien sin nada nao non fuera fora borra elimina efface apague \
-         apaga cancella",
+         apaga cancella niet inte bunu jangan mat",
     ),
     gate(
         "nous nosotros nos noi uns olvida olvidalo vergiss oublie oubliez esqueca esquece dimentica \
