@@ -125,7 +125,7 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
                         && byte_at(text, cue.span.end) == b':'
                         && !before.is_empty());
                 when(
-                    !is_one_of(before, HARMLESS_KEYS),
+                    !is_one_of(before, HARMLESS_KEYS) && byte_before(text, cue.span.start) != b'-',
                     if is_told { Label::Key } else { Label::AnyKey },
                 )
             }

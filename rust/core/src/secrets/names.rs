@@ -11,7 +11,7 @@ const CREDENTIALS: &str = "secret token credential credentials secret_key_base s
 const KINDS_OF_KEY: &str = "api secret access private account encryption signing master license auth subscription \
     app client service admin shared preshared hmac jwt session consumer webhook deploy aes";
 pub const HARMLESS_KEYS: &str = "public pub publishable primary foreign cache sort partition object \
-    idempotency routing row lookup site project issue storage gpg pgp host translation unique";
+    recv idempotency routing row lookup site project issue storage gpg pgp host translation unique";
 const HINTS: &str = "auth authorization cookie pin creds clave sessionid sessid phpsessid jsessionid \
     sid appid pat pepper";
 /// Tokens that open nothing: a place in a list, a word of a language model, a package's name.

@@ -308,7 +308,7 @@ impl Sentence<'_> {
             Label::Id if is_tied => self.id(at),
             Label::Card if is_tied => self
                 .number(at, 15..=19)
-                .filter(|span| (b'3'..=b'6').contains(&self.text[span.start])),
+                .filter(|span| (b'3'..=b'9').contains(&self.text[span.start])),
             _ => None,
         }
     }
@@ -534,6 +534,12 @@ impl Sentence<'_> {
                         is_tied
                             && is_issued(value.text)
                             && !is_called_public(self.text, value.span.clone())
+                    }
+                    Label::Login if is_one_of(self.cue.word, "strong secure") => {
+                        is_set
+                            && end + 4 > text.len()
+                            && is_mixed(value.text)
+                            && value.text.len() >= self.least.max(8)
                     }
                     Label::Login => {
                         is_one_of(previous, "to tried typed")

@@ -87,7 +87,8 @@ pub fn is_unmistakable(value: &[u8]) -> bool {
 
 /// As a machine issues a key.
 pub fn is_issued(value: &[u8]) -> bool {
-    let is_random = |piece: &[u8]| piece.len() >= 16 && !is_identifier(piece);
+    let is_hex = |piece: &[u8]| piece.iter().all(u8::is_ascii_hexdigit);
+    let is_random = |piece: &[u8]| piece.len() >= 16 && (is_hex(piece) || !is_identifier(piece));
     value.len() >= 16
         && !(value.starts_with(b"0x") && value.len() <= 42)
         && is_mixed(value)

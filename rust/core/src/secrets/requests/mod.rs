@@ -24,7 +24,7 @@ pub static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
 });
 
 /// Each request holds a cue from one of these rows, with one of the same row's other words near it.
-/// Few sentences do, so few are given to the grammar.
+/// Few sentences do, so few are given to the grammar. The `t` is that of "don't".
 static GATES: [(WordList, WordList); 6] = [
     gate(
         "remember rember remembered remembering record recod recorded recording save sav saved saving \
@@ -32,13 +32,13 @@ static GATES: [(WordList, WordList); 6] = [
          memorised memorizing retain retained retaining note noted noting write written jot hold hang \
          persist persisted archive archived bring mention carry learn train reference track add put bringing \
          mentioning",
-        "not dont don dnt donot didnt didn shouldnt shouldn mustnt mustn wont wouldnt wouldn isnt isn \
-         doesnt doesn neednt needn never no none nothing without skip stop pause avoid refrain \
+        "not t dont dnt donot didnt shouldnt mustnt wont wouldnt isnt wasnt doesnt neednt never no \
+         none nothing without skip stop pause avoid refrain \
          yourself private secret confidential mat",
     ),
     gate(
         "memory memories record records notes history profile books trace file files database logs",
-        "not dont don didnt shouldnt shouldn doesnt doesn never no none nothing off out from pause \
+        "not t dont didnt shouldnt mustnt isnt wasnt doesnt never no none nothing off out from pause \
          disable without",
     ),
     gate("between", "us ourselves me you"),
