@@ -1,6 +1,7 @@
-//! The text as detectors see it: typographic characters are folded to ASCII.
+//! The text as detectors see it: typographic and accented characters are folded to ASCII.
 
 use super::Span;
+use super::cues::{self, Cue};
 use super::reading::{positions, run_end};
 
 pub struct View {
@@ -9,9 +10,15 @@ pub struct View {
     pub lower: Vec<u8>,
     /// Each run of digits.
     pub numbers: Vec<Span>,
+    pub cues: Vec<Cue>,
+    /// It has letters beyond Latin-1.
+    pub has_other_script: bool,
     /// After each folded character: the offset here, and the offset in the original.
     shifts: Vec<(usize, usize)>,
 }
+
+/// The characters from U+00C0 to U+00FF.
+const UNACCENTED: &[u8; 64] = b"AAAAAAACEEEEIIIIDNOOOOOxOUUUUYTsaaaaaaaceeeeiiiidnooooo/ouuuuyty";
 
 enum Fold {
     To(u8),
@@ -50,7 +57,21 @@ impl View {
             shifts.push((text.len(), copied));
         }
         text.extend(&original[copied..]);
-        Self { lower: text.to_ascii_lowercase(), numbers: numbers(&text), text, shifts }
+        let mut lower = text.to_ascii_lowercase();
+        // Symbols and emoji start with 0xE2, 0xEF and 0xF0.
+        let has_other_script =
+            positions(&text, |byte| (0xC4..0xEE).contains(&byte) & (byte != 0xE2)).next().is_some();
+        if has_other_script {
+            lower_other_scripts(&mut lower);
+        }
+        Self {
+            cues: cues::find(&lower),
+            has_other_script,
+            lower,
+            numbers: numbers(&text),
+            text,
+            shifts,
+        }
     }
 
     /// The same span in the original text.
@@ -60,6 +81,19 @@ impl View {
             passed.last().map_or(at, |(here, there)| there + (at - here))
         };
         offset(span.start)..offset(span.end)
+    }
+}
+
+/// Lowers each two-byte capital, as Cyrillic and Greek have, whose small form is as long.
+fn lower_other_scripts(text: &mut [u8]) {
+    for at in 1..text.len() {
+        let pair = &mut text[at - 1..=at];
+        if pair[0] >= 0xC4
+            && let Some(letter) = str::from_utf8(pair).ok().and_then(|pair| pair.chars().next())
+            && let Some(small) = letter.to_lowercase().next().filter(|small| small.len_utf8() == 2)
+        {
+            small.encode_utf8(pair);
+        }
     }
 }
 
@@ -77,7 +111,7 @@ fn numbers(text: &[u8]) -> Vec<Span> {
 fn fold(text: &[u8]) -> Option<(usize, Fold)> {
     let low = |byte: u8| u32::from(byte & 0x3F);
     let (width, code) = match *text {
-        [0xC2, last, ..] => (2, u32::from(last)),
+        [first @ (0xC2 | 0xC3), last, ..] => (2, u32::from(first & 3) << 6 | low(last)),
         [first @ 0xE0..=0xEF, second, last, ..] => {
             (3, u32::from(first & 0x0F) << 12 | low(second) << 6 | low(last))
         }
@@ -88,7 +122,8 @@ fn fold(text: &[u8]) -> Option<(usize, Fold)> {
         0x85 | 0x2028 | 0x2029 => Fold::To(b'\n'),
         0x2010..=0x2012 => Fold::To(b'-'),
         0x2018 | 0x2019 => Fold::To(b'\''),
-        0x201C..=0x201E => Fold::To(b'"'),
+        0xAB | 0xBB | 0x201C..=0x201E => Fold::To(b'"'),
+        0xC0..=0xFF => Fold::To(UNACCENTED[code as usize - 0xC0]),
         0x3002 => Fold::To(b';'), // an ideographic full stop ends a value with no space after it
         0xFF01..=0xFF5E => Fold::To((code - 0xFEE0) as u8), // full-width forms
         0xAD | 0x200B..=0x200F | 0x2060 | 0xFEFF | 0xD800..=0xDFFF => Fold::Invisible,
