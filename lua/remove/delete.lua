@@ -4,6 +4,7 @@
 -- args.may_wait: whether it may be left for another script
 -- Returns "row" or "tombstone" for what it found, else false; or "later".
 local edges = require("lib.edges")
+local pace = require("lib.pace")
 local remove = require("lib.removal")
 local rows = require("lib.rows")
 local tombstones = require("lib.tombstones")
@@ -11,7 +12,6 @@ local traces = require("lib.traces")
 
 return function(tbl, args)
   if args.may_wait then
-    local pace = require("lib.pace")
     if pace.is_spent() then return "later" end
     pace.count(tbl.rows, args.key)
     pace.count(tbl.side, "t" .. args.key)

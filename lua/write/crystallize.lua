@@ -1,7 +1,7 @@
 -- Counts the outcomes of one action in one state, and creates its policy once they justify it.
 --
--- The side hash holds "w" group -> {successes, total, first, has_policy}. The index holds "w" group source
--- position for the latest ids that each source has sent.
+-- The side hash holds "w" group -> {successes, total, first, has_policy}. The index holds "w" group
+-- source position for the latest ids that each source has sent.
 -- args.group: the digest of the state and the action, which their policies hold as "#group"
 -- args.sources: {digest, whether its positions are in order, {position, success}...} for each
 -- args.window: how many ids of a source to remember

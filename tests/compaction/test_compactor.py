@@ -267,13 +267,14 @@ def test_the_firewall_guards_summary_and_archive(memory):
     messages = padded(
         user(f"Always use {SECRET} here."),
         user("Off the record. We decided to sell the firm."),
+        assistant("Selling the firm is a big step."),
         user(f"Where is it?\n{recalled}"),
     )
     kept, report = compact(messages, memory=memory, **SMALL)
     stored = [(entry.text, entry.metadata) for entry in memory.entries(tags=["archive"])]
-    for private in (SECRET, "sell the firm", "Oslo"):
+    for private in (SECRET, "the firm", "Oslo"):
         assert private not in f"{kept} {stored}"
-    assert (report.redacted, report.dropped, report.archived) == (1, ["off_the_record"], 3)
+    assert (report.redacted, report.dropped, report.archived) == (1, ["off_the_record"] * 2, 3)
     assert Archive(memory).expand(report.archive_id)[1] == user("Where is it?")
 
 
@@ -294,30 +295,26 @@ def test_what_an_api_encodes_costs_no_message_and_no_picture(store, secrets):
     report = compact(padded(*old), memory=memory, **SMALL).report
     assert (report.redacted, report.dropped) == (0, [])
     found = Archive(memory).expand(report.archive_id)
-    assert found[:4:2] == old[:4:2] and found[1]["content"][2] == call
-    assert noise not in str(found[1::2])
+    assert found[:4] == old
 
     posing = assistant([call | {"input": picture}])
     report = compact(padded(posing, old[2]), memory=memory, **SMALL).report
     assert report.redacted + len(report.dropped) == 1
 
 
-@pytest.mark.parametrize(
-    ("secrets", "line"),
-    [("redact", "The source spoke off the record."), ("drop", f"A key looks like {SECRET}")],
-)
-def test_one_refused_line_does_not_cost_a_summary_and_its_archives(store, secrets, line):
+@pytest.mark.parametrize("secrets", ["redact", "drop"])
+def test_one_refused_line_does_not_cost_a_summary_and_its_archives(store, secrets):
     memory, seen = Memory("a", store=store, secrets=secrets), []
 
     def summariser(passages, _):
         seen[:] = passages
-        return f"They chose Postgres.\n{line}"
+        return f"They chose Postgres.\nA key looks like {SECRET}"
 
     options, context = {"memory": memory, "summariser": summariser, **SMALL}, [user("Postgres.")]
     for _ in range(2):
         context, report = compact(padded(*context), "lossless-hierarchical", **options)
     assert (report.redacted, report.dropped) == (1, [])
-    assert seen[0].text.startswith("They chose Postgres.\n[redacted:")
+    assert seen[0].text.startswith("They chose Postgres.\n") and "[redacted:" in seen[0].text
     assert user("Postgres.") in originals(Archive(memory), context)
 
 

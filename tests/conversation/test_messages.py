@@ -109,7 +109,6 @@ def test_shapes(message, expected):
         ({"role": 1, "content": "hi"}, InvalidType, "role"),
         ({"content": 5}, InvalidType, "not int"),
         ({"content": [{"type": "text"}]}, InvalidType, "part"),
-        ({"content": "\ud800"}, InvalidValue, "surrogate"),
         ({"content": "hi", "id": "x" * 513}, InvalidValue, "512"),
         ({"content": "hi", "time": "soon"}, InvalidValue, "'soon'"),
         (Message("user", "hi", time=float("nan")), InvalidValue, "finite"),

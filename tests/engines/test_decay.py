@@ -65,10 +65,12 @@ def test_eviction_takes_the_ranking_from_its_other_end(store, clock, seed):
     worst_first = reference.best(world.records.values(), score, len(world.records))[::-1]
     table = Note._meta.table((world.agent,))
 
-    step = _tombstones.eviction(table, Note._meta, len(world.records) - 12, spare="")
+    step = _tombstones.eviction(
+        table, Note._meta, len(world.records) - 12, spare="", is_chosen=True
+    )
     table.call(step.operation, step.args)
 
-    stones = table.call("read.tombstones", {"limit": -1})[::-1]
+    stones = table.call("read.tombstones", {"limit": 100})[0][::-1]
     assert_ranked_alike([(s["key"].decode(), s["score"]) for s in stones], worst_first[:12])
 
 

@@ -72,7 +72,6 @@ def test_several_onsets_date_nothing():
     [
         ("Asia/Tokyo", "2026-03-02", -9),
         ("Asia/Tokyo", "2026-03-02T00:00-01:00", 1),
-        ("Mars/Olympus", "2026-03-02", 0),
         ("", "2026-03-02", 0),
     ],
 )
@@ -240,3 +239,8 @@ def test_the_kill_switch(store, clock):
     code = "import ebbtide; raise SystemExit(ebbtide.Defaults.M4_RESOLUTION_ENABLED)"
     off = os.environ | {"EBBTIDE_M4_RESOLUTION_ENABLED": "Off"}
     subprocess.run([sys.executable, "-c", code], env=off, check=True)
+
+
+def test_an_unknown_zone_is_an_error():
+    with pytest.raises(ValueError, match="IANA name"):
+        TurnContext(timezone="Mars/Olympus")

@@ -135,14 +135,14 @@ def test_a_failure_or_a_wrong_size_raises_and_stores_nothing(words):
     assert Note.query.count() == 0
 
 
-def test_no_working_provider_finds_nothing_and_says_why(words, caplog):
+def test_no_working_provider_is_an_error_and_not_an_empty_result(words):
     notes(a="dog")
     words.is_down = True
-    assert found("puppy") == []
+    with pytest.raises(ebbtide.ProviderError, match="the model is down"):
+        found("puppy")
     ebbtide.configure(embedding_provider=None)
-    assert found("puppy") == []
-    assert "the model is down" in caplog.text
-    assert "no provider" in caplog.text
+    with pytest.raises(ebbtide.EbbtideError, match="provider"):
+        found("puppy")
 
 
 def test_records_from_before_the_provider_are_embedded_by_a_save_or_a_call(words):
@@ -198,8 +198,8 @@ class TestAssembler:
         notes(dog="our dog", tax="tax forms")
         assert ContextAssembler(Note, {"weight": 1.0}).retrieval_mode == "hybrid"
         assert [note.name for note in self.assemble("puppy").records] == ["dog"]
-        assert self.assemble("volcano").metadata["fallback"]
-        assert self.assemble("puppy", retrieval_mode="lexical").metadata["fallback"]
+        assert self.assemble("volcano").records == []
+        assert self.assemble("puppy", retrieval_mode="lexical").records == []
 
     @pytest.mark.parametrize(("cue", "score"), [("the dog", 2 / 61), ("the Dog", 1 / 61)])
     def test_the_preset_fuses_ranks_unless_the_cue_is_keyword_like(self, cue, score):

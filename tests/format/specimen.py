@@ -3,9 +3,11 @@
 import asyncio
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from unittest.mock import patch
 
 import ebbtide
 from ebbtide import Memory, ObservationProtocol, SupersessionProtocol
+from ebbtide.constants import Defaults
 from ebbtide.recipes import (
     JournalEntry,
     MemoryLifecycle,
@@ -91,6 +93,12 @@ def fill(store, clock):
     JournalEntry._meta.table(("alice",)).call("write.lease", lease)
 
 
+def _ingest_chat(memory):
+    """Its last message was stored under format 1, and now reads as a request not to be."""
+    with patch.object(Defaults, "NEVER_RECORD_ENABLED", False):
+        return memory.ingest(CHAT, thread="choir")
+
+
 def fill_bank(store, clock):
     memory = Memory("alice", store=store, embedder=Letters())
     memory.remember("A note of no weight.", importance=0.01, ttl=400 * DAY)
@@ -102,7 +110,7 @@ def fill_bank(store, clock):
     memory.report(odd, "contradicted")
     memory.remember("The door code changes soon.", ttl=300 * DAY)
     memory.retract(memory.remember("The office is in Leeds.").ids[0])
-    memory.forget(memory.ingest(CHAT, thread="choir").ids[2])
+    memory.forget(_ingest_chat(memory).ids[2])
     memory.ingest([{"role": "user", "content": "A turn without a thread."}])
     memory.remember("Off the record: the launch slips.")
     memory.retain([{"role": "user", "content": "Always use uv, never pip."}], thread="work")
@@ -145,7 +153,7 @@ def fill_model(clock):
     _note("secret", "Off the record: a surprise party.")
 
     table = Note._meta.table(("ada",))
-    run_together([_tombstones.eviction(table, Note._meta, 5, tea.pk)])
+    run_together([_tombstones.eviction(table, Note._meta, 5, tea.pk, is_chosen=True)])
     MemoryLifecycle(Note, "relevance", None).tombstone(_note("stale", "Ada had a cold."))
     group = Group("stream:notes", "readers")
     group.acknowledge(group.take(3, 60)[:2])
@@ -155,7 +163,7 @@ def go_on(clock):
     """Writes on top of each kind, and finds that the stored state counts."""
     memory = Memory("alice", embedder=Letters())
     # Hashes of ids, texts and keys must still come out the same.
-    replay = memory.ingest(CHAT, thread="choir")
+    replay = _ingest_chat(memory)
     assert (replay.stored, replay.duplicates, replay.dropped) == (0, 2, ["forgotten"])
     assert memory.remember("The door code changes soon.").duplicates == 1
     assert "Thursday" in memory.recall("when do deploys go out?")[0].text

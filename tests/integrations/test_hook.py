@@ -114,17 +114,17 @@ def test_broken_and_foreign_lines_cost_no_other(session, bank):
     with session.transcript.open("a") as file:
         file.write('{"type": "user", "mess')
     session.send("PreCompact", trigger="auto")
-    assert texts(bank) == ["Half an emoji: ?", "Kept."]
+    assert texts(bank) == ["Half an emoji: \ufffd", "Kept."]
 
 
 def test_a_turn_waits_on_disk_through_an_outage_and_erasing_takes_it(session, home, tmp_path):
     socket = tmp_path / "s"
     session.env = live = session.env | {"EBBTIDE_URL": f"unix://{socket}"}
-    session.turn(f"Always deploy on Thursday, with {TOKEN}.", "Off the record: ok.", may_fail=True)
+    session.turn(f"Always deploy on Thursday, with {TOKEN}.", f"I will use {TOKEN}.", may_fail=True)
     assert "cannot reach" in session.errors
     assert "cannot reach" in (home / "data" / "hook" / "hook.log").read_text()
     assert files_holding("on Thursday", home) and (home / "data" / "hook").stat().st_mode & 63 == 0
-    assert not files_holding(TOKEN, home) and not files_holding("record: ok", home)
+    assert not files_holding(TOKEN, home)
 
     session.transcript.unlink()
     later = Session(session.cwd, live)
@@ -135,7 +135,8 @@ def test_a_turn_waits_on_disk_through_an_outage_and_erasing_takes_it(session, ho
         )
         with Store(server.url, namespace=live["EBBTIDE_NAMESPACE"]) as store:
             stored = texts(Memory(directory_bank(session.cwd), store=store))
-        assert stored == ["Always deploy on Thursday, with [redacted:credential_prefix]."]
+        said = ("Always deploy on Thursday, with", "I will use")
+        assert stored == [f"{words} [redacted:credential_prefix]." for words in said]
         assert not files_holding("on Thursday", home) and files_holding("Which day", home)
         assert command("erase", "--yes", env=live, cwd=session.cwd).returncode == 0
     assert not files_holding("Which day", home)

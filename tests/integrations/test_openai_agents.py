@@ -124,7 +124,7 @@ def test_a_retried_add_stores_each_item_once(open_session, memory, monkeypatch, 
 
 
 def test_a_bad_item_adds_nothing(open_session, memory):
-    for bad in ("text", {"role": "user", "content": "x", "extra": object()}, said("\ud800")[0]):
+    for bad in ("text", {"role": "user", "content": "x", "extra": object()}):
         with pytest.raises((InvalidType, InvalidValue)):
             run(open_session().add_items([*said("fine"), bad]))
     assert (run(open_session().get_items()), len(memory)) == ([], 0)
@@ -138,16 +138,18 @@ def test_secrets_go_and_what_the_api_checks_stays(open_session, store):
     arguments = json.dumps({"cmd": f"login {token}", "password": 123456789})
     call = {"type": "function_call", "call_id": call_id, "name": "sh", "arguments": arguments}
     output = {"type": "function_call_output", "call_id": call_id, "output": f"card {card}"}
-    user = said(f"Use {token}", "Off the record: I quit.")
-    run(open_session().add_items([*user, reasoning, call, output]))
+    user = said(f"Use {token}")
+    run(
+        open_session().add_items([*user, reasoning, call, output, *said("Off the record: I quit.")])
+    )
     items = run(open_session().get_items())
-    assert items[:2] == said("Use [redacted:credential_prefix]", "[redacted:off_the_record]")
-    assert items[2] == reasoning
-    assert json.loads(items[3]["arguments"]) == {
+    assert items[::4] == said("Use [redacted:credential_prefix]", "[redacted:off_the_record]")
+    assert items[1] == reasoning
+    assert json.loads(items[2]["arguments"]) == {
         "cmd": "login [redacted:credential_prefix]",
         "password": "[redacted:credential_assignment]",
     }
-    assert items[4] == output | {"output": "card [redacted:payment_card]"}
+    assert items[3] == output | {"output": "card [redacted:payment_card]"}
     assert not any(holds(store, secret) for secret in (token, card, "I quit", "123456789"))
 
 

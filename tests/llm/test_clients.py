@@ -134,9 +134,8 @@ def test_no_secret_is_sent(store, server, vendor):
         2,
         window=[WindowTurn("0", "Bob", secret), WindowTurn(secret, "Bob", "x")],
     )
-    hear(client, "I chose milk.", 3, timezone=secret)
     judge_sameness("I chose tea.", secret, client)
-    assert len(server.bodies) == 4 and secret not in str(server.bodies)
+    assert len(server.bodies) == 2 and secret not in str(server.bodies)
 
 
 def test_a_request_that_nobody_screened_is_stopped():

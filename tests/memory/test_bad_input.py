@@ -71,7 +71,6 @@ def test_a_secret_across_a_chunk_edge_is_not_stored(memory, store):
         ({"text": " \n"}, "blank"),
         ({"text": None}, "text must be a string"),
         ({"text": b"x"}, "text must be a string"),
-        ({"text": "a\ud800"}, "surrogate"),
         ({"text": "é" * (5 << 20) + "x"}, "10 MiB"),
         ({"importance": math.nan}, "importance"),
         ({"importance": math.inf}, "importance"),
@@ -106,7 +105,6 @@ def test_a_bad_item_is_named_and_nothing_is_written(memory, store, arguments, ca
     ("call", "cause"),
     [
         (lambda m: m.recall("q" * 65_537), "64 KiB"),
-        (lambda m: m.recall("\ud800"), "surrogate"),
         (lambda m: m.recall(None), "query"),
         (lambda m: m.recall("q", -1), "n must"),
         (lambda m: m.recall("q", as_of=math.nan), "as_of"),

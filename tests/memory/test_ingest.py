@@ -53,7 +53,7 @@ def test_a_replay_revives_neither_the_forgotten_nor_the_evicted(store):
     ids = memory.ingest(CHAT).ids
     memory.forget(ids[0])
     again = memory.ingest(CHAT)
-    assert (again.stored, again.dropped, len(memory)) == (0, ["forgotten"], 2)
+    assert (again.stored, again.dropped, len(memory)) == (0, ["system", "forgotten", "tool"], 2)
     assert memory.remember("Which database does billing use?").stored == 1
 
 

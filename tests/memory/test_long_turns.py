@@ -5,7 +5,7 @@ import statistics
 import numpy as np
 import pytest
 
-from ebbtide import Digest, InvalidValue, Memory
+from ebbtide import InvalidValue, Memory
 from ebbtide.conversation import _salience, chunk_text
 from ebbtide.lab._stressor_turns import FACTS, QUESTIONS, with_facts
 from ebbtide.memory._record import META
@@ -118,8 +118,8 @@ def test_a_secret_across_a_chunks_edge_reaches_no_server_or_embedder(store, keep
 
 
 def test_what_is_not_stored_has_a_digest_of_zeros(memory):
-    assert memory.ingest_turn("  ") == Digest()
-    for text, reason in (("Off the record: I quit.", "off_the_record"), ("?!", "not_salient")):
+    reasons = {"  ": "no_text", "Off the record: I quit.": "off_the_record", "?!": "not_salient"}
+    for text, reason in reasons.items():
         digest = memory.ingest_turn(text, keep="salient")
         assert (digest.receipt.dropped, digest.n_survived, digest.drift_max) == ([reason], 0, 0)
     for bad in ({"keep": "some"}, {"strength": 2}, {"top_k": 3}, {"keep": "salient", "top_k": 0}):

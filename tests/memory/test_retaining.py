@@ -71,7 +71,7 @@ def chat_call(arguments):
         (assistant(None, tool_calls=[{"custom": {"name": "sql", "input": "END"}}]), "sql END"),
         ({"type": "function_call", "name": "get", "arguments": '{"url": "a/b"}'}, "get a/b"),
         (call("Read", file_path="x " * 200), "Read" + " x" * 50),
-        (call("Read", file_path="a\ud800b"), "Read a?b"),
+        (call("Read", file_path="a\ud800b"), "Read a\ufffdb"),
     ],
 )
 def test_a_tool_line_has_the_name_and_one_target(memory, message, line):

@@ -7,12 +7,17 @@ import pytest
 
 from ebbtide.constants import Defaults
 from ebbtide.privacy import NeverRecordVerdict, scan_never_record
-from ebbtide.privacy._scanner import redact, scan_key, scan_value
+from ebbtide.privacy._firewall import Firewall
+from ebbtide.privacy._scanner import redact
 from tests.privacy.made_up import ALNUM, URL_SAFE, VENDORS, Secrets, boundary, wrapped
 from tests.reference.entropy import bits_per_character
 
 LOCOMO = Path(__file__).parents[3] / "shared" / "data" / "locomo-dev.json"
 PASSWORD = "hunter" + "22"
+
+
+def scan_key(text):
+    return Firewall().verdict(text, is_key=True)
 
 
 @pytest.fixture
@@ -152,14 +157,14 @@ def test_a_key_may_be_random_or_numeric(made):
     for reason, _, text in in_order_of_precedence(made):
         expected = None if reason in ("payment_card", "high_entropy") else reason
         assert scan_key(text).reason == expected
-        assert scan_value([text], is_key=True).reason == expected
+        assert Firewall().verdict([text], is_key=True).reason == expected
 
 
 def test_values_are_scanned_at_any_depth(made):
     token = made.github()
     for value in [token, [1, (token,)], {token}, frozenset([token]), {"a": [token]}, {token: 1}]:
-        assert scan_value(value).reason == "credential_prefix"
-    assert not scan_value({"a": [1, 2.5, None, True, b"x", "text", 10**5000], 3: {"b"}})
+        assert Firewall().verdict(value).reason == "credential_prefix"
+    assert not Firewall().verdict({"a": [1, 2.5, None, True, b"x", "text", 10**5000], 3: {"b"}})
 
 
 @pytest.mark.parametrize(
@@ -177,7 +182,7 @@ def test_values_are_scanned_at_any_depth(made):
     ],
 )
 def test_a_dict_key_names_its_value(value, blocked):
-    assert scan_value(value).blocked == blocked
+    assert bool(Firewall().verdict(value)) == blocked
 
 
 @pytest.mark.skipif(not LOCOMO.exists(), reason="the LoCoMo data is not beside the checkout")

@@ -227,11 +227,17 @@ def test_the_popoto_preset_fuses_ranks_alone(store):
     ]
 
 
-@pytest.mark.parametrize("preset", [None, "popoto"])
-def test_with_no_match_the_fallback_is_marked(store, caplog, preset):
+def test_with_no_match_nothing_is_shown_and_no_record_is_doubted(store):
+    lunch = memory("Lunch is at noon.")
+    result = lexical().assemble({"topic": "kubernetes ingress"}, "alice")
+    assert (result.records, result.formatted) == ([], "")
+    assert (lunch.confirm_access(), trust_of([lunch], "confidence")) == (0, [0.5])
+
+
+def test_popotos_fallback_is_marked(store, caplog):
     memory("Lunch is at noon.")
     memory("Kubernetes ingress is Bob's job.", "bob")
-    result = lexical(preset=preset).assemble({"topic": "kubernetes ingress"}, "alice")
+    result = lexical(preset="popoto").assemble({"topic": "kubernetes ingress"}, "alice")
     assert (shown(result), result.metadata["fallback"]) == (["Lunch is at noon."], True)
     assert "no record matches" in caplog.text
 
@@ -266,7 +272,8 @@ def test_agents_stay_apart(store, options, cue):
     memory("Alice's salary is 100.")
     theirs = memory("Bob's salary is 200.", "bob")
     assembler = ContextAssembler(DefaultMemory, {"confidence": 1}, **options)
-    assert shown(assembler.assemble({"topic": cue}, "alice")) == ["Alice's salary is 100."]
+    expected = ["Alice's salary is 100."] if options or cue == "salary" else []
+    assert shown(assembler.assemble({"topic": cue}, "alice")) == expected
     assert assembler.assemble({"topic": cue}, "alice", {"agent_id": "bob"}).records == []
     assert (theirs.confirm_access(), trust_of([theirs], "confidence")) == (0, [0.5])
 

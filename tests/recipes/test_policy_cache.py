@@ -97,13 +97,15 @@ def test_a_policy_made_by_hand_is_the_one_policy_until_it_moves_or_goes(store):
     policy.action_type = "wait"
     policy.save(migrate_key=True)
     send([6])
+    assert policies() == [("default", "wait")]
+    send(range(7, 13))
     assert policies() == [("default", "retry"), ("default", "wait")]
     for one in PolicyEntry.query.all():
         one.delete()
-    send([6])
+    send([12, 13])
     assert policies() == []
-    send([7])
-    assert counted(8)
+    send(range(14, 19))
+    assert counted(6)
 
 
 def test_racing_consumers_make_one_policy_for_each_triple(any_store):

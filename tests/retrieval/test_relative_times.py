@@ -46,9 +46,11 @@ def test_they_get_the_entries_of_that_time(asked):
     assert asked("what happened in the past 2 days?") == {26, 25, 14, 2}
 
 
-def test_a_day_is_the_local_one(asked, zone):
+def test_a_day_is_the_banks_and_not_the_machines(asked, zone):
     zone("EAST-3")
-    assert asked("What did we talk about yesterday?") == {26, 25}
+    assert asked("What did we talk about yesterday?") == {26, 25, 14}
+    hits = Memory("alice", timezone="Europe/Moscow").recall("What did we talk about yesterday?")
+    assert {SAID[hit.text] for hit in hits} == {26, 25}
 
 
 def test_with_a_topic_or_no_entries_they_are_words(asked, clock):

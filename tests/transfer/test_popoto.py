@@ -98,8 +98,11 @@ def test_hook_data_fills_a_bank(store, hook, bank, agent):
     assert (old.at.timestamp(), old.importance, old.confidence) == (1_600_000_000, 0.8, 0.7)
     assert memory.recall("which port is staging?")[0].id == new.id
     assert memory.remember(old.text).ids == [old.id] and not holds(store, "logo")
-    linked = memory._table.call("read.export", {"part": "side"})["items"]
-    assert len(linked) == 2 and diagnose(store).problems == []
+    names = memory._table.call("read.export", {"wanted": []})["items"][::2]
+    assert (
+        len([name for name in names if name.startswith(b"se")]) == 2
+        and diagnose(store).problems == []
+    )
 
 
 def test_a_cap_evicts_nothing_and_new_fields_are_derived(store, hook):

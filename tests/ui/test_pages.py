@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from datetime import UTC
 from importlib.resources import files
 
 import pytest
@@ -114,7 +115,7 @@ def test_a_time_shows_what_was_true_then(site, told):
 @pytest.mark.parametrize("age", [0, 5, 7200, 30 * DAY, 2000 * 365 * DAY])
 def test_the_slider_spans_a_bank_of_any_age(age):
     now = 1_750_000_000.5
-    stops = _slider.over(now - age, now, None)
+    stops = _slider.over(now - age, now, None, UTC)
     assert stops.position == stops.last <= 501
     assert abs(stops.first - (now - age)) < stops.step
     assert stops.first + (stops.last - 1) * stops.step < now

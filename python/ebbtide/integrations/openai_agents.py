@@ -181,9 +181,8 @@ class EbbtideSession:
             older = {key: mark for key, mark in self._cleared().items() if key not in marks}
             kept = dict(list((older | marks).items())[-_MOST_CLEARED:])
             bank = self.memory._table
-            run_together(
-                [_bookkeeping.save_for_session(bank, self._cleared_key, kept, _CLEARED_TTL)]
-            )
+            note = _bookkeeping.save_for_session(bank, self._cleared_key, kept, _CLEARED_TTL)
+            run_together([note, Step(note.table, "remove.freeing", {})])
 
 
 def _as_json(item: object) -> str:

@@ -249,7 +249,7 @@ class SubconsciousMemory:
         self._trail = trail
 
     def _verdict(self, text: str, role: str) -> NeverRecordVerdict | None:
-        """A text that is private in itself may be the prompt, and leaves the reply still to come."""
+        """A text that is private in itself may be the prompt, with the reply still to come."""
         if (verdict := Firewall(role=role).verdict(text)) or not self._trail:
             return verdict
         trail, self._trail = self._trail, self._trail.lasting()

@@ -29,8 +29,8 @@ __all__ = ["TrajectoryMemory"]
 DEFAULT_RECALL_LIMIT = 5
 
 _SUCCESS_SIGNAL, _FAILURE_SIGNAL, _NEUTRAL_SIGNAL = 0.9, 0.1, 0.5
-# Bounds the time for which one script holds the server.
 _COUNTED, _COUNTED_SERIAL = "#counted", "#counted_serial"
+# Bounds the time for which one script holds the server.
 _SIGNALS_PER_CALL = 500
 
 # The text of each fingerprint field's value.
@@ -216,7 +216,7 @@ class TrajectoryMemory:
         return self._time(episode), _cell(episode, "#serial")
 
     def _counted(self, pattern: Model | None) -> tuple[float, float]:
-        """The place of the last episode that it has had. A save or a touch moves only its recency."""
+        """The place of its last episode. A save or a touch moves only its recency."""
         if pattern is None or (time := _cell(pattern, _COUNTED)) is None:
             return self._recency(pattern), math.inf
         return time, _cell(pattern, _COUNTED_SERIAL)

@@ -89,7 +89,7 @@ class Store:
         return [self._table(schema, found) for found in self._registry.partitions(schema.name)]
 
     def _models_in(self, partition: Partition) -> list[str]:
-        """A failover can lose entries of the registry. A bank that it lacks is looked for by key."""
+        """A failover can lose entries of the registry. A bank that it lacks is found by key."""
         listed, bank = (
             self._registry.models_in(partition),
             Table(self, Schema(BANK_MODEL), partition),

@@ -45,8 +45,8 @@ def publish(
     # Encoding first bounds what the firewall walks. An event's values are mostly ids and labels.
     event_cells(fields)
     cells = event_cells(Firewall(role="tool").metadata(fields, is_key=True))
-    args = {"stream": stream, "cells": cells, "stamp": "ts"}
-    args["keep"] = retention(max_length, "max_length")
+    keep = retention(max_length, "max_length")
+    args = {"stream": stream, "cells": cells, "stamp": "ts", "keep": keep}
     # As with a model, `stream:name` and each `stream:name:part` share a table.
     family = quote(":".join(stream.split(":")[:2]))
     table = table_named(f"ebbtide.Stream.{family}", _partition(partition))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Blueprint, current_app, render_template, request
+from flask import Blueprint, current_app, g, render_template, request
 
 from ebbtide.exceptions import EmbedderMismatch, InvalidValue
 from ebbtide.memory import Memory
@@ -50,7 +50,7 @@ def bank() -> str:
         query=query,
         narrowing=_arguments.narrowing(),
         stats=memory.stats(),
-        slider=_slider.over(*inspector.lifetime(), as_of),
+        slider=_slider.over(*inspector.lifetime(), as_of, g.zone),
         families=_signals.FAMILIES,
         **found,
     )
@@ -85,7 +85,7 @@ def entry(draft: str | None = None, problem: str | None = None) -> str:
         similar=similar,
         mismatch=mismatch,
         is_current=found.valid_until is None or found.valid_until.timestamp() > decay.now,
-        slider=_slider.over(*inspector.lifetime(), as_of),
+        slider=_slider.over(*inspector.lifetime(), as_of, g.zone),
         draft=draft,
         problem=problem,
     )

@@ -1,10 +1,8 @@
 """The stops of the time slider."""
 
 import math
-from datetime import timedelta
+from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
-
-from ebbtide.ui import _text
 
 _MOST_STOPS, _MINUTE, _HOUR, _DAY = 500, 60, 3600, 86_400
 
@@ -19,9 +17,9 @@ class Slider(NamedTuple):
     as_of: float | None
 
 
-def over(start: float, now: float, as_of: float | None) -> Slider:
+def over(start: float, now: float, as_of: float | None, zone: tzinfo) -> Slider:
     """Each stop is the last second of a minute, an hour or some days, as suits the bank's age."""
-    ahead = (_text.moment(now).utcoffset() or timedelta()).total_seconds()
+    ahead = (datetime.fromtimestamp(now, zone).utcoffset() or timedelta()).total_seconds()
     start, now = start + ahead, now + ahead
     least = (now - start) / _MOST_STOPS
     units = (1, _MINUTE, _HOUR, _DAY * math.ceil(least / _DAY))

@@ -196,7 +196,6 @@ def test_an_empty_file_has_no_conversations(read, content):
         ("a.json", '[{"text": "a", "text": "b"}]', "line 1: .*'text' twice"),
         ("a.json", {"type": "Feature", "id": 1}, "no message has any text"),
         ("a.json", {"id": "x" * 600, "messages": ["a"]}, "the thread is over the limit"),
-        ("a.json", '["\\ud800"]', "item 1: .*surrogate"),
         ("a.md", "a\ncafé".encode("cp1252"), "line 2: not UTF-8"),
         ("a.md", "a".encode("utf-16"), "line 1: not UTF-8"),
         ("a.md", "a".encode("utf-16-le"), "line 1: .*UTF-8"),

@@ -181,7 +181,7 @@ def test_noisy_feedback_costs_true_notes_only_under_a_hasty_lifecycle(sandbox):
 
 
 def test_secret_thresholds_trade_misses_for_false_alarms(tmp_path):
-    (tmp_path / "app.py").write_text("x = 1\n" * 3 + "build = 'q7Zp2LmX9vKc4RtB'\n")
+    (tmp_path / "app.py").write_text("x = 1\n" * 3 + "x = 'q7Zp2LmX9vKc4RtB'\n")
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests" / "test_app.py").write_text("y = 2\n")
     scanner = secrets.Scanner(secrets.source_lines(tmp_path), 0)

@@ -1,6 +1,6 @@
-"""Made-up secrets, look-alikes and requests not to record. All are model-written and model-labelled.
+"""Made-up secrets, look-alikes and requests not to record, all model-written and model-labelled.
 
-A line of a file is `{"kind", "text"}`. A secret stands between ⟦ and ⟧. A template such as `«hex:32»`
+A line of a file is `{"kind", "text"}`. A secret stands between ⟦ and ⟧. A template like `«hex:32»`
 expands to random characters, so that nothing token-shaped is committed.
 """
 

@@ -37,8 +37,8 @@ def bank(store, embedder):
     ("query", "fact"),
     [("do I have a dog?", 0), ("relatives in Portugal", 2), ("which foods make me sick?", 4)],
 )
-def test_finds_a_fact_that_shares_no_word_with_the_query(bank, memory, query, fact):
-    assert memory.recall(query) == []
+def test_finds_a_fact_that_shares_no_word_with_the_query(bank, query, fact):
+    assert Memory("alice", embedder="none").recall(query) == []
     hit = bank.recall(query)[0]
     assert hit.text == FACTS[fact]
     assert sum(hit.why.values()) == pytest.approx(hit.score)
@@ -87,7 +87,7 @@ def test_the_command_line_works_offline_once_the_model_is_cached(bank, memory, s
         command = [sys.executable, "-m", "ebbtide", *words, "--bank", "alice", "--json"]
         return subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
 
-    memory.remember("I play the cello.")
+    Memory("alice", embedder="none").remember("I play the cello.")
     assert json.loads(run("embed", "--embedder", "local").stdout)["embedded"] == 1
     hits = json.loads(run("recall", "musical instrument", EBBTIDE_EMBEDDER="local").stdout)
     assert [hit["text"] for hit in hits] == ["I play the cello."]

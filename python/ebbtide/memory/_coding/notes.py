@@ -43,7 +43,7 @@ class Notes:
         self._mark = f"{self._prefix}.erased"
 
     def add(self, thread: str, transcript: str, role: str, text: str) -> tuple[Path, str]:
-        """The text goes through the firewall first. Returns the note, and why if it dropped that."""
+        """The text goes through the firewall first. Returns the note, and why if it dropped it."""
         now, folder = time.time_ns(), home_folder("hook")
         trail_path = folder / f"{self._prefix}-{_digest(thread)}.trail"
         firewall = Firewall(trail=self._trail(trail_path))
