@@ -1,6 +1,6 @@
-"""Data as format 1 left it. `python -m tests.format.fixtures` writes it anew.
+"""Data as releases left it. `python -m tests.format.fixtures` writes the latest folder anew.
 
-Once a format is released its folder must not change: it is what every later version has to open.
+Once it is released a folder must not change: it is what every later version has to open.
 """
 
 import dataclasses
@@ -16,14 +16,14 @@ from ebbtide.transfer import export_model
 from ebbtide.transfer._spelling import spell, unspell
 from tests import servers
 from tests.conftest import Clock
-from tests.format import hook_files, second_bank, specimen, third_bank
+from tests.format import fourth_bank, hook_files, second_bank, specimen, third_bank
 from tests.format.specimen import Letters, Note
 from tests.inspection import dump
 
-FOLDER = Path(__file__).with_name("v1")
+FIRST, LATEST = FOLDERS = [Path(__file__).with_name(name) for name in ("v1", "v1.1")]
 
 _NAMESPACE = hook_files.NAMESPACE
-BANKS = ("alice", second_bank.BANK, third_bank.BANK)
+BANKS = ("alice", second_bank.BANK, third_bank.BANK, fourth_bank.BANK)
 
 
 def _commands(store):
@@ -41,8 +41,8 @@ def _commands(store):
                 yield [b"XADD", key, b"MAXLEN", b"0", b"0-1", b"", b""]
 
 
-def restore(store):
-    for line in (FOLDER / "stored.jsonl").read_text().splitlines():
+def restore(store, folder):
+    for line in (folder / "stored.jsonl").read_text().splitlines():
         name, key, *words = (unspell(word, "a word") for word in json.loads(line))
         key = key.replace(_NAMESPACE.encode(), store.namespace.encode())
         store._transport.command(key, name, key, *words, writes=True)
@@ -77,6 +77,7 @@ def observe():
         "stats": stats,
         "second bank": second_bank.observe(),
         "third bank": third_bank.observe(),
+        "fourth bank": _entries(Memory(fourth_bank.BANK)),
         "current": memory.current("deploy-day").text,
         "mental models": [model.name for model in memory.mental_models()],
         "notes": {note.pk: _note(note) for note in Note.query.all()},
@@ -98,13 +99,14 @@ def fill(store, clock):
     specimen.fill(store, clock)
     second_bank.fill(clock)
     third_bank.fill(clock)
+    fourth_bank.fill()
 
 
 def write():
     clock = Clock()
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    FOLDER.mkdir()
-    hook_files.write(FOLDER)
+    shutil.rmtree(LATEST, ignore_errors=True)
+    LATEST.mkdir()
+    hook_files.write(LATEST)
     with (
         servers.start_server() as server,
         ebbtide.Store(server.url, namespace=_NAMESPACE, clock=clock) as store,
@@ -112,12 +114,12 @@ def write():
     ):
         fill(store, clock)
         lines = [json.dumps(list(map(spell, command))) + "\n" for command in _commands(store)]
-        (FOLDER / "stored.jsonl").write_text("".join(lines))
+        (LATEST / "stored.jsonl").write_text("".join(lines))
         for bank in BANKS:
-            Memory(bank).export(FOLDER / f"{bank}.jsonl")
-        export_model(Note, FOLDER / "model.jsonl")
+            Memory(bank).export(LATEST / f"{bank}.jsonl")
+        export_model(Note, LATEST / "model.jsonl")
         expected = {"now": clock.now, "observed": observe()}
-        (FOLDER / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+        (LATEST / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 
 if __name__ == "__main__":

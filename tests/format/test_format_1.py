@@ -9,17 +9,29 @@ from ebbtide import Memory, Store, streams
 from ebbtide.health import diagnose
 from ebbtide.store._transport.delivery import Transport
 from ebbtide.transfer import load_model
-from tests.format import hook_files, kinds, second_bank, specimen, third_bank
-from tests.format.fixtures import BANKS, FOLDER, fill, observe, restore
+from tests.format import fourth_bank, hook_files, kinds, second_bank, specimen, third_bank
+from tests.format.fixtures import BANKS, FOLDERS, LATEST, fill, observe, restore
 from tests.format.specimen import Note
 from tests.transfer.helpers import exported, unordered
 
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
+def folder(request, clock):
+    clock.now = expected(request.param)["now"]
+    return request.param
 
 
-def load(_):
-    reports = [Memory(bank).load(FOLDER / f"{bank}.jsonl") for bank in BANKS]
-    for report in (*reports, load_model(Note, FOLDER / "model.jsonl")):
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+def banks_in(folder):
+    return [bank for bank in BANKS if (folder / f"{bank}.jsonl").exists()]
+
+
+def load(_, folder):
+    reports = [Memory(bank).load(folder / f"{bank}.jsonl") for bank in banks_in(folder)]
+    for report in (*reports, load_model(Note, folder / "model.jsonl")):
         assert (report.problems, report.dropped) == ([], {})
 
 
@@ -32,15 +44,15 @@ def as_far_as(new, old):
 
 
 @pytest.mark.parametrize("opening", [restore, load])
-def test_it_opens_whole(any_store, clock, opening):
-    clock.now = EXPECTED["now"]
-    opening(any_store)
+def test_it_opens_whole(any_store, folder, opening):
+    opening(any_store, folder)
     assert diagnose(any_store).problems == []
-    sources = {bank: Memory(bank) for bank in BANKS} | {"model": Note}
+    sources = {bank: Memory(bank) for bank in banks_in(folder)} | {"model": Note}
     for name, source in sources.items():
-        lines = (FOLDER / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
+        lines = (folder / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
         assert unordered(exported(source)) == unordered(map(json.loads, lines))
-    assert as_far_as(observe(), EXPECTED["observed"]) == EXPECTED["observed"]
+    observed = expected(folder)["observed"]
+    assert as_far_as(observe(), observed) == observed
 
     # It is in no bank, and no model has it.
     mail = [fields["from"] for _, fields in streams.read("stream:mail")]
@@ -48,16 +60,17 @@ def test_it_opens_whole(any_store, clock, opening):
 
 
 @pytest.mark.parametrize("opening", [restore, load])
-def test_it_can_be_written_on(store, clock, opening):
-    clock.now = EXPECTED["now"]
-    opening(store)
+def test_it_can_be_written_on(store, clock, folder, opening):
+    opening(store, folder)
+    if fourth_bank.BANK in banks_in(folder):
+        fourth_bank.go_on()
     for part in (third_bank, second_bank, specimen):
         part.go_on(clock)
         assert diagnose(store).problems == []
 
 
-def test_the_hook_takes_up_its_files(server_url, tmp_path):
-    shutil.copytree(FOLDER / "hook", tmp_path / "hook")
+def test_the_hook_takes_up_its_files(server_url, tmp_path, folder):
+    shutil.copytree(folder / "hook", tmp_path / "hook")
     (tmp_path / "hook").chmod(0o700)
     hook_files.run(tmp_path, server_url, "hook", hook_event_name="SessionEnd")
     with Store(server_url, namespace=hook_files.NAMESPACE) as store:
@@ -67,14 +80,14 @@ def test_the_hook_takes_up_its_files(server_url, tmp_path):
 
     settings = tmp_path / ".claude/settings.json"
     settings.parent.mkdir()
-    shutil.copy(FOLDER / "claude-settings.json", settings)
+    shutil.copy(folder / "claude-settings.json", settings)
     words = ("install", "claude-code", "--scope", "project", "--uninstall")
     hook_files.run(tmp_path, server_url, *words)
     assert not settings.exists() or "ebbtide" not in settings.read_text()
 
 
 def test_the_fixture_holds_every_documented_kind_of_state(store):
-    restore(store)
+    restore(store, LATEST)
     assert {"side qp", "index r", "cell #until", "key vectors"} <= kinds.documented()
     assert kinds.documented() - kinds.held(store) == set()
 
@@ -92,5 +105,5 @@ def test_making_it_runs_every_write_and_leaves_no_kind_that_it_lacks(store, cloc
     assert kinds.operations() and kinds.operations() - ran == set()
 
     with Store(store.url, namespace=f"stored-{store.namespace}") as stored:
-        restore(stored)
+        restore(stored, LATEST)
         assert kinds.held(store) - kinds.held(stored) == set()

@@ -1,0 +1,30 @@
+"""What came after the first release of format 1: settings, sayings, and the state of threads."""
+
+from ebbtide import Memory
+
+BANK = "erin"
+
+_CHAT = [
+    {"role": "user", "content": "The wifi password is maple-Otter-4471"},
+    {"role": "assistant", "content": "Shall I note the router too?"},
+    {"role": "user", "content": "Yes."},
+]
+
+
+def fill():
+    memory = Memory(BANK, timezone="Asia/Shanghai", language="none")
+    for day in ("2024-01-10", "2024-03-10"):
+        memory.remember("On call for payments", at=day)
+    for message in _CHAT:
+        memory.ingest([message], thread="home")
+    Memory(BANK, timezone="Asia/Tokyo").remember("The boiler was serviced.")
+    memory._table.call("write.hold_log", {"seconds": 0})
+
+
+def go_on():
+    memory = Memory(BANK)
+    assert memory.recall("payments", until="2024-01-31")[0].at.utcoffset().seconds == 9 * 3600
+    assert memory.recall("payments", since="2024-03-01")
+    assert memory.ingest(_CHAT, thread="home").stored == 0
+    later = [{"role": "assistant", "content": "And the modem?"}, _CHAT[-1]]
+    assert [memory.ingest([message], thread="home").stored for message in later] == [1, 1]
