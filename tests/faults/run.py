@@ -51,6 +51,10 @@ class Run:
         """Waits for `count` more events of each kind, which shows that the clients carry on."""
         self._await_lines([f'["{kind}"' for kind in kinds], count)
 
+    def beside(self, client):
+        """Runs one more client to its end, while the others carry on."""
+        os.waitpid(self._fork(lambda ledger, rng, _: client(ledger, rng)), 0)
+
     def _await_every_reader(self):
         """Each makes every kind of read, besides the one that it had begun."""
         openings = [f'["saw", "reader {pid}"' for pid in self._readers]

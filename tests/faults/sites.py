@@ -11,6 +11,7 @@ from ebbtide.store._server import journal as server_journal
 from ebbtide.store._server.process import PrivateServer
 from ebbtide.store._transport.channel import pack_command
 from tests import servers
+from tests.faults import interruptions
 from tests.faults.clients import BANKS
 from tests.servers import wait_until
 
@@ -20,12 +21,24 @@ _TIMEOUT = 1.0
 class Site:
     reads_commit = True
     # Injected in every round, and once in a run.
-    faults = ("flush_scripts", "trim_logs", "fill_memory")
+    faults = ("flush_scripts", "trim_logs", "fill_memory", "cancel", "signal", "fork", "export")
     rare_faults = ()
 
     def settled(self):
         """A block in which no client holds anything that the others need."""
         return nullcontext()
+
+    def cancel(self, run):
+        run.beside(interruptions.cancel_an_ingest)
+
+    def signal(self, run):
+        run.beside(interruptions.raise_from_signals)
+
+    def fork(self, run):
+        run.beside(interruptions.fork_among_readers)
+
+    def export(self, run):
+        run.beside(interruptions.export_beside_a_writer)
 
     def flush_scripts(self, run):
         for admin in self.admins():

@@ -4,14 +4,18 @@ EBBTIDE_TEST_FAULT_ROUNDS lengthens the runs, and EBBTIDE_TEST_FAULT_SEED varies
 """
 
 import os
+import threading
 
 import pytest
 
+from ebbtide import Memory
+from ebbtide._interruptions import Cancellation
+from ebbtide.store import _linker, _scripts
 from ebbtide.store._mirror import Mirror
 from ebbtide.store._transport.delivery import Transport
 from ebbtide.store._transport.errors import Lost
 from tests import servers
-from tests.faults import sites
+from tests.faults import interruptions, sites
 from tests.faults.clients import BANKS, LOOKS_PER_CYCLE, Tally
 from tests.faults.ledger import GONE, Checker
 from tests.faults.run import READERS, Run
@@ -78,6 +82,48 @@ def test_the_run_catches_a_mirror_that_does_not_follow(tmp_path, monkeypatch):
     monkeypatch.setattr(Mirror, "_sync", lambda self: self.loaded or sync(self))
     kinds = Run(sites.Proxied(), tmp_path, SEED).play(1, ["flush_scripts"]).kinds()
     assert kinds == {"stale", "diverged"}
+
+
+def test_the_run_catches_a_call_that_outlives_its_cancellation(tmp_path, monkeypatch):
+    monkeypatch.setattr(Cancellation, "check", lambda _: None)
+    assert Run(sites.Proxied(), tmp_path, SEED).play(1, ["cancel"]).kinds() == {"late"}
+
+
+@pytest.mark.parametrize("fault", ["signal", "fork"])
+def test_the_run_catches_a_lock_that_stays_held(tmp_path, monkeypatch, fault):
+    recall, lock = Memory.recall, threading.Lock()
+
+    def recall_locked(*args, **options):
+        lock.acquire()
+        found = recall(*args, **options)
+        lock.release()
+        return found
+
+    class Careless(sites.Proxied):
+        def careless(self, run):
+            with monkeypatch.context() as patch:
+                patch.setattr(Memory, "recall", recall_locked)
+                patch.setattr(interruptions, "PATIENCE", 2)
+                getattr(self, fault)(run)
+
+    assert Run(Careless(), tmp_path, SEED).play(1, ["careless"]).kinds() == {"hung"}
+
+
+def test_the_run_catches_an_export_that_does_not_follow_the_log(tmp_path):
+    source_of = _linker.source_of
+    deaf = "for at = 1, #logged, 2 do", "for at = 1, 0 do"
+
+    class Careless(sites.Proxied):
+        def careless(self, run):
+            def export(ledger, rng):
+                _linker.source_of = lambda module: source_of(module).replace(*deaf)
+                for cached in (_linker._parse, _scripts.script_for):
+                    cached.cache_clear()
+                interruptions.export_beside_a_writer(ledger, rng)
+
+            run.beside(export)
+
+    assert "torn" in Run(Careless(), tmp_path, SEED).play(2, ["careless"]).kinds()
 
 
 @long_form_only
