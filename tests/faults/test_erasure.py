@@ -1,8 +1,11 @@
 """After `erase`, no key holds a bank's text, and on the private server no file does."""
 
+import asyncio
 import itertools
 import os
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -236,3 +239,52 @@ def test_damage_does_not_let_a_newer_format_be_erased(store):
     with pytest.raises(ebbtide.UnsupportedFormat):
         memory.erase()
     assert keys_of(store) == before
+
+
+def stop_the_server():
+    subprocess.run([sys.executable, "-m", "ebbtide", "server", "stop"], check=True)
+
+
+def rewrites(store):
+    return store._transport.client.info("persistence")["aof_rewrites"]
+
+
+@pytest.mark.parametrize("call", ["forget", "forget_where", "update", "pop_item", "clear_session"])
+def test_deleted_text_soon_leaves_the_files(private, private_home, call):
+    memory = Memory("alice", store=private)
+    if call in ("pop_item", "clear_session"):
+        from ebbtide.integrations.openai_agents import EbbtideSession
+
+        session = EbbtideSession("s", memory)
+        asyncio.run(session.add_items([{"type": "function_call_output", "output": MARK}]))
+        delete = lambda: asyncio.run(getattr(session, call)())  # noqa: E731
+    else:
+        (id,) = memory.remember(f"{MARK} regretted", tags=["old"]).ids
+        delete = {
+            "forget": lambda: memory.forget(id),
+            "forget_where": lambda: memory.forget_where(tags=["old"]),
+            "update": lambda: memory.update(id, text="Reworded."),
+        }[call]
+    assert files_with(private_home, MARK)
+    delete()
+    wait_until(lambda: not files_with(private_home, MARK), "the text to leave the files", 15)
+    assert files_with(private_home, "unrelated and kept")
+
+
+def test_a_run_of_calls_shares_its_rewrites(private, private_home):
+    memory, before = Memory("alice", store=private), rewrites(private)
+    for id in memory.remember_many(f"{MARK} {number}" for number in range(100)).ids:
+        memory.forget(id)
+    wait_until(lambda: not files_with(private_home, MARK), "the text to leave the files", 15)
+    assert rewrites(private) - before <= 3
+
+
+def test_a_stop_leaves_no_text_that_a_killed_process_forgot_or_that_expired(private, private_home):
+    Memory("unused", store=private).remember(f"{MARK} for a moment", ttl=0.01)
+    program = (
+        "import os, ebbtide; memory = ebbtide.Memory('alice');"
+        f"memory.forget(memory.remember('{MARK} regretted').ids[0]); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+    stop_the_server()
+    assert files_with(private_home, MARK) == [] != files_with(private_home, "unrelated and kept")

@@ -106,6 +106,8 @@ class Firewall:
         except Refusal:
             trail.note_dropped(text)
             self.overhear(text)
+            if self._is_on and (found := self._scrubbed(text, is_key=False)):
+                self._heed_request(text, found)
             raise
         if not self._is_on:
             return self.text(text)
@@ -221,12 +223,15 @@ class Firewall:
         if not self._is_on:
             return text
         if found := self._scrubbed(text, is_key):
-            if OFF_THE_RECORD in found.counts:
-                looks_ahead = len(text) <= _LONGEST_LOOK_AHEAD and _LOOKS_AHEAD.search(text)
-                self.trail.off_record = 2 if looks_ahead else 1
-                self.trail.open_exchange(self._speaker)
+            self._heed_request(text, found)
             text = self._accepted(found)
         return self._without_echoes(text) if self.trail.secrets else text
+
+    def _heed_request(self, text: str, found: Scrubbed) -> None:
+        if OFF_THE_RECORD in found.counts:
+            looks_ahead = len(text) <= _LONGEST_LOOK_AHEAD and _LOOKS_AHEAD.search(text)
+            self.trail.off_record = 2 if looks_ahead else 1
+            self.trail.open_exchange(self._speaker)
 
     def _accepted(self, found: Scrubbed) -> str:
         self._follow(found)

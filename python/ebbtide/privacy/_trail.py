@@ -1,7 +1,7 @@
 """What a conversation's earlier messages mean for its later ones. It holds none of their text."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from ebbtide.privacy._scanner import find_echoes, fingerprint
@@ -56,6 +56,11 @@ class Trail:
         """The part that holds wherever in the conversation a message stands."""
         secrets = [secret for secret in self.secrets if not secret.is_brief]
         return Trail(self.seed, secrets, list(self.dropped))
+
+    def with_secrets_of(self, other: "Trail") -> "Trail":
+        """The same exchange, following also the lasting secrets of `other`."""
+        more = [secret for secret in other.lasting().secrets if secret not in self.secrets]
+        return replace(self, seed=other.seed, secrets=[*self.secrets, *more][-_MOST_SECRETS:])
 
     def open_exchange(self, speaker: str) -> None:
         if self.opener is None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide import LocalEmbedder, Memory, ProviderError
+from ebbtide import LocalEmbedder, Memory, ProviderError, Store
 from ebbtide.exceptions import MissingExtra
 
 FACTS = [
@@ -105,3 +105,9 @@ def test_a_fork_can_embed():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_client_that_is_told_nothing_gets_the_same_hits(bank, store, clock):
+    with Store(store.url, namespace=store.namespace, clock=clock) as other:
+        hits = Memory("alice", store=other).recall("do I have a dog?")
+    assert [hit.id for hit in hits] == [hit.id for hit in bank.recall("do I have a dog?")] != []

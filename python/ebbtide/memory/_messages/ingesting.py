@@ -146,8 +146,11 @@ class Ingest:
                 steps.append(thread.extending(Tail(opening, is_whole, time, marks)))
                 marks = []
             left -= len(batch)
-            if not (left or is_replay):
-                steps += thread.saving(trail)
+            if not left:
+                # A replay must not move the exchange, but may bring a tool's result that is new.
+                steps += thread.saving(
+                    thread.trail().with_secrets_of(trail) if is_replay else trail
+                )
             batch[-1].then = steps
             yield from batch
 

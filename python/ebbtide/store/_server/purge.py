@@ -90,8 +90,11 @@ def _rewrite(folder: Path) -> None:
 
     So one that is already under way, and may have copied the deleted text, does not count.
     """
-    newest = max(server_journal.increments(folder), default=0)
     attempts = 0
+    if not (begun := server_journal.increments(folder)):
+        # The files were deleted. Starting a rewrite lists them again, with its own as the last.
+        attempts += _start_rewrite(folder)
+    newest = max(begun or [max(server_journal.increments(folder), default=1) - 1])
     while True:
         is_busy = _is_rewriting(folder)
         if min(server_journal.increments(folder), default=0) > newest:
