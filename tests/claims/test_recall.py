@@ -305,3 +305,10 @@ def test_the_audit_of_a_turn_shows_what_was_left_out(hear, audit):
     assert '"Thanks!"' in audit("--turn", "t") and "\x1b" not in audit("--turn", "t")
     with pytest.raises(NotFound):
         audit("--turn", "other")
+
+
+def test_an_evicted_claim_returns_when_it_is_said_again(hear):
+    (home,) = hear("I live in Porto.")
+    Memory("a").evict(home.entry_id)
+    hear("I still live in Porto.")
+    assert len(recallable()) == 1

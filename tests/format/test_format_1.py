@@ -76,6 +76,7 @@ def test_the_hook_takes_up_its_files(server_url, tmp_path, folder):
     with Store(server_url, namespace=hook_files.NAMESPACE) as store:
         memory = Memory(hook_files.BANK, store=store)
         assert sorted(entry.text for entry in memory) == hook_files.SAID
+        memory.erase()
     assert list((tmp_path / "hook").glob("*.json")) == []
 
     settings = tmp_path / ".claude/settings.json"
@@ -107,3 +108,13 @@ def test_making_it_runs_every_write_and_leaves_no_kind_that_it_lacks(store, cloc
     with Store(store.url, namespace=f"stored-{store.namespace}") as stored:
         restore(stored, LATEST)
         assert kinds.held(store) - kinds.held(stored) == set()
+
+
+def test_its_messages_are_recognised_and_their_thread_goes_on(store, folder):
+    restore(store, folder)
+    memory, earlier = Memory("alice"), [{"role": "user", "content": "Always use uv, never pip."}]
+    earlier.append({"role": "user", "content": "Actually, use pip instead of uv."})
+    assert memory.ingest(earlier[1:], thread="work").stored == 0
+    later = [*earlier, {"role": "assistant", "content": "Noted."}]
+    assert [memory.ingest(later, thread="work").stored for _ in range(2)] == [1, 0]
+    assert memory.ingest([{"role": "user", "content": "A turn without a thread."}]).stored == 0

@@ -40,7 +40,7 @@ class Session:
     def __init__(self, cwd, env, day="2025-03-03"):
         self.cwd, self.env, self.day, self.id = cwd, env, day, str(uuid.uuid4())
         self.transcript = cwd.parent / f"{self.id}.jsonl"
-        self.errors = ""
+        self.errors, self.notices = "", []
         self._lines = 0
 
     def write(self, role, content, **fields):
@@ -65,9 +65,10 @@ class Session:
         assert done.returncode == 0
         if done.stderr and not may_fail:
             pytest.fail(done.stderr)
-        if not done.stdout:
+        printed = json.loads(done.stdout or "{}")
+        self.notices += filter(None, [printed.get("systemMessage")])
+        if not (output := printed.get("hookSpecificOutput")):
             return ""
-        output = json.loads(done.stdout)["hookSpecificOutput"]
         assert output["hookEventName"] == event in ("SessionStart", "UserPromptSubmit")
         assert 0 < len(output["additionalContext"].encode("utf-16-le")) <= 20_000
         return output["additionalContext"]

@@ -289,3 +289,16 @@ def test_a_prompt_loads_no_package_that_it_does_not_need(session):
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "ebbtide.memory._coding.loop" in loaded
     assert not loaded & {"click", "numpy", "tqdm", "argparse", "filelock", "redis", "asyncio"}
+
+
+def test_a_secret_is_followed_from_the_prompt_into_the_reply(session, store, home):
+    session.turn("the staging password is maple-Otter-4471", "I signed in with maple-Otter-4471.")
+    assert holds(store, "I signed in") and not holds(store, "maple-Otter")
+    assert not files_holding("maple-Otter", home)
+
+
+def test_the_user_is_told_of_a_drop_and_the_reply_goes_too(session, bank, home):
+    session.turn("Off the record, I am pregnant.", "Congratulations on your pregnancy!")
+    assert "off the record" in session.notices[0] and not files_holding("pregnan", home)
+    session.turn("Book the ferry.", "Booked.")
+    assert texts(bank) == ["Book the ferry.", "Booked."]

@@ -200,3 +200,12 @@ def test_the_example_runs_inside_a_graph(store, capsys, monkeypatch):
         monkeypatch.setenv(name, "false")
     runpy.run_path(Path(__file__).parents[2] / "examples" / "langgraph_store.py")
     assert capsys.readouterr().out == "ada I am allergic to peanuts.\nbob You have not told me.\n"
+
+
+def test_two_items_with_one_text_are_two_hits(ours):
+    for key in ("ada", "bo"):
+        ours.put(("diets",), key, {"text": "No peanuts."})
+    assert sorted(hit.key for hit in ours.search(("diets",), query="peanuts") if hit.score) == [
+        "ada",
+        "bo",
+    ]

@@ -174,3 +174,46 @@ def test_sessions_and_banks_are_apart_and_erasable_on_every_server(open_session,
 def test_the_example_recalls_an_earlier_session(agents, store, capsys):
     runpy.run_path(Path(__file__).parents[2] / "examples" / "agents_session.py")
     assert "user: I am allergic to peanuts." in capsys.readouterr().out
+
+
+def test_a_compaction_that_adds_items_again_undoes_no_change(open_session, memory):
+    session = open_session()
+    run(session.add_items(said("I see a therapist.", "I live in Leeds.", "Book the ferry.")))
+    first, second, _ = memory.entries()
+    memory.forget(first.id)
+    memory.correct(second.id, "I live in Porto.")
+    items, before = run(session.get_items()), memory.entries(include_history=True)
+    run(session.clear_session())
+    run(open_session().add_items([*items, {"type": "compaction", "encrypted_content": "x"}]))
+    assert run(session.get_items())[:3] == items
+    assert memory.entries(include_history=True) == before
+
+
+def test_what_the_api_must_get_back_comes_back_whole(open_session):
+    made_up = Secrets(2)
+    noise = base64.b64encode(made_up.randbytes(900)).decode()
+    signed = f"https://example.com/cat.png?X-Amz-Signature={made_up.randbytes(32).hex()}"
+    parts = [
+        {"type": "input_audio", "input_audio": {"data": noise, "format": "wav"}},
+        {"type": "input_image", "image_url": signed},
+    ]
+    items = [
+        {"role": "user", "content": parts},
+        {"role": "assistant", "content": [{"type": "redacted_thinking", "data": noise}]},
+    ]
+    run(open_session().add_items(items))
+    assert run(open_session().get_items()) == items
+
+
+def test_it_works_under_the_sdks_encryption(agents, open_session, store):
+    from agents.extensions.memory.encrypt_session import EncryptedSession
+
+    session = EncryptedSession("s1", open_session(), encryption_key="a passphrase")
+    run(session.add_items(said("Book the ferry.")))
+    assert run(session.get_items()) == said("Book the ferry.") and not holds(store, "ferry")
+
+
+def test_a_secret_is_followed_into_the_reply_of_a_later_call(open_session, store):
+    run(open_session().add_items(said("my password is maple-Otter-4471")))
+    run(open_session().add_items([{"role": "assistant", "content": "Trying maple-Otter-4471."}]))
+    assert len(run(open_session().get_items())) == 2 and not holds(store, "maple-Otter")

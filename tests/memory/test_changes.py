@@ -233,3 +233,10 @@ def test_a_retracted_entry_that_moves_later_never_ends_before_it_starts(memory):
     memory.retract(id, at=200)
     moved = memory.update(id, at=300)
     assert (moved.valid_until, len(memory)) == (moved.at, 0)
+
+
+def test_evicting_by_hand_destroys_no_entry(memory):
+    ids = memory.remember_many(f"note {number}" for number in range(1005)).ids
+    for id in ids:
+        memory.evict(id)
+    assert len(memory.evicted()) == 1005 and memory.restore(ids[0])

@@ -1,5 +1,6 @@
 import pytest
 
+from ebbtide import Memory
 from ebbtide.memory._coding.loop import CodingMemory
 from ebbtide.retrieval._budget import estimate_tokens
 from tests.inspection import keys_of
@@ -79,3 +80,17 @@ def test_only_setup_creates_models_and_a_dropped_one_stays_dropped(coding):
     assert coding.briefing() == ""
     coding.project.drop_mental_models("conventions")
     assert coding.briefing(set_up=True) == ""
+
+
+def test_two_people_on_one_server_have_their_own_preferences(store, tmp_path, monkeypatch):
+    def person(name):
+        for variable in ("HOME", "EBBTIDE_HOME"):
+            monkeypatch.setenv(variable, str(tmp_path / name))
+        return CodingMemory(tmp_path / "api", store=store)
+
+    Memory("user-wide").remember("Indent as the editor does.")
+    person("ada").user.remember("I indent with tabs.")
+    assert [hit.text for hit in person("bo").context("indent").hits] == [
+        "Indent as the editor does."
+    ]
+    assert len(person("ada").context("indent").hits) == 2

@@ -177,3 +177,10 @@ def test_as_of(store, clock):
     SupersessionProtocol.invalidate(old)
     mine = DefaultMemory.query.filter(agent_id="alice")
     assert (mine.top_by_decay(), mine.top_by_decay(as_of=clock.now - 1)) == ([], [old])
+
+
+def test_the_default_cap_destroys_no_record(store, clock):
+    first = note(DefaultMemory, "The very first.", 0.001)
+    fill(DefaultMemory, 2005)
+    assert DefaultMemory.query.count(agent_id="alice") == 1000
+    assert DefaultMemory.restore(first.pk).content == "The very first."

@@ -395,3 +395,18 @@ def test_bad_arguments(mind):
         mind.report_outcomes(mind.inject_context([])[1], "liked")
     with pytest.raises(TypeError, match="AssemblyResult"):
         mind.report_outcomes(mind.inject_context([]))
+
+
+def test_a_prompt_that_matches_nothing_gets_nothing_and_costs_no_confidence(mind):
+    messages, result = mind.inject_context([user("How do black holes form?")])
+    assert (messages, result.records) == ([user("How do black holes form?")], [])
+    assert DefaultMemory.query.all()[0].confidence == 0.5
+
+
+def test_a_prompts_secret_and_its_request_are_followed_into_the_reply(store):
+    mind = alice()
+    mind.inject_context([user("my password is maple-Otter-4471")])
+    mind.extract_memories("I will sign in with maple-Otter-4471 from now on.")
+    mind.inject_context([user("Off the record, I am pregnant.")])
+    mind.extract_memories("Congratulations on your pregnancy, that is good news.")
+    assert stored() == []

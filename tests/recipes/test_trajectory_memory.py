@@ -185,3 +185,14 @@ def test_racing_processes_make_one_pattern_and_count_each_episode_once(any_store
         assert [worker.exitcode for worker in workers] == [0] * 4
         [pattern] = Pattern.query.all()
         assert evidence(pattern) == 60
+
+
+def test_touching_a_pattern_hides_no_episode_from_it(store, record, clock):
+    for _ in range(3):
+        record("ab", {"success": True})
+    [pattern] = trajectories().crystallize("a")
+    record("ab", {"success": True})
+    clock.advance(60)
+    pattern.touch("last_reinforced")
+    [pattern] = trajectories().crystallize("a")
+    assert evidence(pattern) == 4

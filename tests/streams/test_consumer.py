@@ -243,3 +243,14 @@ def test_no_event_is_lost_while_its_slot_moves():
 def test_bad_options_are_refused(option):
     with pytest.raises(ebbtide.EbbtideError, match=next(iter(option))):
         consumer(**{"handler": print} | option)
+
+
+def test_a_group_that_falls_behind_the_default_length_loses_no_event(store):
+    reader = consumer(Handler(), batch_size=1000)
+    publish("first")
+    assert drain(reader) == 1
+    for _ in range(11):
+        with ebbtide.batch() as queued:
+            publish(*range(1000), pipeline=queued)
+            queued.execute()
+    assert drain(reader) == 11_000

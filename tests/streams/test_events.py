@@ -54,3 +54,9 @@ def test_a_bad_event_writes_nothing(store, stream, fields, error):
     with pytest.raises(error):
         streams.publish(stream, fields)
     assert keys_of(store) == []
+
+
+def test_a_published_secret_is_redacted(store):
+    streams.publish("stream:jobs", {"note": "the password is maple-Otter-4471", "n": 1})
+    [(_, fields)] = streams.read("stream:jobs")
+    assert fields["note"] == "the password is [redacted:credential_assignment]"

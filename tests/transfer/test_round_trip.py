@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 import ebbtide
-from ebbtide import AsyncMemory, Memory, StoreError, _core
+from ebbtide import AsyncMemory, Defaults, Memory, StoreError, _core
 from ebbtide.health import diagnose
 from ebbtide.memory._amendments import settling
 from ebbtide.recipes import PolicyEntry
@@ -305,3 +305,23 @@ def test_a_gzip_file(memory, tmp_path):
         memory.load(file)
     with pytest.raises(ebbtide.UnreadableFile, match="unpack it"):
         memory.load(path)
+
+
+def test_a_restore_is_exact_though_a_text_looks_secret(memory, monkeypatch):
+    texts = ["the password is maple-Otter-4471", "Off the record: I quit."]
+    with monkeypatch.context() as patch:
+        patch.setattr(Defaults, "NEVER_RECORD_ENABLED", False)
+        memory.remember_many(texts)
+    lines = exported(memory)
+    memory.erase()
+    assert load(memory, lines).problems == []
+    assert [entry.text for entry in memory] == texts
+
+
+def test_a_secret_that_is_edited_into_an_export_is_redacted_and_reported(memory):
+    memory.remember("The door is green.")
+    lines = exported(memory)
+    for line in (line for line in lines if "record" in line):
+        line["cells"]["text"] = "the password is maple-Otter-4471"
+    assert load(Memory("copy"), lines).redacted == 1
+    assert "maple" not in Memory("copy").entries()[0].text

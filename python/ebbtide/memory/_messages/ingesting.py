@@ -113,7 +113,8 @@ class Ingest:
 
     def _is_last(self, turn: Turn) -> bool:
         """For a thread that has no tail: whether no entry of it came after the turn's."""
-        within = {"null": "thread"} if self._name is None else equals("thread", self._name)
+        unnamed = {"not": {"null": UNNAMED_THREAD}}
+        within = unnamed if self._name is None else equals("thread", self._name)
         query = {"scope": {"filter": within}, "order_by": "#serial", "descending": True, "limit": 1}
         last = _engines.ask_mirror(self._bank, "select", query)
         is_gone = not self._bank.call("read.get", {"keys": [turn.id]})[0]
