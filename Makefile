@@ -50,8 +50,8 @@ faults: build .venv/.test
 inputs: build .venv/.test
 	EBBTIDE_TEST_ROUNDS=20 $(BIN)/pytest tests/inputs tests/transfer
 	$(BIN)/python -m benches.growth
+	$(BIN)/python -m benches.script_times
 
-# Last in trust, since it alone needs cargo-fuzz and a nightly compiler.
 fuzz: build .venv/.test
 	$(BIN)/python -m tests.inputs.fuzz
 

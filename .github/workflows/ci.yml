@@ -49,5 +49,4 @@ jobs:
         with:
           python-version: "3.11"
       - run: sudo apt-get update -qq && sudo apt-get install -qq redis-server
-      - run: rustup toolchain install nightly --profile minimal && cargo install cargo-fuzz --locked
       - run: make trust

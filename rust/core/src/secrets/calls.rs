@@ -57,6 +57,10 @@ fn secrets_of_call(text: &[u8], open: usize) -> Vec<Value<'_>> {
         lead.len()
     };
     let callee = &lead[run_start(lead, end, is_name)..end];
+    // Ruby's and Rust's `Client.new(...)` call the class.
+    let class = run_start(lead, end - callee.len(), |byte| b".:".contains(&byte));
+    let callee =
+        if callee == b"new" { &lead[run_start(lead, class, is_name)..class] } else { callee };
     if callee.is_empty() {
         return Vec::new();
     }
@@ -83,6 +87,11 @@ impl Call<'_> {
         parts(self.callee).any(|part| kind.has(part))
     }
 
+    fn signs_tokens(&self) -> bool {
+        let name = window_before(self.lead, self.lead.len(), self.callee.len() + 4);
+        is_one_of(name, "jwt.sign jwt.verify jwt.encode jwt.decode")
+    }
+
     fn is_secret(&self, index: usize) -> bool {
         let Some(value) = self.literal(index) else { return false };
         let previous = self.literal(index.wrapping_sub(1));
@@ -95,6 +104,8 @@ impl Call<'_> {
         } else if self.is_one_of(&LOGINS) && index == 1 {
             let is_pair = previous.is_some() && self.arguments.len() == 2;
             is_mixed(value) || has_letter_groups(value) || (is_pair && is_plain && is_word)
+        } else if index == 1 && self.signs_tokens() {
+            is_word
         } else if names_secret(self.callee) {
             is_word && is_mixed(value) && !value.iter().any(|byte| b":(".contains(byte))
         } else if self.is_one_of(&TAKERS) || self.is_one_of(&LOGINS) {

@@ -48,7 +48,7 @@ pub static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
     lexicon
 });
 
-/// A word, and for some the ways to drop, double or swap a letter inside it.
+/// A word, and for some the ways to drop, add or swap a letter inside it.
 pub fn spellings(word: &[u8]) -> Vec<Vec<u8>> {
     static MISTYPED: LazyLock<Vec<&[u8]>> = LazyLock::new(|| entries(OFTEN_MISTYPED).collect());
     let mut all = vec![word.to_vec()];
@@ -56,7 +56,11 @@ pub fn spellings(word: &[u8]) -> Vec<Vec<u8>> {
         let mut swapped = word.to_vec();
         swapped.swap(at, at + 1);
         all.extend([swapped, [&word[..at], &word[at + 1..]].concat()]);
-        all.push([&word[..=at], &word[at..]].concat());
+        all.extend(
+            word[at - 1..=at + 1]
+                .iter()
+                .map(|&added| [&word[..=at], &[added], &word[at + 1..]].concat()),
+        );
     }
     all
 }

@@ -38,7 +38,7 @@ const CARD_CODES: &str = "cvv cvc csc cryptogramme prufnummer prufziffer sicherh
 const KEYS: &str = "token secret apikey cookie secreto segredo jeton";
 const LOGINS: &str = "login logins logon creds credentials username signin rdp ssh admin root \
     administrator unlock unlocks opens wifi credenciales credenciais credenziali identifiants \
-    zugangsdaten zugang usuario benutzer utente log logged sign into disarm disarms strong secure";
+    zugangsdaten zugang usuario benutzer utente log logged logging sign signing into disarm disarms strong secure";
 const IDS: &str = "passport pasaporte passaporte passaporto passeport reisepass reisepassnummer \
     passnummer ausweisnummer personalausweis aadhaar aadhar dni nie nif cpf curp nino ssn \
     steuernummer sozialversicherungsnummer secu fiscale itin pesel bsn nir";
@@ -48,12 +48,13 @@ const COMMON: &str = "key keys chave chiave cle schlussel code codes codigo codi
     combination combo combinacion combinazione phrase words seed mnemonic answer maiden number \
     licence license insurance social sin pan steuer digits front back memorable";
 
-const LOCKS: &str = "security verification door gate alarm unlock lock garage safe lockbox keypad \
+const LOCKS: &str = "security verification door gate alarm disarm unlock lock garage safe lockbox keypad \
     padlock locker entry access 2fa mfa sms auth authentication authenticator login time digit \
     building vault voicemail keybox keysafe screen seguridad verificacion acceso alarma puerta \
     fuerte desbloqueo seguranca verificacao acesso alarme porta cofre secret porte securite acces \
     d'acces l'alarme d'entree portail sicurezza verifica accesso allarme dell'allarme cassaforte \
     sblocco cancello portone";
+const DOORS: &str = "door gate alarm garage safe lockbox keypad padlock locker keybox keysafe";
 const RECOVERIES: &str = "recovery backup license licence product activation unseal bitlocker \
     recuperacion respaldo recuperacao recuperation secours recupero";
 const KINDS_OF_KEY: &str = "api secret access private encryption signing master auth admin app consumer \
@@ -105,14 +106,16 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
         b"passe" => {
             when(before == b"de" || text[..cue.span.start].ends_with(b"palavra-"), Label::Password)
         }
-        b"clave" if is_one_of(before, "palabra la") && !is_one_of(after, "de del es") => None,
+        b"clave" if before == b"palabra" => None,
         b"into" => when(is_one_of(before, "get got getting"), Label::Login),
         b"community" => when(
             after == b"string" || contains(window_before(text, cue.span.start, 16), b"snmp"),
             Label::Password,
         ),
         b"pin" if after == b"code" && is_postal(text, cue) => None,
-        b"log" | b"logged" | b"sign" => when(is_one_of(after, "in into on"), Label::Login),
+        b"log" | b"logged" | b"logging" | b"sign" | b"signing" => {
+            when(is_one_of(after, "in into on"), Label::Login)
+        }
         b"key" | b"keys" | b"chave" | b"chiave" | b"cle" | b"schlussel" => {
             if is_about(RECOVERIES) {
                 Some(Label::Codes)
@@ -138,12 +141,12 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
             ) {
                 Some(Label::CardCode)
             } else {
-                // "set the alarm (code 1234)".
-                let aside = text[..cue.span.start]
-                    .strip_suffix(b"(")
-                    .map(|lead| &text[word_before(text, lead.len())]);
+                // "set the alarm (code 1234)", "the key safe is on the left, code 1234".
+                let lead = window_before(text, cue.span.start, 64);
+                let mut earlier = lead.split(|byte| !byte.is_ascii_alphabetic());
+                let is_aside = is_one_of(before, "the its and with") || before.is_empty();
                 when(
-                    is_about(LOCKS) || aside.is_some_and(|word| is_one_of(word, LOCKS)),
+                    is_about(LOCKS) || (is_aside && earlier.any(|word| is_one_of(word, DOORS))),
                     Label::Pin,
                 )
             }

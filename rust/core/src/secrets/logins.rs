@@ -67,6 +67,8 @@ fn in_command(text: &[u8], word: &Span) -> Option<Span> {
 fn before_host(text: &[u8], at: usize) -> Option<Span> {
     let lead = window_before(text, at, REACH);
     let start = run_start(lead, lead.len(), |byte| !is_space(byte) && !b"\"'`=(<,".contains(&byte));
+    // A URL may have lost the colon after its scheme.
+    let start = memmem::find(&lead[start..], b"//").map_or(start, |slashes| start + slashes + 2);
     let pair = lead[start..].strip_prefix(b"jdbc:oracle:thin:").unwrap_or(&lead[start..]);
     let user = run_end(pair, 0, |byte| is_name(byte) || byte == b'.');
     let password = pair

@@ -17,6 +17,7 @@ mod labels;
 mod logins;
 mod markers;
 mod names;
+mod nearby;
 mod numbers;
 mod pem;
 mod private;
@@ -107,7 +108,7 @@ const REQUEST: &str = "off_the_record";
 const PRIVATE: &str = "private";
 
 /// In order of precedence.
-const DETECTORS: [Detector; 21] = [
+const DETECTORS: [Detector; 22] = [
     detector(REQUEST, "marker_prose", requests::find),
     detector(REQUEST, "marker_markup", markers::find_markup),
     detector(REQUEST, "marker_prose", scripts::find_requests),
@@ -127,6 +128,7 @@ const DETECTORS: [Detector; 21] = [
     detector("credential_assignment", "call", calls::find),
     detector("credential_assignment", "login", logins::find),
     detector("credential_assignment", "table", tables::find),
+    detector("credential_assignment", "prose", nearby::find),
     detector("government_id", "named_id", prose::find_ids),
     detector("payment_card", "named_card", prose::find_cards),
 ];
@@ -149,7 +151,7 @@ impl Detector {
         let mut hits = Vec::new();
         for view in views.iter().filter(|_| self.applies(options)) {
             let found = (self.find)(view, options.thresholds).into_iter();
-            hits.extend(found.map(|hit| Hit { span: view.original(hit.span), ..hit }));
+            hits.extend(found.map(|hit| Hit { span: view.original(view.whole(hit.span)), ..hit }));
         }
         hits
     }

@@ -21,12 +21,12 @@ const VERBS: WordList = WordList::new(
 );
 const FILLERS: WordList = WordList::new(
     "now still just set changed reset to actually literally always probably simply currently \
-     either ahora jetzt maintenant agora ora number no nr numero code string word",
+     either ahora jetzt maintenant agora ora number no nr numero code string word le",
 );
 /// These open a qualifier: "the password for the staging box is".
 const PREPOSITIONS: WordList = WordList::new(
-    "for of on to at in from i we you they he she that which name should must will would has de del \
-     para da do das dos du des pour fur furs zum zur vom von der di della per dell",
+    "for of on to at in from i we you they he she it that which name should must will would has de del \
+     para da do das dos du des pour fur furs zum zur vom von der di della per dell meiner meines",
 );
 const PRONOUNS: &str = "it which one mine new old should now and but so";
 /// What follows these is not the password.
@@ -331,10 +331,22 @@ impl Sentence<'_> {
         let is_own_field = !value.is_quoted && word.iter().any(|byte| b"=:".contains(byte));
         // These are verbs, adjectives and commands too.
         if is_one_of(self.cue.word, "pass pwd clave community") && tie != Tie::Stated {
-            return is_unmistakable(word);
+            let lead = window_before(self.text, self.cue.span.start, 48);
+            let follows_user = previous.is_empty() && contains(lead, b"user ") && is_mixed(word);
+            return is_unmistakable(word) || follows_user;
         }
         if is_mixed(word) && !is_own_field {
             return true;
+        }
+        if self.cue.word == b"pass" && is_word_chain(word) {
+            return true;
+        }
+        let lead = window_before(self.text, value.span.start, 64);
+        if lead.ends_with(b" to ") && (contains(lead, b"chang") || contains(lead, b"set ")) {
+            let is_run_together = word.len() >= 12 && word.iter().all(u8::is_ascii_lowercase);
+            if is_run_together && !is_description(word) && self.ends_clause(value.read_to) {
+                return true;
+            }
         }
         // What follows a colon is for the detector of assignments to judge.
         if previous == b":" && value.span.start - self.cue.span.end <= 4 || previous == b"=" {
@@ -476,7 +488,10 @@ impl Sentence<'_> {
         let (mut next, mut end, mut count) = (start, start, 0);
         while count < 24 {
             let word = next..run_end(text, next, |byte| byte.is_ascii_lowercase());
-            if !(3..=10).contains(&word.len())
+            let is_loose =
+                least < 12 && count > 1 && !is_description(&text[word_after(text, start)]);
+            let shortest = if is_loose { 2 } else { 3 };
+            if !(shortest..=10).contains(&word.len())
                 || ((count >= least || least < 12) && STOP_WORDS.has(&text[word.clone()]))
             {
                 break;

@@ -36,10 +36,7 @@ const REQUESTS: &[&str] = &[
     "不要记下来",
     "别记下来",
     "不要保存这条消息",
-    "不要记录这条消息",
-    "不要记住这个",
-    "不要记录这个",
-    "不要记住这件事",
+    "不要保存这个",
     "这条消息请不要保存",
     "記憶しないで",
     "覚えないで",
@@ -55,6 +52,9 @@ const REQUESTS: &[&str] = &[
 ];
 const COURTESIES: [&str; 8] =
     ["пожалуйста", "будь ласка", "من فضلك", "ください", "お願い", "줘", "주세요", "세요"];
+/// In Chinese, what is not to be kept comes after the command.
+const OBJECTS: [&str; 10] =
+    ["这个", "这条", "这段", "这些", "这件", "这句", "這個", "這條", "這件", "以下"];
 const PASSWORDS: [&str; 16] = [
     "пароль",
     "пароля",
@@ -73,7 +73,8 @@ const PASSWORDS: [&str; 16] = [
     "şifre",
     "mật khẩu",
 ];
-const PINS: [&str; 5] = ["пин", "пін", "暗証番号", "验证码", "인증번호"];
+const NUMBERS: [&str; 9] =
+    ["пин", "пін", "暗証番号", "验证码", "인증번호", "身份证", "身分證", "マイナンバー", "снилс"];
 /// How far after its label a value may start.
 const REACH: usize = 80;
 
@@ -82,7 +83,7 @@ pub fn find_requests(view: &View, _: Thresholds) -> Vec<Hit> {
     let ends_clause = |span: &Span| {
         let rest = &text[run_end(text, span.end, is_blank)..];
         rest.first().is_none_or(|byte| b",.:;!\n".contains(byte))
-            || COURTESIES.iter().any(|word| rest.starts_with(word.as_bytes()))
+            || COURTESIES.iter().chain(&OBJECTS).any(|word| rest.starts_with(word.as_bytes()))
     };
     occurrences(view, REQUESTS).filter(ends_clause).map(Hit::from).collect()
 }
@@ -98,10 +99,10 @@ pub fn find_secrets(view: &View, thresholds: Thresholds) -> Vec<Hit> {
                     || (is_close && (is_mixed(value.text) || is_number(value))))
         })
     });
-    let pins = occurrences(view, &PINS)
+    let pins = occurrences(view, &NUMBERS)
         .filter(|label| !matches!(text[label.end..], [0xD0 | 0xD1, ..]))
         .filter_map(|label| value_after(text, label.end))
-        .filter(|value| is_number(value) && (4..=8).contains(&value.text.len()));
+        .filter(|value| is_number(value) && (4..=18).contains(&value.text.len()));
     passwords.chain(pins).map(|value| value.span.into()).collect()
 }
 

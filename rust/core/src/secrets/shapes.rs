@@ -107,8 +107,9 @@ pub fn is_grouped(value: &[u8]) -> bool {
         && groups[1..].iter().all(is_even)
         && (is_even(&groups[0]) || groups.len() > 3)
         && groups[1].len() == groups[groups.len() - 1].len().max(groups[0].len())
-        && groups.iter().filter(|group| is_word(group)).count() * 2
-            < groups.len() + usize::from(has_digit)
+        && (groups.len() > 4
+            || groups.iter().filter(|group| is_word(group)).count() * 2
+                < groups.len() + usize::from(has_digit))
 }
 
 /// Four groups of four letters, as an app password has.

@@ -127,7 +127,7 @@ pub fn is_placeholder(value: &[u8]) -> bool {
     match value {
         [b'{', inside @ ..] if !is_jumbled(inside) => true,
         [b'$', name @ ..] | [b'%', name @ .., b'%'] if is_variable(name) => true,
-        [b'[' | b'(', word @ ..] if is_one_of(word, PLACEHOLDERS) => true,
+        [b'[', word @ .., b']'] | [b'[' | b'(', word @ ..] if is_one_of(word, PLACEHOLDERS) => true,
         _ => {
             str::from_utf8(value).is_ok_and(|value| value.chars().all(is_mask))
                 || is_one_of(value, PLACEHOLDERS)

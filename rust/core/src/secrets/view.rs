@@ -2,7 +2,7 @@
 
 use super::Span;
 use super::cues::{self, Cue};
-use super::reading::{positions, run_end};
+use super::reading::{byte_at, positions, run_end};
 
 pub struct View {
     pub text: Vec<u8>,
@@ -72,6 +72,13 @@ impl View {
             text,
             shifts,
         }
+    }
+
+    /// Widens a span to whole characters, since a detector's reach is counted in bytes.
+    pub fn whole(&self, span: Span) -> Span {
+        let is_inside = |at| byte_at(&self.text, at) & 0xC0 == 0x80;
+        let start = (0..=span.start).rev().find(|&at| !is_inside(at)).unwrap_or(0);
+        start..(span.end..).find(|&at| !is_inside(at)).unwrap_or(span.end)
     }
 
     /// The same span in the original text.

@@ -33,17 +33,17 @@ static GATES: [(WordList, WordList); 6] = [
          persist persisted archive archived bring mention carry learn train reference track add put bringing \
          mentioning",
         "not t dont dnt donot didnt shouldnt mustnt wont wouldnt isnt wasnt doesnt neednt never no \
-         none nothing without skip stop pause avoid refrain \
+         none nothing without skip stop pause avoid refrain out \
          yourself private secret confidential mat",
     ),
     gate(
         "memory memories record records notes history profile books trace file files database logs",
         "not t dont didnt shouldnt mustnt isnt wasnt doesnt never no none nothing off out from pause \
-         disable without",
+         disable without skip",
     ),
-    gate("between", "us ourselves me you"),
+    gate("between stays", "us ourselves me you chat conversation here"),
     gate(
-        "forget forgotten erase wipe purge delete pretend unrecorded incognito confidential \
+        "forget forgotten erase wipe discard purge delete pretend unrecorded incognito confidential \
          confidentially ephemeral offrecord",
         "this that it what everything mode i im my never offrecord",
     ),
