@@ -33,6 +33,7 @@ TOPICS = {
     "Constants": "constants core",
     "Errors": "exceptions",
 }
+_ROOT_PAGES = ("ARCHITECTURE.md", "CHANGELOG.md")
 # Their `__all__` serves the type checker, not users.
 _NOT_API = ("ebbtide.cli._readers", "ebbtide.models._mixin")
 _TOPIC_OF = {package: topic for topic, packages in TOPICS.items() for package in packages.split()}
@@ -42,7 +43,8 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     handler = config.plugins["mkdocstrings"].get_handler("python")
     package = handler.collect("ebbtide", handler.get_options({}))
     reference = dict(_reference(package))
-    pages = {"architecture.md": _architecture(), "examples.md": _examples(), **reference}
+    copies = {name.lower(): _copy_of(name) for name in _ROOT_PAGES}
+    pages = {**copies, "examples.md": _examples(), **reference}
     for path, text in pages.items():
         files.append(File.generated(config, path, content=text))
     config.nav[0]["Start"].append("examples.md")
@@ -51,12 +53,13 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
     """Links that leave docs/ work in the repository. Here they go to the site's own copies."""
-    markdown = markdown.replace("](../ARCHITECTURE.md", "](architecture.md")
+    for name in _ROOT_PAGES:
+        markdown = markdown.replace(f"](../{name}", f"]({name.lower()}")
     return re.sub(r"\]\(\.\./examples/(\w+)\.py\)", r"](examples.md#\1)", markdown)
 
 
-def _architecture() -> str:
-    return (ROOT / "ARCHITECTURE.md").read_text("utf-8").replace("](docs/", "](")
+def _copy_of(name: str) -> str:
+    return (ROOT / name).read_text("utf-8").replace("](docs/", "](")
 
 
 def _examples() -> str:

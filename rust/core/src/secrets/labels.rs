@@ -30,7 +30,7 @@ pub enum Label {
 }
 
 const PASSWORDS: &str = "password passwords passwd pwd pw pword passphrase passcode contrasena \
-    clave passwort kennwort senha passe mdp wachtwoord pass psw pswd wlanpasswort community losenord losenordet \
+    clave passwort kennwort senha passe mdp wachtwoord pass psw pswd psswd passw wlanpasswort community losenord losenordet \
     passord adgangskode salasana heslo jelszo sifre sifrem sandi";
 const PINS: &str = "pin pins otp totp mpin geheimzahl geheimnummer nip tan puk digicode zugangscode \
     turcode bestatigungscode keypad lockbox padlock keysafe";
@@ -100,7 +100,7 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
     let when = |holds: bool, label| holds.then_some(label);
     match cue.word {
         b"pass" => when(
-            !is_one_of(before, "season day bus boarding first second to will ski rail"),
+            !is_one_of(before, "season day bus boarding first second to will ski rail game battle gym annual monthly"),
             Label::Password,
         ),
         b"passe" => {
@@ -137,7 +137,7 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
             if is_about(RECOVERIES) && before != b"product" {
                 Some(Label::Codes)
             } else if is_about(
-                "security seguridad seguranca securite sicurezza card carte tarjeta cartao",
+                "sec security seguridad seguranca securite sicurezza card carte tarjeta cartao",
             ) {
                 Some(Label::CardCode)
             } else {
@@ -157,7 +157,7 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
         b"digits" => {
             let rest = &text[cue.span.end..];
             when(
-                rest.starts_with(b" on the back") || rest.starts_with(b" on the front"),
+                [" on the back", " on back", " on the front"].iter().any(|side| rest.starts_with(side.as_bytes())),
                 Label::CardCode,
             )
         }
@@ -184,7 +184,7 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
         }
         b"insurance" => when(is_one_of(before, "national social"), Label::Id),
         b"social" => when(is_one_of(before, "my his her seguro seguridad"), Label::Id),
-        b"sin" | b"pan" => when(is_one_of(before, "my his her") || after == b"number", Label::Id),
+        b"sin" | b"pan" => when(is_one_of(before, "my his her canadian") || after == b"number", Label::Id),
         b"steuer" => when(text[cue.span.end..].starts_with(b"-id"), Label::Id),
         word if is_one_of(word, CARDS) => {
             when(!is_one_of(before, "loyalty library sim membership rewards id"), Label::Card)

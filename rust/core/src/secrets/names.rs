@@ -17,7 +17,7 @@ const HINTS: &str = "auth authorization cookie pin creds clave sessionid sessid 
 /// Tokens that open nothing: a place in a list, a word of a language model, a package's name.
 const PUBLIC_TOKENS: &str = "pagetoken page_token nexttoken next_token continuationtoken \
     continuation_token synctoken sync_token idempotency_token pad_token eos_token bos_token \
-    unk_token sep_token cls_token mask_token jsonwebtoken design_token";
+    unk_token sep_token cls_token mask_token jsonwebtoken design_token existingsecret";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

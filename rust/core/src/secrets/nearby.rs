@@ -7,7 +7,7 @@ use super::labels::{Label, label_of};
 use super::reading::*;
 use super::shapes::{is_mixed, is_unmistakable};
 use super::values::Value;
-use super::words::{is_jumbled, reads_as_words};
+use super::words::reads_as_words;
 use super::{Hit, Span, Thresholds, View};
 
 /// How far from the talk the word may be, in bytes.
@@ -20,7 +20,7 @@ const VAGUE: WordList = WordList::new(
 const NAMERS: WordList = WordList::new(
     "user username login account email id name ssid network wifi host server database db error code \
      version ticket order model router for on in at of by as called named about from the a an my \
-     our your usuario benutzer utente utilisateur",
+     our your into me or than vs bought usuario benutzer utente utilisateur",
 );
 /// Talk of logging in points at a word with no symbol only after one of these.
 const GIVERS: &str = "use using with and try tried / con mit avec com";
@@ -30,6 +30,9 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     let (mut found, mut read) = (Vec::new(), [0; 2]);
     for cue in view.cues.iter().filter(|cue| cue.may_name && !VAGUE.has(cue.word)) {
         let label = *cue.label.get_or_init(|| label_of(&view.lower, cue));
+        let is_changed = cue.word == b"password"
+            && is_one_of(&text[word_after(text, cue.span.end)], "reset change");
+        let label = if is_changed { Some(Label::Password) } else { label };
         let is_in_prose = is_space(byte_before(text, cue.span.start))
             && b" \n,.?!:".contains(&byte_at(text, cue.span.end));
         if is_in_prose && matches!(label, Some(Label::Password | Label::Login)) {
@@ -54,19 +57,23 @@ fn chosen_at(text: &[u8], at: usize, is_named: bool) -> Option<Span> {
     }
     let rest = &text[at..text.len().min(at + REACH)];
     let length = run_end(rest, 0, |byte| !is_space(byte));
-    let word = &rest[..run_start(rest, length, |byte| b".,?):".contains(&byte))];
+    let word = rest[..length].strip_suffix(b"**").unwrap_or(&rest[..length]);
+    let word = &word[..run_start(word, word.len(), |byte| b".,?):`".contains(&byte))];
     if !word.iter().any(u8::is_ascii_digit) || rest[..length].ends_with(b":") {
         return None;
     }
     let lead = window_before(text, at, REACH).trim_ascii_end();
     let previous = &lead[run_start(lead, lead.len(), |byte| !is_space(byte))..];
-    let is_namer = NAMERS.has(previous.strip_suffix(b":").unwrap_or(previous));
+    let subject = &lead[word_before(lead, lead.len() - previous.len())];
+    let namer = if previous == b"is" { subject } else { previous };
+    let is_name = NAMERS.has(namer.strip_suffix(b":").unwrap_or(namer))
+        && (!has_symbol(word) || word.contains(&b'@'));
     let is_pointed_at = is_named || has_symbol(word) || is_one_of(previous, GIVERS);
-    let is_generated = is_named && previous.ends_with(b":") && is_generated(word);
+    let is_given = is_named && previous.ends_with(b":") && could_be_any(word);
     let span = at..at + word.len();
-    ((is_generated || is_chosen(word))
+    ((is_given || is_chosen(word))
         && is_pointed_at
-        && !is_namer
+        && !is_name
         && !is_called_public(text, span.clone()))
     .then_some(span)
 }
@@ -75,8 +82,8 @@ fn has_symbol(word: &[u8]) -> bool {
     word.iter().any(|byte| b"!@#$%^&*".contains(byte))
 }
 
-fn is_generated(word: &[u8]) -> bool {
-    (10..=24).contains(&word.len()) && is_jumbled(word) && !word.iter().any(|b| b"=:/".contains(b))
+fn could_be_any(word: &[u8]) -> bool {
+    (10..=32).contains(&word.len()) && is_mixed(word) && !word.iter().any(|b| b"=:/_-(".contains(b))
 }
 
 /// `Gandalf1954!`, and also `Attic.Box.2021`, `Gr4nite-Otter` and `dashb0ards4days`.

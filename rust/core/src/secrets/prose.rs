@@ -21,7 +21,7 @@ const VERBS: WordList = WordList::new(
 );
 const FILLERS: WordList = WordList::new(
     "now still just set changed reset to actually literally always probably simply currently \
-     either ahora jetzt maintenant agora ora number no nr numero code string word le",
+     either ahora jetzt maintenant agora ora number no nr numero code string word le #",
 );
 /// These open a qualifier: "the password for the staging box is".
 const PREPOSITIONS: WordList = WordList::new(
@@ -281,7 +281,8 @@ impl Sentence<'_> {
                     let is_chosen = tie == Tie::Stated
                         && previous != b":"
                         && is_mixed(value.text)
-                        && !value.text.iter().any(|byte| b":/".contains(byte));
+                        && value.text.len() >= 8
+                        && !value.text.iter().any(|byte| b":/(".contains(byte));
                     is_named
                         || is_chosen
                         || (previous.is_empty() && is_unmistakable(value.text))
@@ -492,6 +493,7 @@ impl Sentence<'_> {
                 least < 12 && count > 1 && !is_description(&text[word_after(text, start)]);
             let shortest = if is_loose { 2 } else { 3 };
             if !(shortest..=10).contains(&word.len())
+                || (count == 1 && is_unit(&text[word.clone()]))
                 || ((count >= least || least < 12) && STOP_WORDS.has(&text[word.clone()]))
             {
                 break;

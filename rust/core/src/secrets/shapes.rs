@@ -10,7 +10,8 @@ const UNITS: &str = "st nd rd th s ms sec secs min mins h hr hrs d day days k m 
 /// Names that take a number: "iPhone15", "Ubuntu22".
 const PRODUCTS: &str = "iphone ipad ios android windows win ubuntu debian centos rhel fedora macos \
     office python java node php postgres mysql pixel galaxy rfc iso cve error err line port room \
-    version build user test issue ticket gpt covid fortune web server host node db";
+    version build user test issue ticket gpt covid fortune web server host node db outlook excel chrome firefox safari \
+    exchange sharepoint quickbooks norton mcafee chacha xchacha argon";
 
 pub fn is_unit(word: &[u8]) -> bool {
     is_one_of(word, UNITS)
@@ -72,10 +73,11 @@ pub fn is_unmistakable(value: &[u8]) -> bool {
         && stem.len() >= 4
         && stem.iter().all(u8::is_ascii_alphabetic)
         && parts(stem).count() <= 3
+        && !(capitals == stem.len() && !is_word(stem))
         && !is_one_of(stem, PRODUCTS);
     let is_vowel_swapped = value.windows(3).any(|three| {
         three[0].is_ascii_alphabetic()
-            && b"0134".contains(&three[1])
+            && b"01234".contains(&three[1])
             && three[2].is_ascii_alphabetic()
     });
     let is_plain = value.iter().all(u8::is_ascii_alphanumeric);

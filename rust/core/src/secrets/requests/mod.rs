@@ -31,21 +31,21 @@ static GATES: [(WordList, WordList); 6] = [
          store stor stored storing keep kept keeping log logged logging memorize memorise memorized \
          memorised memorizing retain retained retaining note noted noting write written jot hold hang \
          persist persisted archive archived bring mention carry learn train reference track add put bringing \
-         mentioning",
+         mentioning rmbr stroe file storage count",
         "not t dont dnt donot didnt shouldnt mustnt wont wouldnt isnt wasnt doesnt neednt never no \
          none nothing without skip stop pause avoid refrain out \
-         yourself private secret confidential mat",
+         yourself private secret confidential mat off from only",
     ),
     gate(
         "memory memories record records notes history profile books trace file files database logs",
-        "not t dont didnt shouldnt mustnt isnt wasnt doesnt never no none nothing off out from pause \
+        "not t dont didnt shouldnt mustnt isnt wasnt doesnt never no none nothing off out from scratch disregard pause \
          disable without skip",
     ),
     gate("between stays", "us ourselves me you chat conversation here"),
     gate(
-        "forget forgotten erase wipe discard purge delete pretend unrecorded incognito confidential \
+        "forget forgotten erase wipe discard unsaid purge delete pretend unrecorded incognito confidential \
          confidentially ephemeral offrecord",
-        "this that it what everything mode i im my never offrecord",
+        "this that it what everything whole mode i im my never offrecord",
     ),
     gate(
         "guardes guarde guardar guardado recuerdes recuerde recordar registres registre registrar \

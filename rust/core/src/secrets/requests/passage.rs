@@ -55,8 +55,16 @@ impl Passage {
         let starts = everywhere & !self.quoted & !after("Reported", &classes);
         let mut ends = grammar.ends("Request", &classes, starts);
         let doubtful = grammar.ends("Doubtful", &classes, starts);
-        if doubtful != 0 && after("Task", &classes) == 0 {
-            ends |= doubtful;
+        let loose = grammar.ends("Loose", &classes, starts);
+        if doubtful | loose != 0 {
+            let (tasks, confides) = (after("Task", &classes), after("Confiding", &classes) != 0);
+            // In a message about its writer, a task that comes later is not what "this" means.
+            let before_tasks = (tasks & tasks.wrapping_neg()).wrapping_sub(1);
+            if confides {
+                ends |= (doubtful | loose) & before_tasks;
+            } else if tasks == 0 {
+                ends |= doubtful;
+            }
         }
         each(ends).map(|end| {
             let before = self.breaks & ((1 << (end - 1)) - 1);
