@@ -1,4 +1,4 @@
-"""Prints the scanner's four error rates on files of labelled cases, by default the project's own.
+"""Prints the scanner's four error rates on files of labelled cases, by default the held-out one.
 
 tests/privacy/cases has the format. A secret is missed if any marked value survives redaction.
 """
@@ -7,12 +7,12 @@ import argparse
 from pathlib import Path
 
 from ebbtide.privacy import redact
-from tests.privacy.cases import ERRORS, FILES, load
+from tests.privacy.cases import ERRORS, HELD_OUT, load
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, default=FILES, metavar="FILE")
+    parser.add_argument("files", nargs="*", type=Path, default=[HELD_OUT], metavar="FILE")
     parser.add_argument(
         "--show", action="store_true", help="print each error as it would be stored"
     )

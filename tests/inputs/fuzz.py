@@ -66,7 +66,7 @@ def _build():
 
 def main(seconds="600", *targets):
     programs, runs, texts = _build(), _recorded_calls(), list(map(text, range(200)))
-    labelled = [case.text for path in cases.FILES for case in cases.load(path)]
+    labelled = [case.text for path in cases.TUNING for case in cases.load(path)]
     seeds = {
         "scanner": [one.encode() for one in texts + labelled],
         "mirror": [b"".join(_frame(*call) for call in (*run, ("search", SEARCH))) for run in runs],

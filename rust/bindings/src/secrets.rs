@@ -45,6 +45,11 @@ fn redact_secrets<'py>(
 }
 
 #[pyfunction]
+fn request_features(text: &str) -> Vec<secrets::Features> {
+    secrets::request_features(text.as_bytes())
+}
+
+#[pyfunction]
 fn asks_for_secret(text: &Bound<'_, PyString>) -> PyResult<bool> {
     Ok(secrets::asks_for_secret(&utf8(text)?))
 }
@@ -95,6 +100,7 @@ fn run<T: Ungil>(py: Python<'_>, size: usize, work: impl Ungil + FnOnce() -> T) 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     secrets::prepare();
     module.add_function(wrap_pyfunction!(scan_secrets, module)?)?;
+    module.add_function(wrap_pyfunction!(request_features, module)?)?;
     module.add_function(wrap_pyfunction!(asks_for_secret, module)?)?;
     module.add_function(wrap_pyfunction!(redact_answer, module)?)?;
     module.add_function(wrap_pyfunction!(fingerprint, module)?)?;

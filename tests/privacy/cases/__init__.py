@@ -14,7 +14,9 @@ from pathlib import Path
 from ebbtide.privacy import redact
 from tests.privacy.made_up import ALNUM, HEX, URL_SAFE, Secrets
 
-FILES = sorted(Path(__file__).parent.glob("*.jsonl"))
+TUNING = sorted(Path(__file__).parent.glob("tuning-*.jsonl"))
+# Written apart from the others. The scanner was neither tuned nor trained on it.
+HELD_OUT = Path(__file__).with_name("held-out.jsonl")
 # Each kind, and what it means for the scanner to get one wrong.
 ERRORS = {
     "secret": "secrets missed",

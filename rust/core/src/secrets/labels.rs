@@ -46,9 +46,9 @@ const CARDS: &str = "card visa mastercard amex tarjeta carte kreditkarte kartenn
 /// These name a secret only with the right word beside them.
 const COMMON: &str = "key keys chave chiave cle schlussel code codes codigo codigos codice codici \
     combination combo combinacion combinazione phrase words seed mnemonic answer maiden number \
-    licence license insurance social sin pan steuer digits front back memorable";
+    licence license insurance social sin pan steuer digits front back memorable lock locked";
 
-const LOCKS: &str = "security verification door gate alarm disarm unlock lock garage safe lockbox keypad \
+const LOCKS: &str = "security verification door gate alarm disarm texted unlock lock garage safe lockbox keypad \
     padlock locker entry access 2fa mfa sms auth authentication authenticator login time digit \
     building vault voicemail keybox keysafe screen seguridad verificacion acceso alarma puerta \
     fuerte desbloqueo seguranca verificacao acesso alarme porta cofre secret porte securite acces \
@@ -58,7 +58,7 @@ const DOORS: &str = "door gate alarm garage safe lockbox keypad padlock locker k
 const RECOVERIES: &str = "recovery backup license licence product activation unseal bitlocker \
     recuperacion respaldo recuperacao recuperation secours recupero";
 const KINDS_OF_KEY: &str = "api secret access private encryption signing master auth admin app consumer \
-    license licence secreta secrete segreta privada privee privata";
+    license licence preshared shared secreta secrete segreta privada privee privata";
 const NETWORKS: &str = "wifi fi wlan wpa wpa2 network wireless router";
 /// After one of these, a name is only part of another: "password manager", "token limit".
 const HEADS: WordList = WordList::new(
@@ -100,7 +100,10 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
     let when = |holds: bool, label| holds.then_some(label);
     match cue.word {
         b"pass" => when(
-            !is_one_of(before, "season day bus boarding first second to will ski rail game battle gym annual monthly"),
+            !is_one_of(
+                before,
+                "season day bus boarding first second to will ski rail game battle gym annual monthly",
+            ),
             Label::Password,
         ),
         b"passe" => {
@@ -113,13 +116,14 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
             Label::Password,
         ),
         b"pin" if after == b"code" && is_postal(text, cue) => None,
-        b"log" | b"logged" | b"logging" | b"sign" | b"signing" => {
-            when(is_one_of(after, "in into on"), Label::Login)
-        }
+        b"log" | b"logged" | b"logging" | b"sign" | b"signing" => when(
+            is_one_of(after, "in into on") || text[cue.span.end..].starts_with(b"-in"),
+            Label::Login,
+        ),
         b"key" | b"keys" | b"chave" | b"chiave" | b"cle" | b"schlussel" => {
             if is_about(RECOVERIES) {
                 Some(Label::Codes)
-            } else if is_one_of(before, NETWORKS) || is_one_of(before, "security") {
+            } else if is_one_of(before, NETWORKS) || is_one_of(before, "security preshared") {
                 Some(Label::Password)
             } else {
                 let is_told = is_one_of(before, "the my our new") && is_one_of(after, "is was")
@@ -152,12 +156,18 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
             }
         }
         b"combination" | b"combo" | b"combinacion" | b"combinazione" => {
-            when(is_about(LOCKS), Label::Pin)
+            let lead = window_before(text, cue.span.start, 64);
+            let mut earlier = lead.split(|byte| !byte.is_ascii_alphabetic());
+            when(is_about(LOCKS) || earlier.any(|word| is_one_of(word, DOORS)), Label::Pin)
         }
+        b"lock" => when(is_one_of(before, "bike bicycle door suitcase"), Label::Pin),
+        b"locked" => when(after == b"with", Label::Login),
         b"digits" => {
             let rest = &text[cue.span.end..];
             when(
-                [" on the back", " on back", " on the front"].iter().any(|side| rest.starts_with(side.as_bytes())),
+                [" on the back", " on back", " on the front"]
+                    .iter()
+                    .any(|side| rest.starts_with(side.as_bytes())),
                 Label::CardCode,
             )
         }
@@ -184,7 +194,9 @@ pub fn label_of(text: &[u8], cue: &Cue) -> Option<Label> {
         }
         b"insurance" => when(is_one_of(before, "national social"), Label::Id),
         b"social" => when(is_one_of(before, "my his her seguro seguridad"), Label::Id),
-        b"sin" | b"pan" => when(is_one_of(before, "my his her canadian") || after == b"number", Label::Id),
+        b"sin" | b"pan" => {
+            when(is_one_of(before, "my his her canadian") || after == b"number", Label::Id)
+        }
         b"steuer" => when(text[cue.span.end..].starts_with(b"-id"), Label::Id),
         word if is_one_of(word, CARDS) => {
             when(!is_one_of(before, "loyalty library sim membership rewards id"), Label::Card)

@@ -41,6 +41,7 @@ use std::sync::LazyLock;
 pub use answers::asks_for_secret;
 pub use echoes::{Fingerprint, find_echoes, fingerprint};
 pub use redaction::{Redaction, redact, redact_answer};
+pub use requests::{Features, request_features};
 use view::View;
 
 /// A range of byte offsets.

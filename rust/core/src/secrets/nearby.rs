@@ -23,7 +23,7 @@ const NAMERS: WordList = WordList::new(
      our your into me or than vs bought usuario benutzer utente utilisateur",
 );
 /// Talk of logging in points at a word with no symbol only after one of these.
-const GIVERS: &str = "use using with and try tried / con mit avec com";
+const GIVERS: &str = "pass use using with and try tried / con mit avec com";
 
 pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
     let text = &view.text[..];
@@ -34,7 +34,7 @@ pub fn find(view: &View, thresholds: Thresholds) -> Vec<Hit> {
             && is_one_of(&text[word_after(text, cue.span.end)], "reset change");
         let label = if is_changed { Some(Label::Password) } else { label };
         let is_in_prose = is_space(byte_before(text, cue.span.start))
-            && b" \n,.?!:".contains(&byte_at(text, cue.span.end));
+            && b" \n,.?!:-".contains(&byte_at(text, cue.span.end));
         if is_in_prose && matches!(label, Some(Label::Password | Label::Login)) {
             let is_named = label == Some(Label::Password) && cue.word != b"pass";
             let read = &mut read[usize::from(is_named)];
@@ -96,7 +96,7 @@ fn is_chosen(word: &[u8]) -> bool {
     if is_reference || word.iter().any(|byte| b"\"'`<>()[]{}".contains(byte)) {
         return false;
     }
-    let links = || word.split(|byte| b".-".contains(byte));
+    let links = || word.split(|byte| b".-_".contains(byte));
     let is_linked = links().all(|link| link.len() > 2 && !link[0].is_ascii_lowercase())
         && is_unmistakable(&links().collect::<Vec<_>>().concat());
     is_unmistakable(word) || is_linked || is_respelled(word)

@@ -333,7 +333,8 @@ impl Sentence<'_> {
         // These are verbs, adjectives and commands too.
         if is_one_of(self.cue.word, "pass pwd clave community") && tie != Tie::Stated {
             let lead = window_before(self.text, self.cue.span.start, 48);
-            let follows_user = previous.is_empty() && contains(lead, b"user ") && is_mixed(word);
+            let names_user = contains(lead, b"user ") || contains(lead, b"login");
+            let follows_user = previous.is_empty() && names_user && is_mixed(word);
             return is_unmistakable(word) || follows_user;
         }
         if is_mixed(word) && !is_own_field {

@@ -4,11 +4,13 @@
 //! as a statement ("I don't remember") or from somebody else ("she said don't save this") are not.
 
 mod grammar;
+mod model;
 mod passage;
 
 use std::sync::LazyLock;
 
 use grammar::Grammar;
+pub use model::Features;
 use passage::Passage;
 
 use super::cues::Cue;
@@ -31,21 +33,21 @@ static GATES: [(WordList, WordList); 6] = [
          store stor stored storing keep kept keeping log logged logging memorize memorise memorized \
          memorised memorizing retain retained retaining note noted noting write written jot hold hang \
          persist persisted archive archived bring mention carry learn train reference track add put bringing \
-         mentioning rmbr stroe file storage count",
+         mentioning rmbr stroe",
         "not t dont dnt donot didnt shouldnt mustnt wont wouldnt isnt wasnt doesnt neednt never no \
          none nothing without skip stop pause avoid refrain out \
-         yourself private secret confidential mat off from only",
+         yourself private secret confidential mat",
     ),
     gate(
         "memory memories record records notes history profile books trace file files database logs",
-        "not t dont didnt shouldnt mustnt isnt wasnt doesnt never no none nothing off out from scratch disregard pause \
+        "not t dont didnt shouldnt mustnt isnt wasnt doesnt never no none nothing off out from pause \
          disable without skip",
     ),
     gate("between stays", "us ourselves me you chat conversation here"),
     gate(
-        "forget forgotten erase wipe discard unsaid purge delete pretend unrecorded incognito confidential \
+        "forget forgotten erase wipe discard purge delete pretend unrecorded incognito confidential \
          confidentially ephemeral offrecord",
-        "this that it what everything whole mode i im my never offrecord",
+        "this that it what everything mode i im my never offrecord",
     ),
     gate(
         "guardes guarde guardar guardado recuerdes recuerde recordar registres registre registrar \
@@ -76,13 +78,13 @@ const fn gate(cues: &'static str, others: &'static str) -> (WordList, WordList) 
 }
 
 pub fn cue_words() -> impl Iterator<Item = &'static [u8]> {
-    GATES.iter().flat_map(|(cues, _)| entries(cues.list))
+    GATES.iter().flat_map(|(cues, _)| entries(cues.list)).chain(model::cue_words())
 }
 
 pub fn find(view: &View, _: Thresholds) -> Vec<Hit> {
     let text = &view.lower[..];
     let (mut hits, mut read) = (Vec::new(), 0);
-    for cue in view.cues.iter().filter(|cue| cue.may_ask) {
+    for cue in asking(view) {
         hits.extend(markers::label_ending_at(text, cue.span.end).map(Hit::from));
         if cue.span.start >= read && is_promising(text, cue) {
             hits.extend(
@@ -91,7 +93,20 @@ pub fn find(view: &View, _: Thresholds) -> Vec<Hit> {
             read = cue.span.end + NEAR / 2;
         }
     }
+    if hits.is_empty() {
+        hits.extend(asking(view).filter_map(|cue| model::request(text, cue)).map(Hit::from));
+    }
     hits
+}
+
+/// What the model sees of each clause that it would score.
+pub fn request_features(text: &[u8]) -> Vec<Features> {
+    let view = &View::all(text)[0];
+    asking(view).filter_map(|cue| Some(model::read(&view.lower, cue)?.1)).collect()
+}
+
+fn asking<'a>(view: &'a View) -> impl Iterator<Item = &'a Cue> {
+    view.cues.iter().filter(|cue| cue.may_ask)
 }
 
 fn is_promising(text: &[u8], cue: &Cue) -> bool {

@@ -55,16 +55,8 @@ impl Passage {
         let starts = everywhere & !self.quoted & !after("Reported", &classes);
         let mut ends = grammar.ends("Request", &classes, starts);
         let doubtful = grammar.ends("Doubtful", &classes, starts);
-        let loose = grammar.ends("Loose", &classes, starts);
-        if doubtful | loose != 0 {
-            let (tasks, confides) = (after("Task", &classes), after("Confiding", &classes) != 0);
-            // In a message about its writer, a task that comes later is not what "this" means.
-            let before_tasks = (tasks & tasks.wrapping_neg()).wrapping_sub(1);
-            if confides {
-                ends |= (doubtful | loose) & before_tasks;
-            } else if tasks == 0 {
-                ends |= doubtful;
-            }
+        if doubtful != 0 && after("Task", &classes) == 0 {
+            ends |= doubtful;
         }
         each(ends).map(|end| {
             let before = self.breaks & ((1 << (end - 1)) - 1);
@@ -73,14 +65,43 @@ impl Passage {
         })
     }
 
-    /// People leave apostrophes out, so the grammar has none.
     fn classify(&self, text: &[u8], grammar: &Grammar) -> Vec<Places> {
+        grammar.classify(self.spelled(text).split(|&byte| byte == b' ').take(self.words.len()))
+    }
+
+    /// Each word and a space. People leave apostrophes out, so these have none.
+    pub fn spelled(&self, text: &[u8]) -> Vec<u8> {
         let mut spelled = Vec::with_capacity(2 * REACH + MAX_WORDS);
         for word in &self.words {
             spelled.extend(text[word.clone()].iter().filter(|&&byte| byte != b'\''));
             spelled.push(b' ');
         }
-        grammar.classify(spelled.split(|&byte| byte == b' ').take(self.words.len()))
+        spelled
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    pub fn is_break(&self, place: usize) -> bool {
+        self.breaks >> place & 1 == 1
+    }
+
+    /// The place of `span`, if it is a whole word of the writer's own.
+    pub fn own_word(&self, span: &Span) -> Option<usize> {
+        self.words.iter().position(|word| word == span).filter(|at| self.quoted >> at & 1 == 0)
+    }
+
+    /// The places of the clause around `place`, with at most `reach` words on each side.
+    pub fn clause(&self, place: usize, reach: usize) -> Span {
+        let goes_on = |other: &usize| !self.is_break(*other);
+        let before = (0..place).rev().take(reach).take_while(goes_on).count();
+        let after = (place + 1..self.len()).take(reach).take_while(goes_on).count();
+        place - before..place + after + 1
+    }
+
+    pub fn span(&self, places: Span) -> Span {
+        self.words[places.start].start..self.words[places.end - 1].end
     }
 }
 
