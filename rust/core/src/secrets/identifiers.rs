@@ -49,7 +49,7 @@ pub fn has_public_form(text: &[u8], span: Span) -> bool {
             .iter()
             .all(|b| b.is_ascii_digit() || (b.is_ascii_uppercase() && !b"ILOU".contains(b)));
     let is_twilio = value.len() == 34
-        && is_one_of(&value[..2], "AC SM MM CA PN MG")
+        && matches!(&value[..2], b"AC" | b"SM" | b"MM" | b"CA" | b"PN" | b"MG")
         && value[0].is_ascii_uppercase()
         && is_hex(&value[2..]);
     let is_ipfs = value.len() == 46 && value.starts_with(b"Qm");

@@ -162,7 +162,7 @@ impl Detector {
 /// one is being built leaves its child waiting for it.
 pub fn prepare() {
     LazyLock::force(&cues::LEXICON);
-    LazyLock::force(&requests::GRAMMAR);
+    requests::prepare();
 }
 
 /// The verdict of the first detector that matches.

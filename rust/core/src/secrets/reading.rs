@@ -93,7 +93,14 @@ pub fn word_after(text: &[u8], at: usize) -> Span {
 
 /// Whether `word` is in a list parted by spaces, in any case.
 pub fn is_one_of(word: &[u8], list: &str) -> bool {
-    entries(list).any(|entry| word.eq_ignore_ascii_case(entry))
+    let (list, Some(first)) = (list.as_bytes(), word.first()) else { return false };
+    // Lists are in lower case. Looking for the first letter passes most of a long one.
+    memchr::memchr_iter(first.to_ascii_lowercase(), list).any(|at| {
+        let end = at + word.len();
+        (at == 0 || list[at - 1] == b' ')
+            && list.get(end).is_none_or(|&next| next == b' ')
+            && list.get(at..end).is_some_and(|entry| entry.eq_ignore_ascii_case(word))
+    }) && !word.contains(&b' ')
 }
 
 /// A list for [`is_one_of`] that is long or often asked. It turns most words away at once.

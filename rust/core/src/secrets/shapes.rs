@@ -73,7 +73,7 @@ pub fn is_unmistakable(value: &[u8]) -> bool {
         && stem.len() >= 4
         && stem.iter().all(u8::is_ascii_alphabetic)
         && parts(stem).count() <= 3
-        && !(capitals == stem.len() && !is_word(stem))
+        && (capitals != stem.len() || is_word(stem))
         && !is_one_of(stem, PRODUCTS);
     let is_vowel_swapped = value.windows(3).any(|three| {
         three[0].is_ascii_alphabetic()

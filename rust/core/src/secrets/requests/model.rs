@@ -17,7 +17,7 @@ static WEIGHTS: &[[u8; 6]] = include_bytes!("weights.bin").as_chunks().0;
 /// Log odds. A wrong drop loses a message, so the model must be sure.
 const SURE: f32 = 2.0;
 /// People ask at the start or at the end of a long message.
-const EDGE_BYTES: usize = 400;
+const EDGE_BYTES: usize = 200;
 const CLAUSE_WORDS: usize = 8;
 const CONTEXT_WORDS: usize = 24;
 const CONTEXT_WEIGHT: f32 = 1.5;
@@ -74,7 +74,9 @@ pub fn cue_words() -> impl Iterator<Item = &'static [u8]> {
 pub fn request(text: &[u8], cue: &Cue) -> Option<Span> {
     let (clause, features) = read(text, cue)?;
     let weight = |hash: u32| {
-        let at = WEIGHTS.binary_search_by(|entry| entry[..4].cmp(&hash.to_be_bytes())).ok()?;
+        let at = WEIGHTS
+            .binary_search_by_key(&hash, |&[a, b, c, d, ..]| u32::from_be_bytes([a, b, c, d]))
+            .ok()?;
         Some(f32::from(i16::from_be_bytes([WEIGHTS[at][4], WEIGHTS[at][5]])) / 1000.0)
     };
     let score: f32 = features.iter().filter_map(|&(hash, count)| Some(weight(hash)? * count)).sum();
