@@ -51,6 +51,7 @@ inputs: build .venv/.test
 	EBBTIDE_TEST_ROUNDS=20 $(BIN)/pytest tests/inputs tests/transfer
 	$(BIN)/python -m benches.growth
 	$(BIN)/python -m benches.script_times
+	$(BIN)/python -m benches.secret_speed
 
 fuzz: build .venv/.test
 	$(BIN)/python -m tests.inputs.fuzz

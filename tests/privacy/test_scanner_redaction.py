@@ -106,3 +106,8 @@ def test_a_marker_uncovers_a_glued_secret():
     pair = "AKIA" + "0" * 16 + "dop_v1_" + "0" * 50
     assert redact(f"Use {pair} now").text == f"Use {TOKEN}{TOKEN} now"
     assert redact(f"Use {pair * 50} now").text == TOKEN
+
+
+@pytest.mark.parametrize("count", range(60, 66))
+def test_a_request_that_runs_into_other_letters_is_cut_between_characters(count):
+    assert redact("Please don't save what I said about " + "\ufffd" * count + "Tom.").off_the_record

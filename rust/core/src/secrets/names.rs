@@ -106,7 +106,7 @@ fn may_end_a_name(name: &[u8]) -> bool {
 /// Most keys index something. It takes a word before `key`, or a URL, to make one a secret.
 fn kind_of_key(name: &[u8], before: &[u8], is_in_url: bool) -> Option<Kind> {
     let stem = match &name[..name.len() - "key".len()] {
-        [] => before.strip_suffix(b" ").unwrap_or_default(),
+        [] => window_before(before, before.len(), MAX_NAME).strip_suffix(b" ").unwrap_or_default(),
         [stem @ .., b'_' | b'-'] | stem => stem,
     };
     if ends_in_one_of(stem, KINDS_OF_KEY) {
