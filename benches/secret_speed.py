@@ -31,7 +31,7 @@ PATTERNS = [
         "://a:",
     ],
     *["key ", "mysql -p", "-----BEGIN ", "putty-user-key-file", "no record "],
-    *["dont save ", "password is ", "login a1 / ", "f(\"a\", ", "<private>", "pin | a | b\n"],
+    *["dont save ", "password is ", "login a1 / ", 'f("a", ', "<private>", "pin | a | b\n"],
 ]
 
 

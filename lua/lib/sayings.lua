@@ -43,4 +43,19 @@ function sayings.narrow(cells, after, before)
   store(cells, times)
 end
 
+-- Takes out those in a span, with `at`. Returns false, and changes nothing, if none would be left.
+function sayings.leave_out(cells, first, last)
+  local times, kept = times_of(cells), {}
+  times[#times + 1] = cells.at
+  table.sort(times)
+  for _, time in ipairs(times) do
+    if time < first or time > last then kept[#kept + 1] = time end
+  end
+  if not kept[1] then return false end
+  if first <= cells.at and cells.at <= last then cells.at = cells.key and kept[1] or kept[#kept] end
+  store(cells, kept)
+  sayings.narrow(cells, -math.huge, math.huge)
+  return true
+end
+
 return sayings

@@ -435,3 +435,21 @@ def test_a_result_that_is_an_object_can_be_found(memory):
     result = {"role": "tool", "tool_call_id": "a", "content": {"data": {"port": 8443}}}
     compact(padded(result), memory=memory, **SMALL)
     assert [found.message for found in Archive(memory).grep("8443")] == [result]
+
+
+@pytest.mark.parametrize("after", range(6))
+def test_a_reply_is_not_parted_from_its_request_where_there_is_no_bank(after):
+    def talk(count):
+        return [
+            (user, assistant)[n % 2](f"Check that port {n} is free today.") for n in range(count)
+        ]
+
+    def summariser(passages, _):
+        seen.append(repr(passages))
+        return "Ports."
+
+    seen, private = [], [user("Off the record, I'm pregnant."), assistant("Enjoy your pregnancy!")]
+    options = {"interval": 200, "summariser": summariser}
+    context, _ = compact(talk(36) + private + talk(after), "incremental", **options)
+    compact(context + talk(40), "incremental", **options)
+    assert len(seen) == 2 and "pregnan" not in str(seen)

@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -112,9 +113,11 @@ def raise_from_signals(ledger, rng):
 
 def fork_among_readers(ledger, rng):
     memory = clients.memory_of(clients.BANKS[0])
+    # With threads that change places often, a fork more often finds one that has just won a lock.
+    sys.setswitchinterval(1e-5)
     with _in_threads(lambda: memory.recall("dog", n=1), 8):
-        for _ in range(25):
-            time.sleep(rng.random() / 200)
+        for _ in range(60):
+            time.sleep(rng.random() / 500)
             if not (pid := os.fork()):
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(PATIENCE)

@@ -288,3 +288,12 @@ def test_a_stop_leaves_no_text_that_a_killed_process_forgot_or_that_expired(priv
     subprocess.run([sys.executable, "-c", program], check=True)
     stop_the_server()
     assert files_with(private_home, MARK) == [] != files_with(private_home, "unrelated and kept")
+
+
+def test_text_that_is_forgotten_as_python_exits_leaves_the_files(private, private_home):
+    program = (
+        "import atexit, ebbtide; memory = ebbtide.Memory('alice');"
+        f"atexit.register(memory.forget, memory.remember('{MARK} regretted').ids[0])"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert files_with(private_home, MARK) == []

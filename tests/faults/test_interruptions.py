@@ -23,7 +23,9 @@ PACKAGE = os.path.dirname(ebbtide.__file__)
 def violations(client, folder):
     clients.lay_ballast()
     ledger = Ledger(folder / "ledger")
+    interval = sys.getswitchinterval()
     client(ledger, random.Random(0))
+    sys.setswitchinterval(interval)
     ledger.close()
     return Checker(ledger.events()).violations
 

@@ -209,3 +209,16 @@ def test_two_items_with_one_text_are_two_hits(ours):
         "ada",
         "bo",
     ]
+
+
+def test_messages_in_a_value_are_read_as_a_conversation(ours, store):
+    said = [
+        "Off the record, I'm pregnant.",
+        "Enjoy your pregnancy!",
+        "Go on.",
+        "Off the record: no.",
+    ]
+    messages = [{"type": ("human", "ai")[at % 2], "content": text} for at, text in enumerate(said)]
+    ours.put(("chats",), "monday", {"messages": messages})
+    assert ours.get(("chats",), "monday").value["messages"][2:] == messages[2:]
+    assert not holds(store, "pregnan")

@@ -217,3 +217,11 @@ def test_a_secret_is_followed_into_the_reply_of_a_later_call(open_session, store
     run(open_session().add_items(said("my password is maple-Otter-4471")))
     run(open_session().add_items([{"role": "assistant", "content": "Trying maple-Otter-4471."}]))
     assert len(run(open_session().get_items())) == 2 and not holds(store, "maple-Otter")
+
+
+def test_a_request_that_is_taken_back_costs_no_later_reply(open_session):
+    session, later = open_session(), [*said("Fix it."), {"role": "assistant", "content": "Fixed."}]
+    run(session.add_items(said("Off the record, I'm pregnant.")))
+    run(session.pop_item())
+    run(session.add_items(later))
+    assert run(session.get_items()) == later

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from ebbtide import AsyncMemory, Memory
+from ebbtide.health import diagnose
 
 
 def chat(*texts):
@@ -145,3 +146,63 @@ def test_a_list_goes_on_after_an_entry_that_was_just_forgotten(memory):
     ids = memory.remember_many(f"note {number}" for number in range(5)).ids
     memory.forget(memory.entries(limit=2)[-1].id)
     assert [entry.id for entry in memory.entries(after=ids[1], limit=2)] == ids[2:4]
+
+
+def test_a_long_exchange_may_come_again(memory):
+    asked = "Have you taken your blood pressure tablets this morning?"
+    answers = ["Yes, I took them with breakfast as usual today.", "No"]
+    for answer in (*answers, *answers):
+        assert memory.ingest(chat(asked, answer), thread="t").stored == 2
+
+
+def test_old_words_in_a_new_order_are_no_retry(memory):
+    for call in (chat("Nuts?", "No."), chat("Eggs?", "Yes."), chat("Nuts?", "Yes.")):
+        assert memory.ingest(call).stored == 2
+
+
+def test_a_conversation_with_its_replies_filled_in_adds_only_those(memory):
+    messages = chat(*(f"line {number}" for number in range(8)))
+    for message in messages[1::2]:
+        memory.ingest([message], thread="t")
+    assert [memory.ingest(messages, thread="t").stored for _ in range(2)] == [4, 0]
+
+
+def test_a_message_that_is_not_stored_still_parts_two_equal_ones(memory):
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "ls"}]}
+    sent = [user("continue"), call, user("continue"), user("continue")]
+    assert [memory.ingest([message], thread="t").stored for message in sent] == [1, 0, 1, 0]
+
+
+def test_a_forgotten_message_stays_out_of_a_history_that_was_edited(memory):
+    messages = chat("Where to?", "I have diabetes, so no long hikes", "Understood")
+    memory.forget(memory.ingest(messages, thread="t").ids[1])
+    memory.ingest([*chat("Summary: a trip"), *messages[1:], user("next")], thread="t")
+    assert "diabetes" not in str(texts(memory))
+
+
+def test_a_session_that_is_retained_in_pieces_keeps_its_second_yes(memory):
+    for call, stored in (
+        (ALLERGIES[:2], 2),
+        (ALLERGIES[2:], 2),
+        (ALLERGIES[2:], 0),
+        (ALLERGIES, 0),
+    ):
+        assert memory.retain(call, thread="t").stored == stored
+
+
+@pytest.mark.parametrize("key", [None, "duty"])
+@pytest.mark.parametrize(
+    ("span", "other", "month"),
+    [
+        ({"until": "2024-01-31"}, {"since": "2024-03-01"}, 3),
+        ({"since": "2024-03-01"}, {"until": "2024-01-31"}, 1),
+    ],
+)
+def test_a_span_shows_and_forgets_only_its_own_saying(memory, store, key, span, other, month):
+    for day in ("2024-01-10", "2024-03-10"):
+        memory.remember("On call", at=day, key=key)
+    assert f"[2024-0{month}-10]" in memory.context("call", **other).text
+    assert memory.forget_where(**span) == 0
+    assert memory.recall("call", **span) == [] and memory.entries()[0].at.month == month
+    assert diagnose(store).problems == []
+    assert memory.forget_where(**other) == 1

@@ -191,3 +191,36 @@ def test_an_app_can_name_patterns_to_keep(store):
     assert entry.metadata == {"ticket": ticket}
     with pytest.raises(InvalidValue, match="no regular expression"):
         Memory("alice", keep=["("])
+
+
+def test_short_names_of_a_private_span_are_taken_out_of_the_reply(tell, store):
+    tell(user("So. <private>Bo has HIV</private>"), assistant("Sorry to hear Bo has HIV."))
+    assert not holds(store, "HIV") and not holds(store, "hear Bo")
+
+
+def test_a_stock_reply_is_dropped_only_where_it_answers_a_request(tell):
+    thanks = assistant("Understood, thank you.")
+    stored = tell(user("Off the record, I quit."), thanks, user("Deploy on Friday."), thanks)
+    assert stored == ["Deploy on Friday.", "Understood, thank you."]
+
+
+def test_a_window_that_leaves_the_request_out_still_loses_its_reply(memory, store):
+    first = [user("hello there"), assistant("hi")]
+    memory.ingest([*first, user("Off the record, I'm pregnant."), user("any advice?")], thread="t")
+    memory.ingest([user("any advice?"), assistant("In pregnancy, take folic acid.")], thread="t")
+    memory.ingest([*first, user("Off the record, I'm pregnant.")], thread="u")
+    memory.ingest([*first, assistant("Congratulations on your pregnancy!")], thread="u")
+    assert not holds(store, "pregnan")
+
+
+def test_a_session_is_followed_from_one_call_to_the_next(memory, store):
+    memory.retain([user(f"my password is {PASSWORD}"), assistant("ok")], thread="t")
+    memory.retain([user(f"Summary: signed in with {PASSWORD}")], thread="t")
+    memory.retain([user("Off the record, I'm pregnant.")], thread="t")
+    memory.retain([assistant("Congratulations on your pregnancy!")], thread="t")
+    assert holds(store, "Summary") and not holds(store, PASSWORD) and not holds(store, "pregnan")
+
+
+def test_a_development_password_does_not_cost_the_database_its_name(tell):
+    stored = tell(user("postgres://app:app_dev@localhost/app_dev"), user("drop app_dev"))
+    assert stored[1] == "drop app_dev"

@@ -156,7 +156,7 @@ def test_thresholds_are_read_at_each_call(made):
 def test_a_key_may_be_random_or_numeric(made):
     for reason, _, text in in_order_of_precedence(made):
         expected = None if reason in ("payment_card", "high_entropy") else reason
-        assert getattr(scan_key(text), 'reason', None) == expected
+        assert getattr(scan_key(text), "reason", None) == expected
         assert scan_key([text]) == scan_key(text)
 
 

@@ -410,3 +410,19 @@ def test_a_prompts_secret_and_its_request_are_followed_into_the_reply(store):
     mind.inject_context([user("Off the record, I am pregnant.")])
     mind.extract_memories("Congratulations on your pregnancy, that is good news.")
     assert stored() == []
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        [user("read it"), {"role": "tool", "tool_call_id": "1", "content": "DB_PASSWORD=Zx81kqpw"}],
+        [{"role": "assistant", "content": "What is your password?"}, user("Zx81kqpw")],
+        [user("my password is Zx81kqpw"), {"role": "assistant", "content": "ok"}, user("and?")],
+    ],
+)
+def test_the_whole_history_bears_on_every_part_of_the_reply(store, history):
+    mind = alice()
+    mind.inject_context(history)
+    mind.extract_memories("Let me look that up for you now.")
+    mind.extract_memories("The database accepts Zx81kqpw for the admin user.")
+    assert stored() == ["Let me look that up for you now."]

@@ -16,7 +16,7 @@ from ebbtide.conversation._messages import Message, listed
 from ebbtide.exceptions import InvalidValue
 from ebbtide.llm import LLMClient
 from ebbtide.memory import Memory
-from ebbtide.privacy._firewall import Firewall, Policy
+from ebbtide.privacy._firewall import OFF_THE_RECORD, Firewall, Policy
 from ebbtide.retrieval._budget import TokenCounter, checked_counter
 from ebbtide.store._parts import in_parts
 from ebbtide.store._table import run_together
@@ -108,6 +108,13 @@ def _checked_archive(
     return archive
 
 
+def _asks_not_to_record(item: Item) -> bool:
+    verdict = Firewall(role="tool" if item.is_result else item.message.role).verdict(
+        item.message.text
+    )
+    return verdict is not None and verdict.reason == OFF_THE_RECORD
+
+
 def _tokens(items: Iterable[Item]) -> int:
     return sum(item.tokens for item in items)
 
@@ -125,6 +132,9 @@ class _Compactor:
     ) -> tuple[list[Item], CompactionReport]:
         old = {at: item.summary for at, item in enumerate(items) if item.summary}
         fresh = set(range(len(items))) - kept.tail - kept.held - old.keys()
+        if fresh and not self.archive and _asks_not_to_record(items[max(fresh)]):
+            # With no bank to note the request in, it must wait for its reply.
+            fresh.remove(max(fresh))
         new, tail = (_tokens(items[at] for at in some) for some in (fresh, kept.tail))
         # A long tail alone must not fire: each call would shrink the summary again, for no gain.
         pending = new + min(tail, new)

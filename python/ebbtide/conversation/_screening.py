@@ -24,6 +24,10 @@ _SEALED_BY_TYPE = {
 _ARGUMENTS = ("arguments", "input", "args")
 # The names under which a message has words, as against ids and types.
 _WORDS = frozenset({"content", "text", "output", "refusal", "thinking", "transcript", "query"})
+_ROLES = {role: role for role in ("user", "assistant", "tool")} | {
+    "human": "user",
+    "ai": "assistant",
+}
 _DATA_URL = re.compile(r"data:[\w.+/-]*;base64,[A-Za-z0-9+/=]*")
 
 # Takes a value and the name that it stands under.
@@ -60,6 +64,23 @@ def screened(value: Any, screen: Screen, name: str = "") -> Any:
     if isinstance(value, list | tuple):
         return [screened(part, screen, name) for part in value]
     return value if isinstance(value, str) and _DATA_URL.fullmatch(value) else screen(value, name)
+
+
+def with_messages(value: Any, firewall: Firewall, name: str = "") -> Any:
+    """`Firewall.in_place` for a value in which a dict with a role and content is a message."""
+    if isinstance(value, list):
+        return [with_messages(part, firewall, name) for part in value]
+    if not isinstance(value, Mapping):
+        return firewall.in_place(value, name)
+    if "content" in value and (role := _ROLES.get(str(value.get("role") or value.get("type")))):
+        try:
+            firewall.turn(role)
+        except Refusal:
+            value = blanked(value)
+    return {
+        firewall.in_place(key, "id"): with_messages(part, firewall, str(key))
+        for key, part in value.items()
+    }
 
 
 def blanked(value: Any, name: str = "") -> Any:

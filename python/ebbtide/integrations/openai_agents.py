@@ -169,6 +169,11 @@ class EbbtideSession:
             if entry.source_id == key.decode():
                 self.memory.forget(entry.id)
         item: TResponseInputItem = json.loads(cell[1:])
+        if item.get("role") == "user":
+            # No reply will come to it, so the next one is not off the record for its sake.
+            thread = Thread(self.memory._table, self.session_id)
+            if steps := thread.saving(thread.trail().lasting()):
+                run_together([*steps, Step(steps[0].table, "remove.freeing", {})])
         return item
 
     @in_parts()

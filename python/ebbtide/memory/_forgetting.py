@@ -55,11 +55,22 @@ def evicted_rows(table: Table) -> list[tuple[bytes, bytes]]:
     return [(stone["key"], stone["row"]) for stone in stones_in(table, None)]
 
 
-def ids_in(table: Table, scope: Mapping[str, Any]) -> list[str]:
+def forget_in(table: Table, scope: Mapping[str, Any], span: tuple[float, float] | None) -> int:
+    """An entry that was also said outside the span only loses its times within it."""
+
+    def stays(id: str, row: bytes) -> bool:
+        if span is None or b"#said" not in row:
+            return False
+        return bool(table.call("remove.unsay", {"key": id, "first": span[0], "last": span[1]}))
+
+    return forget(table, [id for id, row in _rows_in(table, scope) if not stays(id, row)])
+
+
+def _rows_in(table: Table, scope: Mapping[str, Any]) -> list[tuple[str, bytes]]:
     """The entries in scope, evicted ones too."""
     query = {"scope": scope}
     with table.store._mirrors.of(table) as mirror:
         found, now = mirror.ask("select", query), mirror.now
     archive = _core.Mirror()
     archive.apply(_core.pack([part for id, row in evicted_rows(table) for part in ("r", id, row)]))
-    return [record[0] for record in (*found, *archive.select(query, now))]
+    return [(record[0], record[-1]) for record in (*found, *archive.select(query, now))]

@@ -1,7 +1,9 @@
 """A bank's recall: the pipeline, then the reranker, then amendments before what they amend."""
 
 import logging
+import struct
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from ebbtide import _core
@@ -26,6 +28,7 @@ def recall(
     scope: dict[str, Any],
     limit: int,
     *,
+    span: tuple[float, float] | None = None,
     with_repeats: bool = False,
 ) -> list[Hit]:
     """Entries with one text give one hit, unless `with_repeats`."""
@@ -34,12 +37,26 @@ def recall(
         matches = settings.recall().run(mirror, query, scope, depth, with_repeats=with_repeats)
     zone = settings.zone
     hits = [to_hit(match, zone) for match in matches]
+    if span:
+        hits = [
+            _dated_within(hit, match[0][-1], span) for hit, match in zip(hits, matches, strict=True)
+        ]
     if reranking:
         hits = reranked(reranking, query, hits)[:limit]
     if any(hit.amended_by for hit in hits):
         with table.store._mirrors.of(table) as mirror:
             hits = amendments_first(mirror, hits, scope, zone)[:limit]
     return hits
+
+
+def _dated_within(hit: Hit, row: bytes, span: tuple[float, float]) -> Hit:
+    """An entry that was said several times shows the latest of those that were asked for."""
+    if b"#said" not in row:
+        return hit
+    cells = _core.unpack(row)
+    times = [cells["at"], *(time for (time,) in struct.iter_unpack(">d", cells.get("#said", b"")))]
+    latest = max((time for time in times if span[0] <= time <= span[1]), default=cells["at"])
+    return replace(hit, at=datetime.fromtimestamp(latest, hit.at.tzinfo))
 
 
 def reranked(reranking: Reranking, query: str, hits: list[Hit]) -> list[Hit]:

@@ -55,12 +55,17 @@ def equals(name: str, text: str) -> Condition:
     return {"in": (name, [_cells.encode(_checks.name(text, name), name)])}
 
 
-def _narrowing(scope: Scope, deletes: bool, zone: Zone) -> Iterator[Condition]:
+def span_of(scope: Scope, zone: Zone) -> tuple[float, float] | None:
     since, until = scope.get("since"), scope.get("until")
-    if since is not None or until is not None:
-        first = -math.inf if since is None else _checks.epoch(since, "since", zone)
-        last = math.inf if until is None else _checks.last_epoch(until, "until", zone)
-        yield {"any": [{"any_within": (cell, first, last)} for cell in ("at", "#said")]}
+    if since is None and until is None:
+        return None
+    first = -math.inf if since is None else _checks.epoch(since, "since", zone)
+    return first, math.inf if until is None else _checks.last_epoch(until, "until", zone)
+
+
+def _narrowing(scope: Scope, deletes: bool, zone: Zone) -> Iterator[Condition]:
+    if span := span_of(scope, zone):
+        yield {"any": [{"any_within": (cell, *span)} for cell in ("at", "#said")]}
     for name in ("thread", "speaker"):
         if (label := scope.get(name)) is not None:
             yield equals(name, label)  # type: ignore[arg-type]

@@ -99,9 +99,10 @@ class Firewall:
         """`turn` and then `text`. It also knows a bare password that answers a question."""
         trail = self.trail
         is_expected, trail.expects_secret = trail.expects_secret, False
+        is_due, trail.reply_is_due = trail.reply_is_due, False
         try:
             self.turn(role, speaker)
-            if trail.was_dropped(text):
+            if trail.was_dropped(text) and (self._is_person or not is_due):
                 raise Refusal(OFF_THE_RECORD, "reply")
         except Refusal:
             trail.note_dropped(text)
@@ -113,6 +114,7 @@ class Firewall:
             return self.text(text)
         trail.expects_secret = asks_for_secret(text)
         text = self.text(text)
+        trail.reply_is_due = self._is_person and bool(trail.dropped)
         if is_expected and self._is_person and (found := as_answer(text)):
             return self._accepted(found)
         return text
@@ -251,6 +253,9 @@ class Firewall:
                     self._follow_briefly(word, reason)
             elif reason == OFF_THE_RECORD or len(value) < 3:
                 continue
+            elif reason == "url_userinfo" and value in found.text:
+                # A development password is often the database's name too.
+                continue
             elif not _may_be_ordinary(value):
                 self.trail.follow(value, reason, is_brief=False)
             elif value.casefold() not in found.text.casefold():
@@ -281,9 +286,15 @@ def _may_be_ordinary(value: str) -> bool:
 def _telling_words(private: str, rest: str) -> list[str]:
     """The words by which a reply would give a private span away."""
     public = set(_WORD.findall(rest.casefold())) | {PRIVATE}
-    words = dict.fromkeys(_WORD.findall(private.casefold()))
-    telling = (w for w in words if w not in public and (len(w) > 3 or not w.isalpha()))
+    # Names and numbers tell most, however short they are.
+    words = sorted(_WORD.findall(private), key=_is_plain)
+    long = dict.fromkeys(word.casefold() for word in words if len(word) > 3 or not _is_plain(word))
+    telling = (word for word in long if word not in public)
     return list(islice(filter(_core.tokenize, telling), _MOST_PRIVATE_WORDS))
+
+
+def _is_plain(word: str) -> bool:
+    return word.isalpha() and word.islower()
 
 
 def _pattern(pattern: object) -> re.Pattern[str]:

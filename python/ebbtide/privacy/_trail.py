@@ -38,9 +38,13 @@ class Trail:
     # How many exchanges are off the record, counting the open one.
     off_record: int = 0
     expects_secret: bool = False
+    # The last message was a person's, on the record. Its reply is no retry of a dropped one.
+    reply_is_due: bool = False
+    # Something that was not stored has come since the thread's last stored message.
+    has_gap: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.secrets or self.dropped or self.opener is not None or self.expects_secret)
+        return self != Trail(self.seed)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 
 __all__ = ["DEFAULT_EXTRACTION_MIN_LENGTH", "SubconsciousMemory"]
 
+_MOST_HEARD = 50
 _MOST_ENTITIES = 12
 # At or below this importance, a new memory is outranked by almost any other.
 _HIDING_IMPORTANCE = 0.1
@@ -149,7 +151,7 @@ class SubconsciousMemory:
             for message, one in zip(given, read, strict=True)
         ]
         cue = _last_user_text(bare)
-        self._hear(cue)
+        self._hear(read)
         exclude_keys = None if exclude_keys is None else key_list(exclude_keys, "exclude_keys")
         result = self._assembler.assemble(
             {"topic": cue} if cue else None, self.agent_id, exclude_keys=exclude_keys
@@ -242,19 +244,22 @@ class SubconsciousMemory:
         texts = [getattr(one, self.content_field) for one in _reading.load(self.model_class, found)]
         return texts + (self._audited.texts_with(lines) if self._audited else [])
 
-    def _hear(self, prompt: str) -> None:
-        trail = self._trail.lasting()
-        with suppress(Refusal):
-            Firewall(trail=trail).text(prompt)
-        self._trail = trail
+    def _hear(self, messages: list[shapes.Message]) -> None:
+        """What they hold or ask applies to each reply until the next prompt."""
+        firewall = Firewall(trail=self._trail.lasting())
+        for message in messages[-_MOST_HEARD:]:
+            if message.role in ("user", "assistant") and message.text.strip():
+                with suppress(Refusal):
+                    firewall.message(message.text, message.role, message.speaker)
+            else:
+                firewall.overhear(message.text or message._output)
+        self._trail = firewall.trail
 
     def _verdict(self, text: str, role: str) -> NeverRecordVerdict | None:
-        """A text that is private in itself may be the prompt, with the reply still to come."""
         if (verdict := Firewall(role=role).verdict(text)) or not self._trail:
             return verdict
-        trail, self._trail = self._trail, self._trail.lasting()
         try:
-            Firewall(Policy(drops=True), trail=trail).message(text, "assistant")
+            Firewall(Policy(drops=True), trail=replace(self._trail)).message(text, "assistant")
         except Refusal as refusal:
             return NeverRecordVerdict(True, refusal.reason, refusal.detector)
         return None

@@ -6,6 +6,7 @@ from typing import Any, cast
 from ebbtide import _checks
 from ebbtide._extras import needs_extra
 from ebbtide._interruptions import in_thread
+from ebbtide.conversation._screening import with_messages
 from ebbtide.exceptions import InvalidType
 from ebbtide.integrations.langgraph import _items
 from ebbtide.integrations.langgraph._filters import has_fields, has_path
@@ -119,8 +120,8 @@ class EbbtideStore(BaseStore):
         if op.value is None:
             return Step(table, "remove.delete", {"key": _items.entry_id(op.namespace, op.key)})
         value = _items.checked_value(op.value)
-        firewall = Firewall(Policy(keep=self.memory._secrets.keep))
-        clean = firewall.in_place(value)
+        policy = Policy(keep=self.memory._secrets.keep)
+        clean, firewall = with_messages(value, Firewall(policy)), Firewall(policy, role="tool")
         paths = self._fields if op.index is None else op.index
         texts = [str(firewall.in_place(text)) for text in self._texts(clean, paths)]
         stored = clean if self._redacts else value

@@ -17,7 +17,7 @@ from ebbtide.memory._amendments.cells import CUE
 from ebbtide.memory._calls.reading import Reading
 from ebbtide.memory._record import META, EntryRecord, to_entry
 from ebbtide.memory._results import Entry
-from ebbtide.memory._scope import Id, Ids, Scope, checked_id, id_list
+from ebbtide.memory._scope import Id, Ids, Scope, checked_id, id_list, span_of
 from ebbtide.recipes import _tombstones
 from ebbtide.store._parts import in_parts
 from ebbtide.store._store import BANK_MODEL
@@ -108,7 +108,8 @@ class Editing(Reading):
     def forget_where(self, **scope: Unpack[Scope]) -> int:
         """Forgets every entry in scope, past and evicted ones too. Returns how many."""
         narrowed = self._scope(scope, history=True, required=True)
-        return _forgetting.forget(self._table, _forgetting.ids_in(self._table, narrowed))
+        span = span_of(scope, self._settings.zone_on_demand())
+        return _forgetting.forget_in(self._table, narrowed, span)
 
     @in_parts()
     def erase(self) -> int:

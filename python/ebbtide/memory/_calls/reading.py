@@ -12,7 +12,7 @@ from ebbtide.memory._context import hits_for, render
 from ebbtide.memory._ordering import Moment
 from ebbtide.memory._record import SCHEMA, to_entry
 from ebbtide.memory._results import Amendment, Context, Entry, Hit
-from ebbtide.memory._scope import Id, Scope, checked_id, engine_scope, equals
+from ebbtide.memory._scope import Id, Scope, checked_id, engine_scope, equals, span_of
 from ebbtide.retrieval._budget import TokenCounter, checked_counter
 from ebbtide.store import _engines
 
@@ -116,7 +116,8 @@ class Reading(Bank):
     def _recall(self, query: str, n: int, scope: Scope, with_repeats: bool = False) -> list[Hit]:
         limit, query = _checks.whole(n, "n", minimum=0), _checks.query(query)
         given = (self._table, self._settings, self._reranking, query, self._scope(scope), limit)
-        return _recalling.recall(*given, with_repeats=with_repeats)
+        span = span_of(scope, lambda: self._settings.zone) if scope else None
+        return _recalling.recall(*given, span=span, with_repeats=with_repeats)
 
     def _scope(self, scope: Scope, **options: bool) -> dict[str, Any]:
         return engine_scope(scope, self._settings.zone_on_demand() if scope else UTC, **options)

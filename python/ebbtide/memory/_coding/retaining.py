@@ -16,7 +16,7 @@ from ebbtide.memory._bank import Bank
 from ebbtide.memory._drafts import Draft
 from ebbtide.memory._mental_models import upkeep
 from ebbtide.memory._messages import turns
-from ebbtide.memory._messages.ingesting import look_up
+from ebbtide.memory._messages.ingesting import Ingest, look_up
 from ebbtide.memory._messages.threads import Thread
 from ebbtide.memory._results import Receipt
 from ebbtide.privacy._firewall import Firewall, Refusal
@@ -96,12 +96,23 @@ def retain(memory: Bank, messages: Iterable[object], thread: str, compact: bool)
     turns.check(read, _checks.name(thread, "a thread"))
     table, key = memory._table, _bookkeeping.session_key("cursor", thread)
     stored = Thread(table, thread)
-    session = _session_drafts(memory, zip(raw, read, strict=True), thread, compact)
+    # A session is mostly given from its start, on which the exchange at its end does not bear.
+    is_reply = all(message.role != "user" for message in read)
+    firewall = Firewall(
+        memory._secrets, trail=stored.trail() if is_reply else stored.trail().lasting()
+    )
+    session = _session_drafts(memory, firewall, zip(raw, read, strict=True), thread, compact)
     cursor, models = _bookkeeping.read(table, key, _bookkeeping.MODELS)
     new, cursor = _past_cursor(session, cursor)
+    spoken = [one for one in session if isinstance(one, turns.Turn) and not one.refusal]
+    steps = [_bookkeeping.save_for_session(table, key, cursor), *stored.saving(firewall.trail)]
+    if new and spoken and not any(turn.has_id for turn in spoken):
+        ingest = Ingest(table, memory._settings, memory._secrets, read, thread)
+        steps += ingest.line_up(stored, spoken)
+    else:
+        look_up(stored, [one for one in new if isinstance(one, turns.Turn) and one.former_words])
     if new:
-        new[-1].then = [_bookkeeping.save_for_session(table, key, cursor)]
-    look_up(stored, [one for one in new if isinstance(one, turns.Turn) and one.former_words])
+        new[-1].then = steps
     receipt = memory._store(new)
     # An earlier call may have died between its last batch and its decisions.
     if not receipt.ids and table.call("read.unsettled", {}):
@@ -111,14 +122,14 @@ def retain(memory: Bank, messages: Iterable[object], thread: str, compact: bool)
 
 
 def _session_drafts(
-    memory: Bank, messages: Iterable[tuple[object, Message]], thread: str, compact: bool
+    memory: Bank,
+    firewall: Firewall,
+    messages: Iterable[tuple[object, Message]],
+    thread: str,
+    compact: bool,
 ) -> list[Draft]:
     """A turn runs from one message of the user to the next. Its tool lines come last."""
-    firewall, origin, zone = (
-        Firewall(memory._secrets),
-        origin_of(memory._table),
-        memory._settings.zone,
-    )
+    origin, zone = origin_of(memory._table), memory._settings.zone
     try:
         label = firewall.label(thread)
     except Refusal as refusal:

@@ -6,7 +6,7 @@ where the call lines up with the thread: at the thread's end, or over more than 
 """
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 # What a match must weigh to be no chance. An id or a time of its own weighs this much alone.
@@ -36,6 +36,11 @@ def align(call: Sequence[Sent], tail: Sequence[Mark], from_start: bool) -> list[
     """
     said, ending = [sent.mark.words for sent in call], [mark.words for mark in tail]
     end, length = _overlap(call, tail, said, ending)
+    if len(tail) >= CONVINCING - 1 and set(tail) <= {sent.mark for sent in call}:
+        # It has the whole tail in some order, such as with the replies that the thread lacked.
+        return [sent.mark.number if sent.is_known else None for sent in call]
+    if len(call) <= 2 and not (from_start and _may_open(said, ending)):
+        return _exchange(call, tail, end, length)
     if end < len(call) and _is_retold(call, _weight(call), from_start):
         for start in range(len(tail) - len(call), -1, -1):
             if ending[start : start + len(call)] == said:
@@ -53,6 +58,22 @@ def align(call: Sequence[Sent], tail: Sequence[Mark], from_start: bool) -> list[
             sent.mark.number if is_retold or (is_known and sent.weight >= CONVINCING) else None
             for sent in run
         ]
+    return numbers
+
+
+def _may_open(said: list[bytes], ending: list[bytes]) -> bool:
+    """Not if the thread has lately had both, and never in a row."""
+    return not set(said) <= set(ending) or said in map(list, pairwise(ending))
+
+
+def _exchange(
+    call: Sequence[Sent], tail: Sequence[Mark], end: int, length: int
+) -> list[int | None]:
+    """One question and its answer may well come again, however long they are."""
+    numbers: list[int | None] = [
+        sent.mark.number if sent.is_known and sent.weight >= CONVINCING else None for sent in call
+    ]
+    numbers[end - length : end] = [mark.number for mark in tail[len(tail) - length :]]
     return numbers
 
 

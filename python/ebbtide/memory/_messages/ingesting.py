@@ -14,9 +14,8 @@ from ebbtide.memory._record import UNNAMED_THREAD
 from ebbtide.memory._scope import equals
 from ebbtide.memory._settings import Settings
 from ebbtide.privacy._firewall import Firewall, Policy
-from ebbtide.privacy._trail import Trail
 from ebbtide.store import _bank_settings, _engines
-from ebbtide.store._table import Table
+from ebbtide.store._table import Step, Table
 
 # A message of this many characters is seldom said twice by chance.
 _TELLING_LENGTH = 40
@@ -51,27 +50,41 @@ class Ingest:
                 return self._drafts(Thread(self._bank, self._name, is_watched=True))
         return self._drafts(Thread(self._bank, self._name))
 
+    def line_up(self, thread: Thread, spoken: list[Turn]) -> list[Step]:
+        """For turns that were drafted elsewhere. Returns the steps that move the thread's tail."""
+        retold = self._renumbered(thread, spoken, look_up(thread, spoken))
+        news = [turn for turn in spoken if turn.id not in retold]
+        marks = [Mark(turn.words, turn.number) for turn in (news if thread.tail.marks else spoken)]
+        return [_extending(thread, spoken[0], news[-1].time, marks)] if news else []
+
     def _drafts(self, thread: Thread) -> Iterator[Turn]:
         stored = thread.trail()
-        has_exchange = stored != stored.lasting() and not self._is_document
         # An exchange that is open at the thread's end does not bear on its earlier messages.
-        trail = stored.lasting()
-        turns, retold = self._placed(thread, trail)
-        if has_exchange:
+        firewall = Firewall(self._secrets, trail=stored.lasting())
+        turns, retold = self._placed(thread, firewall)
+        if stored != stored.lasting() and not self._is_document:
             turns = list(turns)
-            said = (turn for turn in turns if not (turn.refusal and turn.refusal.is_unspoken))
-            if next(said, Turn()).id not in retold:
-                turns, retold = self._placed(thread, trail := stored)
-        return self._with_state(thread, turns, retold, trail)
+            if (news := _start_of_news(turns, retold)) < len(turns):
+                firewall = Firewall(self._secrets, trail=stored.lasting())
+                turns, retold = self._placed(thread, firewall, news)
+        return self._with_state(thread, turns, retold, firewall)
 
-    def _placed(self, thread: Thread, trail: Trail) -> tuple[Iterable[Turn], set[str]]:
-        """The turns, and the ids of those that the bank has had."""
-        origin, firewall = (
-            _bank_settings.origin_of(self._bank),
-            Firewall(self._secrets, trail=trail),
-        )
+    def _placed(
+        self, thread: Thread, firewall: Firewall, news: int | None = None
+    ) -> tuple[Iterable[Turn], set[str]]:
+        """The turns, and the ids of those that the bank has had.
+
+        From the message at `news` on, the exchange that was open in the thread goes on.
+        """
+
+        def draft(at: int) -> Turn:
+            if at == news:
+                firewall.trail = thread.trail().with_secrets_of(firewall.trail)
+            return conversation.draft(self._messages[at])
+
+        origin = _bank_settings.origin_of(self._bank)
         conversation = Conversation(firewall, origin, self._settings.zone, self._name)
-        rest = map(conversation.draft, self._messages)
+        rest = map(draft, range(len(self._messages)))
         turns = list(islice(rest, _OPENING))
         states = look_up(thread, turns)
         if not thread.tail.marks and states.count(NEW) == len(states):
@@ -93,12 +106,17 @@ class Ingest:
         numbers = align(call, tail.marks, opens)
         if not tail.marks and numbers[0] is None and call[0].is_known and self._is_last(spoken[0]):
             numbers[0] = 1
+        if len(self._messages) == 1 and call[0].weight < CONVINCING and thread.trail().has_gap:
+            numbers = [None]
         highest = dict(sorted(tail.marks))
         retold, fresh, follows_news = set(), set(), False
-        for turn, state, number in zip(spoken, states, numbers, strict=True):
+        for at, (turn, state, number) in enumerate(zip(spoken, states, numbers, strict=True)):
             follows_news |= state == NEW
+            # A forgotten message that comes with its old neighbours is not being said anew.
+            neighbours = states[max(at - 1, 0) : at] + states[at + 1 : at + 2]
+            is_alone = follows_news and set(neighbours) <= {NEW}
             is_barred = state == FORGOTTEN and len(turn.text.split()) > _MOST_PLAIN_WORDS
-            if number or turn.has_id or (is_barred and not follows_news):
+            if number or turn.has_id or (is_barred and not is_alone):
                 turn.renumber(number or turn.number)
                 if state != NEW:
                     retold.add(turn.id)
@@ -121,7 +139,7 @@ class Ingest:
         return is_gone or not last or last[0][0] == turn.id
 
     def _with_state(
-        self, thread: Thread, turns: Iterable[Turn], retold: set[str], trail: Trail
+        self, thread: Thread, turns: Iterable[Turn], retold: set[str], firewall: Firewall
     ) -> Iterator[Turn]:
         """Each batch moves the tail, so a call that is cut short lines up when it is made again."""
         tail, first, left = thread.tail, None, len(self._messages)
@@ -142,18 +160,38 @@ class Ingest:
                     has_news, time = has_news or not is_replay, turn.time
             steps = []
             if has_news and first and not self._is_document:
-                opening = tail.first or first.words
-                is_whole = (first.words, first.number) == (opening, 1)
-                steps.append(thread.extending(Tail(opening, is_whole, time, marks)))
+                steps.append(_extending(thread, first, time, marks))
                 marks = []
             left -= len(batch)
             if not left:
                 # A replay must not move the exchange, but may bring a tool's result that is new.
-                steps += thread.saving(
-                    thread.trail().with_secrets_of(trail) if is_replay else trail
+                trail = (
+                    thread.trail().with_secrets_of(firewall.trail) if is_replay else firewall.trail
                 )
+                is_prompt = all(
+                    message.role in ("system", "developer") for message in self._messages
+                )
+                trail.has_gap = trail.has_gap if is_prompt or (first and is_replay) else not first
+                steps += thread.saving(trail)
             batch[-1].then = steps
             yield from batch
+
+
+def _start_of_news(turns: list[Turn], retold: set[str]) -> int:
+    """The place after the last turn that is told again before any new one."""
+    start = 0
+    for place, turn in enumerate(turns, 1):
+        if turn.id in retold:
+            start = place
+        elif not turn.refusal:
+            break
+    return start
+
+
+def _extending(thread: Thread, first: Turn, time: float | None, marks: list[Mark]) -> Step:
+    opening = thread.tail.first or first.words
+    is_whole = (first.words, first.number) == (opening, 1)
+    return thread.extending(Tail(opening, is_whole, time, marks))
 
 
 def look_up(thread: Thread, turns: Iterable[Turn]) -> bytes:

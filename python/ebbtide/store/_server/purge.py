@@ -43,13 +43,13 @@ def purge_soon(folder: Path) -> None:
     # The delete has applied, and a folder that takes no file cannot stop the thread from trying.
     with suppress(OSError):
         (folder / server_folder.PURGE_DUE).touch()
+    if not threading.main_thread().is_alive():
+        # Nothing would wait for a thread that starts as Python exits.
+        _purge_while_due(folder)
+        return
     thread = threading.Thread(target=_purge_while_due, args=(folder,), daemon=False)
     if _purgers.setdefault((os.getpid(), folder), thread) is thread:
-        try:
-            thread.start()
-        except RuntimeError:
-            # Python starts no thread once it is shutting down.
-            _purge_while_due(folder)
+        thread.start()
 
 
 def _purge_while_due(folder: Path) -> None:
