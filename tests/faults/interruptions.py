@@ -86,14 +86,16 @@ def raise_from_signals(ledger, rng):
         raise Alarm
 
     signal.signal(signal.SIGALRM, ring)
-    for attempt in range(60):
+    for attempt in range(1, 1201):
         with suppress(Alarm):
-            signal.setitimer(signal.ITIMER_REAL, 1e-5 + rng.random() / 200)
+            signal.setitimer(signal.ITIMER_REAL, 1e-5 + rng.random() / 500)
             for number in itertools.count():
                 watched.recall("dog", n=1)
                 memory.recall("note", n=1)
-                if attempt % 3 == 0:
+                if attempt % 40 == 0:
                     memory.remember(f"Note {attempt} {number}.")
+        if attempt % 20:
+            continue
         counts = []
 
         def read(counts=counts):
