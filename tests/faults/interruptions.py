@@ -89,7 +89,8 @@ def raise_from_signals(ledger, rng):
     for attempt in range(1, 1201):
         with suppress(Alarm):
             signal.setitimer(signal.ITIMER_REAL, 1e-5 + rng.random() / 500)
-            for number in itertools.count():
+            # Python drops an exception that is raised in a finaliser, so this has an end.
+            for number in range(500):
                 watched.recall("dog", n=1)
                 memory.recall("note", n=1)
                 if attempt % 40 == 0:

@@ -119,11 +119,15 @@ def test_the_run_catches_an_export_that_does_not_follow_the_log(tmp_path):
                 _linker.source_of = lambda module: source_of(module).replace(*deaf)
                 for cached in (_linker._parse, _scripts.script_for):
                     cached.cache_clear()
-                interruptions.export_beside_a_writer(ledger, rng)
+                # It is torn only if the writer gets a turn in the middle of it.
+                for _ in range(20):
+                    interruptions.export_beside_a_writer(ledger, rng)
+                    if any(event[0] == "broken" for event in ledger.events()):
+                        break
 
             run.beside(export)
 
-    assert "torn" in Run(Careless(), tmp_path, SEED).play(2, ["careless"]).kinds()
+    assert "torn" in Run(Careless(), tmp_path, SEED).play(1, ["careless"]).kinds()
 
 
 @long_form_only

@@ -119,7 +119,7 @@ def test_the_slider_spans_a_bank_of_any_age(age):
     assert stops.position == stops.last <= 501
     assert abs(stops.first - (now - age)) < stops.step
     assert stops.first + (stops.last - 1) * stops.step < now
-    assert _slider.over(now - age, now, now - age - 1e9).position == 0
+    assert _slider.over(now - age, now, now - age - 1e9, UTC).position == 0
 
 
 def test_pages_hold_each_entry_once_newest_first(site, memory, clock):
