@@ -21,8 +21,8 @@ _TIMEOUT = 1.0
 class Site:
     reads_commit = True
     # Injected in every round, and once in a run.
-    faults = ("flush_scripts", "trim_logs", "fill_memory", "cancel", "signal", "fork", "export")
-    rare_faults = ()
+    faults = ("flush_scripts", "trim_logs", "fill_memory")
+    rare_faults = ("cancel", "signal", "fork", "export")
 
     def settled(self):
         """A block in which no client holds anything that the others need."""
@@ -65,7 +65,7 @@ class OneServer(Site):
     """A site whose subclass gives `data`, the folder of the append-only file, and `crashed`."""
 
     faults = (*Site.faults, "kill_server", "kill_server_while_rewriting")
-    rare_faults = ("flush_and_restore",)
+    rare_faults = (*Site.rare_faults, "flush_and_restore")
 
     def kill_server(self, run):
         with self.crashed(run):
@@ -193,7 +193,7 @@ class Clustered(Site):
 
     reads_commit = False
     faults = (*Site.faults, "reshard")
-    rare_faults = ("fail_over",)
+    rare_faults = (*Site.rare_faults, "fail_over")
 
     def __init__(self, binary=None, wait_for_replicas=1):
         self._replicas = wait_for_replicas

@@ -84,7 +84,7 @@ def main(seconds="600", *targets):
         env = os.environ | {"FUZZ_BANK": str(bank)}
         return subprocess.call([programs / target, corpus, *limits], env=env)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(len(seeds)) as pool:
         sys.exit(any(list(pool.map(fuzz, targets or seeds))))
 
 

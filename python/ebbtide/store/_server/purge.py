@@ -43,22 +43,36 @@ def purge_soon(folder: Path) -> None:
     # The delete has applied, and a folder that takes no file cannot stop the thread from trying.
     with suppress(OSError):
         (folder / server_folder.PURGE_DUE).touch()
-    if not threading.main_thread().is_alive():
-        # Nothing would wait for a thread that starts as Python exits.
+    if _is_exiting():
+        # Nothing would wait for a thread that starts now.
         _purge_while_due(folder)
         return
+    if (os.getpid(), folder) in _purgers:
+        return
     thread = threading.Thread(target=_purge_while_due, args=(folder,), daemon=False)
-    if _purgers.setdefault((os.getpid(), folder), thread) is thread:
-        thread.start()
+    try:
+        if _purgers.setdefault((os.getpid(), folder), thread) is thread:
+            thread.start()
+    except BaseException:
+        _purgers.pop((os.getpid(), folder), None)
+        raise
+
+
+def _is_exiting() -> bool:
+    """Asking whether the main thread is alive marks it as dead if a signal's exception comes."""
+    return getattr(threading, "_SHUTTING_DOWN", False)
 
 
 def _purge_while_due(folder: Path) -> None:
     rest = 0.0
     try:
         while _await_pause(folder, rest):
-            started = time.monotonic()
+            started, began_late = time.monotonic(), _is_exiting()
             purge(folder)
             rest = _REST * (time.monotonic() - started)
+            # Other processes may go on deleting, and see to that themselves.
+            if began_late:
+                return
     except StoreError as error:
         if server_folder.alive(folder):
             _log.warning("deleted text is still on disk, because %s", error)
@@ -80,7 +94,7 @@ def _await_pause(folder: Path, rest: float) -> bool:
             return False
         waited = time.monotonic() - started
         is_time = waited >= rest and (pause >= _PAUSE_SECONDS or waited >= _LONGEST_WAIT)
-        if is_time or not threading.main_thread().is_alive():
+        if is_time or _is_exiting():
             return True
         time.sleep(_POLL_SECONDS)
 
