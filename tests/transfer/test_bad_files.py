@@ -195,6 +195,11 @@ def test_what_a_bank_would_drop_is_dropped(store, lines):
 
 def use_everything():
     memory = Memory("alice", embedder=Letters(), max_records=5)
+    try:
+        memory.recall("deploys")
+    except ebbtide.EmbedderMismatch:
+        # A forged name of an embedder is as good as a true one.
+        memory.embed(replace=True)
     memory.recall("deploys choir"), memory.stats(), memory.remember("New.", key="deploy-day")
     memory.mental_models(), memory.retain(["Go on."], thread="work")
     memory.amendments(), memory.remember("Actually, use poetry instead of pip.")
