@@ -89,7 +89,7 @@ class NativeReader:
         self.expected: int | None = None
 
     def read(self, line: Line) -> Work | None:
-        if "end" in line:
+        if "end" in line and "table" not in line:
             self.expected = count(line["end"], "end")
             return None
         number = count(line.get("table"), "table")

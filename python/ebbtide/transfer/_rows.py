@@ -135,6 +135,8 @@ def check(row: Mapping[str, Cell], most_bytes: int, *, is_tagged: bool = True) -
             rule(cell, name)
         elif isinstance(cell, float) or kind[:1].isdigit() or name.startswith("#error:"):
             _checks.finite(cell, name)
+    if "#predicted" in row:
+        moment(row.get("#predicted_at"), "#predicted_at")
     if "#slot" in row or "#cue" in row:
         moment(row.get("at"), "at")
     if "#slot" in row and "key" in row:
