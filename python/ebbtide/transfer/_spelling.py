@@ -34,7 +34,7 @@ def typed(value: object, kind: type[T], what: str) -> T:
 def count(value: object, what: str) -> int:
     """A serial or a tally, with room left for Lua to count on exactly."""
     number = _checks.finite(value, what)
-    if not (number.is_integer() and 0 <= number < 2**48):
+    if isinstance(value, bool) or not (number.is_integer() and 0 <= number < 2**48):
         raise InvalidValue(f"{what} must be a whole number from 0 to 2^48, not {value}")
     return int(number)
 
