@@ -144,7 +144,8 @@ def export_beside_a_writer(ledger, rng):
         number = next(numbers)
         memory.remember(f"Value {number // _KEYS}", key=f"key {number % _KEYS}")
 
-    memory.remember_many(f"ballast {number}" for number in range(3000))
+    # More than two scripts read, so that the writer gets turns in between.
+    memory.remember_many(f"ballast {number}" for number in range(9000))
     memory.remember_many({"text": "Value -1", "key": f"key {key}"} for key in range(_KEYS))
     with _in_threads(change, 1):
         memory.export(file)

@@ -120,7 +120,7 @@ def test_the_run_catches_an_export_that_does_not_follow_the_log(tmp_path):
                 for cached in (_linker._parse, _scripts.script_for):
                     cached.cache_clear()
                 # It is torn only if the writer gets a turn in the middle of it.
-                for _ in range(20):
+                for _ in range(5):
                     interruptions.export_beside_a_writer(ledger, rng)
                     if any(event[0] == "broken" for event in ledger.events()):
                         break
