@@ -117,7 +117,7 @@ def test_the_run_catches_an_export_that_does_not_follow_the_log(tmp_path):
         def careless(self, run):
             def export(ledger, rng):
                 _linker.source_of = lambda module: source_of(module).replace(*deaf)
-                for cached in (_linker._parse, _scripts.script_for):
+                for cached in (_linker._parse, _linker._compile, _scripts.script_for):
                     cached.cache_clear()
                 # It is torn only if the writer gets a turn in the middle of it.
                 for _ in range(5):
