@@ -5,13 +5,14 @@ EBBTIDE_TEST_FAULT_ROUNDS lengthens the runs, and EBBTIDE_TEST_FAULT_SEED varies
 
 import os
 import threading
+from contextvars import ContextVar
 
 import pytest
 
 from ebbtide import Memory
-from ebbtide._interruptions import Cancellation
 from ebbtide.store import _linker, _scripts
 from ebbtide.store._mirror import Mirror
+from ebbtide.store._transport import delivery
 from ebbtide.store._transport.delivery import Transport
 from ebbtide.store._transport.errors import Lost
 from tests import servers
@@ -85,7 +86,8 @@ def test_the_run_catches_a_mirror_that_does_not_follow(tmp_path, monkeypatch):
 
 
 def test_the_run_catches_a_call_that_outlives_its_cancellation(tmp_path, monkeypatch):
-    monkeypatch.setattr(Cancellation, "check", lambda _: None)
+    # The task then neither stops the thread nor waits for it.
+    monkeypatch.setattr(delivery, "cancellation", ContextVar("unshared", default=None))
     assert Run(sites.Proxied(), tmp_path, SEED).play(1, ["cancel"]).kinds() == {"late"}
 
 
