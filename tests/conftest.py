@@ -1,4 +1,5 @@
 import os
+import time
 import uuid
 
 import pytest
@@ -26,6 +27,20 @@ class Clock:
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Moves the machine to a time zone. It starts in UTC."""
+
+    def move_to(zone):
+        monkeypatch.setenv("TZ", zone)
+        time.tzset()
+
+    move_to("UTC")
+    yield move_to
+    monkeypatch.undo()
+    time.tzset()
 
 
 def _store_in_use(url, clock):

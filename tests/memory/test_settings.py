@@ -1,7 +1,6 @@
 """A bank keeps its time zone, language and embedder for every client."""
 
 import io
-import time
 from datetime import UTC, date, datetime
 
 import pytest
@@ -11,18 +10,6 @@ from tests.format.fixtures import FIRST, restore
 
 # 06:30 on 16 April in Shanghai.
 DAWN = datetime(2024, 4, 15, 22, 30, tzinfo=UTC)
-
-
-@pytest.fixture
-def machine(monkeypatch):
-    def move_to(zone):
-        monkeypatch.setenv("TZ", zone)
-        time.tzset()
-
-    move_to("UTC")
-    yield move_to
-    monkeypatch.undo()
-    time.tzset()
 
 
 @pytest.fixture

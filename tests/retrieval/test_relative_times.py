@@ -1,7 +1,5 @@
 """Questions that only name a time from now."""
 
-import time
-
 import pytest
 
 from ebbtide import Memory
@@ -18,20 +16,8 @@ SAID = {
 }
 
 
-@pytest.fixture
-def zone(monkeypatch):
-    def set_to(name):
-        monkeypatch.setenv("TZ", name)
-        time.tzset()
-
-    set_to("UTC")
-    yield set_to
-    monkeypatch.undo()
-    time.tzset()
-
-
 @pytest.fixture(params=[False, True], ids=["plain", "vectors"])
-def asked(request, store, clock, zone):
+def asked(request, store, clock, machine):
     clock.advance(12 * HOUR)
     memory = Memory("alice", embedder=Words() if request.param else None)
     for text, hours in SAID.items():
@@ -46,8 +32,8 @@ def test_they_get_the_entries_of_that_time(asked):
     assert asked("what happened in the past 2 days?") == {26, 25, 14, 2}
 
 
-def test_a_day_is_the_banks_and_not_the_machines(asked, zone):
-    zone("EAST-3")
+def test_a_day_is_the_banks_and_not_the_machines(asked, machine):
+    machine("EAST-3")
     assert asked("What did we talk about yesterday?") == {26, 25, 14}
     hits = Memory("alice", timezone="Europe/Moscow").recall("What did we talk about yesterday?")
     assert {SAID[hit.text] for hit in hits} == {26, 25}
