@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ebbtide.constants import LOADED_SETTINGS
 from ebbtide.lab._tuning import analysis, knobs, secrets, tables
-from ebbtide.lab._tuning.ledger import Record
+from ebbtide.lab._tuning.trial import Record
 
 DOCS = Path(__file__).parents[1] / "docs"
 SWEEPS = ("--tier", "all", "--interactions", "--feedback", "--secrets")

@@ -10,7 +10,7 @@ import ebbtide
 from benches import corpus
 from benches.notes import Notes
 from benches.timing import seconds
-from ebbtide.store._default import default_store
+from ebbtide.store.store import default_store
 
 
 def _resident() -> int:

@@ -19,8 +19,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from ebbtide import Memory, Store
-from ebbtide.cli._readers import read_conversations
+from ebbtide.conversation.files import read_conversations
 from ebbtide.health import diagnose
+from ebbtide.memory.bank import bank_of
 from tests import servers
 
 MOST_RATIO = 20
@@ -44,7 +45,9 @@ def filled(memory, count):
 
 def ingest_file(memory, size, path):
     path.write_text("\n".join(map(json.dumps, turns(size))))
-    return lambda: memory._store(memory._turns(read_conversations(str(path))[0].messages, "t"))
+    return lambda: bank_of(memory).write(
+        bank_of(memory).draft_messages(read_conversations(str(path))[0].messages, "t")
+    )
 
 
 def first_recall(memory, size, _):

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pydoc_data.topics import topics
 
-from ebbtide.privacy._scanner import redact, scan_never_record
+from ebbtide.privacy.scanner import redact, scan_never_record
 
 PAGE = 4096
 LARGEST = 1 << 20

@@ -77,7 +77,7 @@ def test_bm25(mirror, texts, rival, medians, race):
     questions, scope = corpus.questions(200), Passage._meta.scope()
     queries = [Passage.keywords._search(scope, text) | {"limit": 10} for text in questions]
     ours, theirs = (
-        in_turn(lambda query: mirror.ask("search", query), queries),
+        in_turn(lambda query: mirror.find("search", query), queries),
         rival(texts, questions),
     )
     assert len(ours()) == len(theirs()) == 10

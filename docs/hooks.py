@@ -18,7 +18,7 @@ from mkdocs.structure.files import File, Files
 ROOT = Path(__file__).parents[1]
 # Each page of the reference, with its packages. One that is not listed gets a page of its own.
 TOPICS = {
-    "Memory": "memory conversation",
+    "Memory": "memory conversation coding",
     "Models": "models",
     "Fields and mixins": "fields",
     "Recipes": "recipes",
@@ -34,8 +34,6 @@ TOPICS = {
     "Errors": "exceptions",
 }
 _ROOT_PAGES = ("ARCHITECTURE.md", "CHANGELOG.md")
-# Their `__all__` serves the type checker, not users.
-_NOT_API = ("ebbtide.cli._readers", "ebbtide.models._mixin")
 _TOPIC_OF = {package: topic for topic, packages in TOPICS.items() for package in packages.split()}
 
 
@@ -74,7 +72,7 @@ def _exports(module: Module) -> Iterator[tuple[str, Object]]:
         member = module[name]
         yield f"{module.path}.{name}", member.final_target if member.is_alias else member
     for child in module.members.values():
-        if not child.is_alias and child.is_module and child.path not in _NOT_API:
+        if not child.is_alias and child.is_module:
             yield from _exports(child)
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.store._server import folder as server_folder
-from ebbtide.store._server.process import PrivateServer
+from ebbtide.store.server import files
+from ebbtide.store.server.process import PrivateServer
 from tests import servers
 
 KINDS = ("redis", "valkey", "cluster")
@@ -39,7 +39,7 @@ def pytest_unconfigure(config):
 
 def stop_private_servers(root):
     """Stops the private server of every home at or under `root`."""
-    for pipe in list(root.rglob(server_folder.ALIVE)):
+    for pipe in list(root.rglob(files.ALIVE)):
         PrivateServer(pipe.parent.parent).stop()
 
 

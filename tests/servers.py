@@ -19,7 +19,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.retry import Retry
 
 from ebbtide.exceptions import StoreUnavailable
-from ebbtide.store._server import binary as server_binary
+from ebbtide.store.server import binary as server_binary
 
 HOST = "127.0.0.1"
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"

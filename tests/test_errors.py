@@ -16,7 +16,7 @@ BUILT_IN = {
     if isinstance(one, type) and issubclass(one, Exception)
 }
 # Each ends some work within one package, which catches it.
-SIGNALS = {"Dropped", "ErrorReply", "Moved", "Refusal", "Setback", "_JudgeFailed"}
+SIGNALS = {"Dropped", "ErrorReply", "Moved", "Refusal", "FailedAttempt", "_JudgeFailed"}
 # The built-in errors that may have a message, by a word of it.
 ALLOWED = {
     # Python's own protocol for a module's `__getattr__`.

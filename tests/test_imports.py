@@ -16,16 +16,17 @@ def loaded_by(code):
     return set(subprocess.check_output([sys.executable, "-c", probe], text=True).split())
 
 
-@pytest.mark.parametrize("name", ["ebbtide", "ebbtide.recipes"])
+@pytest.mark.parametrize("name", ["", ".extraction", ".privacy", ".recipes", ".transfer"])
 def test_a_type_checker_and_the_interpreter_see_the_same_names(name):
-    package = import_module(name)
-    tree = ast.parse(Path(package.__file__).read_text())
-    (block,) = [node for node in tree.body if isinstance(node, ast.If)]
-    declared = {alias.name: line.module for line in block.body for alias in line.names}
-    assert sorted(declared) == sorted(package.__all__)
+    package = import_module(f"ebbtide{name}")
+    stub = ast.parse(Path(package.__file__).with_suffix(".pyi").read_text())
+    declared = {alias.asname: line.module for line in stub.body for alias in line.names}
+    named = {public for public, module in declared.items() if module or public == "redis_db"}
+    assert sorted(named) == sorted(package.__all__)
     assert set(package.__all__) <= set(dir(package))
     for public, module in declared.items():
-        assert getattr(package, public) is getattr(import_module(module), public)
+        home = import_module(f".{module or public}", package.__name__)
+        assert getattr(package, public) is (getattr(home, public) if module else home)
 
 
 def test_an_unknown_name_is_an_attribute_error():
@@ -48,7 +49,10 @@ def test_memory_loads_no_recipe_or_package_that_it_does_not_use():
         "tqdm",
         "redis",
         "asyncio",
-        "ebbtide.recipes.context_assembler",
+        "ebbtide.claims",
+        "ebbtide.fields",
+        "ebbtide.models",
+        "ebbtide.recipes",
         "ebbtide.streams",
     }
     assert not unused & loaded_by("from ebbtide import Memory")

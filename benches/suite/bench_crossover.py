@@ -5,7 +5,7 @@ from pathlib import Path
 
 import ebbtide
 from ebbtide.lab import _calibration
-from ebbtide.store._server import binary as server_binary
+from ebbtide.store.server import binary
 from tests import servers
 
 
@@ -14,10 +14,10 @@ def _binary(server: str) -> Path:
     if server == "valkey":
         return servers.valkey_binary()
     major, system = server.removeprefix("redis "), servers.redis_binary()
-    if major == "7" and server_binary.inspect(system).version.startswith("Redis 7."):
+    if major == "7" and binary.inspect(system).version.startswith("Redis 7."):
         return system
     folder = servers.TOOLS / f"redis-server-{major}"
-    return server_binary.install(f"redis-server {major}.*", folder) / "redis-server"
+    return binary.install(f"redis-server {major}.*", folder) / "redis-server"
 
 
 def _measure(server: str, records: int, closure: str) -> dict[str, float]:

@@ -1,10 +1,12 @@
 -- Which members of the index follow from a row or from a field of the side hash, and the reverse.
-local marks = require("lib.marks")
-local order = require("lib.order")
-local proposals = require("lib.proposals")
-local rank_members = require("lib.rank_members")
-local ranks = require("lib.ranks")
-local vectors = require("lib.vectors")
+local expiry = require("lib.engine.expiry")
+local order = require("lib.engine.order")
+local policies = require("lib.fields.policies")
+local proposals = require("lib.fields.proposals")
+local rank_members = require("lib.engine.rank_members")
+local ranks = require("lib.engine.ranks")
+local slots = require("lib.bank.slots")
+local vectors = require("lib.engine.vectors")
 
 local derived = {}
 
@@ -23,9 +25,9 @@ function derived.of_row(tbl, key, cells)
     local list = space.scan and allowed or needed
     list[#list + 1] = vectors.waiting_member(space, key, cells)
   end
-  needed[#needed + 1] = marks.expiry_member(key, cells)
-  needed[#needed + 1] = marks.slot_member(key, cells)
-  needed[#needed + 1] = marks.group_member(key, cells)
+  needed[#needed + 1] = expiry.member(key, cells)
+  needed[#needed + 1] = slots.member(key, cells)
+  needed[#needed + 1] = policies.member(key, cells)
   for label, time in pairs(proposals.of(cells)) do
     needed[#needed + 1] = proposals.prefix(label) .. order.number(time) .. key
   end
@@ -42,9 +44,9 @@ local function of_edges(name, packed)
 end
 
 local function of_tombstone(name, packed)
-  local key, stone = name:sub(2), cmsgpack.unpack(packed)
+  local key, buried = name:sub(2), cmsgpack.unpack(packed)
   return {
-    "t" .. order.number(stone.serial) .. key, marks.expiry_member(key, cmsgpack.unpack(stone.row)),
+    "t" .. order.number(buried.serial) .. key, expiry.member(key, cmsgpack.unpack(buried.row)),
   }
 end
 

@@ -1,9 +1,9 @@
 -- Where a record stands in its lifecycle.
 -- args.key: the record
--- args.rules: see lib/lifecycle.lua
+-- args.rules: see lib/fields/lifecycle.lua
 -- Returns {tier, accesses, accessed, importance, promote, forget, refuted}.
-local lifecycle = require("lib.lifecycle")
-local rows = require("lib.rows")
+local lifecycle = require("lib.fields.lifecycle")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells, rules = rows.require(tbl, args.key), args.rules

@@ -2,10 +2,10 @@
 -- args.columns: if given, also count those that this rank index shows as closed by now
 -- args.all_keys: whether to refuse a call that has not declared every key of the table
 -- Returns {open = whether the table exists, stored, closed, tombstones, spaces}.
-local call = require("lib.call")
-local census = require("lib.census")
-local order = require("lib.order")
-local segments = require("lib.segments")
+local call = require("lib.engine.call")
+local census = require("lib.engine.census")
+local order = require("lib.engine.order")
+local segments = require("lib.engine.segments")
 
 return function(tbl, args)
   for _, space in pairs(args.all_keys and tbl.head.spaces or {}) do segments.keys(tbl, space) end

@@ -1,8 +1,8 @@
 -- The entry of a bank that now holds a key.
 -- args.slot: the key's digest
 -- Returns [id, row], or false.
-local call = require("lib.call")
-local order = require("lib.order")
+local call = require("lib.engine.call")
+local order = require("lib.engine.order")
 
 return function(tbl, args)
   local prefix = "k" .. args.slot

@@ -1,7 +1,7 @@
 -- What the never-record firewall has dropped.
 -- args.limit: the most log entries to return
 -- Returns {counts = reason -> count, log = [id, reason, detector, time] for each, newest first}.
-local order = require("lib.order")
+local order = require("lib.engine.order")
 
 return function(tbl, args)
   local counts, log = redis.call("HGET", tbl.side, "drops"), {}

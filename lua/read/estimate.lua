@@ -3,7 +3,7 @@
 -- args.kind: "bits" or "counts"
 -- args.digests: of the terms, joined
 -- Returns the lowest value among each term's places; nothing if the sketch is empty.
-local sketch = require("lib.sketch")
+local sketch = require("lib.fields.sketch")
 
 return function(tbl, args)
   local shape, get, lowest = sketch.shape(tbl, args), sketch.KINDS[args.kind].get, {}

@@ -3,8 +3,8 @@
 -- args.exists: whether it must be stored, or must not be
 -- args.field: the cell to compare
 -- args.cell: what it must hold; nothing for an absent one
-local call = require("lib.call")
-local rows = require("lib.rows")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells = rows.get(tbl, args.key)

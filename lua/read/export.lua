@@ -8,11 +8,11 @@
 --
 -- A name is a letter, then: "r" a key, "s" a field of the side hash, "i" a member of the index,
 -- "v" a space's id and a piece's address, or "x" an event's id.
-local call = require("lib.call")
+local call = require("lib.engine.call")
 local derived = require("lib.derived")
-local next_page = require("lib.next_page")
-local put = require("lib.put")
-local segments = require("lib.segments")
+local next_page = require("lib.engine.next_page")
+local put = require("lib.engine.put")
+local segments = require("lib.engine.segments")
 
 -- A page's size is known only once it has been read, and each value may be large.
 local SCAN_PAGE, EVENT_PAGE, LOG_PAGE, INDEX_PAGE = 2, 2, 16, 64

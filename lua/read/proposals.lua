@@ -2,9 +2,9 @@
 -- args.label: whose proposals
 -- args.after: the `position` of the chunk before
 -- Returns {found = [key, time] for each, position = nil after the last chunk}.
-local order = require("lib.order")
-local proposals = require("lib.proposals")
-local rows = require("lib.rows")
+local order = require("lib.engine.order")
+local proposals = require("lib.fields.proposals")
+local rows = require("lib.engine.rows")
 
 local CHUNK = 1000
 

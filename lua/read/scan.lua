@@ -1,7 +1,7 @@
 -- Scores one chunk of records, for rankings that no index bounds.
 -- args.keys: the records to score; if absent, the next chunk of the whole table
--- args.position: where that chunk begins (see lib/next_page.lua)
--- args.columns: the cells that rank a row (see lib/decay.lua)
+-- args.position: where that chunk begins (see lib/engine/next_page.lua)
+-- args.columns: the cells that rank a row (see lib/engine/decay.lua)
 -- args.curve: rate, strength and initial
 -- args.cycles: cell, amplitude, period and phase of each cycle
 -- args.pressure: cell and rate, if the field has pressure
@@ -12,11 +12,11 @@
 -- args.indexed: the columns of the rank index that lists closed records
 -- args.pretrim_ratio: pre-trim if closed records <= this x the keys; 0 or less turns it off
 -- Returns {found = [key, score, timestamp, row] for each, position, pretrimmed}.
-local call = require("lib.call")
-local census = require("lib.census")
-local decay = require("lib.decay")
-local leaders = require("lib.leaders")
-local next_page = require("lib.next_page")
+local call = require("lib.engine.call")
+local census = require("lib.engine.census")
+local decay = require("lib.engine.decay")
+local leaders = require("lib.engine.leaders")
+local next_page = require("lib.engine.next_page")
 
 local CHUNK = 1000
 

@@ -6,7 +6,7 @@
 -- args.threshold: paths below it end
 -- Returns {reached = node -> activation, without the seeds}, or false if the graph is
 -- too dense to walk in one call.
-local graph = require("lib.graph")
+local graph = require("lib.fields.graph")
 
 local MOST_EDGES_READ = 100000
 

@@ -1,6 +1,6 @@
 -- Returns the public streams that this table has written to.
 -- traits: unswept, mending
-local order = require("lib.order")
+local order = require("lib.engine.order")
 
 return function(tbl)
   local names = order.ascending(tbl, "qn", "-1")

@@ -4,7 +4,7 @@
 -- args.count: how many entries to look at
 -- Returns {events, cursor = where to go on, or false at the end}.
 -- traits: unswept
-local event_of = require("lib.entries")
+local event_of = require("lib.streams.event_of")
 
 return function(tbl, args)
   local events, start = {}, args.before and "(" .. args.before or "+"

@@ -5,8 +5,8 @@
 -- args.vectors: whether the mirror follows vectors too
 -- Returns false if nothing changed. Else {format, epoch, cursor, scan, reset, more, changes,
 -- spaces}, where `changes` is a msgpack list of kind, id and value (false if gone), repeated.
-local next_page = require("lib.next_page")
-local segments = require("lib.segments")
+local next_page = require("lib.engine.next_page")
+local segments = require("lib.engine.segments")
 
 local SCAN_PAGE = 64
 local MOST_VALUES, MOST_BYTES = 1024, 2 ^ 21
@@ -30,7 +30,7 @@ local function add_current(tbl, step, kind, id)
   end
   for _, space in pairs(step.spaces or {}) do
     if space.id == id:sub(1, ID_BYTES) then
-      add(step, "v", id, require("lib.segments").get(tbl, space, id:sub(ID_BYTES + 1)))
+      add(step, "v", id, require("lib.engine.segments").get(tbl, space, id:sub(ID_BYTES + 1)))
     end
   end
 end

@@ -3,8 +3,8 @@
 -- args.limit: the most items
 -- args.before: where the last page ended, if this is not the first
 -- Returns [the `item` cell of each row, where the page ended or false if there is no more].
-local order = require("lib.order")
-local rows = require("lib.rows")
+local order = require("lib.engine.order")
+local rows = require("lib.engine.rows")
 
 local PAGE_BYTES = 4 * 2 ^ 20
 

@@ -3,16 +3,16 @@
 -- args.limit: else up to this many. Large ones make the page shorter
 -- args.before: where the last page ended, if this is not the first
 -- Returns [{key, row, at, reason, score} for each, where the page ended or false at the end].
-local order = require("lib.order")
-local pace = require("lib.pace")
+local order = require("lib.engine.order")
+local pace = require("lib.engine.pace")
 
 local function add(tbl, found, key)
   pace.count(tbl.side, "t" .. key)
   local packed = redis.call("HGET", tbl.side, "t" .. key)
   if not packed then return end
-  local stone = cmsgpack.unpack(packed)
-  stone.key, stone.edges = key, nil
-  found[#found + 1] = stone
+  local buried = cmsgpack.unpack(packed)
+  buried.key, buried.edges = key, nil
+  found[#found + 1] = buried
 end
 
 return function(tbl, args)

@@ -1,14 +1,14 @@
 -- The best records by decayed score, found through a rank index.
--- args.columns: the cells that rank a row (see lib/decay.lua)
+-- args.columns: the cells that rank a row (see lib/engine/decay.lua)
 -- args.curve: rate, strength and initial
 -- args.limit: how many
 -- args.gated: whether to drop records that are not valid
 -- args.as_of: the time at which they must be valid; default now
 -- args.budget: the most records to read
 -- Returns [key, score, timestamp, row] for each, or false once the budget is spent.
-local call = require("lib.call")
-local leaders = require("lib.leaders")
-local walk = require("lib.walk")
+local call = require("lib.engine.call")
+local leaders = require("lib.engine.leaders")
+local walk = require("lib.engine.walk")
 
 return function(tbl, args)
   local board = walk(tbl, {

@@ -5,9 +5,9 @@
 -- args.limit: the most records on that page
 -- Returns [key, pieces that it has, text cell, speaker cell or ""] for each. Long texts make the
 -- page shorter.
-local order = require("lib.order")
-local rows = require("lib.rows")
-local vectors = require("lib.vectors")
+local order = require("lib.engine.order")
+local rows = require("lib.engine.rows")
+local vectors = require("lib.engine.vectors")
 
 local MOST_BYTES = 2 ^ 21
 

@@ -3,9 +3,9 @@
 -- args.at: when the claim ends; default now
 -- args.start: when it starts. If it ends before it has held, its entry ends by now
 -- args.successor: the entry that replaces it, if any
-local call = require("lib.call")
-local rows = require("lib.rows")
-local tombstones = require("lib.tombstones")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
+local tombstones = require("lib.engine.tombstones")
 
 return function(tbl, args)
   tombstones.purge(tbl, args.key)

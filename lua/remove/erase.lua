@@ -1,8 +1,8 @@
 -- Deletes all of a table's keys. This cannot be taken back, so it shares a call only with
 -- other erasures, after a read of each table has shown that none refuses.
 -- Returns how many records it held.
-local census = require("lib.census")
-local segments = require("lib.segments")
+local census = require("lib.engine.census")
+local segments = require("lib.engine.segments")
 
 return function(tbl)
   local count = census.stored(tbl)

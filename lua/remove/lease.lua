@@ -2,8 +2,8 @@
 -- args.key: what was leased
 -- args.token: names the holder
 -- Returns whether the holder still had it.
-local call = require("lib.call")
-local put = require("lib.put")
+local call = require("lib.engine.call")
+local put = require("lib.engine.put")
 
 return function(tbl, args)
   local held = put.read(tbl.side, "l" .. args.key)

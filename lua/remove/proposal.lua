@@ -3,9 +3,9 @@
 -- args.label: clear only this one
 -- args.ttl: and only if it is at least this many seconds old
 -- Returns whether there was one to clear.
-local call = require("lib.call")
-local proposals = require("lib.proposals")
-local rows = require("lib.rows")
+local call = require("lib.engine.call")
+local proposals = require("lib.fields.proposals")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells = rows.get(tbl, args.key)

@@ -3,8 +3,8 @@
 -- args.ids: the events
 -- args.required: whether to refuse one that is not pending
 -- traits: unlogged, unswept
-local call = require("lib.call")
-local groups = require("lib.groups")
+local call = require("lib.engine.call")
+local groups = require("lib.streams.groups")
 
 return function(tbl, args)
   for _, id in ipairs(args.ids) do

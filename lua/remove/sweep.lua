@@ -1,13 +1,13 @@
 -- Deletes one chunk of the records and tombstones that have expired.
 -- Returns whether there is more to do.
 -- traits: unswept
-local call = require("lib.call")
-local order = require("lib.order")
-local pace = require("lib.pace")
-local put = require("lib.put")
-local remove = require("lib.removal")
-local rows = require("lib.rows")
-local tombstones = require("lib.tombstones")
+local call = require("lib.engine.call")
+local followers = require("lib.followers")
+local order = require("lib.engine.order")
+local pace = require("lib.engine.pace")
+local put = require("lib.engine.put")
+local rows = require("lib.engine.rows")
+local tombstones = require("lib.engine.tombstones")
 
 local CHUNK = "256"
 
@@ -30,9 +30,9 @@ return function(tbl)
     if pace.is_spent() then break end
     pace.count(tbl.rows, key)
     pace.count(tbl.side, "t" .. key)
-    local cells, stone = rows.get(tbl, key), tombstones.get(tbl, key)
-    if is_due(stone and cmsgpack.unpack(stone.row)) then tombstones.purge(tbl, key) end
-    if is_due(cells) then remove(tbl, key, cells, "expired") end
+    local cells, buried = rows.get(tbl, key), tombstones.get(tbl, key)
+    if is_due(buried and cmsgpack.unpack(buried.row)) then tombstones.purge(tbl, key) end
+    if is_due(cells) then followers.remove(tbl, key, cells, "expired") end
     put.remove_member(tbl, member)
   end
   local due = next_deadline(tbl)

@@ -3,9 +3,9 @@
 -- args.limit: the most items. Large ones make it fewer
 -- args.echo: whether to return the items too
 -- Returns [key, its `item` cell if echoed] for each, newest first.
-local order = require("lib.order")
-local pace = require("lib.pace")
-local rows = require("lib.rows")
+local order = require("lib.engine.order")
+local pace = require("lib.engine.pace")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local prefix, taken = "k" .. args.slot, {}

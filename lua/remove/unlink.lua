@@ -3,7 +3,7 @@
 -- args.source: a node
 -- args.target: another node
 -- args.symmetric: whether to remove the opposite edge too
-local edges = require("lib.edges")
+local edges = require("lib.fields.edges")
 
 return function(tbl, args)
   edges.set(tbl, args.field, args.source, { [args.target] = false })

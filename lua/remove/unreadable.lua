@@ -5,14 +5,14 @@
 -- args.is_whole: whether it is a sound row but for a value, so that its links can be followed
 -- Returns whether it went.
 -- traits: unswept, mending
-local put = require("lib.put")
-local remove = require("lib.removal")
+local followers = require("lib.followers")
+local put = require("lib.engine.put")
 
 return function(tbl, args)
   local name, hash = args.name, tbl[args.hash]
   if put.read(hash, name) ~= args.value then return false end
   if args.is_whole then
-    remove(tbl, name, cmsgpack.unpack(args.value))
+    followers.remove(tbl, name, cmsgpack.unpack(args.value))
     return true
   end
   put.field(tbl, hash, name, nil)

@@ -2,8 +2,8 @@
 -- args.key: the entry
 -- args.first: the span's first moment
 -- args.last: its last moment
-local rows = require("lib.rows")
-local sayings = require("lib.sayings")
+local rows = require("lib.engine.rows")
+local sayings = require("lib.bank.sayings")
 
 return function(tbl, args)
   local cells = rows.get(tbl, args.key)

@@ -5,10 +5,10 @@
 -- args.ticket: for a decision by cue, the ticket in head.unsettled before the bank was read
 -- args.cue: with a ticket, the cue that was judged
 -- Returns false if a client with a later ticket has decided, so that this one may be out of date.
-local amendments = require("lib.amendments")
-local call = require("lib.call")
-local put = require("lib.put")
-local rows = require("lib.rows")
+local amendments = require("lib.bank.amendments")
+local call = require("lib.engine.call")
+local put = require("lib.engine.put")
+local rows = require("lib.engine.rows")
 
 local function is_as_judged(tbl, cells, id, digest)
   local target = rows.get(tbl, id)

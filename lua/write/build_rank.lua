@@ -1,12 +1,12 @@
 -- Adds a rank index to a filled table, one chunk a call. Writes keep it up from the first call.
--- args.columns: the cells that rank a row (see lib/decay.lua)
+-- args.columns: the cells that rank a row (see lib/engine/decay.lua)
 -- Returns whether there is more to do.
 -- traits: bookkeeping
-local call = require("lib.call")
-local next_page = require("lib.next_page")
-local put = require("lib.put")
-local rank_upkeep = require("lib.rank_upkeep")
-local ranks = require("lib.ranks")
+local call = require("lib.engine.call")
+local next_page = require("lib.engine.next_page")
+local put = require("lib.engine.put")
+local rank_upkeep = require("lib.engine.rank_upkeep")
+local ranks = require("lib.engine.ranks")
 
 local CHUNK, MOST_INDEXES = 500, 255
 

@@ -3,7 +3,7 @@
 -- args.towards: the vector, as little-endian doubles
 -- args.share: how far to go, from 0 to 1
 -- Returns the length of the move.
-local rows = require("lib.rows")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells, towards = rows.get(tbl, args.key) or rows.new(tbl, {}), args.towards

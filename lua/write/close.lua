@@ -6,9 +6,9 @@
 -- args.optional: do nothing if either record is not stored
 -- args.hastens: an end that is yet to come moves to `at`, if that is sooner
 -- Returns the key if this call closed it.
-local call = require("lib.call")
-local rows = require("lib.rows")
-local validity = require("lib.validity")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
+local validity = require("lib.fields.validity")
 
 return function(tbl, args)
   local key, successor = args.key, args.successor

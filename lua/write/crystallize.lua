@@ -13,12 +13,12 @@
 -- args.save: the arguments of write/save.lua for a new policy
 -- args.sketch: the same of write/sketch.lua
 -- Returns whether it created one.
-local decimal = require("lib.decimal")
-local order = require("lib.order")
-local put = require("lib.put")
+local decimal = require("lib.fields.decimal")
+local order = require("lib.engine.order")
+local put = require("lib.engine.put")
 local save = require("write.save")
 local sketch = require("write.sketch")
-local wilson = require("lib.wilson")
+local wilson = require("lib.fields.wilson")
 
 -- An id from before a full window may have been counted, so it is passed over.
 local function count(tbl, tally, prefix, ordered, outcomes, window)

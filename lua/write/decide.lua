@@ -2,8 +2,8 @@
 -- args.key: the row
 -- args.cells: the decision. Its text_hash must be that of any earlier one
 -- Returns whether it was written. A final row notes that it refused another terminal state.
-local call = require("lib.call")
-local rows = require("lib.rows")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local new, cells = args.cells, rows.get(tbl, args.key)

@@ -3,8 +3,8 @@
 -- args.confidences: confidence field -> its initial value
 -- args.below: the pressure resolves if any of them is below this
 -- args.stamp: the cells that say when each pressure was resolved
-local call = require("lib.call")
-local rows = require("lib.rows")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells = rows.get(tbl, args.key)

@@ -5,9 +5,9 @@
 -- args.clear_metadata: whether to drop the old metadata first
 -- args.ttl: seconds to live from now, or false for no expiry; if absent, expiry stays
 -- Returns the row.
-local call = require("lib.call")
-local rows = require("lib.rows")
-local timeline = require("lib.timeline")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
+local timeline = require("lib.bank.timeline")
 
 local function leave_chain(tbl, key, cells)
   timeline.unlink(tbl, key, cells, true)
@@ -18,15 +18,12 @@ end
 
 -- A decision by cue, and any reason that quotes the old text, go with that text.
 local function rejudge(tbl, key, cells, has_new_text)
-  local speaker = cells.speaker
-  if cells.key or speaker == "sassistant" or speaker == "stool" or speaker == "sgit" then
-    cells["#cue"] = nil
-  end
+  if not require("lib.bank.amendments").may_amend(cells) then cells["#cue"] = nil end
   if not cells["#stated"] and (has_new_text or cells["#amends"]) then
-    require("lib.amendments").release(tbl, key, cells)
+    require("lib.bank.amendments").release(tbl, key, cells)
     cells["#amendment"] = nil
   end
-  require("lib.amendments").notice(tbl, cells)
+  require("lib.bank.amendments").notice(tbl, cells)
 end
 
 return function(tbl, args)

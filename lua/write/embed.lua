@@ -8,10 +8,10 @@
 -- args.pieces: the vectors of its next chunks
 -- args.more: whether others follow
 -- Returns whether it stored them.
-local call = require("lib.call")
-local rows = require("lib.rows")
-local segments = require("lib.segments")
-local vectors = require("lib.vectors")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
+local segments = require("lib.engine.segments")
+local vectors = require("lib.engine.vectors")
 
 local function settle_dimensions(space, dimensions)
   if space.pieces > 0 and space.dimensions ~= dimensions then

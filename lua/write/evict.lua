@@ -3,17 +3,17 @@
 -- args.current_only: whether closed records are neither counted nor evicted
 -- args.spare: a record that must stay. After write/remember.lua, the one that holds the text does
 -- args.pin: a boolean cell; records in which it is true stay. It needs current_only
--- args.columns: the cells that rank a row (see lib/decay.lua)
+-- args.columns: the cells that rank a row (see lib/engine/decay.lua)
 -- args.curve: rate, strength and initial
 -- args.keep: the most tombstones, if there is a bound
 -- Returns {evicted = a count, more = whether another call has work to do, spare = for it}.
-local call = require("lib.call")
-local census = require("lib.census")
-local pace = require("lib.pace")
-local ranks = require("lib.ranks")
-local rows = require("lib.rows")
-local tombstones = require("lib.tombstones")
-local walk = require("lib.walk")
+local call = require("lib.engine.call")
+local census = require("lib.engine.census")
+local pace = require("lib.engine.pace")
+local ranks = require("lib.engine.ranks")
+local rows = require("lib.engine.rows")
+local tombstones = require("lib.engine.tombstones")
+local walk = require("lib.engine.walk")
 
 local MOST_PER_CALL, MOST_PINS_PASSED = 256, 200
 
@@ -46,7 +46,7 @@ return function(tbl, args)
   if excess > 0 and as_of then excess = excess - census.closed(tbl, args.columns, as_of) end
   if excess <= 0 then return { evicted = 0, more = false } end
 
-  local spare, before = tbl.remembered or args.spare, evicted
+  local spare, before = tbl.spare or args.spare, evicted
   if must_wait() then return { evicted = 0, more = true, spare = spare } end
   local columns, accept = candidates(tbl, args, spare)
   local lowest = walk(tbl, {

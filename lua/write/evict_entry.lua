@@ -2,9 +2,9 @@
 -- args.key: the entry's id
 -- args.keep: the most tombstones, if there is a bound
 -- Returns false if its validity has ended. History stays, since a chain needs its links.
-local call = require("lib.call")
-local rows = require("lib.rows")
-local tombstones = require("lib.tombstones")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
+local tombstones = require("lib.engine.tombstones")
 
 return function(tbl, args)
   local cells = rows.require(tbl, args.key)

@@ -2,7 +2,7 @@
 -- this once it has missed a change.
 -- args.seconds: for how long, by the server's own clock
 -- traits: bookkeeping, unlogged, unswept
-local put = require("lib.put")
+local put = require("lib.engine.put")
 
 return function(tbl, args)
   if not tbl.absent then put.head(tbl).held = redis.call("TIME")[1] + args.seconds end

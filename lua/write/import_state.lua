@@ -9,20 +9,20 @@
 -- Returns "added", "known", "later", or why it was left out. An event cannot be taken back, so it
 -- shares a call only with other events.
 local derived = require("lib.derived")
-local edges = require("lib.edges")
-local graph = require("lib.graph")
-local pace = require("lib.pace")
-local put = require("lib.put")
-local rows = require("lib.rows")
-local sketch = require("lib.sketch")
-local traces = require("lib.traces")
+local edges = require("lib.fields.edges")
+local forgotten = require("lib.engine.forgotten")
+local graph = require("lib.fields.graph")
+local pace = require("lib.engine.pace")
+local put = require("lib.engine.put")
+local rows = require("lib.engine.rows")
+local sketch = require("lib.fields.sketch")
 
 local function add_edges(tbl, args)
-  if traces.is_forgotten(tbl, args.name) then return "forgotten" end
+  if forgotten.has(tbl, args.name) then return "forgotten" end
   pace.count(tbl.side, graph.side_name(args.field, args.name))
   local present, missing = graph.outgoing(tbl, args.field, args.name), {}
   for target, weight in pairs(args.value) do
-    if not (present[target] or traces.is_forgotten(tbl, target)) then missing[target] = weight end
+    if not (present[target] or forgotten.has(tbl, target)) then missing[target] = weight end
   end
   edges.set(tbl, args.field, args.name, missing)
   return next(missing) and "added" or "known"

@@ -7,8 +7,8 @@
 -- args.more: other names of the head, which a table takes from its own past if it lacks them
 -- Returns {is_own, offset = what to add to the export's serials, spaces = the fields whose
 -- vectors fit this table's}.
-local census = require("lib.census")
-local put = require("lib.put")
+local census = require("lib.engine.census")
+local put = require("lib.engine.put")
 
 -- Another table's records come after those that are here. The head remembers by how much, so
 -- an import that was cut short keeps their order when it is run again.

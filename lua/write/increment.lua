@@ -5,8 +5,8 @@
 -- args.delta: what to add
 -- args.whole: whether the cell is an int, which is stored as "i" and its digits
 -- Returns the new cell.
-local call = require("lib.call")
-local rows = require("lib.rows")
+local call = require("lib.engine.call")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells = rows.require(tbl, args.key)

@@ -3,8 +3,8 @@
 -- args.token: names the holder
 -- args.seconds: how long it lasts
 -- Returns whether it was free.
-local call = require("lib.call")
-local put = require("lib.put")
+local call = require("lib.engine.call")
+local put = require("lib.engine.put")
 
 return function(tbl, args)
   local held = put.read(tbl.side, "l" .. args.key)

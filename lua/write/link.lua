@@ -8,10 +8,10 @@
 -- args.most_weight: the top weight
 -- args.max_edges: the most edges out of one node
 -- Returns the weight from source to target.
-local edges = require("lib.edges")
-local events = require("lib.events")
-local graph = require("lib.graph")
-local rows = require("lib.rows")
+local edges = require("lib.fields.edges")
+local events = require("lib.streams.events")
+local graph = require("lib.fields.graph")
+local rows = require("lib.engine.rows")
 
 local function link(tbl, args, source, target)
   local old = graph.outgoing(tbl, args.field, source)[target]

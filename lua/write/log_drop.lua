@@ -3,9 +3,9 @@
 -- args.reason: the kind of secret
 -- args.detector: the rule that found it
 -- args.keep: the length of the log
-local call = require("lib.call")
-local order = require("lib.order")
-local put = require("lib.put")
+local call = require("lib.engine.call")
+local order = require("lib.engine.order")
+local put = require("lib.engine.put")
 
 return function(tbl, args)
   local packed = redis.call("HGET", tbl.side, "drops")

@@ -5,7 +5,7 @@
 -- args.settings: what the head keeps for its clients, if anything
 -- Returns whether it created the table.
 -- traits: mending
-local put = require("lib.put")
+local put = require("lib.engine.put")
 
 return function(tbl, args)
   if not tbl.absent then return false end

@@ -1,12 +1,12 @@
 -- Moves episodic records to another tier, with all their state.
 -- args.moves: for each record its key, its new tier, and its new key if the tier is part of that
--- args.rules: see lib/lifecycle.lua
+-- args.rules: see lib/fields/lifecycle.lua
 -- args.recheck: whether each must still meet the rules of promotion
 -- Returns "moved", "taken" if another record has the new key, or false, for each.
-local events = require("lib.events")
-local lifecycle = require("lib.lifecycle")
+local events = require("lib.streams.events")
+local lifecycle = require("lib.fields.lifecycle")
 local rename = require("write.rename")
-local rows = require("lib.rows")
+local rows = require("lib.engine.rows")
 
 local function promote(tbl, args, move)
   local cells, rules, key = rows.get(tbl, move.key), args.rules, move.to or move.key

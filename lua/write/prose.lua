@@ -1,10 +1,10 @@
 -- Stores a language model's wording of a mental model, in the side hash's field "models".
--- Its entries get the cell #worded, so that lib/rows.lua drops all prose if one goes or is edited.
+-- Its entries get the cell #worded, so that all prose is dropped if one goes or is edited.
 -- args.name: the model
 -- args.prose: the text, and the fingerprint of the lines that it stands for
 -- args.sources: the ids of its entries
-local put = require("lib.put")
-local rows = require("lib.rows")
+local put = require("lib.engine.put")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   for _, key in ipairs(args.sources) do

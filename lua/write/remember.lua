@@ -8,16 +8,16 @@
 -- args.grows: whether a stored entry with this id takes the lines of the text that it lacks
 -- Returns [the id that holds the text, whether it is new, whether amendments wait to be decided].
 -- The id is false if it was forgotten.
-local call = require("lib.call")
-local put = require("lib.put")
-local rows = require("lib.rows")
-local timeline = require("lib.timeline")
-local traces = require("lib.traces")
+local call = require("lib.engine.call")
+local forgotten = require("lib.engine.forgotten")
+local put = require("lib.engine.put")
+local rows = require("lib.engine.rows")
+local timeline = require("lib.bank.timeline")
 
 -- Whether the message is the one under its alias, which then takes its source id.
 local function adopts(tbl, alias, cells)
   local early = rows.get(tbl, alias)
-  if not early then return traces.of(tbl, alias) end
+  if not early then return forgotten.fate(tbl, alias) end
   early.source_id = early.source_id or cells.source_id
   rows.put(tbl, alias, early)
   return early.source_id == cells.source_id
@@ -37,7 +37,7 @@ end
 -- Returns the id that holds the text, and whether it is new.
 local function remember(tbl, args)
   local key, cells, alias = args.key, args.cells, args.alias
-  if alias and not put.read(tbl.rows, key) and traces.of(tbl, key) ~= "tombstone"
+  if alias and not put.read(tbl.rows, key) and forgotten.fate(tbl, key) ~= "tombstone"
     and adopts(tbl, alias, cells) then
     key = alias
   end
@@ -48,27 +48,31 @@ local function remember(tbl, args)
   if not dated then cells.at = call.now end
   if args.ttl then cells["#expires"] = call.now + args.ttl end
   if cells["#slot"] then
-    local original = require("lib.repeats")(tbl, cells, dated)
+    local original = require("lib.bank.repeats")(tbl, cells, dated)
     if original then return original, false end
     local dated_id = dated and cells.key and not args.keeps_id and timeline.dated_id(cells)
-    if dated_id and not (put.read(tbl.rows, dated_id) or traces.of(tbl, dated_id)) then
+    if dated_id and not (put.read(tbl.rows, dated_id) or forgotten.fate(tbl, dated_id)) then
       key = dated_id
     end
   elseif put.read(tbl.rows, key) then
     if args.grows then add_lines(tbl, key, cells.text) end
     return key, false
   else
-    local trace = traces.of(tbl, key)
+    local trace = forgotten.fate(tbl, key)
     if trace then return trace == "tombstone" and key, false end
   end
   timeline.begin(rows.new(tbl, cells))
-  if tbl.head.cued or cells["#cue"] then require("lib.amendments").notice(tbl, cells) end
-  if cells.key then require("lib.timeline").file(tbl, key, cells) else rows.put(tbl, key, cells) end
+  if tbl.head.cued or cells["#cue"] then require("lib.bank.amendments").notice(tbl, cells) end
+  if cells.key then
+    require("lib.bank.timeline").file(tbl, key, cells)
+  else
+    rows.put(tbl, key, cells)
+  end
   return key, true
 end
 
 return function(tbl, args)
   local key, is_new = remember(tbl, args)
-  tbl.remembered = key
+  tbl.spare = key
   return { key, is_new, tbl.head.unsettled ~= nil }
 end

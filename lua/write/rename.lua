@@ -1,11 +1,11 @@
 -- Moves a record, with all its state, to another key in the same table.
 -- args.key: the record
 -- args.to: its new key, which must be free
-local call = require("lib.call")
-local edges = require("lib.edges")
-local rows = require("lib.rows")
-local staged = require("lib.staged")
-local validity = require("lib.validity")
+local call = require("lib.engine.call")
+local edges = require("lib.fields.edges")
+local rows = require("lib.engine.rows")
+local staged = require("lib.fields.staged")
+local validity = require("lib.fields.validity")
 
 return function(tbl, args)
   local old, new = args.key, args.to

@@ -2,8 +2,8 @@
 -- args.key: the record
 -- args.op: what happened
 -- args.details: more cells for the event
-local events = require("lib.events")
-local rows = require("lib.rows")
+local events = require("lib.streams.events")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   events.about(tbl, args.key, rows.require(tbl, args.key), args.op, args.details)

@@ -7,9 +7,9 @@
 -- args.ledger: the cell that ranks the error
 -- args.signals: the arguments of write/signal.lua for each confidence that the error lowers
 -- Returns confidence field -> new value, or false if no such prediction was open.
-local call = require("lib.call")
-local events = require("lib.events")
-local rows = require("lib.rows")
+local call = require("lib.engine.call")
+local events = require("lib.streams.events")
+local rows = require("lib.engine.rows")
 local signal = require("write.signal")
 
 return function(tbl, args)

@@ -3,7 +3,7 @@
 -- args.old: the value that was read; absent if there was no row
 -- args.new: the value to store
 -- Returns whether it did.
-local rows = require("lib.rows")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells = rows.get(tbl, args.key)

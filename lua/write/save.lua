@@ -14,9 +14,9 @@
 -- args.event: if given, the details of an event that tells of the save
 -- args.echo: cells to return
 -- Returns cell -> value for those, or false if it did nothing.
-local call = require("lib.call")
-local put = require("lib.put")
-local rows = require("lib.rows")
+local call = require("lib.engine.call")
+local put = require("lib.engine.put")
+local rows = require("lib.engine.rows")
 
 local NONE = {}
 
@@ -59,7 +59,8 @@ return function(tbl, args)
   change(cells, args)
   rows.put(tbl, key, cells)
   if args.event then
-    require("lib.events").about(tbl, key, cells, stored and "update" or "create", args.event)
+    local op = stored and "update" or "create"
+    require("lib.streams.events").about(tbl, key, cells, op, args.event)
   end
 
   local size = args.most_bytes and #put.read(tbl.rows, key)

@@ -4,7 +4,7 @@
 -- args.cycles: the cell and the declared amplitude of each cycle
 -- args.factor: what to multiply by
 -- Returns the new amplitudes.
-local rows = require("lib.rows")
+local rows = require("lib.engine.rows")
 
 local FAINTEST, STRONGEST = 0.01, 100
 

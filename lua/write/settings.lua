@@ -1,6 +1,6 @@
 -- Changes some of the settings that a table's head keeps for its clients.
 -- args.set: name -> value
-local put = require("lib.put")
+local put = require("lib.engine.put")
 
 return function(tbl, args)
   local settings, has_changed = tbl.head.settings or {}, false

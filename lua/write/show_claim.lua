@@ -3,16 +3,16 @@
 -- args.cells: the entry, if it is new. One that is stored keeps what it has learnt
 -- args.is_restated: whether it has just been said again, which brings an evicted one back
 -- args.uncertain: whether the claim is disputed
-local rows = require("lib.rows")
-local timeline = require("lib.timeline")
-local traces = require("lib.traces")
+local forgotten = require("lib.engine.forgotten")
+local rows = require("lib.engine.rows")
+local timeline = require("lib.bank.timeline")
 
 return function(tbl, args)
   local key = args.key
   if args.is_restated then require("write.restore")(tbl, { key = key, stamp = { "relevance" } }) end
   local cells = rows.get(tbl, key)
   if not cells then
-    if traces.of(tbl, key) then return end
+    if forgotten.fate(tbl, key) then return end
     cells = rows.new(tbl, args.cells)
     timeline.begin(cells)
   end

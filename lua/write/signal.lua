@@ -6,7 +6,7 @@
 -- args.initial: the confidence before any evidence
 -- args.cap: the evidence count past which each signal weighs the same
 -- Returns the new confidence.
-local rows = require("lib.rows")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells = rows.require(tbl, args.key, args.optional)
@@ -20,7 +20,7 @@ return function(tbl, args)
   cells[counter] = (cells[counter] or 0) + 1
   rows.put_confidence(tbl, args.key, cells, field, confidence)
   if tbl.stream then
-    require("lib.events").about(tbl, args.key, cells, "confidence_update",
+    require("lib.streams.events").about(tbl, args.key, cells, "confidence_update",
       { field = "s" .. field, signal = signal, new_confidence = confidence })
   end
   return confidence

@@ -1,10 +1,10 @@
 -- Adds terms to a sketch.
 -- args.field: the sketch field
 -- args.kind: "bits" or "counts"
--- args.shape: its shape, if this is its first write (see lib/sketch.lua)
+-- args.shape: its shape, if this is its first write (see lib/fields/sketch.lua)
 -- args.digests: of the distinct terms, joined
-local put = require("lib.put")
-local sketch = require("lib.sketch")
+local put = require("lib.engine.put")
+local sketch = require("lib.fields.sketch")
 
 return function(tbl, args)
   local kind = sketch.KINDS[args.kind]

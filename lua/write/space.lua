@@ -8,12 +8,12 @@
 -- args.opens: whether to create the table if it is absent. Otherwise that does nothing
 -- Returns {listing = whether older rows are still being looked through, waiting = how many rows
 -- are known to lack vectors}.
-local call = require("lib.call")
-local next_page = require("lib.next_page")
-local order = require("lib.order")
-local put = require("lib.put")
-local segments = require("lib.segments")
-local vectors = require("lib.vectors")
+local call = require("lib.engine.call")
+local next_page = require("lib.engine.next_page")
+local order = require("lib.engine.order")
+local put = require("lib.engine.put")
+local segments = require("lib.engine.segments")
+local vectors = require("lib.engine.vectors")
 
 local SCAN_PAGE = 256
 

@@ -2,7 +2,7 @@
 -- args.keys: the records
 -- args.ttl: seconds after its latest read at which a record's staged reads lapse
 -- traits: bookkeeping, unlogged
-local staged = require("lib.staged")
+local staged = require("lib.fields.staged")
 
 return function(tbl, args)
   for _, key in ipairs(args.keys) do

@@ -5,10 +5,10 @@
 -- args.idle: the seconds after which a lease lapses
 -- Returns {leases, trimmed = events that went before the group read them, more = unread ones}.
 -- traits: bookkeeping, unlogged, unswept
-local call = require("lib.call")
-local event_of = require("lib.entries")
-local groups = require("lib.groups")
-local put = require("lib.put")
+local call = require("lib.engine.call")
+local event_of = require("lib.streams.event_of")
+local groups = require("lib.streams.groups")
+local put = require("lib.engine.put")
 
 -- Bounds a call that passes over the events of other streams.
 local MOST_PASSED = 1000

@@ -4,8 +4,8 @@
 -- args.identity: names the fact
 -- args.at: when the old holder ends; default now
 -- Returns the key that this call closed, if any.
-local call = require("lib.call")
-local validity = require("lib.validity")
+local call = require("lib.engine.call")
+local validity = require("lib.fields.validity")
 
 return function(tbl, args)
   local holder = validity.take_identity(tbl, args.field, args.identity, args.key)

@@ -5,9 +5,9 @@
 -- args.target: the reward, plus the discounted value of what follows
 -- args.alpha: the share of the error to take on
 -- Returns {error, cell}.
-local call = require("lib.call")
-local decimal = require("lib.decimal")
-local rows = require("lib.rows")
+local call = require("lib.engine.call")
+local decimal = require("lib.fields.decimal")
+local rows = require("lib.engine.rows")
 
 -- Leaves room for rounding to 15 digits.
 local LARGEST = 1e308

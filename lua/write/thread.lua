@@ -1,20 +1,20 @@
 -- Notes a thread's latest messages. Clients that send the same ones at once leave each there once.
 -- args.thread: the thread's field in the side hash
 -- args.header: what the field begins with
--- args.marks: those of the messages, in order and all of one length
--- args.keep: the most marks
-local put = require("lib.put")
+-- args.places: those of the messages, in order and all of one length
+-- args.keep: the most places
+local put = require("lib.engine.put")
 
 return function(tbl, args)
-  local stored, size = put.read(tbl.side, args.thread) or "", #args.marks[1]
-  local marks, held = {}, {}
+  local stored, size = put.read(tbl.side, args.thread) or "", #args.places[1]
+  local places, held = {}, {}
   for at = #args.header + 1, #stored, size do
-    local mark = stored:sub(at, at + size - 1)
-    marks[#marks + 1], held[mark] = mark, true
+    local place = stored:sub(at, at + size - 1)
+    places[#places + 1], held[place] = place, true
   end
-  for _, mark in ipairs(args.marks) do
-    if not held[mark] then marks[#marks + 1] = mark end
+  for _, place in ipairs(args.places) do
+    if not held[place] then places[#places + 1] = place end
   end
-  local first = math.max(#marks - args.keep, 0) + 1
-  put.side(tbl, args.thread, args.header .. table.concat(marks, "", first))
+  local first = math.max(#places - args.keep, 0) + 1
+  put.side(tbl, args.thread, args.header .. table.concat(places, "", first))
 end

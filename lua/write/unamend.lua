@@ -1,8 +1,8 @@
 -- Undoes what an entry of a bank amends, for good. Its reason stays in the log.
 -- args.key: the later entry
 -- args.decision: the kind and the reason, if the entry has none stored
-local amendments = require("lib.amendments")
-local rows = require("lib.rows")
+local amendments = require("lib.bank.amendments")
+local rows = require("lib.engine.rows")
 
 return function(tbl, args)
   local cells = rows.require(tbl, args.key)

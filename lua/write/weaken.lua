@@ -3,8 +3,8 @@
 -- args.node: the node
 -- args.factor: from 0 to 1
 -- Returns how many were dropped.
-local edges = require("lib.edges")
-local graph = require("lib.graph")
+local edges = require("lib.fields.edges")
+local graph = require("lib.fields.graph")
 
 local WEAKEST = 0.001
 

@@ -71,7 +71,7 @@ def row_values(
 def instances(
     model: type[_Model],
     blank: dict[str, Any],
-    located: list[tuple[Any, _Found]],
+    located: Sequence[tuple[Any, _Found]],
     decode: Callable[[bytes], object],
 ) -> list[_Model]: ...
 def sort_order(

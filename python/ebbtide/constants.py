@@ -16,6 +16,9 @@ from ebbtide.exceptions import InvalidType, InvalidValue, UnreadableFile, quoted
 __all__ = ["Defaults", "TemporalPeriod"]
 
 MAX_RECORD_BYTES: Final = 1 << 20
+# The model behind `Memory`. No class can have this name.
+BANK_MODEL = "ebbtide.Entry"
+
 MAX_TEXT_BYTES: Final = 10 << 20
 MAX_QUERY_BYTES: Final = 64 << 10
 MAX_NAME_BYTES: Final = 512

@@ -2,10 +2,9 @@ import pytest
 
 import ebbtide
 from ebbtide import AppendOnlyViolation, Defaults, JournalBlockedError
-from ebbtide.claims import _annotations
-from ebbtide.recipes import JournalEntry
-from ebbtide.recipes import ProvenanceJournal as Journal
-from ebbtide.streams import _events
+from ebbtide.claims import ledger
+from ebbtide.recipes import JournalEntry, ProvenanceJournal as Journal
+from ebbtide.streams import events
 from tests import inspection
 from tests.claims.helpers import claim, entries
 from tests.privacy.made_up import Secrets
@@ -56,7 +55,7 @@ def test_it_is_append_only():
 def test_entries_are_streamed_without_their_text():
     entry = claim("prefers tea")
     Journal.retract(entry, agent_id="a")
-    seen = [fields for _, fields in _events.read("stream:journal")]
+    seen = [fields for _, fields in events.read("stream:journal")]
     shown = [(one["agent_id"], one["kind"], one["target"]) for one in seen]
     assert shown == [("a", "assert", ""), ("a", "retract", entry.pk)]
     assert "tea" not in str(seen)
@@ -140,7 +139,7 @@ def test_a_pipeline_must_be_transactional(redis_url):
 def test_the_switch_appends_without_closing_and_warns_once(monkeypatch, recwarn, clock):
     first = claim("x")
     monkeypatch.setenv("EBBTIDE_JOURNAL_COUPLING_DISABLE", "1")
-    _annotations._warn_uncoupled.cache_clear()
+    ledger._warn_uncoupled.cache_clear()
     results = [Journal.retract(first, agent_id="a") for _ in range(2)]
     assert {(one.target_closed, one.coupling_enabled) for one in results} == {(False, False)}
     assert valid_kinds(clock.now) == ["assert", "retract", "retract"]

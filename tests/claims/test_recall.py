@@ -10,13 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 from ebbtide import Memory, NotFound
-from ebbtide.claims import _recallable as shown
 from ebbtide.cli._app import app
 from ebbtide.extraction import RuleResolver, RuleVerdict, TurnContext, audit_claim, audit_turn
 from ebbtide.health import diagnose
-from ebbtide.memory._record import SCHEMA
-from ebbtide.recipes import DefaultMemory
-from ebbtide.recipes import ProvenanceJournal as Journal
+from ebbtide.recipes import DefaultMemory, ProvenanceJournal as Journal
 from ebbtide.recipes.reconciliation import TextJudge, reconcile_entry, reconcile_pending, replay
 from tests import inspection
 from tests.claims.helpers import audited, claim, classes, entries, judge, recallable
@@ -202,7 +199,6 @@ def test_a_past_or_unreconciled_claim_can_be_forgotten(store, hear):
 
 
 def test_claims_are_entries_like_any_other(any_store, hear):
-    assert shown._SCHEMA.ranks == SCHEMA.ranks
     bank = Memory("a", embedder=Words())
     bank.remember("A note.")
     (dog,) = hear("I have a dog.")

@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import Defaults, Memory, NotFound, ProviderError
-from ebbtide.recipes import ProvenanceJournal as Journal
-from ebbtide.recipes import reconciliation as rec
+from ebbtide.recipes import ProvenanceJournal as Journal, reconciliation as rec
 from ebbtide.recipes.reconciliation import reconcile_entry, replay, representative_for
 from tests import inspection
 from tests.claims.helpers import Scripted, claim, classes, entries, judge, recallable

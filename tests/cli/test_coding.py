@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from ebbtide import CodingMemory, Store
 from ebbtide.cli._app import app
-from ebbtide.lab import _coding_tasks
-from ebbtide.lab._coding import run
+from ebbtide.lab._evaluation import coding
+from ebbtide.lab._evaluation.coding import run
 from tests.inspection import keys_of
 
 
@@ -70,6 +70,6 @@ def test_the_evaluation_passes_and_leaves_nothing(ebbtide, store):
 
 
 def test_the_evaluation_fails_without_amendments(ebbtide, monkeypatch):
-    monkeypatch.setattr("ebbtide.Memory._cue", lambda *_: None)
-    monkeypatch.setattr("ebbtide.lab._coding.TASKS", {"one": _coding_tasks.final_state})
+    monkeypatch.setattr("ebbtide.memory.bank.Bank.cue_in", lambda *_: None)
+    monkeypatch.setattr("ebbtide.lab._evaluation.coding.TASKS", {"one": coding.final_state})
     assert not run(None, halves=())["passed"]

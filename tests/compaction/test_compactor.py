@@ -20,11 +20,10 @@ from ebbtide import (
     StoreUnavailable,
     compact,
 )
-from ebbtide.compaction._rules import STRATEGIES
+from ebbtide.compaction.rules import STRATEGIES
 from ebbtide.conversation import Message
-from ebbtide.lab._compaction.conversations import Turn
-from ebbtide.lab._compaction.parameters import Parameters
-from ebbtide.lab._compaction.simulator import simulate
+from ebbtide.lab.simulation.parameters import Parameters
+from ebbtide.lab.simulation.simulator import Turn, simulate
 from tests.compaction.chats import SHAPES, bonds, chat, is_result
 
 SMALL = {"window": 1500, "interval": 400, "merge_above": 250, "ratio": 4}

@@ -7,7 +7,7 @@ from anthropic import types as anthropic
 from openai.types import chat, responses
 
 from ebbtide.conversation import Message, read_messages
-from ebbtide.conversation._messages import role_of, text_of, with_appended_text
+from ebbtide.conversation.messages import role_of, text_of, with_appended_text
 from ebbtide.exceptions import InvalidType, InvalidValue
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "ls", "arguments": "{oops"}}

@@ -7,8 +7,9 @@ import pytest
 import ebbtide
 from ebbtide import Defaults
 from ebbtide.health import diagnose
-from ebbtide.models import _ranking
-from ebbtide.recipes import _tombstones
+from ebbtide.models import ranking
+from ebbtide.store import tombstones
+from ebbtide.store.table import Step
 from tests.engines.world import Note, World, assert_ranked_alike
 from tests.reference import ranking as reference
 from tests.reference.ranking import DAY, Record
@@ -17,7 +18,7 @@ from tests.reference.ranking import DAY, Record
 def top(terms, limit, rate=None, base=None, as_of=None):
     """What `top_by_decay` returns, with the scores that it leaves out."""
     selection = Note.query.filter(**terms)._selection()
-    located = _ranking.top_by_decay(selection, None, limit, (rate, base), as_of)
+    located = ranking.top_by_decay(selection, None, limit, (rate, base), as_of)
     return [found[:2] for _, found in located]
 
 
@@ -65,13 +66,11 @@ def test_eviction_takes_the_ranking_from_its_other_end(store, clock, seed):
     worst_first = reference.best(world.records.values(), score, len(world.records))[::-1]
     table = Note._meta.table((world.agent,))
 
-    step = _tombstones.eviction(
-        table, Note._meta, len(world.records) - 12, spare="", is_chosen=True
-    )
-    table.call(step.operation, step.args)
+    cap = tombstones.Cap(len(world.records) - 12, Note.relevance._ranking(Note._meta), keep=None)
+    tombstones.evict(table, cap, spare="").run()
 
-    stones = table.call("read.tombstones", {"limit": 100})[0][::-1]
-    assert_ranked_alike([(s["key"].decode(), s["score"]) for s in stones], worst_first[:12])
+    buried = tombstones.buried_in(table)[::-1]
+    assert_ranked_alike([(one.key, one.score) for one in buried], worst_first[:12])
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -123,8 +122,8 @@ def test_the_walk_reads_few_records(store, clock, same):
     fill(3000, clock, **same)
     query = {**Note.relevance._ranking(Note._meta), "limit": 10, "budget": 150}
     table = Note._meta.table(("a",))
-    assert len(table.call("read.top", query)) == 10
-    assert table.call("read.top", {**query, "budget": 5}) is False
+    assert len(Step(table, "read.top", query).run()) == 10
+    assert Step(table, "read.top", {**query, "budget": 5}).run() is False
 
 
 def test_the_walk_passes_closed_records_whole(store, clock):
@@ -135,7 +134,7 @@ def test_the_walk_passes_closed_records_whole(store, clock):
         pipeline.execute()
     clock.advance(DAY)
     query = {**Note.relevance._ranking(Note._meta), "limit": 10, "gated": True, "budget": 20}
-    assert len(Note._meta.table(("a",)).call("read.top", query)) == 10
+    assert len(Step(Note._meta.table(("a",)), "read.top", query).run()) == 10
 
 
 def test_a_fresh_record_is_found_far_down_the_directory(store, clock, monkeypatch):
@@ -170,7 +169,7 @@ def test_the_ratio_picks_the_gate_strategy(store, clock, ratio, pretrims):
     query = Note.relevance._ranking(Note._meta) | {"keys": [notes[0].pk, notes[1].pk], "limit": 5}
     query |= {"gated": True, "indexed": query["columns"], "pretrim_ratio": ratio}
 
-    reply = Note._meta.table(("a",)).call("read.scan", query)
+    reply = Step(Note._meta.table(("a",)), "read.scan", query).run()
 
     assert reply["pretrimmed"] is pretrims
     assert [found[0].decode() for found in reply["found"]] == [notes[0].pk]

@@ -16,7 +16,7 @@ from ebbtide.extraction import (
     WindowTurn,
     generate_candidates,
 )
-from ebbtide.extraction._subjects import subject_tag
+from ebbtide.extraction._references import subject_tag
 from ebbtide.recipes.reconciliation import TextJudge, judge_sameness
 from tests.embedders import Words
 

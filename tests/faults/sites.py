@@ -7,9 +7,10 @@ import time
 from contextlib import contextmanager, nullcontext
 
 from ebbtide import Memory, Store
-from ebbtide.store._server import journal as server_journal
-from ebbtide.store._server.process import PrivateServer
-from ebbtide.store._transport.channel import pack_command
+from ebbtide.memory.bank import bank_of
+from ebbtide.store._transport.connection import pack_command
+from ebbtide.store.server import append_only_file
+from ebbtide.store.server.process import PrivateServer
 from tests import servers
 from tests.faults import interruptions
 from tests.faults.clients import BANKS
@@ -127,9 +128,9 @@ class Private(OneServer):
         write = [(b"MULTI",), (b"FLUSHALL",), (b"HSET", b"torn", b"field", b"value"), (b"EXEC",)]
         whole = b"".join(map(pack_command, write))
         with self.crashed(run):
-            files = server_journal.increments(self._server.folder)
+            files = append_only_file.increments(self._server.folder)
             # The kill itself may have torn it.
-            server_journal.cut_torn_tail(self._server.folder)
+            append_only_file.cut_torn_tail(self._server.folder)
             with files[max(files)].open("ab") as file:
                 file.write(whole[: run.rng.randrange(1, len(whole))])
                 file.write(bytes(run.rng.choice([0, 4096])))
@@ -236,4 +237,4 @@ class Clustered(Site):
         self._cluster.close()
 
     def _key(self, run):
-        return Memory(run.rng.choice(BANKS))._table.keys.keys[0]
+        return bank_of(Memory(run.rng.choice(BANKS))).table.keys.keys[0]

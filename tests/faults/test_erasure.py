@@ -14,9 +14,10 @@ import pytest
 
 import ebbtide
 from ebbtide import Memory, Store
+from ebbtide.memory.bank import bank_of
 from ebbtide.recipes import DefaultMemory
-from ebbtide.store._server import process as private_server
 from ebbtide.store._transport.delivery import Transport
+from ebbtide.store.server import process
 from tests import servers
 from tests.format import specimen
 from tests.inspection import holds, keys_of
@@ -73,7 +74,7 @@ def start_slow_rewrite(store):
 
 def assert_only_the_bystander_is_left(home, store):
     assert files_with(home, MARK) == []
-    private_server.stop()
+    process.stop()
     assert files_with(home, MARK) == []
     assert [entry.text for entry in Memory("bystander", store=store)] == ["unrelated and kept"]
     assert store.banks() == ["bystander"]
@@ -140,7 +141,7 @@ def test_no_file_holds_the_text(private, private_home):
 
 
 def test_nor_when_the_private_server_is_reached_by_its_url(private, private_home):
-    fill(Store(f"unix://{private_server.status().socket}")).erase()
+    fill(Store(f"unix://{process.status().socket}")).erase()
     assert_only_the_bystander_is_left(private_home, private)
 
 
@@ -167,7 +168,7 @@ def test_erasures_may_race_each_other(private, private_home):
 
 def test_a_rewrite_that_a_crash_cut_short_leaves_no_copy(private, private_home):
     memory = fill(private)
-    pid = private_server.status().pid
+    pid = process.status().pid
 
     def has_a_copy():
         return any(name.startswith("temp-") for name in files_with(private_home, MARK))
@@ -179,7 +180,7 @@ def test_a_rewrite_that_a_crash_cut_short_leaves_no_copy(private, private_home):
         wait_until(has_a_copy, "the rewrite to copy the text")
     finally:
         os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: not private_server.status().running, "the rewriting child to end")
+    wait_until(lambda: not process.status().running, "the rewriting child to end")
     assert has_a_copy()
     memory.erase()
     assert_only_the_bystander_is_left(private_home, private)
@@ -223,7 +224,7 @@ def test_a_damaged_bank_is_erased(store, clock, damage):
     before = keys_of(store)
     [id] = memory.remember(MARK, ttl=60).ids
     specimen.Note.create(agent=BANK, name=MARK, text=f"{MARK} is in a public stream")
-    DAMAGE[damage](store._transport.client, memory._table.keys.keys, id)
+    DAMAGE[damage](store._transport.client, bank_of(memory).table.keys.keys, id)
     clock.advance(61)
     assert memory.erase() == 1
     assert keys_of(store) == before and not holds(store, MARK)
@@ -234,7 +235,7 @@ def test_damage_does_not_let_a_newer_format_be_erased(store):
     memory.remember(MARK)
     specimen.Note.create(agent=BANK, name=MARK)
     client.hset(specimen.Note._meta.table((BANK,)).keys.keys[1], "head", "junk")
-    client.hset(memory._table.keys.keys[1], "head", ebbtide._core.pack({"format": 2}))
+    client.hset(bank_of(memory).table.keys.keys[1], "head", ebbtide._core.pack({"format": 2}))
     before = keys_of(store)
     with pytest.raises(ebbtide.UnsupportedFormat):
         memory.erase()

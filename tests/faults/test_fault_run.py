@@ -11,10 +11,10 @@ import pytest
 
 from ebbtide import Memory
 from ebbtide.store import _linker, _scripts
-from ebbtide.store._mirror import Mirror
 from ebbtide.store._transport import delivery
 from ebbtide.store._transport.delivery import Transport
-from ebbtide.store._transport.errors import Lost
+from ebbtide.store._transport.nodes import Lost
+from ebbtide.store.mirror import Mirror
 from tests import servers
 from tests.faults import interruptions, sites
 from tests.faults.clients import BANKS, LOOKS_PER_CYCLE, Tally

@@ -3,6 +3,7 @@
 import pytest
 
 from ebbtide import Memory, Store, StoreUnavailable
+from ebbtide.memory.bank import bank_of
 from tests.embedders import Words
 from tests.faults.outages import cut_at_each_request
 from tests.servers import start_server
@@ -42,8 +43,10 @@ def test_update_gives_the_entry(server, words, memory):
 
 def test_catching_up_with_older_entries_raises_nothing(server, words, memory, monkeypatch):
     Memory("alice", store=memory.store).remember("an older cat")
-    embed_new = memory._vectors.embed_new
-    monkeypatch.setattr(memory._vectors, "embed_new", lambda *a: embed_new(*a) or server.kill())
+    embed_new = bank_of(memory).settings.vectors.embed_new
+    monkeypatch.setattr(
+        bank_of(memory).settings.vectors, "embed_new", lambda *a: embed_new(*a) or server.kill()
+    )
     assert memory.remember("a dog").stored == 1
 
 

@@ -4,7 +4,8 @@ import pytest
 
 import ebbtide
 from ebbtide import DecayingSortedField, FloatField, KeyField, Memory, Model, Store
-from ebbtide.store._table import Table
+from ebbtide.memory.bank import bank_of
+from ebbtide.store.table import Step
 from tests import servers
 
 ROWS = 3000
@@ -21,17 +22,17 @@ def second_call(monkeypatch):
     """Runs a fault before the second call of an operation, and bounds the calls."""
 
     def arrange(name, fault):
-        timed_call, calls = Table.timed_call, []
+        timed, calls = Step.timed, []
 
-        def interrupted(self, operation, args):
-            if operation == name:
+        def interrupted(step):
+            if step.operation == name:
                 calls.append(None)
                 assert len(calls) < 100, f"{name} does not end"
                 if len(calls) == 2:
                     fault()
-            return timed_call(self, operation, args)
+            return timed(step)
 
-        monkeypatch.setattr(Table, "timed_call", interrupted)
+        monkeypatch.setattr(Step, "timed", interrupted)
         return calls
 
     return arrange
@@ -72,14 +73,14 @@ def test_so_it_does_for_a_user_who_may_not_ask_for_info(second_call):
 def test_a_mirror_loads_whole_across_a_reshard(second_call):
     with servers.start_cluster() as cluster:
         memory = filled_bank(cluster.url)
-        key = memory._table.keys.keys[0]
+        key = bank_of(memory).table.keys.keys[0]
         second_call("read.sync", lambda: cluster.begin_migration(key).finish())
         assert len(memory.entries()) == ROWS
 
 
 def test_a_mirror_loads_from_an_emptied_log(server, second_call):
     memory = filled_bank(server.url)
-    server.admin.xtrim(memory._table.keys.keys[3], 0, approximate=False)
+    server.admin.xtrim(bank_of(memory).table.keys.keys[3], 0, approximate=False)
     second_call("read.sync", lambda: None)
     assert len(memory.entries()) == ROWS
 
@@ -91,6 +92,6 @@ def test_a_rank_index_is_built_whole_across_a_restart(server, second_call):
         after = item_model(seen=DecayingSortedField(base_score_field="weight"))
         calls = second_call("write.build_rank", server.restart)
         assert after.query.top_by_decay("seen", n=1)[0].name == str(ROWS - 1)
-        index = store._table(after._meta.schema, ()).keys.keys[2]
+        index = bank_of(store).table(after._meta.schema, ()).keys.keys[2]
     assert len(calls) > 2
     assert server.admin.zlexcount(index, b"[r\x02", b"(r\x03") == ROWS

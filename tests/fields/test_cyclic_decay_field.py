@@ -16,8 +16,8 @@ from ebbtide import (
     TemporalPeriod,
     ValidityField,
 )
-from ebbtide.models import _ranking
-from ebbtide.models._selection import Selection
+from ebbtide.models import ranking
+from ebbtide.models.selection import Selection
 from tests.reference import rhythm
 
 DAY = TemporalPeriod.DAILY
@@ -38,7 +38,7 @@ Chore = chore_model(cycles=[(DAY, 2.0)], pressure_rate=0.1)
 
 
 def scores(model, n=10):
-    found = _ranking.top_by_decay(Selection(model._meta, []), "due", n, (None, None), None)
+    found = ranking.top_by_decay(Selection(model._meta, []), "due", n, (None, None), None)
     return [record[:2] for _, record in found]
 
 

@@ -18,7 +18,7 @@ from ebbtide import (
     SupersessionProtocol,
     ValidityField,
 )
-from ebbtide.recipes._keyword_like import is_keyword_like
+from ebbtide.recipes._assembly import is_keyword_like
 from tests.embedders import Words, stored_vectors, vectors_of
 
 

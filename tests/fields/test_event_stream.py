@@ -18,6 +18,7 @@ from ebbtide import (
     StringField,
     streams,
 )
+from ebbtide.memory import Memory
 from ebbtide.recipes import DefaultMemory
 from tests.inspection import dump, holds, keys_of
 
@@ -178,10 +179,10 @@ def test_erasure_leaves_no_event_and_no_name(any_store):
 
     Own.create(agent="alice", name="x")
     Own.create(agent="bob", name="x")
-    any_store._erase(("alice",))
+    Memory("alice", store=any_store).erase()
     assert not holds(any_store, "alice")
     assert ops("stream:tasks:bob") == ["create"]
-    any_store._erase(("bob",))
+    Memory("bob", store=any_store).erase()
     assert keys_of(any_store) == []
     Own.create(agent="alice", name="x")
     assert ops("stream:tasks:alice") == ["create"]

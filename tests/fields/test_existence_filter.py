@@ -10,6 +10,8 @@ from ebbtide import (
     NeverRecordMixin,
     StringField,
 )
+from ebbtide.memory import Memory
+from ebbtide.store.table import Step
 from tests.inspection import dump, keys_of
 
 TEXTS = ["redis cache redis", "redis cluster setup guide", "python guide"]
@@ -69,7 +71,7 @@ def test_only_erasure_forgets(store):
     note.delete()
     assert Note.seen.might_exist(Note, "redis")
     assert Note.often.get_frequency(Note, "redis") == 2
-    store._erase(("a",))
+    Memory("a", store=store).erase()
     assert keys_of(store) == []
 
 
@@ -109,7 +111,7 @@ def test_a_full_filter_misses_nothing_and_keeps_its_error_rate(store, error_rate
     note = model.create(agent="a", name=1, text=" ".join(words(0, 5000)))
 
     def found(terms):
-        return sum(note._table.call("read.estimate", model.seen._terms(" ".join(terms))))
+        return sum(Step(note._table, "read.estimate", model.seen._terms(" ".join(terms))).run())
 
     assert found(words(0, 5000)) == 5000
     assert error_rate / 3 < found(words(5000, 40_000)) / 40_000 < error_rate * 1.15

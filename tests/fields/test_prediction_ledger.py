@@ -3,8 +3,14 @@ import math
 import pytest
 
 import ebbtide
-from ebbtide import ConfidenceField, Defaults, KeyField, Model, NeverRecordMixin
-from ebbtide import PredictionLedgerMixin as Ledger
+from ebbtide import (
+    ConfidenceField,
+    Defaults,
+    KeyField,
+    Model,
+    NeverRecordMixin,
+    PredictionLedgerMixin as Ledger,
+)
 from tests import inspection
 
 

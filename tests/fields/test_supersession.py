@@ -16,6 +16,7 @@ from ebbtide import (
     NeverRecordMixin,
     StringField,
     SupersedeDeclinedError,
+    SupersessionProtocol as History,
     ValidityCloseBeforeStartError,
     ValidityError,
     ValidityField,
@@ -23,7 +24,6 @@ from ebbtide import (
     ValidityValidFromConflictError,
     WriteFilterMixin,
 )
-from ebbtide import SupersessionProtocol as History
 from ebbtide.fields import supersession
 
 pytestmark = pytest.mark.usefixtures("store")

@@ -11,9 +11,9 @@ from pathlib import Path
 import ebbtide
 from ebbtide import ConfidenceField, Memory, RecallProposal
 from ebbtide.recipes import JournalEntry, MemoryLifecycle, PolicyEntry
-from ebbtide.streams._group import Group
+from ebbtide.streams.consumer import Group
 from ebbtide.transfer import export_model
-from ebbtide.transfer._spelling import spell, unspell
+from ebbtide.transfer.files import spell, unspell
 from tests import servers
 from tests.conftest import Clock
 from tests.format import fourth_bank, hook_files, second_bank, specimen, third_bank

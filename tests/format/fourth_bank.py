@@ -1,6 +1,8 @@
 """What came after the first release of format 1: settings, sayings, and the state of threads."""
 
 from ebbtide import Memory
+from ebbtide.memory.bank import bank_of
+from ebbtide.store.table import Step
 
 BANK = "erin"
 
@@ -18,7 +20,7 @@ def fill():
     for message in _CHAT:
         memory.ingest([message], thread="home")
     Memory(BANK, timezone="Asia/Tokyo").remember("The boiler was serviced.")
-    memory._table.call("write.hold_log", {"seconds": 0})
+    Step(bank_of(memory).table, "write.hold_log", {"seconds": 0}).run()
 
 
 def go_on():

@@ -16,8 +16,8 @@ from ebbtide.recipes import (
     _tombstones,
 )
 from ebbtide.recipes.policy_cache import crystallization_handler
-from ebbtide.store._table import run_together
-from ebbtide.streams._group import Group
+from ebbtide.store.table import Step, run_together
+from ebbtide.streams.consumer import Group
 from tests.inspection import holds
 
 DAY = 86_400
@@ -90,7 +90,7 @@ def fill(store, clock):
     first = ProvenanceJournal.append(agent_id="alice", statement="Alice prefers tea.").entry
     ProvenanceJournal.supersede(first, agent_id="alice", statement="Alice prefers coffee.")
     lease = {"key": "turn", "token": "holder", "seconds": DAY}
-    JournalEntry._meta.table(("alice",)).call("write.lease", lease)
+    Step(JournalEntry._meta.table(("alice",)), "write.lease", lease).run()
 
 
 def _ingest_chat(memory):

@@ -15,7 +15,7 @@ import click
 import ebbtide
 from ebbtide import constants
 from ebbtide.cli._app import app
-from ebbtide.integrations import _mcp_server
+from ebbtide.integrations import mcp_server
 from ebbtide.ui._app import create_app
 
 PINNED = Path(__file__).with_name("surface.json")
@@ -108,7 +108,7 @@ def _commands(command, words):
 
 def _tools():
     """As an MCP client is told of them."""
-    server = _mcp_server.build(ebbtide.Memory("unused"), 1)
+    server = mcp_server.build(ebbtide.Memory("unused"), 1)
     for tool in asyncio.run(server.list_tools()):
         arguments = tool.input_schema["properties"]
         defaults = {

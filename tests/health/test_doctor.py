@@ -8,7 +8,8 @@ import pytest
 
 from ebbtide import CorruptData, InvalidValue, Memory, Store, StoreUnavailable, _core
 from ebbtide.health import diagnose
-from ebbtide.transfer._spelling import unspell
+from ebbtide.memory.bank import bank_of
+from ebbtide.transfer.files import unspell
 from tests import servers
 from tests.cli.test_commands import as_json, run
 from tests.embedders import Words
@@ -134,7 +135,7 @@ def test_a_lost_index_is_rebuilt_and_ranks_as_before(store, clock, monkeypatch):
 def test_a_lost_key(store, kind):
     memory = Memory("alice", store=store)
     memory.remember_many(["Tea at four.", {"text": "Lunch at one.", "ttl": 60}])
-    store._transport.client.delete(memory._table.keys.keys[0][:-4] + kind.encode())
+    store._transport.client.delete(bank_of(memory).table.keys.keys[0][:-4] + kind.encode())
     assert "missing_key" in kinds(diagnose(store))
     assert diagnose(store, repair=True).ok
     memory.remember("Dinner at eight.")
@@ -199,9 +200,9 @@ def test_what_cannot_be_rebuilt_is_reported_and_kept(store):
     client = store._transport.client
     torn, newer, odd = (Memory(name, store=store) for name in ("torn", "newer", "odd"))
     ids = [memory.remember("Tea at four.").ids[0] for memory in (torn, newer, odd)]
-    client.hset(torn._table.keys.keys[0], ids[0], b"\x85\xa1")
-    change_head(store, newer._table, format=2)
-    client.set(odd._table.keys.keys[2], "not an index")
+    client.hset(bank_of(torn).table.keys.keys[0], ids[0], b"\x85\xa1")
+    change_head(store, bank_of(newer).table, format=2)
+    client.set(bank_of(odd).table.keys.keys[2], "not an index")
 
     found = diagnose(store, repair=True)
     left = {(p.partition[0], p.kind) for p in found.problems if not p.repaired}
@@ -210,7 +211,7 @@ def test_what_cannot_be_rebuilt_is_reported_and_kept(store):
         ("newer", "newer_format"),
         ("odd", "unreadable_table"),
     }
-    assert not found.ok and client.hget(torn._table.keys.keys[0], ids[0]) == b"\x85\xa1"
+    assert not found.ok and client.hget(bank_of(torn).table.keys.keys[0], ids[0]) == b"\x85\xa1"
     assert kinds(diagnose(store, bank="newer")) == {"newer_format"}
 
 
@@ -266,7 +267,7 @@ def test_the_command(private_home):
 @pytest.mark.parametrize("cells", [{"text": b"s\xff"}, {"metadata.a": b"j{"}, {"key": b"?"}])
 def test_a_value_that_cannot_be_read(memory, cells):
     [id] = memory.remember("Tea at four.").ids
-    client, rows = memory.store._transport.client, memory._table.keys.keys[0]
+    client, rows = memory.store._transport.client, bank_of(memory).table.keys.keys[0]
     client.hset(rows, id, _core.pack(_core.unpack(client.hget(rows, id)) | cells))
     [problem] = diagnose(memory.store).problems
     assert (problem.kind, problem.examples) == ("unreadable_row", [id])
@@ -285,7 +286,7 @@ DAMAGE = {
 def test_an_unreadable_row_is_named_and_set_aside(store, tmp_path, damage, embedder):
     writer = Memory("alice", store=store, embedder=embedder)
     bad, good = writer.remember_many(["Tea at four.", "Tea at five."]).ids
-    client, rows = store._transport.client, writer._table.keys.keys[0]
+    client, rows = store._transport.client, bank_of(writer).table.keys.keys[0]
     client.hset(rows, bad, damaged := DAMAGE[damage](client.hget(rows, bad)))
     memory, aside = Memory("alice", store=second_client(store)), tmp_path / "aside.jsonl"
     calls = [lambda: memory.recall("tea"), lambda: memory.export(io.BytesIO())]
@@ -316,7 +317,7 @@ def test_a_torn_row_is_set_aside_past_its_deadline_and_a_backup_brings_it_back(
     ids = [memory.remember(f"Tea at {hour}.", ttl=ttl).ids[0] for hour, ttl in ((4, 9), (5, 999))]
     memory.export(tmp_path / "backup")
     for id in ids:
-        memory.store._transport.client.hset(memory._table.keys.keys[0], id, b"\x85\xa1")
+        memory.store._transport.client.hset(bank_of(memory).table.keys.keys[0], id, b"\x85\xa1")
     clock.advance(10)
     with pytest.raises(CorruptData, match="--set-aside"):
         memory.remember("Tea at six.")
@@ -328,7 +329,7 @@ def test_a_torn_row_is_set_aside_past_its_deadline_and_a_backup_brings_it_back(
 @pytest.mark.parametrize("field", [b"tgone", b"elinks\0node"])
 def test_unreadable_state_is_set_aside(memory, tmp_path, field):
     memory.remember("Tea at four.")
-    memory.store._transport.client.hset(memory._table.keys.keys[1], field, b"\x85\xa1")
+    memory.store._transport.client.hset(bank_of(memory).table.keys.keys[1], field, b"\x85\xa1")
     with pytest.raises(CorruptData, match="--set-aside"):
         memory.export(io.BytesIO())
     assert diagnose(memory.store, set_aside=tmp_path / "aside").ok
@@ -338,7 +339,7 @@ def test_unreadable_state_is_set_aside(memory, tmp_path, field):
 @pytest.mark.parametrize("place", [3, 4], ids=["log", "events"])
 def test_a_stream_of_another_type(memory, place):
     memory.remember("Tea at four.")
-    memory.store._transport.client.set(memory._table.keys.keys[place], "not a stream")
+    memory.store._transport.client.set(bank_of(memory).table.keys.keys[place], "not a stream")
     assert kinds(diagnose(memory.store)) == {"unreadable_table"}
 
 
@@ -346,7 +347,7 @@ def test_a_repair_reaches_a_warm_mirror(memory):
     gone, kept = memory.remember_many(["Tea at four.", "Tea at five."]).ids
     reader = Memory("alice", store=second_client(memory.store))
     assert len(reader.recall("tea")) == 2
-    memory.store._transport.client.hdel(memory._table.keys.keys[0], gone)
+    memory.store._transport.client.hdel(bank_of(memory).table.keys.keys[0], gone)
     assert diagnose(memory.store, repair=True).ok
     assert [hit.id for hit in reader.recall("tea")] == [kept]
 
@@ -354,7 +355,7 @@ def test_a_repair_reaches_a_warm_mirror(memory):
 def test_vectors_that_lost_their_head_do_not_outlive_the_bank(store):
     memory = Memory("alice", embedder=Letters())
     memory.remember("Tea at four.")
-    store._transport.client.delete(memory._table.keys.keys[1])
+    store._transport.client.delete(bank_of(memory).table.keys.keys[1])
     assert diagnose(store, repair=True).ok
     assert memory.erase() == 1 and dump(store) == {}
 

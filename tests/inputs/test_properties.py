@@ -4,8 +4,8 @@ import random
 from contextlib import suppress
 
 from ebbtide import CorruptData, InvalidValue, _core
-from ebbtide.models import _cells
-from ebbtide.privacy._scanner import redact, scan_never_record
+from ebbtide.privacy.scanner import redact, scan_never_record
+from ebbtide.store import cells
 from tests.inputs.mirror_calls import recorded
 from tests.inputs.texts import text
 
@@ -82,12 +82,12 @@ def test_the_mirror_answers_or_refuses(store, clock, rounds):
 
 
 def test_any_bytes_unpack_or_are_refused(rounds):
-    row = {"text": b"sTea", "at": 1.5, "tags": _cells.encode_tags(["a"]), "#serial": 3}
-    row["extra"] = _cells.encode({"a": {1}, "b": (b"x",)}, "extra")
+    row = {"text": b"sTea", "at": 1.5, "tags": cells.encode_tags(["a"]), "#serial": 3}
+    row["extra"] = cells.encode({"a": {1}, "b": (b"x",)}, "extra")
     packed = _core.pack(row)
     assert _core.unpack(packed) == row
     for seed in rounds(3000):
         damaged = garbled(packed, random.Random(seed))
-        for read in (_core.unpack, lambda row: _core.row_values(row, _cells.decode, True)):
+        for read in (_core.unpack, lambda row: _core.row_values(row, cells.decode, True)):
             with suppress(CorruptData):
                 read(damaged)

@@ -13,7 +13,7 @@ from ebbtide import (
     UnreadableFile,
 )
 from ebbtide.recipes import DefaultMemory, ProvenanceJournal
-from ebbtide.retrieval._weights import load_weights
+from ebbtide.retrieval.weights import load_weights
 
 HUGE = 10**5000
 CALLS = {

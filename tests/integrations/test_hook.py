@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from ebbtide import Memory, Store
-from ebbtide.conversation._project import directory_bank
-from ebbtide.integrations._claude_code.transcript import with_notes
-from ebbtide.store._server.process import PrivateServer
+from ebbtide.coding.bank_names import directory_bank
+from ebbtide.integrations.claude_code.hook import with_notes
+from ebbtide.store.server.process import PrivateServer
 from tests import servers
 from tests.inspection import holds
 from tests.integrations.claude_code import Session, command, environment, files_holding, project
@@ -287,7 +287,7 @@ def test_a_prompt_loads_no_package_that_it_does_not_need(session):
     env = session.env | {"PYTHONPROFILEIMPORTTIME": "1"}
     lines = command("hook", env=env, stdin=json.dumps(event)).stderr.splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
-    assert "ebbtide.memory._coding.loop" in loaded
+    assert "ebbtide.coding._agent_memory" in loaded
     assert not loaded & {"click", "numpy", "tqdm", "argparse", "filelock", "redis", "asyncio"}
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ebbtide import Memory, Store
-from ebbtide.conversation._project import directory_bank
+from ebbtide.coding.bank_names import directory_bank
 from tests import servers
 from tests.inspection import holds
 from tests.integrations.claude_code import environment

@@ -13,10 +13,9 @@ from click.testing import CliRunner
 
 from ebbtide import InvalidValue, Memory, ProviderError, UnreadableFile, _core
 from ebbtide.cli._app import app
-from ebbtide.cli._lab.eval_sets import read_set
-from ebbtide.lab import _metrics
-from ebbtide.lab._arms import Arm
-from ebbtide.lab._bench import Bench
+from ebbtide.lab._evaluation import metrics
+from ebbtide.lab._evaluation.bench import Arm, Bench
+from ebbtide.lab._evaluation.sets import read_set
 from tests.embedders import Words
 from tests.inspection import keys_of
 from tests.reference.recall import bm25
@@ -68,7 +67,7 @@ def plain_bm25(case, question):
     documents = {e["id"]: terms(f"{e.get('speaker', '')}: {e['text']}") for e in entries}
     scores = bm25(documents, set(terms(question["question"])))
     ids = sorted(filter(scores.get, reversed(scores)), key=scores.get, reverse=True)
-    return _metrics.measures(ids, frozenset(question["evidence"]))
+    return metrics.measures(ids, frozenset(question["evidence"]))
 
 
 def test_no_kind_of_everyday_question_does_worse_than_plain_bm25(run):

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from ebbtide import InvalidValue, Memory, UnreadableFile
 from ebbtide.cli._app import app
-from ebbtide.lab import _stressor, _stressor_turns
-from ebbtide.store._vectors.embedder import Embedder
+from ebbtide.lab._evaluation import stressor
+from ebbtide.retrieval.provider import Embedder
 from tests.embedders import Words
 from tests.inspection import keys_of
 
@@ -26,12 +26,12 @@ def run(store, monkeypatch):
 
 def test_by_default_both_facts_come_back_in_hard_trials(store):
     """The command runs all 100."""
-    words, both = _stressor_turns.filler_words("prose"), 0
+    words, both = stressor.filler_words("prose"), 0
     for seed in range(25):
         memory = Memory(f"trial-{seed}", store=store)
-        turns = _stressor_turns.hard(words, 512, seed).turns
+        turns = stressor.hard(words, 512, seed).turns
         memory.ingest({"content": text, "time": day * 86_400} for day, text in enumerate(turns))
-        both += _stressor._recalled(memory)["co_recall"]
+        both += stressor._recalled(memory)["co_recall"]
     assert both == 25
 
 
@@ -45,7 +45,7 @@ def test_the_basic_form_with_the_real_embedder(run):
 
 
 def test_the_hard_form_answers_its_questions_and_leaves_nothing(run, store, monkeypatch):
-    monkeypatch.setattr(_stressor, "checked_embedder", lambda _: Embedder(Words(dimensions=32)))
+    monkeypatch.setattr(stressor, "checked_embedder", lambda _: Embedder(Words(dimensions=32)))
     report = json.loads(run("--form hard --trials 4 --length 70 --json"))["hard"]
     arms = {arm["arm"]: arm for arm in report["arms"]}
     assert [arms[name]["traces"] for name in ("scalar, default", "scalar, default, cap 8")] == [
@@ -58,8 +58,8 @@ def test_the_hard_form_answers_its_questions_and_leaves_nothing(run, store, monk
 
 
 def test_a_cap_of_one_keeps_the_facts_only_if_they_came_last(run):
-    words = _stressor_turns.filler_words("prose")
-    last = sum(_stressor_turns.hard(words, 40, seed).fact_turn == 20 for seed in range(12))
+    words = stressor.filler_words("prose")
+    last = sum(stressor.hard(words, 40, seed).fact_turn == 20 for seed in range(12))
     report = run("--form hard --trials 12 --length 40 --embedder none --cap 1")
     assert (
         report.splitlines()[2].split()[:7]

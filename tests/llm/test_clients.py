@@ -8,8 +8,7 @@ import pytest
 from ebbtide import Defaults, ProviderError, _extras
 from ebbtide.exceptions import MissingExtra
 from ebbtide.extraction import DecisionLog, TurnContext, WindowTurn
-from ebbtide.llm import AnthropicClient, OpenAIClient
-from ebbtide.llm._calls import Question
+from ebbtide.llm import AnthropicClient, OpenAIClient, Question
 from ebbtide.recipes.reconciliation import judge_sameness
 from tests.claims.helpers import Scripted, audited, entries, recallable
 from tests.llm.loopback import FAULTS, serving

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import Cues, InvalidType, InvalidValue, Memory, NotFound, StoreUnavailable
-from ebbtide.memory._amendments import reach, settling
-from ebbtide.memory._amendments.judge import change_of
+from ebbtide.memory import _judging
+from ebbtide.memory._judging import change_of
+from ebbtide.memory.bank import bank_of
+from ebbtide.store.table import Step
 from tests.conftest import DAY
 from tests.inspection import holds, second_client
 
@@ -203,19 +205,19 @@ def test_a_rule_that_arrives_late_is_linked(memory, rule, then):
 
 def test_a_late_entry_on_another_topic_has_nothing_judged(memory, monkeypatch):
     say(memory, FIX, 1), say(memory, SPACES, 2)
-    monkeypatch.setattr(settling, "Judge", None)
+    monkeypatch.setattr(_judging, "Judge", None)
     say(memory, "Lunch is at noon.", 0)
-    assert not memory._table.call("read.unsettled", {})
+    assert not Step(bank_of(memory).table, "read.undecided", {}).run()
 
 
 @pytest.mark.parametrize("fillers", [0, 210])
 def test_a_late_rule_finds_its_amendment_without_reading_every_cue(memory, monkeypatch, fillers):
     cues = [f"Correction: retry job{n} on queue{n}." for n in range(600)]
     with monkeypatch.context() as patch:
-        patch.setattr(settling, "affected", lambda *_: [])
+        patch.setattr(_judging, "affected", lambda *_: [])
         memory.remember_many({"text": text, "at": THEN + DAY} for text in [*cues, FIX])
     read = []
-    monkeypatch.setattr(reach, "change_of", lambda s: read.append(s) or change_of(s))
+    monkeypatch.setattr(_judging, "change_of", lambda s: read.append(s) or change_of(s))
     late = [*(f"Lunch{n} is at noon." for n in range(fillers)), RULE]
     memory.remember_many({"text": text, "at": THEN} for text in late)
     assert (FIX, "link", [RULE]) in log(memory)
@@ -234,8 +236,8 @@ def test_threads_that_arrive_newest_first_have_an_amendment_judged_only_if_they_
 ):
     memory.remember_many({"text": f"Lunch{n}.", "at": THEN} for n in range(300))
     say(memory, rule, 50), say(memory, change, 51)
-    before, judged, judge = log(memory), [], settling.Judge
-    monkeypatch.setattr(settling, "Judge", lambda *given: judged.append(1) or judge(*given))
+    before, judged, judge = log(memory), [], _judging.Judge
+    monkeypatch.setattr(_judging, "Judge", lambda *given: judged.append(1) or judge(*given))
     for day in reversed(range(30)):
         say(memory, chatter.format(n=100 + day), day, f"day{day}")
     assert before and log(memory) == before
@@ -265,20 +267,20 @@ def test_concurrent_writers_reach_the_same_amendments(store):
         list(pool.map(write, [said[at::4] for at in range(4)]))
     memory = Memory("alice", store=store)
     assert log(memory) == [(swap, "swap", [rule]) for rule, swap in zip(rules, swaps, strict=True)]
-    assert not memory._table.call("read.unsettled", {})
+    assert not Step(bank_of(memory).table, "read.undecided", {}).run()
 
 
 def test_a_decision_from_an_older_view_does_not_overwrite_a_newer(memory, store, monkeypatch):
     say(memory, TABS, 0)
-    targets = settling._targets
+    targets = _judging._targets
 
     def interleaved(verdict):
-        monkeypatch.setattr(settling, "_targets", targets)
+        monkeypatch.setattr(_judging, "_targets", targets)
         with second_client(store) as client:
             say(Memory("alice", store=client), "Always indent with tabs.", 1)
         return targets(verdict)
 
-    monkeypatch.setattr(settling, "_targets", interleaved)
+    monkeypatch.setattr(_judging, "_targets", interleaved)
     say(memory, SPACES, 2)
     assert log(memory) == [(SPACES, "link", ["Always indent with tabs.", TABS])]
 
@@ -290,7 +292,7 @@ def test_the_next_write_decides_for_a_writer_that_died(memory, monkeypatch, then
 
     old = say(memory, TABS, 0)
     with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
-        patch.setattr(settling, "settle", die)
+        patch.setattr(_judging, "decide_amendments", die)
         say(memory, SPACES, 1)
     assert then(memory).amended == [old]
 
@@ -300,7 +302,7 @@ def test_a_write_without_a_cue_loads_no_mirror(memory, store):
     with second_client(store) as client:
         other = Memory("alice", store=client)
         other.ingest(["Lunch is at noon.", "Actually, that is fine."])
-        assert not client._mirrors.is_loaded(other._table)
+        assert not client._mirrors.is_loaded(bank_of(other).table)
 
 
 @pytest.mark.parametrize("texts_said", [(TABS, SPACES), (RULE, FIX)])
@@ -437,10 +439,10 @@ def test_the_mirrors_short_cuts_find_what_its_filters_find(memory):
     memory.forget(ids.pop(20))
     span = [{"gte": ("at", THEN + 10.0)}, {"lte": ("at", THEN + 30.0)}]
     search = {"source": "text", "language": "english", "text": "worda wordb", "limit": 5}
-    with memory.store._mirrors.of(memory._table) as mirror:
-        sieved = mirror.ask("select", {"sieve": {"any": [{"all": span}, {"has": "#cue"}]}})
+    with memory.store._mirrors.of(bank_of(memory).table) as mirror:
+        sieved = mirror.select({"sieve": {"any": [{"all": span}, {"has": "#cue"}]}})
         same = {"any": [{"all": span}, {"not": {"null": "#cue"}}]}
-        assert sieved == mirror.ask("select", {"scope": {"filter": same}})
-        among = mirror.ask("search", search | {"scope": {}, "keys": ids[::3] * 2})
-        assert among == mirror.ask("search", search | {"scope": {"filter": {"keys": ids[::3]}}})
+        assert sieved == mirror.select({"scope": {"filter": same}})
+        among = mirror.find("search", search | {"scope": {}, "keys": ids[::3] * 2})
+        assert among == mirror.find("search", search | {"scope": {"filter": {"keys": ids[::3]}}})
     assert 20 < len(sieved) < 39 and len(among) == 5

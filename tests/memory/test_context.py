@@ -2,7 +2,7 @@
 
 import pytest
 
-from ebbtide.retrieval._budget import estimate_tokens
+from ebbtide.retrieval.budget import estimate_tokens
 
 
 def words(text):

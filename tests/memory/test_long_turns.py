@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from ebbtide import InvalidValue, Memory
-from ebbtide.conversation import _salience, chunk_text
-from ebbtide.lab._stressor_turns import FACTS, QUESTIONS, with_facts
-from ebbtide.memory._record import META
-from ebbtide.store import _engines
+from ebbtide.conversation import chunk_text, chunks as conversation_chunks
+from ebbtide.lab._evaluation.stressor import FACTS, QUESTIONS, with_facts
+from ebbtide.memory import schema
+from ebbtide.memory.bank import bank_of
+from ebbtide.store import engines
 from tests.embedders import Words, stored_vectors, vectors_of
 from tests.inspection import holds, keys_of
 from tests.privacy.made_up import Secrets
@@ -27,7 +28,7 @@ def unit(embedder, text):
 
 
 def test_the_basic_turn_and_its_digest(memory):
-    assert _salience.saliences(chunk_text(BASIC)) == [1, 0, 6 / 7, 0, 0, 0, 0.5, 0, 0]
+    assert conversation_chunks.saliences(chunk_text(BASIC)) == [1, 0, 6 / 7, 0, 0, 0, 0.5, 0, 0]
     digest, kept = memory.ingest_turn(BASIC, keep="salient"), [1, 6 / 7, 0.5]
     assert (digest.n_chunks, digest.n_survived, digest.strength, digest.cold_drift) == (9, 3, 1, 0)
     assert (digest.drift_max, digest.drift_mean, digest.drift_p90) == pytest.approx(
@@ -36,7 +37,7 @@ def test_the_basic_turn_and_its_digest(memory):
     assert digest.correction_fraction == pytest.approx(1 / 3)
     assert digest.novelty_spread == pytest.approx(statistics.pstdev(kept))
     assert found(memory) == [True, True]
-    assert memory.entries()[0].text.count(_salience.GAP) == 2
+    assert memory.entries()[0].text.count(conversation_chunks.GAP) == 2
 
 
 def test_the_gate_loses_a_fact_that_the_default_keeps(store):
@@ -92,8 +93,8 @@ def test_persistence_divides_the_decay_rate_in_both_engines(memory, clock, engin
     memory.ingest_turn("Plain words.")
     memory.ingest_turn("Lasting words.", persistence=True)
     clock.advance(days=100)
-    decay, scope = META.decay_fields[0]._ranking(META), META.scope(None, None)
-    ranked = _engines.top_by_decay(memory._table, decay, decay["columns"], scope, 2)
+    decay, scope = schema.decay(), bank_of(memory).scope({})
+    ranked = engines.top_by_decay(bank_of(memory).table, decay, decay["columns"], scope, 2)
     assert [score for _, score, _, _ in ranked] == pytest.approx([100**-0.05 / 2, 100**-0.1 / 2])
     lasting, plain = memory.recall("words")
     assert lasting.text == "Lasting words." and lasting.confidence == plain.confidence

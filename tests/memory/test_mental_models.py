@@ -3,8 +3,8 @@ import random
 import pytest
 
 from ebbtide import InvalidValue, Memory
-from ebbtide.memory._mental_models import upkeep
-from ebbtide.retrieval._budget import estimate_tokens
+from ebbtide.memory import mental_models
+from ebbtide.retrieval.budget import estimate_tokens
 from tests.inspection import holds
 
 
@@ -82,8 +82,10 @@ def test_sources_leave_at_once(memory, store, clock):
 def test_a_refresh_reads_only_the_changes(memory, monkeypatch):
     memory.remember_many(f"Never use tool {number}." for number in range(300))
     first = memory.set_up_mental_models("conventions")[0]
-    read, lines_of = [], upkeep.lines_of
-    monkeypatch.setattr(upkeep, "lines_of", lambda e, a: read.append(e.text) or lines_of(e, a))
+    read, lines_of = [], mental_models.lines_of
+    monkeypatch.setattr(
+        mental_models, "lines_of", lambda row: read.append(row.text) or lines_of(row)
+    )
     memory.retain(["Hello."], thread="one")
     assert read == ["Hello."]
     assert memory.mental_models() == [first] and read == ["Hello."]

@@ -4,8 +4,8 @@ import dataclasses
 import inspect
 
 from ebbtide import AsyncMemory, Entry, Hit, Memory
-from ebbtide.memory._bank import Options
-from ebbtide.memory._drafts import Changes, entry_id
+from ebbtide.memory.bank import MemoryOptions
+from ebbtide.memory.drafts import Changes, entry_id
 
 
 def keywords(function):
@@ -13,7 +13,7 @@ def keywords(function):
 
 
 def test_the_options_and_the_changes_are_the_arguments_of_memory():
-    assert {**Options.__annotations__, "bank": str} == keywords(Memory)
+    assert {**MemoryOptions.__annotations__, "bank": str} == keywords(Memory)
     assert {*Changes.__annotations__, "self"} == keywords(Memory.remember).keys()
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from ebbtide.constants import Defaults
 from ebbtide.privacy import NeverRecordVerdict, scan_never_record
-from ebbtide.privacy._firewall import Firewall
-from ebbtide.privacy._scanner import redact
+from ebbtide.privacy.firewall import Firewall
+from ebbtide.privacy.scanner import redact
 from tests.privacy.made_up import ALNUM, URL_SAFE, VENDORS, Secrets, boundary, wrapped
 from tests.reference.entropy import bits_per_character
 

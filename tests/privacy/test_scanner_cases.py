@@ -2,7 +2,7 @@
 
 import pytest
 
-from ebbtide.privacy._scanner import redact, scan_never_record
+from ebbtide.privacy.scanner import redact, scan_never_record
 from tests.privacy.made_up import HEX, Secrets
 
 made = Secrets(1)

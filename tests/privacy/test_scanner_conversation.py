@@ -3,7 +3,7 @@
 import pytest
 
 from ebbtide.privacy import redact, scan_never_record
-from ebbtide.privacy._scanner import as_answer, asks_for_secret, find_echoes, fingerprint, scrub
+from ebbtide.privacy.scanner import as_answer, asks_for_secret, find_echoes, fingerprint, scrub
 from tests.privacy.made_up import Secrets
 
 PASSWORD = "Tr0ub4dor" + "&3"

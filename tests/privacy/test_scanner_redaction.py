@@ -2,7 +2,7 @@ import pytest
 
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType
-from ebbtide.privacy._scanner import Redaction, redact, scan_never_record
+from ebbtide.privacy.scanner import Redaction, redact, scan_never_record
 from tests.privacy.made_up import Secrets, boundary, wrapped
 
 KEY = "[redacted:private_key_block]"

@@ -30,7 +30,7 @@ from ebbtide import (
     ValidityField,
 )
 from ebbtide.recipes import DefaultMemory, context_assembler
-from ebbtide.retrieval._budget import estimate_tokens
+from ebbtide.retrieval.budget import estimate_tokens
 from tests import inspection, servers
 
 ANY = {"topic": "anything"}

@@ -24,7 +24,7 @@ from ebbtide import (
     WriteFilterMixin,
 )
 from ebbtide.recipes import DefaultMemory, LifecycleState, MemoryLifecycle, Tombstone
-from ebbtide.recipes._lifecycle_tick import Tick
+from ebbtide.store.table import Step
 from tests import inspection
 
 HOUR, DAY = 3600, 86_400
@@ -219,15 +219,15 @@ def test_only_the_modulating_confidence_can_refute(store, clock):
 def test_a_record_used_during_a_tick_stays(store, clock, monkeypatch, callback):
     used, deleted, _ = (Note.create(name=name, base=0.01) for name in "abc")
     clock.advance(days=2)
-    send = Tick._in_chunks
+    send = Step.timed
 
-    def interfere(tick, operation, *rest):
-        if operation == "write.bury":
+    def interfere(step):
+        if step.operation == "write.bury":
             use(used)
             deleted.delete()
-        return send(tick, operation, *rest)
+        return send(step)
 
-    monkeypatch.setattr(Tick, "_in_chunks", interfere)
+    monkeypatch.setattr(Step, "timed", interfere)
     assert (counts(lifecycle(should_forget=callback)), list(tiers())) == ((0, 1), ["a"])
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from ebbtide import Defaults, InvalidType, InvalidValue, LimitExceeded, StreamConsumer, streams
-from ebbtide.recipes import PolicyEntry, _policy_counting, update_q_value
+from ebbtide.memory import Memory
+from ebbtide.recipes import PolicyEntry, policy_cache, update_q_value
 from ebbtide.recipes.policy_cache import (
     crystallization_handler,
     initialize_q_value,
@@ -78,7 +79,7 @@ def test_an_id_counts_once_in_any_order(store, form):
 
 
 def test_memory_is_bounded_and_a_replay_still_counts_nothing(store):
-    total = 2 * _policy_counting.WINDOW + 500
+    total = 2 * policy_cache.WINDOW + 500
     with Defaults.override(MIN_EVENTS_FOR_CRYSTALLIZATION=total + 1):
         for _ in range(2):
             for start in range(0, total, 500):
@@ -87,7 +88,7 @@ def test_memory_is_bounded_and_a_replay_still_counts_nothing(store):
         send([total])
     assert counted(total + 1)
     index = dump(store)[PolicyEntry.query.all()[0]._table.keys.keys[2]]
-    assert sum(member.startswith(b"w") for member in index) == _policy_counting.WINDOW
+    assert sum(member.startswith(b"w") for member in index) == policy_cache.WINDOW
 
 
 def test_a_policy_made_by_hand_is_the_one_policy_until_it_moves_or_goes(store):
@@ -128,7 +129,7 @@ def test_racing_consumers_make_one_policy_for_each_triple(any_store):
 
 def test_erasure_takes_the_counts_too(store):
     send(range(5), agent_id="alice")
-    store._erase(("alice",))
+    Memory("alice", store=store).erase()
     assert keys_of(store) == []
 
 

@@ -15,8 +15,9 @@ from ebbtide import (
     StringField,
     WriteFilterMixin,
 )
-from ebbtide.conversation._messages import text_of
+from ebbtide.conversation.messages import text_of
 from ebbtide.extraction import AbstractExtractionProvider, ExtractedFact, RawTurnExtractionProvider
+from ebbtide.memory import Memory
 from ebbtide.recipes import DefaultMemory, SubconsciousMemory
 from tests import inspection
 
@@ -335,7 +336,7 @@ def test_a_fact_brings_its_importance_confidence_and_entities(store):
     assert (saved.importance, saved.confidence) == (0.0, 0.7)
     linked = DefaultMemory.associations.get_linked(DefaultMemory, names[0], partition="alice")
     assert sorted(linked) == [(name, 0.1) for name in names[1:12]]
-    store._erase(("alice",))
+    Memory("alice", store=store).erase()
     assert not inspection.holds(store, "name")
 
 

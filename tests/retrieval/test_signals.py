@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ebbtide import Memory
-from ebbtide.retrieval._weights import default_weights
+from ebbtide.retrieval.weights import default_weights
 from tests.embedders import Words
 from tests.reference import recall as reference
 from tests.reference.recall import DAY, Entry, Query

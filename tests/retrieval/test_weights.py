@@ -6,7 +6,7 @@ import pytest
 
 import ebbtide
 from ebbtide import InvalidType, InvalidValue, Memory, UnreadableFile
-from ebbtide.retrieval._weights import default_weights
+from ebbtide.retrieval.weights import default_weights
 
 TEXT_ALONE = {
     "signals": dict.fromkeys(default_weights()["signals"], 0) | {"text": 1},

@@ -25,8 +25,7 @@ def test_the_header_lists_the_arguments_that_the_body_reads(path):
     read_here = set(re.findall(ARGUMENT, code))
     # An operation may hand its arguments to a library whole.
     for library in set(re.findall(r"\b(\w+)[.\w\[\]]*\([^()]*\bargs[,)]", code)):
-        path = LUA / "lib" / f"{library}.lua"
-        code += path.read_text() if path.exists() else ""
+        code += "".join(path.read_text() for path in LUA.glob(f"lib/**/{library}.lua"))
     listed = set(re.findall(r"^-- args\.(\w+):", header, re.MULTILINE))
     assert read_here <= listed <= set(re.findall(ARGUMENT, code))
 
@@ -50,7 +49,14 @@ def test_scripts_of_any_size_stay_within_the_limits_of_lua(store):
 
 def test_every_trait_is_one_that_scripts_act_on():
     traits = {trait for path in OPERATIONS for trait in traits_of(name_of(path))}
-    assert traits == {"bookkeeping", "freeing", "headless", "mending", "unlogged", "unswept"}
+    assert traits == {
+        "allowed_when_full",
+        "bookkeeping",
+        "headless",
+        "mending",
+        "unlogged",
+        "unswept",
+    }
 
 
 def test_only_reads_may_be_sent_twice():

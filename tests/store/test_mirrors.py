@@ -8,7 +8,8 @@ import pytest
 
 import ebbtide
 from ebbtide import Memory, Store, _core
-from ebbtide.store._table import Table
+from ebbtide.memory.bank import bank_of
+from ebbtide.store.table import Step
 from tests import servers
 from tests.inspection import second_client
 
@@ -24,14 +25,14 @@ def notes(count, word="note"):
 @pytest.fixture
 def syncs(monkeypatch):
     """The reply to each sync call."""
-    replies, timed_call = [], Table.timed_call
+    replies, timed = [], Step.timed
 
-    def spy(self, operation, args):
-        now, reply = timed_call(self, operation, args)
-        replies.extend([reply] if operation == "read.sync" else [])
+    def spy(step):
+        now, reply = timed(step)
+        replies.extend([reply] if step.operation == "read.sync" else [])
         return now, reply
 
-    monkeypatch.setattr(Table, "timed_call", spy)
+    monkeypatch.setattr(Step, "timed", spy)
     return replies
 
 
@@ -115,19 +116,19 @@ def test_large_rows_load_a_few_at_a_time(store, syncs):
 
 def test_writes_between_the_chunks_of_a_load_are_seen(any_store, monkeypatch):
     writer = Memory("a", store=second_client(any_store))
-    ids, timed_call, rounds = writer.remember_many(notes(3000)).ids, Table.timed_call, []
+    ids, timed, rounds = writer.remember_many(notes(3000)).ids, Step.timed, []
 
-    def meddle(self, operation, args):
-        if operation == "read.sync" and args.get("scan"):
+    def meddle(step):
+        if step.operation == "read.sync" and step.args.get("scan"):
             rounds.append(None)
             for _ in range(20):
                 writer.forget(ids.pop())
                 writer.update(ids.pop(), text=f"edited {len(ids)}")
             writer.remember_many(notes(400, f"round{len(rounds)}"))
-        return timed_call(self, operation, args)
+        return timed(step)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Table, "timed_call", meddle)
+        patch.setattr(Step, "timed", meddle)
         loaded = texts(Memory("a"))
     assert len(rounds) > 1
     assert loaded == texts(writer)
@@ -164,13 +165,13 @@ def test_a_flush_and_a_restored_dump_are_seen():
 
 def test_a_restore_with_the_clock_behind_the_log_is_seen(store):
     reader, writer = Memory("a"), Memory("a", store=second_client(store))
-    client, (_, side, _, log, _) = store._transport.client, reader._table.keys.keys
+    client, (_, side, _, log, _) = store._transport.client, bank_of(reader).table.keys.keys
     writer.remember("in the dump")
     # An id from the far future is what a clock that has stepped back leaves behind.
     cursor = client.xadd(log, {"r": ""}, id="9000000000000-0")
     head = _core.unpack(client.hget(side, "head"))
     client.hset(side, "head", _core.pack(head | {"cursor": cursor}))
-    dumps = {key: client.dump(key) for key in reader._table.keys.keys}
+    dumps = {key: client.dump(key) for key in bank_of(reader).table.keys.keys}
     writer.remember("one future")
     assert texts(reader) == ["in the dump", "one future"]
     for key, value in dumps.items():
@@ -183,7 +184,7 @@ def test_a_log_that_is_ahead_of_its_head_starts_again(store):
     reader, writer = Memory("a"), Memory("a", store=second_client(store))
     writer.remember("before")
     assert texts(reader) == ["before"]
-    store._transport.client.xadd(reader._table.keys.keys[3], {"r": ""}, id="5000-0")
+    store._transport.client.xadd(bank_of(reader).table.keys.keys[3], {"r": ""}, id="5000-0")
     writer.remember("after")
     assert texts(reader) == ["after", "before"]
 
@@ -191,7 +192,7 @@ def test_a_log_that_is_ahead_of_its_head_starts_again(store):
 def test_the_log_keeps_a_count_of_changes_however_they_are_batched(store):
     memory = Memory("a")
     memory.remember_many(notes(6000))
-    entries = store._transport.client.xrange(memory._table.keys.keys[3])
+    entries = store._transport.client.xrange(bank_of(memory).table.keys.keys[3])
     counts = [int(id.partition(b"-")[0]) for id, _ in entries]
     assert 4096 - 32 <= counts[-1] - counts[0] < 4096 + 512
     assert len(entries) < 200
@@ -206,7 +207,7 @@ def test_mirrors_stay_within_their_budget(store, monkeypatch):
     for memory in banks:
         assert len(memory.recall("note")) == len(banks[0].recall("note")) == 10
         assert 0 < small._mirrors.size <= 400_000
-    loaded = [small._mirrors.is_loaded(memory._table) for memory in banks]
+    loaded = [small._mirrors.is_loaded(bank_of(memory).table) for memory in banks]
     assert loaded[0] and loaded[-1] and not loaded[1]
 
 
@@ -236,7 +237,7 @@ def test_a_fork_works_while_another_thread_holds_the_mirror(any_store):
     holding, done = threading.Event(), threading.Event()
 
     def hold():
-        with any_store._mirrors.of(memory._table):
+        with any_store._mirrors.of(bank_of(memory).table):
             holding.set()
             done.wait()
 

@@ -17,7 +17,7 @@ from ebbtide import (
     SupersessionProtocol,
     ValidityField,
 )
-from ebbtide.store import _pipeline as pipelines
+from ebbtide.store import pipeline as pipelines
 from tests.inspection import dump, keys_of
 
 

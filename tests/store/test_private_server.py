@@ -13,10 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide.exceptions import InvalidValue, StoreUnavailable
-from ebbtide.store._server import folder as server_folder
-from ebbtide.store._server import process as private_server
-from ebbtide.store._server.process import ensure_running, status, stop
 from ebbtide.store._transport.delivery import Transport
+from ebbtide.store.server import files, process
+from ebbtide.store.server.process import ensure_running, status, stop
 from tests import servers
 from tests.servers import wait_until
 from tests.store.scripts import ADD, GET, KEY, KEYS
@@ -186,7 +185,7 @@ def test_a_relative_home_stays_where_it_was_first_meant(tmp_path, monkeypatch):
 def test_a_server_that_lost_its_socket_gets_no_twin(monkeypatch):
     ensure_running().unlink()
     pid = status().pid
-    monkeypatch.setattr(private_server, "_SILENT_SECONDS", 0.1)
+    monkeypatch.setattr(process, "_SILENT_SECONDS", 0.1)
     with pytest.raises(StoreUnavailable, match=f"pid {pid}.*ebbtide server stop"):
         ensure_running()
     assert stop() is True
@@ -196,7 +195,7 @@ def test_a_pid_left_by_a_crash_is_not_trusted(private_home):
     ensure_running()
     crash()
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
-        (private_home / "server" / server_folder.PID).write_text(str(bystander.pid))
+        (private_home / "server" / files.PID).write_text(str(bystander.pid))
         assert (status().running, stop(), bystander.poll()) == (False, False, None)
 
 

@@ -6,9 +6,8 @@ import sys
 import pytest
 
 from ebbtide.exceptions import StoreUnavailable
-from ebbtide.store._server import binary as server_binary
-from ebbtide.store._server import process as private_server
 from ebbtide.store._transport.delivery import Transport
+from ebbtide.store.server import binary, process
 from tests import servers
 from tests.store.scripts import ADD, KEYS
 
@@ -26,11 +25,11 @@ def path(tmp_path, monkeypatch):
 
 def test_the_setting_comes_first_then_valkey_then_redis(path, tmp_path, monkeypatch):
     (tmp_path / "redis").rename(path / "redis-server")
-    assert server_binary.find(tmp_path).path == path / "redis-server"
+    assert binary.find(tmp_path).path == path / "redis-server"
     (path / "valkey-server").symlink_to(servers.valkey_binary())
-    assert server_binary.find(tmp_path).version.startswith("Valkey ")
+    assert binary.find(tmp_path).version.startswith("Valkey ")
     monkeypatch.setenv("EBBTIDE_SERVER_BINARY", "redis-server")
-    assert server_binary.find(tmp_path).version.startswith("Redis ")
+    assert binary.find(tmp_path).version.startswith("Redis ")
 
 
 @pytest.mark.parametrize(
@@ -39,15 +38,15 @@ def test_the_setting_comes_first_then_valkey_then_redis(path, tmp_path, monkeypa
 def test_a_wrong_setting_is_an_error_not_a_fallback(tmp_path, monkeypatch, chosen, cause):
     monkeypatch.setenv("EBBTIDE_SERVER_BINARY", chosen)
     with pytest.raises(StoreUnavailable, match=cause):
-        server_binary.find(tmp_path)
+        binary.find(tmp_path)
 
 
 def test_without_the_extra_the_error_lists_the_ways_out(path, tmp_path, monkeypatch):
-    old = server_binary.install("redis-server<7", servers.TOOLS / "redis-6") / "redis-server"
+    old = binary.install("redis-server<7", servers.TOOLS / "redis-6") / "redis-server"
     (path / "redis-server").symlink_to(old)
     monkeypatch.setitem(sys.modules, "rattler", None)
     with pytest.raises(StoreUnavailable) as raised:
-        server_binary.find(tmp_path)
+        binary.find(tmp_path)
     for words in ("is Redis 6", "`server` extra", "PATH", "EBBTIDE_SERVER_BINARY", "EBBTIDE_URL"):
         assert words in str(raised.value)
 
@@ -62,9 +61,9 @@ def test_the_extra_installs_valkey_once(path, private_home, monkeypatch, capfd):
         return Transport(None).run(ADD, KEYS)
 
     assert asyncio.run(first_use()) == 1
-    assert private_server.status().binary == home / "server/valkey-server/bin/valkey-server"
+    assert process.status().binary == home / "server/valkey-server/bin/valkey-server"
     assert not left_by_a_kill.parent.parent.exists()
-    private_server.stop()
+    process.stop()
     monkeypatch.setitem(sys.modules, "rattler", None)
     assert Transport(None).run(ADD, KEYS) == 2
     out, err = capfd.readouterr()
@@ -73,6 +72,6 @@ def test_the_extra_installs_valkey_once(path, private_home, monkeypatch, capfd):
 
 def test_a_failed_install_leaves_nothing_half_done(tmp_path):
     with pytest.raises(StoreUnavailable, match=r"(?s)cannot install.*EBBTIDE_URL") as raised:
-        server_binary.install("valkey-server<0", tmp_path / "prefix")
+        binary.install("valkey-server<0", tmp_path / "prefix")
     assert "Traceback" not in str(raised.value)
     assert {left.name for left in tmp_path.iterdir()} <= {"prefix.lock"}

@@ -10,6 +10,7 @@ from redis.crc import key_slot
 
 import ebbtide
 from ebbtide import Memory, Store, _core
+from ebbtide.memory.bank import bank_of
 from tests.inspection import dump, holds, keys_of, second_client
 
 
@@ -39,14 +40,14 @@ def test_an_agents_models_share_a_slot_and_agents_spread(any_store):
     Memory("{alice}").remember("one")
     Fact.create(agent="{alice}", name="two")
     assert len({key_slot(key) for key in keys_of(any_store) if b"alice" in key}) == 1
-    assert len({Memory(f"{{x}}{number}")._table.keys.slot for number in range(20)}) > 15
+    assert len({bank_of(Memory(f"{{x}}{number}")).table.keys.slot for number in range(20)}) > 15
 
 
 def test_a_table_has_the_same_keys_however_full_it_is(any_store):
     memory = Memory("alice")
     first = memory.remember("one", key="k", ttl=50, tags=["t"]).ids[0]
     keys = keys_of(any_store)
-    assert set(memory._table.keys.keys) < set(keys)
+    assert set(bank_of(memory).table.keys.keys) < set(keys)
     memory.remember_many(f"note {number}" for number in range(50))
     assert keys_of(any_store) == keys
     memory.forget(first)
@@ -124,7 +125,7 @@ def test_a_newer_format_is_refused_by_name(any_store):
     memory.remember("kept")
     # A loaded mirror asks without a script, and must refuse too.
     assert memory.recall("kept")
-    client, side = any_store._transport.client, memory._table.keys.keys[1]
+    client, side = any_store._transport.client, bank_of(memory).table.keys.keys[1]
     head = _core.unpack(client.hget(side, "head"))
     client.hset(side, "head", _core.pack(head | {"format": 7}))
     before = dump(any_store)
@@ -137,7 +138,7 @@ def test_a_newer_format_is_refused_by_name(any_store):
 def test_a_damaged_row_is_an_error_not_a_crash(store):
     memory = Memory("alice")
     id = memory.remember("kept").ids[0]
-    store._transport.client.hset(memory._table.keys.keys[0], id, b"\xdf\xff\xff\xff\xff")
+    store._transport.client.hset(bank_of(memory).table.keys.keys[0], id, b"\xdf\xff\xff\xff\xff")
     for call in (lambda: memory.get(id), lambda: memory.recall("kept")):
         with pytest.raises(ebbtide.CorruptData):
             call()

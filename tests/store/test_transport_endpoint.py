@@ -8,7 +8,7 @@ import redis.crc
 
 from ebbtide.exceptions import InvalidType, InvalidValue, StoreError, StoreUnavailable
 from ebbtide.store._transport.delivery import Transport
-from ebbtide.store._transport.routing import key_slot
+from ebbtide.store._transport.nodes import key_slot
 from tests import servers
 from tests.inspection import told
 from tests.servers import HOST, free_port, start_server

@@ -8,8 +8,8 @@ import pytest
 import redis
 
 from ebbtide.exceptions import StoreError, StoreFull, StoreUnavailable, WriteUncertain
-from ebbtide.store._server import binary as server_binary
 from ebbtide.store._transport.delivery import Script, Transport
+from ebbtide.store.server import binary as server_binary
 from tests import servers
 from tests.servers import Proxy, refusals, start_server, wait_until
 from tests.store.scripts import ADD, ECHO, GET, KEY, KEYS

@@ -13,6 +13,7 @@ import pytest
 
 import ebbtide
 from ebbtide import Memory, Store, StoreError
+from ebbtide.memory.bank import bank_of
 from ebbtide.recipes import DefaultMemory
 from tests import servers
 from tests.inspection import told
@@ -69,7 +70,7 @@ def test_banks_on_every_node_work_and_follow_a_reshard(cluster, user):
             memory.remember("Deploys are on Tuesday.", key="day")
             DefaultMemory.create(agent_id=memory.bank, content="a record")
         assert all(node.admin.dbsize() for node in cluster.nodes)
-        cluster.begin_migration(memories[0]._table.keys.keys[0]).finish()
+        cluster.begin_migration(bank_of(memories[0]).table.keys.keys[0]).finish()
         for memory in memories:
             memory.report(memory.remember("Deploys are on Friday.", key="day").ids, "acted")
             assert [hit.text for hit in memory.recall("deploys")] == ["Deploys are on Friday."]
@@ -108,7 +109,7 @@ def test_a_node_that_is_down_is_named_without_the_password(cluster):
     store = Store(f"{url(cluster)}&socket_timeout=1")
     banks = (Memory(uuid.uuid4().hex, store=store) for _ in range(99))
     node = cluster.nodes[2]
-    memory = next(m for m in banks if cluster.owner(m._table.keys.keys[0]) is node)
+    memory = next(m for m in banks if cluster.owner(bank_of(m).table.keys.keys[0]) is node)
     assert memory.recall("anything") == []
     node.kill()
     with pytest.raises(StoreError, match=f"rediss://{HOST}:{node.settings['tls-port']}") as raised:

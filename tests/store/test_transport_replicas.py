@@ -8,7 +8,7 @@ import pytest
 
 import ebbtide
 from ebbtide import InvalidType, InvalidValue, Memory, Store, WriteUncertain
-from ebbtide.store._default import set_REDIS_DB_settings
+from ebbtide.store.store import set_REDIS_DB_settings
 from tests import servers
 from tests.servers import HOST, start_server, wait_until
 

@@ -9,6 +9,7 @@ import pytest
 
 import ebbtide
 from ebbtide import ConfidenceField, Memory, Store
+from ebbtide.memory.bank import bank_of
 from ebbtide.recipes import DefaultMemory
 from tests import servers
 from tests.inspection import dump
@@ -107,7 +108,7 @@ def test_a_bank_works_through_a_reshard():
         memory = Memory("a", store=store)
         memory.remember("early")
         assert len(memory.recall("early")) == 1
-        migration = cluster.begin_migration(memory._table.keys.keys[0])
+        migration = cluster.begin_migration(bank_of(memory).table.keys.keys[0])
         memory.remember("while the keys are at the source")
         assert len(memory.recall("keys")) == 1
         migration.move()

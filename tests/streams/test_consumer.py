@@ -7,6 +7,8 @@ import pytest
 
 import ebbtide
 from ebbtide import EventStreamMixin, KeyField, Model, StreamConsumer, _core, streams
+from ebbtide.memory import Memory
+from ebbtide.memory.bank import bank_of
 from tests import servers
 from tests.inspection import holds, keys_of
 
@@ -131,7 +133,7 @@ def test_a_bad_event_is_retried_alone_and_then_becomes_a_dead_letter(any_store, 
     clock.advance(CLAIM_TIMEOUT)
     assert reader.process_batch_sync() == 0
     assert drain(consumer(print, stream=f"dead:{JOBS}")) == 1
-    any_store._erase(("alice",))
+    Memory("alice", store=any_store).erase()
     assert keys_of(any_store) == []
 
 
@@ -160,7 +162,7 @@ def test_what_a_dead_consumer_held_outlives_trimming(store, clock, caplog):
 
 def test_acknowledging_after_an_erasure_brings_nothing_back(store):
     publish(1, partition="alice")
-    assert consumer(lambda entries: store._erase(("alice",))).process_batch_sync() == 1
+    assert consumer(lambda entries: Memory("alice", store=store).erase()).process_batch_sync() == 1
     assert not holds(store, "alice")
     publish(2, partition="alice")
     assert drain(consumer(Handler())) == 1
@@ -221,7 +223,7 @@ def test_no_event_is_lost_while_its_slot_moves():
         ebbtide.use_store(store),
     ):
         reader, first = consumer(handler), Build.create(agent="a", name=0)
-        migration = cluster.begin_migration(first._table.keys.keys[0])
+        migration = cluster.begin_migration(bank_of(first).table.keys.keys[0])
         for number, advance in enumerate([lambda: None, migration.move, migration.finish], 1):
             advance()
             Build.create(agent="a", name=number)

@@ -5,7 +5,7 @@ import json
 
 from ebbtide import Memory
 from ebbtide.transfer import export_model, load_model
-from ebbtide.transfer._spelling import checksum
+from ebbtide.transfer.files import checksum
 
 
 def exported(source):

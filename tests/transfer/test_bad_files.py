@@ -9,8 +9,8 @@ import pytest
 import ebbtide
 from ebbtide import InvalidType, InvalidValue, Memory, UnreadableFile, UnsupportedFormat, _core
 from ebbtide.health import diagnose
-from ebbtide.streams._group import Group
-from ebbtide.transfer._spelling import spell
+from ebbtide.streams.consumer import Group
+from ebbtide.transfer.files import spell
 from tests.format.specimen import Letters, Note, fill
 from tests.inspection import dump, holds, keys_of
 from tests.transfer.damage import SECRET, damaged

@@ -10,7 +10,9 @@ import pytest
 import ebbtide
 from ebbtide import ConfidenceField, Memory, SupersessionProtocol, UnreadableFile, UnsupportedFormat
 from ebbtide.health import diagnose
+from ebbtide.memory.bank import bank_of
 from ebbtide.recipes import DefaultMemory, MemoryLifecycle
+from ebbtide.store.table import Step
 from tests import servers
 from tests.cli.test_commands import run
 from tests.format.specimen import Letters
@@ -98,7 +100,7 @@ def test_hook_data_fills_a_bank(store, hook, bank, agent):
     assert (old.at.timestamp(), old.importance, old.confidence) == (1_600_000_000, 0.8, 0.7)
     assert memory.recall("which port is staging?")[0].id == new.id
     assert memory.remember(old.text).ids == [old.id] and not holds(store, "logo")
-    names = memory._table.call("read.export", {"wanted": []})["items"][::2]
+    names = Step(bank_of(memory).table, "read.export", {"wanted": []}).run()["items"][::2]
     assert (
         len([name for name in names if name.startswith(b"se")]) == 2
         and diagnose(store).problems == []

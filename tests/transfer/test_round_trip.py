@@ -9,10 +9,11 @@ import pytest
 import ebbtide
 from ebbtide import AsyncMemory, Defaults, Memory, StoreError, _core
 from ebbtide.health import diagnose
-from ebbtide.memory._amendments import settling
+from ebbtide.memory import _judging
+from ebbtide.memory.bank import bank_of
 from ebbtide.recipes import PolicyEntry
-from ebbtide.store._table import Schema
-from ebbtide.streams._group import Group
+from ebbtide.store.table import Schema, Step
+from ebbtide.streams.consumer import Group
 from tests.cli.test_commands import as_json, run
 from tests.format.specimen import DAY, ODD_VALUES, Letters, Note, fill
 from tests.inspection import dump, holds
@@ -148,7 +149,7 @@ def test_a_merge_keeps_one_current_value_and_the_order_of_turns(store, clock):
 def test_amendments_that_were_undecided_are_decided_after_a_merge(store):
     ours, theirs = Memory("ours"), Memory("theirs")
     ours.remember("Actually, use tea instead of coffee.")
-    with mock.patch.object(settling, "settle", return_value=[]):
+    with mock.patch.object(_judging, "settle", return_value=[]):
         theirs.ingest(["Always use uv, never pip.", "Actually, use pip instead of uv."], thread="t")
     assert theirs.amendments() == [] and load(ours, exported(theirs)).ok
     ours.remember("Lunch is at one.")
@@ -203,18 +204,20 @@ def test_an_edited_text_gets_new_hashes_and_vectors(store):
 
 def test_state_of_an_unknown_kind_is_carried(memory):
     [id] = memory.remember("Tea at four.").ids
-    client, (_, side, index, *_) = memory.store._transport.client, memory._table.keys.keys
-    memory._table.call("write.save", {"key": id, "set": {"x#new": b"\xff\0", "#also": 1.5}})
+    client, (_, side, index, *_) = memory.store._transport.client, bank_of(memory).table.keys.keys
+    Step(
+        bank_of(memory).table, "write.save", {"key": id, "set": {"x#new": b"\xff\0", "#also": 1.5}}
+    ).run()
     client.hset(side, b"Z\xfe", b"\0\1\2")
     client.hset(side, "head", _core.pack(_core.unpack(client.hget(side, "head")) | {"z": [1]}))
     client.zadd(index, {b"Z\xfd": 0})
     untagged = {"a": b"\xff", "b": b"Tx", "c": b"s\xff", "d": b"l\x90x", "e": b""}
-    table = memory.store._table(Schema("ebbtide.New"), ("alice",))
-    table.call("write.save", {"key": "k", "set": untagged})
+    table = bank_of(memory).table.beside(Schema("ebbtide.New"))
+    Step(table, "write.save", {"key": "k", "set": untagged}).run()
     with elsewhere(memory.store) as other:
         load(Memory("alice", store=other), exported(memory))
         assert facts(other) == facts(memory.store)
-        assert _core.unpack(Memory("alice", store=other)._table.head()[1])["z"] == [1]
+        assert _core.unpack(bank_of(Memory("alice", store=other)).table.head()[1])["z"] == [1]
 
 
 def test_what_the_adapters_store_comes_back(memory):
@@ -268,7 +271,9 @@ def test_the_commands(store, tmp_path, monkeypatch):
 def test_prose_comes_back_only_with_the_entries_that_it_quotes(memory, change):
     [id] = memory.remember("Ada lives in York.").ids
     prose = {"of": "lines", "text": "Her home is York."}
-    memory._table.call("write.prose", {"name": "profile", "prose": prose, "sources": [id]})
+    Step(
+        bank_of(memory).table, "write.prose", {"name": "profile", "prose": prose, "sources": [id]}
+    ).run()
     lines = exported(memory)
     changes = {"forget": {"id": id}, "update": {"id": id, "text": "Ada moved."}, "erase": {}}
     getattr(memory, change)(**changes[change])
@@ -290,7 +295,7 @@ def test_an_export_of_nothing_replaces_no_backup(memory, tmp_path):
 @pytest.mark.parametrize("place", [0, 1], ids=["rows", "side"])
 def test_a_table_that_has_lost_a_key_is_not_exported_as_empty(memory, place):
     memory.remember("Tea at four.")
-    memory.store._transport.client.delete(memory._table.keys.keys[place])
+    memory.store._transport.client.delete(bank_of(memory).table.keys.keys[place])
     with pytest.raises(ebbtide.CorruptData, match="ebbtide doctor"):
         exported(memory)
 

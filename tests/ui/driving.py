@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from ebbtide import Memory
 from ebbtide.ui._app import create_app
-from ebbtide.ui._server import Server
+from ebbtide.ui.server import Server
 
 # Each test has an app of its own, and would compile the templates again.
 _CODE = {}

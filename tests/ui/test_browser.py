@@ -7,10 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from ebbtide import Memory
-from ebbtide.compaction._rules import STRATEGIES
-from ebbtide.lab._compaction.conversations import made_up
-from ebbtide.lab._compaction.parameters import Parameters
-from ebbtide.lab._compaction.simulator import simulate
+from ebbtide.compaction.rules import STRATEGIES
+from ebbtide.lab.simulation.parameters import Parameters
+from ebbtide.lab.simulation.simulator import made_up, simulate
 from tests.ui.driving import chromium, chromium_path
 
 BANK = "harbour-api"

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from ebbtide import Memory, Store
 from ebbtide.cli._entries import recall
 from ebbtide.ui._app import create_app
-from ebbtide.ui._server import Server
+from ebbtide.ui.server import Server
 from tests import servers
 from tests.ui.requesting import Client
 

@@ -9,9 +9,9 @@ from importlib.resources import files
 import pytest
 
 from ebbtide import Memory, Store
-from ebbtide.memory import _inspecting
-from ebbtide.memory._inspecting import DAY, Inspector
-from ebbtide.ui import _signals, _slider
+from ebbtide.memory import inspector
+from ebbtide.memory.inspector import DAY, Inspector
+from ebbtide.ui import _arguments, _display
 from tests import servers
 from tests.embedders import Words
 from tests.inspection import dump, keys_of
@@ -96,9 +96,9 @@ def test_a_hit_shows_the_part_that_matched(site, memory, filler):
 
 def test_each_signal_is_explained_and_a_bar_is_as_long_as_its_score():
     weights = json.loads(files("ebbtide.retrieval").joinpath("weights.json").read_text())
-    shares, _ = _signals.split({**weights["signals"], **weights["signals_with_vectors"]}, 1)
+    shares, _ = _display.split({**weights["signals"], **weights["signals_with_vectors"]}, 1)
     assert all(share.about for share in shares)
-    _, bands = _signals.split({"text": 3, "recency": 1, "brevity": -2}, 4)
+    _, bands = _display.split({"text": 3, "recency": 1, "brevity": -2}, 4)
     assert bands == [("words", 0, 37.5), ("standing", 37.5, 12.5)]
 
 
@@ -115,11 +115,11 @@ def test_a_time_shows_what_was_true_then(site, told):
 @pytest.mark.parametrize("age", [0, 5, 7200, 30 * DAY, 2000 * 365 * DAY])
 def test_the_slider_spans_a_bank_of_any_age(age):
     now = 1_750_000_000.5
-    stops = _slider.over(now - age, now, None, UTC)
+    stops = _arguments.over(now - age, now, None, UTC)
     assert stops.position == stops.last <= 501
     assert abs(stops.first - (now - age)) < stops.step
     assert stops.first + (stops.last - 1) * stops.step < now
-    assert _slider.over(now - age, now, now - age - 1e9, UTC).position == 0
+    assert _arguments.over(now - age, now, now - age - 1e9, UTC).position == 0
 
 
 def test_pages_hold_each_entry_once_newest_first(site, memory, clock):
@@ -179,8 +179,8 @@ def test_no_page_unpacks_more_than_a_page_of_a_bank(site, memory, monkeypatch):
     values = memory.remember_many({"text": f"Port {n}.", "key": "port"} for n in range(300)).ids
     turns = memory.ingest([{"role": "user", "content": f"Port {n}?"} for n in range(300)]).ids
     memory.amend(turns[-1], turns[:-1], reason="stated")
-    unpacked, unpack = [], _inspecting.Said.__init__
-    monkeypatch.setattr(_inspecting.Said, "__init__", lambda *a: unpacked.append(unpack(*a)))
+    unpacked, unpack = [], inspector.Said.__init__
+    monkeypatch.setattr(inspector.Said, "__init__", lambda *a: unpacked.append(unpack(*a)))
     assert site.get("bank", bank="alice").status == 200
     assert 0 < len(unpacked) < 100
     page = site.get("entry", bank="alice", id=values[150])

@@ -7,34 +7,28 @@ from itertools import chain
 import click
 
 from ebbtide import _core
-from ebbtide.cli import _amendments, _entries, _ingest, _integrations, _server, _transfer
-from ebbtide.cli._audit import audit
+from ebbtide.cli import _coding, _entries, _explaining, _operating
+from ebbtide.cli._coding import import_git, mental_models, refine, reflect
 from ebbtide.cli._demo import demo
-from ebbtide.cli._doctor import doctor
-from ebbtide.cli._embed import embed
-from ebbtide.cli._import_git import import_git
-from ebbtide.cli._lab.calibrate import calibrate
-from ebbtide.cli._lab.eval import evaluate
-from ebbtide.cli._lab.simulate import simulate
-from ebbtide.cli._lab.tune import tune
-from ebbtide.cli._mental_models import mental_models
-from ebbtide.cli._output import printable
-from ebbtide.cli._reflect import refine, reflect
-from ebbtide.cli._ui import ui
+from ebbtide.cli._entries import embed
+from ebbtide.cli._explaining import audit, ui
+from ebbtide.cli._operating import doctor
 from ebbtide.exceptions import EbbtideError
+from ebbtide.lab.commands import calibrate, evaluate, simulate, tune
+from ebbtide.terminal.output import printable
 
 _SECTIONS = {
     "Storing and reading": (
         demo,
-        _ingest.ingest,
+        _entries.ingest,
         *_entries.COMMANDS,
-        *_amendments.COMMANDS,
+        *_explaining.COMMANDS,
         audit,
         embed,
         ui,
     ),
-    "Coding agents": (*_integrations.COMMANDS, mental_models, import_git, refine, reflect),
-    "Running it": (_server.server, _transfer.export, _transfer.load, doctor),
+    "Coding agents": (*_coding.COMMANDS, mental_models, import_git, refine, reflect),
+    "Running it": (_operating.server, _operating.export, _operating.load, doctor),
     "Measuring": (evaluate, simulate, tune, calibrate),
 }
 

@@ -5,11 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from ebbtide.cli import _output
-from ebbtide.cli._options import url_option
-from ebbtide.cli._stopping import interruptible
 from ebbtide.memory import Memory
-from ebbtide.store._store import Store
+from ebbtide.store.store import Store
+from ebbtide.terminal import output
+from ebbtide.terminal.options import interruptible, url_option
 
 _DEPLOY_QUESTION = "when do we deploy?"
 
@@ -36,7 +35,7 @@ def _scene(title: str) -> None:
 
 def _remember(memory: Memory, text: str, at: datetime, key: str | None = None) -> None:
     entry = memory.get(memory.remember(text, at=at, key=key).ids[0])
-    _output.print_entries([entry] if entry else [])
+    output.print_entries([entry] if entry else [])
 
 
 def _tell(memory: Memory, now: datetime) -> None:
@@ -50,10 +49,10 @@ def _tell(memory: Memory, now: datetime) -> None:
     _remember(memory, "Deploys go out on Thursday now.", now, key="deploy-day")
 
     _scene(f"Recall, with reasons: {_DEPLOY_QUESTION}")
-    _output.print_hits(memory.recall(_DEPLOY_QUESTION), explain=True)
+    output.print_hits(memory.recall(_DEPLOY_QUESTION), explain=True)
 
     _scene("The same question, as of a week ago. Nothing was lost.")
-    _output.print_hits(memory.recall(_DEPLOY_QUESTION, as_of=week_ago), explain=False)
+    output.print_hits(memory.recall(_DEPLOY_QUESTION, as_of=week_ago), explain=False)
 
     _scene("A rule needs no key. Saying that it has changed is enough.")
     _remember(memory, "Indent with tabs.", month_ago)
@@ -66,10 +65,10 @@ def _tell(memory: Memory, now: datetime) -> None:
         click.echo(f"    {amendment.kind}: {amendment.reason}")
 
     _scene("The swap replaced its rule: how do we indent?")
-    _output.print_hits(memory.recall("how do we indent?"), explain=False)
+    output.print_hits(memory.recall("how do we indent?"), explain=False)
 
     _scene("The correction changed one clause, so it comes first and both stay: who is paged?")
-    _output.print_hits(memory.recall("who is paged?"), explain=False)
+    output.print_hits(memory.recall("who is paged?"), explain=False)
 
     _scene("The agent acts on the billing note, and that goes well. It trusts the note more.")
     before = memory.recall("billing database")[0]

@@ -6,8 +6,16 @@ from typing import Any
 import click
 
 from ebbtide import _files
-from ebbtide.cli import _output
-from ebbtide.cli._options import (
+from ebbtide.coding.bank_names import directory_bank, project_bank
+from ebbtide.conversation.files import read_conversations, read_text
+from ebbtide.integrations.claude_code.notes import Notes
+from ebbtide.memory import Entry, Memory
+from ebbtide.memory.bank import bank_of
+from ebbtide.memory.results import total
+from ebbtide.memory.schema import DEFAULT_IMPORTANCE
+from ebbtide.store.table import several_writes
+from ebbtide.terminal import output
+from ebbtide.terminal.options import (
     json_option,
     on_bank,
     opened_store,
@@ -16,11 +24,6 @@ from ebbtide.cli._options import (
     time,
     url_option,
 )
-from ebbtide.cli._readers.files import read_text
-from ebbtide.conversation._project import directory_bank, project_bank
-from ebbtide.memory import Entry, Memory
-from ebbtide.memory._coding.notes import Notes
-from ebbtide.memory._drafts import DEFAULT_IMPORTANCE
 
 
 @click.command()
@@ -45,10 +48,10 @@ def remember(memory: Memory, as_json: bool, text: str, **options: Any) -> None:
             text = read_text(text).strip()
     receipt = memory.remember(text, **options)
     if as_json:
-        _output.print_json(receipt)
+        output.print_json(receipt)
     elif receipt.ids:
         click.echo(receipt.ids[0])
-        click.echo(_output.summary(receipt), err=True)
+        click.echo(output.summary(receipt), err=True)
     if receipt.dropped:
         raise click.ClickException(f"the text was not stored: {receipt.dropped[0]}")
 
@@ -64,11 +67,11 @@ def recall(memory: Memory, as_json: bool, query: str, n: int, explain: bool, **s
     """Find the entries that match QUERY best."""
     hits = memory.recall(query, n, **scope)
     if as_json:
-        _output.print_json(hits)
+        output.print_json(hits)
     elif hits:
-        _output.print_hits(hits, explain)
+        output.print_hits(hits, explain)
     else:
-        _output.print_nothing(memory, f"Nothing in the bank {memory.bank!r} matches.")
+        output.print_nothing(memory, f"Nothing in the bank {memory.bank!r} matches.")
 
 
 @click.command("list")
@@ -96,9 +99,9 @@ def history(memory: Memory, as_json: bool, id: str) -> None:
 def forget(memory: Memory, as_json: bool, id: str) -> None:
     """Delete entry ID for good."""
     if not memory.forget(id):
-        raise memory._not_found(id)
+        raise bank_of(memory).not_found(id)
     if as_json:
-        _output.print_json({"forgotten": id})
+        output.print_json({"forgotten": id})
     else:
         click.echo(f"Forgot {id}.")
 
@@ -122,7 +125,7 @@ def erase(memory: Memory, as_json: bool, yes: bool) -> None:
         Notes(memory.store, memory.bank).mark()
     erased = memory.erase()
     if as_json:
-        _output.print_json({"bank": memory.bank, "erased": erased})
+        output.print_json({"bank": memory.bank, "erased": erased})
     else:
         click.echo(f"Erased the bank {memory.bank!r}. Entries deleted: {erased:,}.")
 
@@ -135,9 +138,9 @@ def banks(url: str | None, as_json: bool) -> None:
     with opened_store(url) as store:
         names = store.banks()
     if as_json:
-        _output.print_json(names)
+        output.print_json(names)
     elif names:
-        click.echo("\n".join(_output.printable(name).replace("\n", "\\n") for name in names))
+        click.echo("\n".join(output.printable(name).replace("\n", "\\n") for name in names))
     else:
         click.echo("There are no banks yet.", err=True)
 
@@ -148,11 +151,64 @@ def _folders_bank() -> str | None:
 
 def _show(memory: Memory, entries: list[Entry], as_json: bool) -> None:
     if as_json:
-        _output.print_json(entries)
+        output.print_json(entries)
     elif entries:
-        _output.print_entries(entries)
+        output.print_entries(entries)
     else:
-        _output.print_nothing(memory, f"No entries in the bank {memory.bank!r}.")
+        output.print_nothing(memory, f"No entries in the bank {memory.bank!r}.")
 
 
 COMMANDS = (remember, recall, list_entries, history, forget, erase, banks)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True)
+@click.option("--thread", help="The conversation's name, in place of the one that the file gives.")
+@on_bank
+def ingest(memory: Memory, as_json: bool, files: tuple[str, ...], thread: str | None) -> None:
+    """Store the conversations or notes in FILES; - is standard input.
+
+    It reads messages as JSON or JSON Lines, Claude Code transcripts, conversation sets, text and
+    Markdown. All files are checked before anything is stored. Ingesting again adds nothing.
+    """
+    # Slow to import, and no other command needs it.
+    from tqdm import tqdm
+
+    conversations = [found for path in files for found in read_conversations(path)]
+    for conversation in conversations:
+        for problem in conversation.skipped:
+            click.echo(f"ebbtide: skipped {output.printable(problem)}", err=True)
+    bank, receipts, turns = bank_of(memory), [], sum(len(one.messages) for one in conversations)
+    with tqdm(total=turns, desc="Ingesting", unit=" turns") as progress, several_writes():
+        for one in conversations:
+            name = one.thread if thread is None else thread
+            drafts = bank.draft_messages(
+                one.messages, name, is_document=one.is_document, is_session=one.is_session
+            )
+            receipts.append(bank.write(drafts, progress.update))
+    receipt = total(receipts)
+    if as_json:
+        output.print_json(receipt)
+    else:
+        click.echo(f"Bank {memory.bank!r}: {output.summary(receipt)}.")
+
+
+@click.command()
+@click.option("--replace", is_flag=True, help="First delete all vectors, to change the embedder.")
+@on_bank
+def embed(memory: Memory, as_json: bool, replace: bool) -> None:
+    """Embed the entries that lack vectors. It needs --embedder or EBBTIDE_EMBEDDER."""
+    # Slow to import, and most commands do not need it.
+    from tqdm import tqdm
+
+    with tqdm(desc="Embedding", unit=" entries", delay=0.5) as bar:
+
+        def advance(done: int, waiting: int) -> None:
+            bar.total = waiting
+            bar.update(done)
+
+        embedded = bank_of(memory).embed_all(replace, advance)
+    if as_json:
+        output.print_json({"bank": memory.bank, "embedded": embedded})
+    else:
+        click.echo(f"Bank {memory.bank!r}: {embedded:,} embedded.")

@@ -6,17 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.compaction._items import searchable_text
-from ebbtide.compaction._marker import Summary, read_summary
-from ebbtide.compaction._screening import Screened
+from ebbtide.compaction.items import Screened, Summary, read_summary, searchable_text
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidValue, NotFound
-from ebbtide.memory import Entry, Memory, _drafts
-from ebbtide.memory._messages.threads import Thread
-from ebbtide.memory._record import UNNAMED_THREAD
-from ebbtide.memory._sync_memory import checked_memory
-from ebbtide.models import _cells
-from ebbtide.privacy._firewall import Firewall
+from ebbtide.memory import Entry, Memory, drafts
+from ebbtide.memory.bank import bank_of
+from ebbtide.memory.schema import UNNAMED_THREAD, Kind
+from ebbtide.memory.threads import Thread
+from ebbtide.privacy.firewall import Firewall
+from ebbtide.store import cells
 
 _TAG = "archive"
 # Metadata has a limit, so a longer message is stored as pieces of its JSON.
@@ -38,8 +36,7 @@ class Archive:
     """Reads what `compact` put in a bank: all of it, or one thread's."""
 
     def __init__(self, memory: Memory, *, thread: str | None = None) -> None:
-        checked_memory(memory)
-        self._memory = memory
+        self._memory, self._bank = memory, bank_of(memory)
         self._thread = None if thread is None else _checks.name(thread, "a thread")
 
     def grep(
@@ -83,38 +80,39 @@ class Archive:
                 continue
             yield Archived(id, position, message, searchable_text(message), ids)
 
-    def _trail_thread(self) -> Thread:
+    def _carryover_thread(self) -> Thread:
         """Apart from that of the same conversation, if it is also ingested."""
-        return Thread(self._memory._table, f"{_TAG}\0{self._thread}")
+        return self._bank.thread(f"{_TAG}\0{self._thread}")
 
     def _id(self, messages: list[Screened], earlier: Summary | None) -> str:
         """A hash, so that a retry stores nothing twice."""
         said = json.dumps([one.data for one in messages], sort_keys=True)
-        return _drafts.entry_id(self._thread, earlier and earlier[1:], said)[:12]
+        return drafts.entry_id(self._thread, earlier and earlier[1:], said)[:12]
 
     def _store(self, id: str, level: int, messages: list[Screened]) -> int:
         """Returns how many of them the bank refused, because it has forgotten them before."""
         thread = self._thread and Firewall().label(self._thread)
-        ready, positions, zone = [], {}, self._memory._settings.zone
+        ready, positions, zone = [], {}, self._bank.settings.zone
         for position, one in enumerate(messages):
             if one.refusal:
-                ready.append(_drafts.Draft(refusal=one.refusal))
+                ready.append(drafts.Draft(refusal=one.refusal))
                 continue
             # A summary repeats other entries, and would take their places among the hits.
             text = "" if one.item.summary else one.text[: MAX_TEXT_BYTES // 4]
             labels = {"speaker": one.speaker, "source_id": one.source_id}
             labels |= {"thread": thread} if thread else {UNNAMED_THREAD: id}
+            kind = Kind.TOOL if one.item.message.role == "tool" else Kind.MESSAGE
             about = {"archive_id": id, "level": level, "position": position}
             for number, piece in enumerate(_pieces(one.data)):
                 strings = {name: label for name, label in labels.items() if label}
                 strings["text"] = text if text and not number else "[archived]"
                 time = one.item.message.time
-                row = _drafts.plain_cells(strings, time and _checks.placed(time, zone)[0])
-                row |= _drafts.metadata_cells(about | piece, "an archived message")
-                row["tags"] = _cells.encode_tags([_TAG])
-                ready.append(_drafts.Draft(_drafts.entry_id(id, position, number), row))
+                row = drafts.plain_cells(strings, time and _checks.placed(time, zone)[0], kind)
+                row |= drafts.metadata_cells(about | piece, "an archived message")
+                row["tags"] = cells.encode_tags([_TAG])
+                ready.append(drafts.Draft(drafts.entry_id(id, position, number), row))
                 positions[ready[-1].id] = position
-        held = self._memory._store(ready).ids
+        held = self._bank.write(ready).ids
         return len({positions[entry] for entry in positions.keys() - held})
 
 

@@ -5,21 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from ebbtide import _checks
-from ebbtide.compaction import _keeping
 from ebbtide.compaction._archive import Archive
-from ebbtide.compaction._items import Item, read_item, read_items
-from ebbtide.compaction._marker import Summary
-from ebbtide.compaction._rules import Rules, Strategy, counted, strategy_named
-from ebbtide.compaction._screening import screened
 from ebbtide.compaction._summarising import Summariser, checked_summariser, summarise
-from ebbtide.conversation._messages import Message, listed
+from ebbtide.compaction.items import Item, Summary, read_item, read_items, screened
+from ebbtide.compaction.rules import Rules, Strategy, counted, strategy_named
+from ebbtide.conversation.messages import Message, listed
 from ebbtide.exceptions import InvalidValue
 from ebbtide.llm import LLMClient
 from ebbtide.memory import Memory
-from ebbtide.privacy._firewall import OFF_THE_RECORD, Firewall, Policy
-from ebbtide.retrieval._budget import TokenCounter, checked_counter
-from ebbtide.store._parts import in_parts
-from ebbtide.store._table import run_together
+from ebbtide.memory.bank import bank_of
+from ebbtide.privacy.firewall import OFF_THE_RECORD, Firewall, Policy
+from ebbtide.retrieval.budget import TokenCounter, checked_counter
+from ebbtide.store.table import run_together, several_writes
 
 _USUAL = Rules()
 # Older ids are named by the summaries that these archives hold.
@@ -53,7 +50,14 @@ class Compaction(NamedTuple):
     report: CompactionReport
 
 
-@in_parts()
+@several_writes()
+class Kept(NamedTuple):
+    """Positions. The `tail` will age and be replaced. The `held` ones may stay for any time."""
+
+    tail: set[int]
+    held: set[int]
+
+
 def compact(
     messages: Iterable[object],
     strategy: str = "lcm-subagent",
@@ -87,7 +91,7 @@ def compact(
         checked_counter(token_counter),
     )
     items = read_items(listed(messages), compactor.count)
-    kept = _keeping.kept(items, _checks.whole(keep_last, "keep_last", minimum=0))
+    kept = _kept(items, _checks.whole(keep_last, "keep_last", minimum=0))
     tokens = _checks.whole(reserved_tokens, "reserved_tokens", minimum=0) + _tokens(items)
     unchanged = CompactionReport(tokens_before=tokens, tokens_after=tokens)
     items, report = compactor.run(items, kept, unchanged)
@@ -103,7 +107,7 @@ def _checked_archive(
             raise InvalidValue(f"{strategy.name} archives what it replaces, so give it a memory")
         return None
     archive = Archive(memory, thread=thread)
-    if strategy.archives and memory._cap is not None:
+    if strategy.archives and bank_of(memory).cap is not None:
         raise InvalidValue("max_records would evict archived messages: give a Memory without it")
     return archive
 
@@ -128,7 +132,7 @@ class _Compactor:
     count: TokenCounter
 
     def run(
-        self, items: list[Item], kept: _keeping.Kept, report: CompactionReport
+        self, items: list[Item], kept: Kept, report: CompactionReport
     ) -> tuple[list[Item], CompactionReport]:
         old = {at: item.summary for at, item in enumerate(items) if item.summary}
         fresh = set(range(len(items))) - kept.tail - kept.held - old.keys()
@@ -162,10 +166,10 @@ class _Compactor:
     ) -> tuple[Item | None, CompactionReport]:
         """Archives the messages and gives their summary, unless that would save nothing."""
         archive, archives = self.archive, self.strategy.archives
-        secrets = archive._memory._secrets if archive else Policy()
+        secrets = archive._bank.secrets if archive else Policy()
         # A reply may be replaced one compaction later than the message that made it private.
-        thread = archive._trail_thread() if archive else None
-        firewall = Firewall(secrets, trail=thread.trail() if thread else None)
+        thread = archive._carryover_thread() if archive else None
+        firewall = Firewall(secrets, carryover=thread.carryover() if thread else None)
         every = [screened(item, firewall) for item in items[: max(going) + 1]]
         safe, replaced = [every[at] for at in sorted(going)], [items[at] for at in sorted(going)]
         body, is_cut = summarise(safe, budget, self.summariser, self.count)
@@ -178,7 +182,7 @@ class _Compactor:
             return None, report
         refused = [one.refusal.reason for one in safe if one.refusal]
         forgotten = archive._store(id, state.level, saved) if archive and id else 0
-        if thread and (steps := thread.saving(firewall.trail)):
+        if thread and (steps := thread.saving(firewall.carryover)):
             run_together(steps)
         archived = sum(one.refusal is None for one in saved) - forgotten
         return summary, replace(
@@ -216,3 +220,47 @@ def _shaped(text: str, like: object) -> object:
         return Message("user", text)
     is_turn = isinstance(like, Mapping) and "text" in like and "content" not in like
     return {"role": "user", "text" if is_turn else "content": text}
+
+
+def _kept(items: list[Item], keep_last: int) -> Kept:
+    groups, unanswered = _groups(items)
+    said = [at for at, item in enumerate(items) if item.summary is None]
+    users = [at for at in said if items[at].message.role == "user"]
+    # Words that ride along with a tool result must not displace the request itself.
+    requests = [at for at in users if not items[at].answers][-1:]
+    requests += [at for at in users if items[at].message.text][-1:]
+    prompts = {at for at in said if items[at].message.role in ("system", "developer")}
+
+    def whole(positions: list[int]) -> set[int]:
+        chosen = {groups[at] for at in positions}
+        return {at for at in said if groups[at] in chosen}
+
+    tail = whole(said[max(len(said) - keep_last, 0) :]) - prompts
+    return Kept(tail, (whole(requests + unanswered) | prompts) - tail)
+
+
+def _groups(items: list[Item]) -> tuple[list[int], list[int]]:
+    """For each message, where its inseparable run starts. Then where calls wait for results."""
+    reach = list(range(len(items)))
+    callers: dict[str, int] = {}
+    waiting: set[tuple[int, str]] = set()
+    for at, item in enumerate(items):
+        # Some servers number their calls afresh in every turn, so the latest with an id counts.
+        callers |= dict.fromkeys(item.calls, at)
+        waiting |= {(at, id) for id in item.calls}
+        for id in filter(callers.__contains__, item.answers):
+            reach[callers[id]] = at
+            waiting.discard((callers[id], id))
+        if at and _is_one_reply(items[at - 1], item):
+            reach[at - 1] = max(reach[at - 1], at)
+    groups, start, end = [], 0, -1
+    for at, last in enumerate(reach):
+        start, end = at if at > end else start, max(end, last)
+        groups.append(start)
+    return groups, [at for at, _ in waiting]
+
+
+def _is_one_reply(first: Item, second: Item) -> bool:
+    """An API refuses reasoning without what followed it, and a call without its reasoning."""
+    is_assistants = first.message.role == second.message.role == "assistant"
+    return is_assistants and not (first.message.text and second.message.text)

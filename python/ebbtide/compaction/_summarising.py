@@ -1,20 +1,77 @@
-"""Hands screened messages to a summariser, and holds its answer to the budget."""
+"""Makes a summary within a budget: by the caller's summariser, or by quoting what matters most."""
 
 import inspect
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from ebbtide.compaction._extractive import extract
-from ebbtide.compaction._items import tool_calls
-from ebbtide.compaction._marker import harmless, read_summary
-from ebbtide.compaction._screening import Screened
-from ebbtide.conversation._messages import Message, text_of
-from ebbtide.conversation._tools import ToolError, tool_events
+from ebbtide.compaction.items import Screened, harmless, read_summary, tool_calls
+from ebbtide.conversation.changes import ENGLISH, MOST_CHARS, statements
+from ebbtide.conversation.messages import Message, text_of
+from ebbtide.conversation.tools import ToolError, tool_events
 from ebbtide.exceptions import InvalidType, ProviderError
-from ebbtide.llm._calls import TEXT, LLMClient, Question, checked_client, object_of
-from ebbtide.retrieval._budget import TokenCounter
+from ebbtide.llm import TEXT, LLMClient, Question, checked_client, object_of
+from ebbtide.memory.mental_models import project_dimension
+from ebbtide.retrieval.budget import TokenCounter
+
+# The first kinds are the last to go.
+_KINDS = ("amendment", "decision", "request", "error", "tool")
+_LINE = re.compile(rf"- ({'|'.join(_KINDS)}): (.+)")
+_LINE_CHARS = 300
+
+
+def extract(passages: list[Message], budget: int, count: TokenCounter) -> str:
+    """Within a kind, the newer line goes in first. A repeated line stands at its last place."""
+    found: dict[str, tuple[int, int]] = {}
+    for place, (kind, text) in enumerate(line for one in passages for line in _lines(one)):
+        if words := harmless(" ".join(text.split())):
+            shown = words if len(words) <= _LINE_CHARS else words[: _LINE_CHARS - 1] + "…"
+            found[f"- {kind}: {shown}"] = (_KINDS.index(kind), -place)
+    chosen, left = [], budget
+    for line in sorted(found, key=found.__getitem__):
+        if (tokens := count(line + "\n")) <= left:
+            chosen.append(line)
+            left -= tokens
+    # A counter need not add up.
+    while count(text := "\n".join(sorted(chosen, key=lambda line: -found[line][1]))) > budget:
+        if not chosen:
+            break
+        chosen.pop()
+    return text
+
+
+def _lines(passage: Message) -> Iterator[tuple[str, str]]:
+    if passage.role == "summary":
+        for line in passage.text.splitlines():
+            # Another summariser's line was thought worth keeping.
+            yield (ours[1], ours[2]) if (ours := _LINE.fullmatch(line)) else ("decision", line)
+    elif passage.role in ("tool_call", "tool_error"):
+        yield "tool" if passage.role == "tool_call" else "error", passage.text
+    elif passage.role != "tool_result":
+        yield from _spoken(passage)
+
+
+def _spoken(passage: Message) -> Iterator[tuple[str, str]]:
+    rest, is_users = passage.text[:MOST_CHARS], passage.role != "assistant"
+    # What the assistant decided must not read as the user's word.
+    name = passage.speaker or ("" if is_users else "assistant")
+    who, stated = name and f"({name}) ", []
+    for sentence in statements(rest):
+        cues = [is_strong for is_strong, *_ in ENGLISH._find(sentence)] if is_users else []
+        dimension = project_dimension(sentence)
+        if any(cues) or len(cues) > 1:
+            stated.append(("amendment", who + sentence))
+        elif dimension == "decisions" or (dimension and is_users):
+            stated.append(("decision", who + sentence))
+        else:
+            continue
+        rest = rest.replace(sentence, "", 1)
+    if is_users and rest.strip():
+        yield "request", who + rest
+    yield from stated
+
 
 Summariser = Callable[[list[Message], int], str]
 

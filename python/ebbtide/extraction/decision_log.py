@@ -9,7 +9,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide.claims._entries import CANDIDATE_TAG, JournalEntry, checked_agent, entry_key
+from ebbtide.claims.entries import CANDIDATE_TAG, JournalEntry, checked_agent, entry_key
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import (
     InvalidType,
@@ -30,11 +30,11 @@ from ebbtide.extraction._references import Resolution
 from ebbtide.extraction.candidates import Candidate, checked_candidate
 from ebbtide.extraction.resolution_log import ResolutionLog, resolution_steps
 from ebbtide.extraction.verdict import ReasonCode, Verdict
-from ebbtide.store import _refusals
-from ebbtide.store._default import get_redis
-from ebbtide.store._parts import in_parts
-from ebbtide.store._pipeline import Pipeline, enqueue, nothing
-from ebbtide.store._table import Step, run_together
+from ebbtide.store import operations, table
+from ebbtide.store.cells import text_cell
+from ebbtide.store.pipeline import Pipeline, enqueue, nothing
+from ebbtide.store.store import get_redis
+from ebbtide.store.table import Step, Table, several_writes
 
 __all__ = [
     "AuditableExtractionConfig",
@@ -74,16 +74,8 @@ class DecisionLog:
         self, agent_id: str, candidate: Candidate, reason_code: str = ReasonCode.ACCEPTED
     ) -> bool:
         """Notes that assembly has begun. Returns False if the row is final."""
-        return _run(
-            decision_step(
-                checked_agent(agent_id),
-                checked_candidate(candidate),
-                "pending",
-                reason_code,
-                "",
-                "",
-            )
-        )
+        agent, candidate = checked_agent(agent_id), checked_candidate(candidate)
+        return decision_step(agent, candidate, "pending", reason_code, "", "").run()
 
     def write_terminal(
         self,
@@ -98,22 +90,20 @@ class DecisionLog:
         if state == Verdict.PENDING:
             raise InvalidValue("pending is not a terminal state: use write_pending")
         agent, candidate = checked_agent(agent_id), checked_candidate(candidate)
-        return _run(decision_step(agent, candidate, state, reason_code, entry_id, detail_code))
+        return decision_step(agent, candidate, state, reason_code, entry_id, detail_code).run()
 
     def acquire_claim(self, agent_id: str, turn_id: str, candidate_id: str) -> str | None:
         """Reserves a candidate. Returns a token, or None while another runner holds it."""
         token, seconds = uuid.uuid4().hex, Defaults.M3_ASSEMBLY_CLAIM_TTL_MS / 1000
         row = row_for(checked_agent(agent_id), turn_id, candidate_id)
-        return (
-            token if _run(row._step("write.lease", {"token": token, "seconds": seconds})) else None
-        )
+        return token if _lease(*row._locate(), token, seconds).run() else None
 
     def release_claim(self, agent_id: str, turn_id: str, candidate_id: str, token: str) -> bool:
         """Frees a candidate. Returns whether the token still held it."""
         row = row_for(checked_agent(agent_id), turn_id, candidate_id)
-        return _run(row._step("remove.lease", {"token": token}))
+        return _release(*row._locate(), token).run()
 
-    @in_parts()
+    @several_writes()
     def assemble(
         self,
         agent_id: str,
@@ -170,8 +160,12 @@ def _rows(agent_id: str, **terms: object) -> list[DecisionRecord]:
     return DecisionRecord.query.filter(agent_id=checked_agent(agent_id), **terms).all()
 
 
-def _run(step: Step) -> bool:
-    return bool(run_together([step])[0])
+def _lease(table: Table, key: str, token: str, seconds: float) -> Step[bool]:
+    return Step(table, "write.lease", {"key": key, "token": token, "seconds": seconds})
+
+
+def _release(table: Table, key: str, token: str) -> Step[bool]:
+    return Step(table, "remove.lease", {"key": key, "token": token})
 
 
 class _Assembly:
@@ -191,7 +185,7 @@ class _Assembly:
     def run(self, journal: Any, values: dict[str, Any]) -> str | None:
         row = self._log.get(*self._ids)
         if row is not None and row.text_hash != hash_candidate_text(self._candidate.text):
-            raise _refusals.error_for(b"other_text", self._candidate.candidate_id.encode())
+            raise table.error_for(b"other_text", self._candidate.candidate_id.encode())
         if row is not None and (row._is_settled or self._adopt()):
             return self._recovered()
         if not self._log.write_pending(self._agent, self._candidate):
@@ -240,11 +234,13 @@ class _Assembly:
             if (context := resolution.context) is not None:
                 values["speaker"] = context.speaker or values["speaker"]
                 values["captured_at"] = context.captured_at
-        pending = {"exists": True, "field": "state", "cell": b"spending"}
-        enqueue([row_for(*self._ids)._step("read.expect", pending)], nothing, pipeline)
+        pending = operations.expect(*row_for(*self._ids)._locate(), "state", text_cell("pending"))
+        enqueue([pending], nothing, pipeline)
         said = {"agent_id": self._agent, "turn_id": candidate.turn_id, "verbatim": candidate.text}
         entry_id = str(journal.append(**said, **values, pipeline=pipeline).entry.entry_id)
-        steps = [decision_step(self._agent, candidate, "accept", "accepted", entry_id, "")]
+        steps: list[Step[Any]] = [
+            decision_step(self._agent, candidate, "accept", "accepted", entry_id, "")
+        ]
         steps += resolution_steps(*self._ids, resolution, entry_id) if resolution else []
         enqueue(steps, nothing, pipeline)
         pipeline.execute()

@@ -15,10 +15,10 @@ from ebbtide.extraction._references import (
     TurnContext,
     WindowTurn,
     degraded,
+    revalidated,
 )
-from ebbtide.extraction._revalidation import revalidated
 from ebbtide.extraction.candidates import Candidate, checked_candidate
-from ebbtide.llm._calls import TEXT, Question, is_private, list_of, object_of, one_of, or_null
+from ebbtide.llm import TEXT, Question, is_private, list_of, object_of, one_of, or_null
 
 __all__ = [
     "Reference",

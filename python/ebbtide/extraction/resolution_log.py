@@ -3,14 +3,14 @@
 import json
 import logging
 from dataclasses import asdict
+from typing import Any
 
-from ebbtide.claims._entries import checked_agent
-from ebbtide.claims._ledger import save_steps
-from ebbtide.claims._resolutions import ResolutionRecord
+from ebbtide.claims.entries import ResolutionRecord, checked_agent
+from ebbtide.claims.ledger import save_steps
 from ebbtide.exceptions import InvalidValue, ModelException, StoreError
 from ebbtide.extraction._references import Resolution
-from ebbtide.llm._calls import is_private
-from ebbtide.store._table import Step, run_together
+from ebbtide.llm import is_private
+from ebbtide.store.table import Step, run_together
 
 __all__ = ["ResolutionLog", "ResolutionRecord"]
 
@@ -48,7 +48,7 @@ class ResolutionLog:
 
 def resolution_steps(
     agent_id: str, turn_id: str, candidate_id: str, resolution: Resolution, entry_id: str
-) -> list[Step]:
+) -> list[Step[Any]]:
     """None if there is nothing to tell, or if the record holds a secret or cannot be stored."""
     if resolution.degraded and not resolution.references:
         return []

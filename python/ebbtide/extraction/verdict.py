@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from ebbtide.claims._slots import CLAIM_TYPES
+from ebbtide.claims.entries import CLAIM_TYPES
 from ebbtide.constants import Defaults, module_aliases
 from ebbtide.exceptions import ProviderError
 from ebbtide.extraction.candidates import Candidate, checked_candidate
-from ebbtide.llm._calls import TEXT, Question, is_private, object_of, one_of, or_null
+from ebbtide.llm import TEXT, Question, is_private, object_of, one_of, or_null
 
 __all__ = ["ReasonCode", "Verdict", "VerdictResult", "llm_verdict"]
 

@@ -1,9 +1,9 @@
 """Records that are written once."""
 
 from ebbtide.exceptions import AppendOnlyViolation
-from ebbtide.models._mixin import ModelMixin
-from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model, checked_instance
+from ebbtide.models.mixin import ModelMixin
+from ebbtide.models.saving import SavePlan
 
 __all__ = ["AppendOnlyMixin"]
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ebbtide.models import _ranking
-from ebbtide.models._field import Field, checked_language, one_field_name
-from ebbtide.models._options import Options
-from ebbtide.models._selection import Selection
+from ebbtide.models import ranking
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
+from ebbtide.models.field import Field, checked_language, one_field_name
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.selection import Selection
 
 __all__ = ["BM25Field"]
 
@@ -28,7 +28,7 @@ class BM25Field(Field):
         self.source = source
         self.language = checked_language(language)
 
-    def _check(self, meta: Options) -> None:
+    def _check(self, meta: ModelMeta) -> None:
         self._check_source(meta, self.source)
 
     def _search(self, scope: dict[str, Any], text: str) -> dict[str, Any]:
@@ -50,5 +50,5 @@ class BM25Field(Field):
         selection, narrower = Selection(checked_model(model_class)._meta, ()), None
         if allowed_keys is not None:
             narrower = {"keys": key_list(allowed_keys, "allowed_keys")}
-        located = _ranking.keyword_search(selection, field_name, query_text, limit, narrower)
-        return [(found[0], found[1]) for _, found in located]
+        located = ranking.keyword_search(selection, field_name, query_text, limit, narrower)
+        return [(found.key, found.score) for _, found in located]

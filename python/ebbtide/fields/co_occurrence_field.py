@@ -6,14 +6,14 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES, MAX_QUERY_BYTES, Defaults
 from ebbtide.exceptions import CrossPartitionError, InvalidValue, ModelException, quoted
-from ebbtide.models._field import Field
-from ebbtide.models._options import Options
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list, key_text
-from ebbtide.store import _engines
-from ebbtide.store._names import Partition
-from ebbtide.store._pipeline import AnyPipeline, nothing, only, submit
-from ebbtide.store._table import Args, Step, Table
+from ebbtide.models.field import Field
+from ebbtide.models.meta import ModelMeta
+from ebbtide.store import engines
+from ebbtide.store.keys import Partition
+from ebbtide.store.pipeline import AnyPipeline, nothing, only, submit
+from ebbtide.store.table import Args, Step, Table, ignored
 
 __all__ = ["CoOccurrenceField"]
 
@@ -68,10 +68,8 @@ class CoOccurrenceField(Field):
         )
         if weight > cap:
             raise InvalidValue(f"initial_weight must be at most {cap}, not {weight}")
-        step = self._edge(
-            "write.link", model_class, (source_pk, target_pk), partition, weight=weight
-        )
-        linked: float | None = submit([step], _weight, pipeline)
+        step = self._link(*_place(model_class, (source_pk, target_pk), partition), weight=weight)
+        linked: float | None = submit([step], only, pipeline)
         return linked
 
     def strengthen(
@@ -87,9 +85,8 @@ class CoOccurrenceField(Field):
         """Adds to an edge's weight, from 0 if it is absent. Returns the weight; None if queued."""
         if (amount := _checks.finite(delta, "delta")) <= 0:
             raise InvalidValue(f"delta must be above 0, not {delta}")
-        args = {"delta": amount, "most_weight": Defaults.CO_OCCURRENCE_WEIGHT_CAP}
-        step = self._edge("write.link", model_class, (source_pk, target_pk), partition, **args)
-        strengthened: float | None = submit([step], _weight, pipeline)
+        step = self._link(*_place(model_class, (source_pk, target_pk), partition), delta=amount)
+        strengthened: float | None = submit([step], only, pipeline)
         return strengthened
 
     def unlink(
@@ -102,7 +99,7 @@ class CoOccurrenceField(Field):
         partition: PartitionName = None,
     ) -> None:
         """Removes an edge."""
-        step = self._edge("remove.unlink", model_class, (source_pk, target_pk), partition)
+        step = self._unlink(*_place(model_class, (source_pk, target_pk), partition))
         submit([step], nothing, pipeline)
 
     def weaken_all(
@@ -117,8 +114,7 @@ class CoOccurrenceField(Field):
         """Scales a node's outgoing edges. Returns how many fell below 0.001 and were dropped."""
         scale = _checks.fraction(self.decay_factor if factor is None else factor, "factor")
         table, (node,) = _place(model_class, [pk], partition)
-        args = {"field": self.name, "node": node, "factor": scale}
-        dropped: int | None = submit([Step(table, "write.weaken", args)], only, pipeline)
+        dropped: int | None = submit([self._weaken(table, node, scale)], only, pipeline)
         return dropped
 
     def get_linked(
@@ -133,8 +129,8 @@ class CoOccurrenceField(Field):
         """A node's `(target, weight)` edges, strongest first. Ties go to the larger key."""
         least, most = _checks.finite(min_weight, "min_weight"), _checks.whole(limit, "limit", 0)
         table, (node,) = _place(model_class, [pk], partition)
-        edges = dict(table.call("read.linked", {"field": self.name, "node": node}))
-        strong = [(target, float(weight)) for target, weight in edges.items() if weight >= least]
+        edges = self._outgoing(table, node).run()
+        strong = [(target, weight) for target, weight in edges.items() if weight >= least]
         return sorted(strong, key=lambda edge: (edge[1], edge[0]), reverse=True)[:most]
 
     def propagate(
@@ -158,18 +154,17 @@ class CoOccurrenceField(Field):
         meta = checked_model(model_class)._meta
         homes = _partitions(meta, seeds)
         if partition is not None or not homes:
-            return _engines.spread(_place(model_class, seeds, partition)[0], args)
+            return engines.spread(_place(model_class, seeds, partition)[0], args)
         # No edge joins two partitions, so each spreads on its own.
-        reached = _engines.spread(meta.table(homes.pop()), args)
+        reached = engines.spread(meta.table(homes.pop()), args)
         for home in homes:
-            for node, activation in _engines.spread(meta.table(home), args).items():
+            for node, activation in engines.spread(meta.table(home), args).items():
                 reached[node] = max(activation, reached.get(node, 0.0))
         return reached
 
     def _spreading(
         self, seeds: list[str], depth: int, decay: float | None = None, threshold: float = 0.01
-    ) -> Args:
-        """The arguments of a spread, as both engines take them."""
+    ) -> engines.Spreading:
         decay = Defaults.CO_OCCURRENCE_DECAY_PER_HOP if decay is None else decay
         if _checks.not_negative(decay, "decay_per_hop") * Defaults.CO_OCCURRENCE_WEIGHT_CAP >= 1:
             raise InvalidValue(f"decay_per_hop must be below 1, so that paths fade, not {decay}")
@@ -181,26 +176,41 @@ class CoOccurrenceField(Field):
             "threshold": _checks.finite(threshold, "threshold"),
         }
 
-    def _edge(
+    def _link(
         self,
-        operation: str,
-        model: type[Model],
-        ends: tuple[str, str],
-        partition: PartitionName,
-        **args: float,
-    ) -> Step:
-        table, (source, target) = _place(model, ends, partition)
-        if source == target and operation == "write.link":
+        table: Table,
+        ends: list[str],
+        *,
+        weight: float | None = None,
+        delta: float | None = None,
+    ) -> Step[float]:
+        """Adds an absent edge with the `weight`, or adds `delta` to one."""
+        source, target = ends
+        if source == target:
             raise InvalidValue(f"{source} cannot be linked to itself")
-        shape = {"field": self.name, "symmetric": bool(self.symmetric), "max_edges": self.max_edges}
-        return Step(table, operation, {**shape, **args, "source": source, "target": target})
+        limits = {"max_edges": self.max_edges, "most_weight": Defaults.CO_OCCURRENCE_WEIGHT_CAP}
+        args = {**self._edge(source, target), **limits, "weight": weight, "delta": delta}
+        return Step(table, "write.link", args, float)
+
+    def _unlink(self, table: Table, ends: list[str]) -> Step[None]:
+        return Step(table, "remove.unlink", self._edge(*ends), ignored)
+
+    def _edge(self, source: str, target: str) -> Args:
+        return {
+            "field": self.name,
+            "source": source,
+            "target": target,
+            "symmetric": bool(self.symmetric),
+        }
+
+    def _weaken(self, table: Table, node: str, factor: float) -> Step[int]:
+        return Step(table, "write.weaken", {"field": self.name, "node": node, "factor": factor})
+
+    def _outgoing(self, table: Table, node: str) -> Step[dict[str, float]]:
+        return Step(table, "read.linked", {"field": self.name, "node": node}, engines.floats)
 
 
-def _weight(results: list[Any]) -> float:
-    return float(results[0])
-
-
-def _partitions(meta: Options, nodes: list[str]) -> set[Partition]:
+def _partitions(meta: ModelMeta, nodes: list[str]) -> set[Partition]:
     """Checks the nodes, and returns the partitions of those that are record keys."""
     partitions = set()
     for node in nodes:

@@ -6,11 +6,13 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType, ModelException, UnknownField, quoted
-from ebbtide.models._field import Field, field_names
-from ebbtide.models._options import Options
-from ebbtide.models._saving import SavePlan, note_stored
 from ebbtide.models.base import Model, checked_instance
-from ebbtide.store._pipeline import AnyPipeline, submit
+from ebbtide.models.field import Field, field_names
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.saving import SavePlan, note_stored
+from ebbtide.store import operations
+from ebbtide.store.cells import AGAINST, FOR
+from ebbtide.store.pipeline import AnyPipeline, submit
 
 __all__ = ["ConfidenceField"]
 
@@ -53,11 +55,10 @@ class ConfidenceField(Field):
             plan.initial[self.name] = self._clean(value)
         plan.echo.append(self.name)
 
-    def _index(self, meta: Options) -> dict[str, Any]:
+    def _index(self, meta: ModelMeta) -> dict[str, Any]:
         return {"cell": (self.name, self.initial_confidence)}
 
-    def _signal(self, signal: float) -> dict[str, Any]:
-        """The arguments of lua/write/signal.lua, less the record."""
+    def _signal(self, signal: float) -> operations.Signal:
         return {
             "field": self.name,
             "signal": _checks.fraction(signal, "signal"),
@@ -66,7 +67,7 @@ class ConfidenceField(Field):
         }
 
     def _data(self, cells: dict[str, Any]) -> dict[str, Any]:
-        pro, contra = cells.get(f"{self.name}#for", 0), cells.get(f"{self.name}#against", 0)
+        pro, contra = cells.get(self.name + FOR, 0), cells.get(self.name + AGAINST, 0)
         return {
             "confidence": float(cells.get(self.name, self.initial_confidence)),
             "evidence_count": pro + contra,
@@ -79,9 +80,9 @@ class ConfidenceField(Field):
         model_instance: Model, field_name: str, signal: float, pipeline: AnyPipeline | None = None
     ) -> float | None:
         """Applies a signal from 0 to 1, atomically. Returns the new confidence; None if queued."""
-        args = _field(model_instance, field_name)._signal(signal)
+        evidence = _field(model_instance, field_name)._signal(signal)
         confidence: float | None = submit(
-            [model_instance._step("write.signal", args)],
+            [operations.signal(*model_instance._locate(), evidence)],
             lambda results: note_stored(model_instance, field_name, results[0]),
             pipeline,
         )

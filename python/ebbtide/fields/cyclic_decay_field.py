@@ -8,10 +8,14 @@ from ebbtide import _checks
 from ebbtide.constants import TemporalPeriod
 from ebbtide.exceptions import InvalidType, ModelException, quoted
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
-from ebbtide.models._options import Options
-from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model
-from ebbtide.store._pipeline import AnyPipeline
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.saving import SavePlan
+from ebbtide.store import operations
+from ebbtide.store.cells import RESOLVED, amplitude_of
+from ebbtide.store.engines import Decay
+from ebbtide.store.pipeline import AnyPipeline
+from ebbtide.store.table import Step, Table
 
 __all__ = ["CyclicDecayField", "TemporalPeriod"]
 
@@ -64,12 +68,12 @@ class CyclicDecayField(DecayingSortedField):
 
     def __set_name__(self, owner: type, name: str) -> None:
         super().__set_name__(owner, name)
-        self._resolved_cell = f"{name}#resolved"
+        self._resolved_cell = name + RESOLVED
         # Cells are named by period, so adding or reordering cycles keeps what the others learned.
         seen: Counter[float] = Counter()
         self._waves: list[dict[str, Any]] = []
         for period, amplitude, phase in self.cycles:
-            cell = f"{name}#{period!r}" + "'" * seen[period]
+            cell = amplitude_of(name, period, seen[period])
             seen[period] += 1
             self._waves.append(
                 {"cell": cell, "amplitude": amplitude, "period": period, "phase": phase}
@@ -83,27 +87,33 @@ class CyclicDecayField(DecayingSortedField):
             plan.stamp_once.append(self._resolved_cell)
 
     def _ranking(
-        self, meta: Options, rate: float | None = None, base: str | None = None
-    ) -> dict[str, Any]:
-        ranking = super()._ranking(meta, rate, base) | {"cycles": self._waves}
+        self, meta: ModelMeta, rate: float | None = None, base: str | None = None
+    ) -> Decay:
+        ranking = super()._ranking(meta, rate, base)
+        ranking["cycles"] = self._waves
         if self.pressure_rate:
             ranking["pressure"] = {"cell": self._resolved_cell, "rate": self.pressure_rate}
         return ranking
 
-    def _scaling(self, factor: float) -> dict[str, Any]:
-        """The arguments of lua/write/scale_cycles.lua, less the record."""
-        return {"cycles": self._waves, "factor": _checks.finite(factor, "factor")}
+    def _scaling(
+        self, table: Table, key: str, factor: float, *, optional: bool = False
+    ) -> Step[list[float]]:
+        """Multiplies a record's amplitudes. Its result is the new ones."""
+        args = {"key": key, "cycles": self._waves, "factor": _checks.finite(factor, "factor")}
+        return Step(
+            table, "write.scale_cycles", {**args, "optional": optional}, lambda new: new or []
+        )
 
     def _scale(self, instance: Model, factor: float, pipeline: AnyPipeline | None) -> Any:
         def finish(results: list[Any]) -> list[list[float]]:
             learned = zip(self.cycles, results[0], strict=True)
             return [[period, float(now), phase] for (period, _, phase), now in learned]
 
-        return instance._write("write.scale_cycles", self._scaling(factor), finish, pipeline)
+        return instance._write(self._scaling(*instance._locate(), factor), finish, pipeline)
 
     def _resolve(self, instance: Model, pipeline: AnyPipeline | None) -> Any:
         if not self.pressure_rate:
             raise InvalidType(f"{self.name} has no pressure to resolve: its pressure_rate is 0")
         cell = self._resolved_cell
-        args = {"exists": True, "stamp": [cell], "echo": [cell]}
-        return instance._write("write.save", args, lambda got: float(got[0][cell]), pipeline)
+        step = operations.save(*instance._locate(), exists=True, stamp=[cell], echo=[cell])
+        return instance._write(step, lambda got: float(got[0][cell]), pipeline)

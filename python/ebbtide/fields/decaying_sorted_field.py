@@ -8,9 +8,10 @@ from ebbtide import _checks
 from ebbtide.constants import MAX_DECAY_RATE, Defaults
 from ebbtide.exceptions import EbbtideError, ModelException, QueryException
 from ebbtide.fields.confidence_field import ConfidenceField
-from ebbtide.models._field import one_field_name
-from ebbtide.models._options import Options
-from ebbtide.models._shortcuts import SortedField
+from ebbtide.models.field import one_field_name
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.plain_fields import SortedField
+from ebbtide.store.engines import Decay, decay_curve
 
 __all__ = ["DecayingSortedField"]
 
@@ -53,25 +54,25 @@ class DecayingSortedField(SortedField):
     def _clean(self, value: Any) -> float:
         return _checks.epoch(super()._clean(value), self.name)
 
-    def _check(self, meta: Options) -> None:
+    def _check(self, meta: ModelMeta) -> None:
         super()._check(meta)
         chosen = self.confidence_modulation_field
         if chosen and not isinstance(meta.fields.get(chosen), ConfidenceField):
             raise ModelException(f"{self.name} is modulated by {chosen}, no ConfidenceField")
 
-    def _modulators(self, meta: Options) -> list[ConfidenceField]:
+    def _modulators(self, meta: ModelMeta) -> list[ConfidenceField]:
         chosen = self.confidence_modulation_field
         return [field for field in meta.fields_of(ConfidenceField) if chosen in (None, field.name)]
 
-    def _rank_columns(self, meta: Options) -> tuple[str, ...]:
-        """The cells that rank a row, as lua/lib/decay.lua takes them."""
+    def _rank_columns(self, meta: ModelMeta) -> tuple[str, ...]:
+        """The cells that rank a row, as lua/lib/engine/decay.lua takes them."""
         modulators = self._modulators(meta)
         confidence = modulators[0].name if len(modulators) == 1 else ""
         return (self.name, self.base_score_field or "", confidence, *meta.gates)
 
     def _ranking(
-        self, meta: Options, rate: float | None = None, base: str | None = None
-    ) -> dict[str, Any]:
+        self, meta: ModelMeta, rate: float | None = None, base: str | None = None
+    ) -> Decay:
         """The field as both engines take it, with a query's own rate or base."""
         columns = meta.rank_columns[self.name]
         modulator: Any = meta.fields.get(columns[2])
@@ -82,14 +83,11 @@ class DecayingSortedField(SortedField):
                 "set confidence_modulation_field",
                 stacklevel=2,
             )
-        curve = {
-            "rate": self.decay_rate if rate is None else _checked_rate(rate, QueryException),
-            "strength": Defaults.DECAY_CONFIDENCE_MODULATION_STRENGTH if is_on else 0.0,
-            "initial": modulator.initial_confidence if modulator else 0.0,
-        }
+        chosen = self.decay_rate if rate is None else _checked_rate(rate, QueryException)
+        curve = decay_curve(chosen, modulator.initial_confidence if modulator else 0.0)
         if base is not None:
             columns = (self.name, _checks.written(base, "base_score_field"), *columns[2:])
         return {"columns": columns, "curve": curve}
 
-    def _index(self, meta: Options) -> dict[str, Any]:
+    def _index(self, meta: ModelMeta) -> dict[str, Any]:
         return {"decay": self._ranking(meta)}

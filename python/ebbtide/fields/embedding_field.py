@@ -1,22 +1,23 @@
 """Search by meaning over a text field."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from ebbtide import _checks
 from ebbtide.exceptions import ModelException, ProviderError
-from ebbtide.models import _ranking, _reading
-from ebbtide.models._field import Field
-from ebbtide.models._options import Options
-from ebbtide.models._reading import Located
-from ebbtide.models._saving import SavePlan
+from ebbtide.models import ranking, reading
 from ebbtide.models.base import Model, checked_model
-from ebbtide.privacy._outbound import outbound_query
-from ebbtide.store._engines import Found
-from ebbtide.store._mirror import Mirror
-from ebbtide.store._table import Table
-from ebbtide.store._vectors import backlog as vectors_backlog
-from ebbtide.store._vectors.embedder import Embedder, EmbeddingProvider
-from ebbtide.store._vectors.space import Space, Text
+from ebbtide.models.field import Field
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.reading import Located
+from ebbtide.models.saving import SavePlan
+from ebbtide.privacy.firewall import outbound_query
+from ebbtide.retrieval import vectors
+from ebbtide.retrieval.embedders import configured
+from ebbtide.retrieval.provider import Embedder, EmbeddingProvider
+from ebbtide.retrieval.vectors import Space, Text
+from ebbtide.store.cells import VECTORS, Found
+from ebbtide.store.mirror import Mirror
+from ebbtide.store.table import Table
 
 __all__ = ["EmbeddingField"]
 
@@ -33,7 +34,6 @@ class EmbeddingField(Field):
 
     _lookups = frozenset()
     _has_value = False
-    _configured: ClassVar[Embedder | None] = None
 
     def __init__(
         self,
@@ -55,11 +55,11 @@ class EmbeddingField(Field):
         space = self._space()
         return space.embedder.provider if space else None
 
-    def _check(self, meta: Options) -> None:
+    def _check(self, meta: ModelMeta) -> None:
         self._check_source(meta, self.source)
 
     def _space(self) -> Space | None:
-        embedder = self._embedder or EmbeddingField._configured
+        embedder = self._embedder or configured()
         return Space(self.name, (self.source,), embedder) if embedder else None
 
     def _follow_save(self, plan: SavePlan) -> None:
@@ -67,10 +67,8 @@ class EmbeddingField(Field):
         stored, text = plan.stored or {}, plan.values.get(self.source)
         if not (self.auto_embed and (space := self._space()) and isinstance(text, str)):
             return
-        cell, seen = self._encode(text), f"_{self.name}#embedded"
-        has_vector = (
-            f"{self.name}#vectors" in stored or plan.values.get(seen) == space.embedder.name
-        )
+        cell, seen = self._encode(text), f"_{self.name}_embedded_by"
+        has_vector = self.name + VECTORS in stored or plan.values.get(seen) == space.embedder.name
         is_new = self.source in plan.changed or (plan.stored is None)
         if is_new or (plan.writes(self.source) and not has_vector):
             assert isinstance(cell, bytes)
@@ -95,12 +93,12 @@ class EmbeddingField(Field):
         `replace` first deletes the field's vectors, which a change of provider needs.
         """
         meta = checked_model(model_class)._meta
-        field = _ranking.the_field(
+        field = ranking.the_field(
             meta, field_name, meta.fields_of(EmbeddingField), "EmbeddingField"
         )
         if (space := field._space()) is None:
             raise ModelException(f"{field.name} has no provider: give it one, or call configure()")
-        return sum(vectors_backlog.fill_all(space, table, replace) for table in meta.tables())
+        return sum(vectors.fill_all(space, table, replace) for table in meta.tables())
 
 
 class Similarity:
@@ -112,12 +110,11 @@ class Similarity:
     def rank(self, mirror: Mirror, query: dict[str, Any], limit: int) -> list[Found]:
         probe = self._space.probe(mirror, self._vector, _POSITIVE)
         indexes = [*query.get("indexes", ()), *([(1.0, {"similar": probe})] if probe else [])]
-        found: list[Found] = mirror.ask("rank", {**query, "indexes": indexes, "limit": limit})
-        return found
+        return mirror.find("rank", {**query, "indexes": indexes, "limit": limit})
 
     def ranked(self, tables: list[Table], query: dict[str, Any], limit: int) -> list[Located]:
         rankings = []
         for table in tables:
-            with table.store._mirrors.of(table) as mirror:
+            with table.mirror() as mirror:
                 rankings.append((table, self.rank(mirror, query, limit)))
-        return _reading.merged(rankings, limit)
+        return reading.merged(rankings, limit)

@@ -6,14 +6,15 @@ from typing import Any, ClassVar
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES
 from ebbtide.exceptions import ModelException, quoted
-from ebbtide.models import _cells
-from ebbtide.models._field import Field, field_names
-from ebbtide.models._mixin import ModelMixin
-from ebbtide.models._options import Options
-from ebbtide.models._saving import SavePlan
+from ebbtide.models.field import Field, field_names
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.mixin import ModelMixin
+from ebbtide.models.saving import SavePlan
 from ebbtide.privacy.never_record import NeverRecordMixin
-from ebbtide.store._pipeline import AnyPipeline, nothing
-from ebbtide.streams import _events
+from ebbtide.store import cells
+from ebbtide.store.pipeline import AnyPipeline, nothing
+from ebbtide.store.table import Step, Table, ignored
+from ebbtide.streams import events
 
 __all__ = ["EventStreamMixin"]
 
@@ -28,12 +29,12 @@ class EventStreamMixin(ModelMixin):
 
     _stream_name: ClassVar[str] = "mutations"
     _stream_partition_field: ClassVar[str | None] = None
-    _stream_max_length: ClassVar[int | None] = _events.DEFAULT_MAX_LENGTH
+    _stream_max_length: ClassVar[int | None] = events.DEFAULT_MAX_LENGTH
     _stream_metadata_fields: ClassVar[Any] = ()
 
     @classmethod
-    def _declare_stream(cls, meta: Options) -> dict[str, Any]:
-        """The settings as lua/lib/events.lua takes them."""
+    def _declare_stream(cls, meta: ModelMeta) -> dict[str, Any]:
+        """The settings as lua/lib/streams/events.lua takes them."""
         by, keep = cls._stream_partition_field, cls._stream_max_length
         if by is not None and _stored(meta, by, "_stream_partition_field").type not in (str, int):
             raise ModelException(f"_stream_partition_field needs text or an int, unlike {by}")
@@ -43,9 +44,9 @@ class EventStreamMixin(ModelMixin):
             "model": meta.name,
             "name": "stream:" + _checks.name(cls._stream_name, "_stream_name"),
             "by": by,
-            "keep": _events.retention(keep, "_stream_max_length"),
+            "keep": events.retention(keep, "_stream_max_length"),
             "metadata": {
-                one.name: _cells.NULL if one._absent is None else one._absent for one in fields
+                one.name: cells.NULL if one._absent is None else one._absent for one in fields
             },
         }
 
@@ -55,7 +56,7 @@ class EventStreamMixin(ModelMixin):
         details = {"changed_fields": ",".join(plan.selected or ())}
         if self._stored_key not in (None, plan.key):
             details["previous_pk"] = str(self._stored_key)
-        plan.args["event"] = _events.event_cells(details)
+        plan.args["event"] = events.event_cells(details)
 
     def publish_event(
         self,
@@ -65,15 +66,19 @@ class EventStreamMixin(ModelMixin):
     ) -> None:
         """Adds an event of your own about this saved record. NeverRecordMixin screens it."""
         fields = {} if extra_fields is None else extra_fields
-        args = {"op": _checks.name(op, "op"), "details": _events.event_cells(fields)}
+        op, details = _checks.name(op, "op"), events.event_cells(fields)
         if not (isinstance(self, NeverRecordMixin) and self._drops([op, dict(fields)], pipeline)):
-            self._write("write.report", args, nothing, pipeline)
+            self._write(_report(*self._locate(), op, details), nothing, pipeline)
 
     # Popoto's name for it.
     _xadd_event = publish_event
 
 
-def _stored(meta: Options, name: str, setting: str) -> Field:
+def _report(table: Table, key: str, op: str, details: Mapping[str, bytes]) -> Step[None]:
+    return Step(table, "write.report", {"key": key, "op": op, "details": details}, ignored)
+
+
+def _stored(meta: ModelMeta, name: str, setting: str) -> Field:
     if name not in meta.stored_fields:
         raise ModelException(
             f"{setting} names {quoted(name)}, which is no stored field of {meta.name}"

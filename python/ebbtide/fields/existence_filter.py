@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.exceptions import ModelException, quoted
-from ebbtide.models._field import Field, checked_language
-from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model, checked_model
-from ebbtide.store._table import Step
+from ebbtide.models.field import Field, checked_language
+from ebbtide.models.saving import SavePlan
+from ebbtide.store.table import Args, Step, Table, ignored
 
 __all__ = ["ExistenceFilter", "FrequencySketch"]
 
 Fingerprinter = Callable[[Any], object]
 
-# What a digest can address: see lua/lib/sketch.lua.
+# What a digest can address: see lua/lib/fields/sketch.lua.
 _MOST_CHUNKS, _MOST_LANES = 1 << 32, 12
 _BITS_PER_LANE, _COUNTERS_PER_LANE = 64, 16
 _MOST_DEPTH = 7
@@ -47,8 +47,14 @@ class _Sketch(Field):
         return {"field": self.name, "kind": self._kind, "digests": digests}
 
     def _follow_save(self, plan: SavePlan) -> None:
-        args = {**self._terms(self._fingerprint(plan.instance)), "shape": self._shape}
-        plan.after.append(Step(plan.table, "write.sketch", args))
+        plan.after.append(self._add(plan.table, self._terms(self._fingerprint(plan.instance))))
+
+    def _add(self, table: Table, terms: Args) -> Step[None]:
+        return Step(table, "write.sketch", {**terms, "shape": self._shape}, ignored)
+
+    def _estimate(self, table: Table, terms: Args) -> Step[list[int]]:
+        """Its result has a number for each term, or none if the table has no sketch."""
+        return Step(table, "read.estimate", terms)
 
     def _estimates(
         self, model: type[Model], fingerprint: object, partition: object
@@ -57,7 +63,7 @@ class _Sketch(Field):
         meta, args = checked_model(model)._meta, self._terms(fingerprint)
         named = partition is not None
         tables = [meta.table(meta.named_partition(partition))] if named else meta.tables()
-        return filter(None, (table.call("read.estimate", args) for table in tables))
+        return filter(None, (self._estimate(table, args).run() for table in tables))
 
 
 class ExistenceFilter(_Sketch):

@@ -1,5 +1,5 @@
 """The base of all fields, at the path where Popoto has it."""
 
-from ebbtide.models._field import Field
+from ebbtide.models.field import Field
 
 __all__ = ["Field"]

@@ -8,12 +8,23 @@ from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES, Defaults, FromDefaults
 from ebbtide.exceptions import InvalidType, InvalidValue, quoted
 from ebbtide.fields.confidence_field import ConfidenceField
-from ebbtide.models import _cells, _reading
-from ebbtide.models._mixin import ModelMixin
-from ebbtide.models._saving import note_stored
+from ebbtide.models import reading
 from ebbtide.models.base import Model, checked_instance, checked_model
+from ebbtide.models.mixin import ModelMixin
+from ebbtide.models.saving import note_stored
 from ebbtide.privacy.never_record import NeverRecordMixin
-from ebbtide.store._pipeline import AnyPipeline, nothing, submit
+from ebbtide.store import cells, operations
+from ebbtide.store.cells import (
+    ERROR,
+    PREDICTED,
+    PREDICTED_AT,
+    RESOLUTION,
+    RESOLVED_AT,
+    Cells,
+    error_in,
+)
+from ebbtide.store.pipeline import AnyPipeline, nothing, submit
+from ebbtide.store.table import Step
 
 __all__ = ["PredictionLedgerMixin"]
 
@@ -52,16 +63,17 @@ class PredictionLedgerMixin(ModelMixin):
     ) -> None:
         """Opens a prediction on a saved record, in place of any earlier one."""
         record, values = _ledgered(instance), dict(_checked(predicted, "predicted"))
-        cell = _cells.encode(values, "predicted")
+        cell = cells.encode(values, "predicted")
         if isinstance(record, NeverRecordMixin) and record._drops(values, pipeline):
             return
-        args = {
-            "exists": True,
-            "set": {"#predicted": cell} | dict.fromkeys(_RESOLUTION, False),
-            "stamp": ["#predicted_at"],
-            "most_bytes": MAX_RECORD_BYTES,
-        }
-        record._write("write.save", args, nothing, pipeline)
+        step = operations.save(
+            *record._locate(),
+            exists=True,
+            set={PREDICTED: cell, **dict.fromkeys(_RESOLUTION, False)},
+            stamp=[PREDICTED_AT],
+            most_bytes=MAX_RECORD_BYTES,
+        )
+        record._write(step, nothing, pipeline)
 
     @classmethod
     def resolve_prediction(
@@ -76,11 +88,11 @@ class PredictionLedgerMixin(ModelMixin):
         _checked(actual, "actual")
         while True:
             stored = record._current_cells(required=True)
-            if "#predicted" not in stored or "#resolution" in stored:
+            if PREDICTED not in stored or RESOLUTION in stored:
                 return None
-            error = record.compute_prediction_error(_cells.decode(stored["#predicted"]), actual)
-            args = record._resolution(error, "explicit") | {"predicted": stored["#predicted"]}
-            applied = record._resolve(args, pipeline)
+            error = record.compute_prediction_error(cells.decode(stored[PREDICTED]), actual)
+            step = record._resolution(error, "explicit", predicted=stored[PREDICTED])
+            applied = record._resolve(step, error, pipeline)
             # Otherwise another client replaced or closed the prediction after it was read.
             if applied is not None or pipeline is not None:
                 return applied
@@ -96,22 +108,22 @@ class PredictionLedgerMixin(ModelMixin):
             raise InvalidValue(
                 f"a prediction resolves as {', '.join(errors)}, not {quoted(outcome)}"
             )
-        args = record._resolution(errors[outcome], "observed") | {"optional": True}
-        return record._resolve(args, pipeline)
+        step = record._resolution(errors[outcome], "observed", optional=True)
+        return record._resolve(step, errors[outcome], pipeline)
 
     @classmethod
     def get_prediction_data(cls, instance: Model) -> dict[str, Any] | None:
         """The record's latest prediction and how it resolved; None if it has made none."""
         stored = _ledgered(instance)._current_cells()
-        if "#predicted" not in stored:
+        if PREDICTED not in stored:
             return None
-        mode, error, at = (_cells.decode(stored.get(name, _cells.NULL)) for name in _RESOLUTION)
+        mode, error, at = (cells.decode(stored.get(name, cells.NULL)) for name in _RESOLUTION)
         return {
-            "predicted": _cells.decode(stored["#predicted"]),
+            "predicted": cells.decode(stored[PREDICTED]),
             "resolved": mode is not None,
             "resolution_mode": mode,
             "prediction_error": error,
-            "recorded_at": float(stored["#predicted_at"]),
+            "recorded_at": float(stored[PREDICTED_AT]),
             "resolved_at": None if at is None else repr(at),
         }
 
@@ -125,39 +137,52 @@ class PredictionLedgerMixin(ModelMixin):
         query = {"scope": {"clock": meta.clock}, "indexes": [(1.0, index)]}
         if _checks.whole(limit, "limit") <= 0:
             return []
-        return [found[:2] for _, found in _reading.ranked(meta.tables(), "rank", query, limit)]
+        return [
+            (found.key, found.score)
+            for _, found in reading.ranked(meta.tables(), "rank", query, limit)
+        ]
 
-    def _resolution(self, error: float, mode: str) -> dict[str, Any]:
-        """The arguments of lua/write/resolve_prediction.lua, less the record."""
+    def _resolution(
+        self, error: float, mode: str, *, predicted: bytes | None = None, optional: bool = False
+    ) -> Step[Cells | None]:
+        """Its result has the confidences that it lowered, or is None if no prediction was open."""
         error = _checks.finite(error, "a prediction error")
         threshold = _checks.finite(self._pl_confidence_error_threshold, "the error threshold")
         lowered = self._meta.fields_of(ConfidenceField) if error > threshold else []
-        return {
+        table, key = self._locate()
+        args = {
+            "key": key,
+            "optional": optional,
+            "predicted": predicted,
             "error": error,
-            "mode": _cells.encode(mode, "mode"),
+            "mode": cells.encode(mode, "mode"),
             "ledger": _ledger_cell(self._pl_partition),
             "signals": [field._signal(self._pl_confidence_low_signal) for field in lowered],
         }
+        return Step(
+            table, "write.resolve_prediction", args, lambda got: None if got is False else dict(got)
+        )
 
-    def _resolve(self, args: dict[str, Any], pipeline: AnyPipeline | None) -> float | None:
-        step = self._step("write.resolve_prediction", args)
-        error: float | None = submit([step], partial(_resolved, self, args["error"]), pipeline)
-        return error
+    def _resolve(
+        self, step: Step[Cells | None], error: float, pipeline: AnyPipeline | None
+    ) -> float | None:
+        applied: float | None = submit([step], partial(_resolved, self, float(error)), pipeline)
+        return applied
 
 
-_RESOLUTION = ("#resolution", "#error", "#resolved_at")
+_RESOLUTION = (RESOLUTION, ERROR, RESOLVED_AT)
 
 
 def _resolved(instance: Model, error: float, results: list[Any]) -> float | None:
-    if results[0] is False:
+    if results[0] is None:
         return None
-    for name, confidence in dict(results[0]).items():
+    for name, confidence in results[0].items():
         note_stored(instance, name, confidence)
     return error
 
 
 def _ledger_cell(partition: object) -> str:
-    return "#error:" + _checks.name(str(partition), "a ledger's partition")
+    return error_in(_checks.name(str(partition), "a ledger's partition"))
 
 
 def _ledgered(instance: object) -> PredictionLedgerMixin:

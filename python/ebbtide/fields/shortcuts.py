@@ -1,6 +1,6 @@
 """The plain fields, at the path where Popoto has them."""
 
-from ebbtide.models._shortcuts import (
+from ebbtide.models.plain_fields import (
     AutoKeyField,
     BooleanField,
     BytesField,

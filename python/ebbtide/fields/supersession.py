@@ -3,7 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ebbtide import _checks
 from ebbtide._checks import Time
@@ -14,10 +14,12 @@ from ebbtide.exceptions import (
     ValidityError,
 )
 from ebbtide.fields.validity_field import ValidityField
-from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model, checked_instance
-from ebbtide.store._pipeline import AnyPipeline, enqueue, submit
-from ebbtide.store._table import Step
+from ebbtide.models.saving import SavePlan
+from ebbtide.store import operations
+from ebbtide.store.cells import NEXT, PREVIOUS, Found, unscored
+from ebbtide.store.pipeline import AnyPipeline, enqueue, only, submit
+from ebbtide.store.table import Step, Table
 
 __all__ = ["SupersedeDeclinedError", "SupersedeResult", "SupersessionProtocol"]
 
@@ -57,8 +59,9 @@ class SupersessionProtocol:
         pipeline: AnyPipeline | None = None,
     ) -> str | None:
         """Gives the identity to a saved record. Returns the key that this closed, if any."""
-        args = _closing(new_instance, field_name, at) | {"identity": _digest(identity_key)}
-        return _submit_close(new_instance._step("write.supersede", args), pipeline)
+        step = _take_identity(new_instance, _ending(new_instance, field_name, at), identity_key)
+        closed: str | None = submit([step], only, pipeline)
+        return closed
 
     @staticmethod
     def invalidate(
@@ -69,10 +72,9 @@ class SupersessionProtocol:
         pipeline: AnyPipeline | None = None,
     ) -> str | None:
         """Closes a record. Returns its key, or None if it was closed already or this is queued."""
-        args = _closing(instance, field_name, at)
-        if superseded_by is not None:
-            args["successor"] = successor_key(instance, superseded_by)
-        return _submit_close(instance._step("write.close", args), pipeline)
+        step = _close(instance, _ending(instance, field_name, at), superseded_by)
+        closed: str | None = submit([step], only, pipeline)
+        return closed
 
     @staticmethod
     def save_and_supersede(
@@ -84,8 +86,10 @@ class SupersessionProtocol:
         pipeline: AnyPipeline | None = None,
     ) -> SupersedeResult:
         """Saves a record and gives it the identity. If either fails, neither happens."""
-        args = _closing(new_instance, field_name, at) | {"identity": _digest(identity_key)}
-        return _save_and(new_instance, new_instance._step("write.supersede", args), pipeline)
+        ending = _ending(new_instance, field_name, at)
+        return _save_and(
+            new_instance, ending, _take_identity(new_instance, ending, identity_key), pipeline
+        )
 
     @staticmethod
     def save_and_invalidate(
@@ -97,24 +101,26 @@ class SupersessionProtocol:
         pipeline: AnyPipeline | None = None,
     ) -> SupersedeResult:
         """Saves a record as the successor of `closes`. If either fails, neither happens."""
-        args = _closing(closes, field_name, at) | {"successor": successor_key(closes, new_instance)}
-        return _save_and(new_instance, closes._step("write.close", args), pipeline)
+        ending = _ending(closes, field_name, at)
+        return _save_and(
+            new_instance, ending, _close(closes, ending, checked_instance(new_instance)), pipeline
+        )
 
     @staticmethod
     def superseded_by(instance: Model, field_name: str | None = None) -> Model | None:
         """The record that replaced this one."""
-        return next(iter(_follow(instance, field_name, "next", 2)[1:]), None)
+        return next(iter(_follow(instance, field_name, NEXT, 2)[1:]), None)
 
     @staticmethod
     def supersedes(instance: Model, field_name: str | None = None) -> Model | None:
         """The record that this one replaced."""
-        return next(iter(_follow(instance, field_name, "previous", 2)[1:]), None)
+        return next(iter(_follow(instance, field_name, PREVIOUS, 2)[1:]), None)
 
     @staticmethod
     def chain(instance: Model, field_name: str | None = None) -> list[Model]:
         """The records that replaced one another, oldest first. Empty if this one is not stored."""
-        earlier = _follow(instance, field_name, "previous")
-        return list(dict.fromkeys([*reversed(earlier), *_follow(instance, field_name, "next")]))
+        earlier = _follow(instance, field_name, PREVIOUS)
+        return list(dict.fromkeys([*reversed(earlier), *_follow(instance, field_name, NEXT)]))
 
 
 def _field_name(instance: Model, name: str | None) -> str:
@@ -126,9 +132,26 @@ def _field_name(instance: Model, name: str | None) -> str:
     return meta.gates[0]
 
 
-def _closing(instance: Model, field_name: str | None, at: Time | None) -> dict[str, Any]:
+class _Ending(NamedTuple):
+    field: str
+    at: float | None
+
+
+def _ending(instance: Model, field_name: str | None, at: Time | None) -> _Ending:
     when = None if at is None else _checks.epoch(at, "at")
-    return {"field": _field_name(instance, field_name), "at": when}
+    return _Ending(_field_name(instance, field_name), when)
+
+
+def _close(instance: Model, ending: _Ending, successor: Model | None) -> Step[str | None]:
+    heir = None if successor is None else successor_key(instance, successor)
+    return operations.close(*instance._locate(), ending.field, at=ending.at, successor=heir)
+
+
+def _take_identity(instance: Model, ending: _Ending, identity: Identity) -> Step[str | None]:
+    """Its result is the key of the earlier holder, if this closed it."""
+    args = {"field": ending.field, "at": ending.at, "identity": _digest(identity)}
+    table, key = instance._locate()
+    return Step(table, "write.supersede", {**args, "key": key}, operations.text_or_none)
 
 
 def _digest(identity: Identity) -> str:
@@ -152,33 +175,23 @@ def successor_key(instance: Model, successor: Model) -> str:
     return other_key
 
 
-def _closed_key(reply: bytes | bool) -> str | None:
-    return reply.decode() if isinstance(reply, bytes) else None
-
-
-def _submit_close(close: Step, pipeline: AnyPipeline | None) -> str | None:
-    closed: str | None = submit([close], lambda results: _closed_key(results[0]), pipeline)
-    return closed
-
-
-def _save_and(instance: Model, close: Step, pipeline: AnyPipeline | None) -> SupersedeResult:
+def _save_and(
+    instance: Model, ending: _Ending, close: Step[str | None], pipeline: AnyPipeline | None
+) -> SupersedeResult:
     plan = SavePlan(instance, pipeline)
     if not instance._admit(plan):
         verdict = getattr(instance, "_never_record_verdict", None)
         cause = f"the never-record firewall ({verdict.reason})" if verdict else "the write filter"
         raise SupersedeDeclinedError(f"{cause} declined the new record", verdict or None)
-    at: Any = close.args["at"]
-    if at is not None:
-        field = str(close.args["field"])
-        if field in plan.stamp_once:
-            plan.initial[field] = at
+    if ending.at is not None and ending.field in plan.stamp_once:
+        plan.initial[ending.field] = ending.at
     steps = plan.steps()
     # The close comes before any eviction, which might take the record that it closes.
     position = len(plan.before) + 1
     steps.insert(position, close)
 
     def finish(results: list[Any]) -> str | None:
-        closed = _closed_key(results.pop(position))
+        closed: str | None = results.pop(position)
         plan.finish(results)
         return closed
 
@@ -191,13 +204,20 @@ def _follow(
     instance: Model, field_name: str | None, direction: str, limit: int | None = None
 ) -> list[Model]:
     """The record, then those that its links lead to."""
-    link = f"{_field_name(instance, field_name)}#{direction}"
+    link = _field_name(instance, field_name) + direction
     table, key = instance._locate()
     rows: dict[str, bytes] = {}
     while True:
-        page = table.call("read.chain", {"key": key, "link": link, "limit": limit or _CHAIN_PAGE})
+        page = _chain(table, key, link, limit or _CHAIN_PAGE).run()
         known = len(rows)
-        rows.update((found.decode(), row) for found, row in page)
+        rows.update((found.key, found.row) for found in page)
         if limit or len(page) < _CHAIN_PAGE or len(rows) == known:
             return [instance._load(table, found, row) for found, row in rows.items()]
-        key = page[-1][0].decode()
+        key = page[-1].key
+
+
+def _chain(table: Table, key: str, link: str, limit: int) -> Step[list[Found]]:
+    args = {"key": key, "link": link, "limit": limit}
+    return Step(
+        table, "read.chain", args, lambda page: [unscored(k.decode(), row) for k, row in page]
+    )

@@ -1,16 +1,26 @@
 """A value that is learnt from rewards."""
 
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from ebbtide import _checks
 from ebbtide.constants import Defaults
-from ebbtide.models._saving import note_stored, note_unknown
-from ebbtide.models._shortcuts import DecimalField
+from ebbtide.exceptions import InvalidValue
 from ebbtide.models.base import Model, checked_instance
-from ebbtide.store._pipeline import AnyPipeline, submit
+from ebbtide.models.plain_fields import DecimalField
+from ebbtide.models.saving import note_stored, note_unknown
+from ebbtide.store.pipeline import AnyPipeline, submit
+from ebbtide.store.table import REFUSALS, Step, Table
 
 __all__ = ["TDValueField"]
+
+
+REFUSALS[b"unsaved"] = lambda key: InvalidValue(f"{key.decode()} is not stored: save it first")
+
+
+class _Update(NamedTuple):
+    error: float
+    cell: bytes
 
 
 class TDValueField(DecimalField):
@@ -44,17 +54,20 @@ class TDValueField(DecimalField):
         field = checked_instance(model_instance)._meta.field(field_name, TDValueField)
         discount = _checks.fraction(Defaults.TD_GAMMA if gamma is None else gamma, "gamma")
         future = _checks.finite(max_future_q, "max_future_q")
-        args = {
-            "field": field_name,
-            "initial": float(field._default() or 0),
-            "target": _checks.finite(reward, "reward") + discount * future,
-            "alpha": _checks.fraction(Defaults.TD_ALPHA if alpha is None else alpha, "alpha"),
-        }
+        target = _checks.finite(reward, "reward") + discount * future
+        share = _checks.fraction(Defaults.TD_ALPHA if alpha is None else alpha, "alpha")
 
-        def finish(results: list[Any]) -> float:
-            note_stored(model_instance, field_name, results[0]["cell"])
-            return float(results[0]["error"])
+        def finish(results: list[_Update]) -> float:
+            note_stored(model_instance, field_name, results[0].cell)
+            return results[0].error
 
-        step = model_instance._step("write.td_update", args)
+        step = field._update(*model_instance._locate(), target, share)
         error: float | None = submit([step], finish, pipeline)
         return error
+
+    def _update(self, table: Table, key: str, target: float, alpha: float) -> Step[_Update]:
+        args = {"key": key, "field": self.name, "initial": float(self._default() or 0)}
+        args |= {"target": target, "alpha": alpha}
+        return Step(
+            table, "write.td_update", args, lambda got: _Update(float(got["error"]), got["cell"])
+        )

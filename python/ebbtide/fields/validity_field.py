@@ -10,8 +10,8 @@ from ebbtide.exceptions import (
     ValidityMemberAbsentError,
     ValidityValidFromConflictError,
 )
-from ebbtide.models._field import Field
-from ebbtide.models._saving import SavePlan
+from ebbtide.models.field import Field
+from ebbtide.models.saving import SavePlan
 
 __all__ = [
     "ValidityCloseBeforeStartError",

@@ -7,9 +7,11 @@ from ebbtide import _checks
 from ebbtide.constants import Defaults, FromDefaults, switch_is_on
 from ebbtide.exceptions import MissingMethod
 from ebbtide.fields.existence_filter import ExistenceFilter
-from ebbtide.models._mixin import ModelMixin
-from ebbtide.models._saving import SavePlan
 from ebbtide.models.base import Model
+from ebbtide.models.mixin import ModelMixin
+from ebbtide.models.saving import SavePlan
+from ebbtide.store.cells import PRIORITY
+from ebbtide.store.table import Step, Table
 
 __all__ = ["WriteFilterMixin"]
 
@@ -51,7 +53,7 @@ class WriteFilterMixin(ModelMixin):
         score = _checks.finite(_as_number(self.compute_filter_score()), "the filter score")
         least = _checks.finite(self._wf_min_threshold, "_wf_min_threshold")
         if score >= least and (digest := burial_digest(self)):
-            burials = plan.table.call("read.burials", {"digest": digest})
+            burials = _burials(plan.table, digest).run()
             score *= max(Defaults.TOMBSTONE_PRIOR_FLOOR, Defaults.TOMBSTONE_PRIOR_DECAY**burials)
         self._write_filter_score = score
         return score < least
@@ -59,7 +61,11 @@ class WriteFilterMixin(ModelMixin):
     def _plan_priority(self, plan: SavePlan) -> None:
         if not plan.skip_write_filter and (score := self._write_filter_score) is not None:
             least = _checks.finite(self._wf_priority_threshold, "_wf_priority_threshold")
-            plan.changed["#priority"] = score if score >= least else False
+            plan.changed[PRIORITY] = score if score >= least else False
+
+
+def _burials(table: Table, digest: bytes) -> Step[int]:
+    return Step(table, "read.burials", {"digest": digest})
 
 
 def _as_number(score: Any) -> float:

@@ -12,15 +12,15 @@ from ebbtide import _checks
 from ebbtide._extras import needs_extra
 from ebbtide._interruptions import in_thread
 from ebbtide.constants import MAX_TEXT_BYTES
-from ebbtide.conversation import _screening
-from ebbtide.conversation._messages import Message, listed, read_message, read_messages
+from ebbtide.conversation import screening
+from ebbtide.conversation.messages import Message, listed, read_message, read_messages
 from ebbtide.exceptions import InvalidType, InvalidValue
-from ebbtide.memory import Memory, _bookkeeping, _drafts
-from ebbtide.memory._messages.threads import Thread
-from ebbtide.memory._sync_memory import checked_memory
-from ebbtide.privacy._firewall import Firewall, Policy, Refusal
-from ebbtide.store._parts import in_parts
-from ebbtide.store._table import Schema, Step, run_together
+from ebbtide.memory import Memory, bookkeeping, drafts
+from ebbtide.memory.bank import bank_of
+from ebbtide.privacy.firewall import Firewall, Policy, Refusal
+from ebbtide.store import operations
+from ebbtide.store.cells import SLOT, Cell, json_in, text_cell
+from ebbtide.store.table import Schema, Step, run_together, several_writes
 
 with needs_extra("agents"):
     from agents import SessionSettings, TResponseInputItem
@@ -51,15 +51,15 @@ class EbbtideSession:
         session_settings: SessionSettings | None = None,
         redact: bool = True,
     ) -> None:
-        checked_memory(memory)
+        self._bank = bank_of(memory)
         self.session_id = Firewall().key(_checks.name(session_id, "a session id"))
         self.session_settings = session_settings
         self.memory = memory
         self._redacts = redact
-        self._table = memory.store._table(_ITEMS, (memory.bank,))
-        self._slot = _drafts.key_slot(session_id)
+        self._table = self._bank.table.beside(_ITEMS)
+        self._slot = drafts.key_slot(session_id)
         self._unconfirmed: dict[bytes, list[tuple[str, bool]]] = {}
-        self._cleared_key = _bookkeeping.session_key("cleared", session_id)
+        self._cleared_key = bookkeeping.session_key("cleared", session_id)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The latest `limit` items, oldest first."""
@@ -79,17 +79,33 @@ class EbbtideSession:
         await await_session_mutation(in_thread(self._clear))
 
     def _latest(self, limit: int | None) -> list[TResponseInputItem]:
-        found: list[bytes] = []
+        found: list[TResponseInputItem] = []
         before = None
         while (room := _PAGE if limit is None else min(_PAGE, limit - len(found))) > 0:
-            args = {"slot": self._slot, "limit": room, "before": before}
-            page, before = self._table.call("read.tail", args)
+            page, before = self._last_items(room, before).run()
             found += page
             if not before:
                 break
-        return [json.loads(cell[1:]) for cell in reversed(found)]
+        return found[::-1]
 
-    @in_parts()
+    def _last_items(self, limit: int, before: bytes | None) -> Step[tuple[list[Any], bytes | None]]:
+        """Its result is a page of items, newest first, and where to go on if there are more."""
+        args = {"slot": self._slot, "limit": limit, "before": before}
+        return Step(
+            self._table, "read.tail", args, lambda got: (list(map(json_in, got[0])), got[1] or None)
+        )
+
+    def _take_last(self, limit: int) -> Step[list[tuple[str, TResponseInputItem]]]:
+        """Deletes items. Its result has each with its key, newest first."""
+        args = {"slot": self._slot, "limit": limit, "echo": True}
+        return Step(
+            self._table,
+            "remove.tail",
+            args,
+            lambda got: [(key.decode(), json_in(cell)) for key, cell in got],
+        )
+
+    @several_writes()
     def _add(self, items: list[TResponseInputItem]) -> None:
         if not (written := [_as_json(item) for item in items]):
             return
@@ -98,7 +114,7 @@ class EbbtideSession:
         # A call that failed may have applied. With the same keys, its retry adds nothing.
         attempt = hashlib.sha256("\0".join(written).encode()).digest()
         keys = self._unconfirmed.pop(attempt, None) or self._keys(clean)
-        cells = [b"s" + _as_json(item).encode() for item in (clean if self._redacts else items)]
+        cells = [text_cell(_as_json(item)) for item in (clean if self._redacts else items)]
         said = [
             replace(m, id=key) for (key, is_new), m in zip(keys, messages, strict=True) if is_new
         ]
@@ -110,18 +126,18 @@ class EbbtideSession:
         self._unconfirmed.clear()
 
     def _screened(self, items: list[TResponseInputItem], messages: list[Message]) -> list[Any]:
-        """The bank's ingest keeps the trail, so this only reads it."""
-        trail = Thread(self.memory._table, self.session_id).trail()
-        firewall = Firewall(Policy(keep=self.memory._secrets.keep), trail=trail)
+        """The bank's ingest keeps the carryover, so this only reads it."""
+        carryover = self._bank.thread(self.session_id).carryover()
+        firewall = Firewall(Policy(keep=self._bank.secrets.keep), carryover=carryover)
 
         def screened(item: Any, message: Message) -> Any:
             if _is_encrypted(item):
                 return item
             try:
-                _screening.begin(firewall, message)
+                screening.begin(firewall, message)
             except Refusal:
-                item = _screening.blanked(item)
-            return _screening.screened(item, firewall.in_place)
+                item = screening.blanked(item)
+            return screening.screened(item, firewall.in_place)
 
         return list(map(screened, items, messages))
 
@@ -132,62 +148,72 @@ class EbbtideSession:
         """
         earlier: dict[str, list[str]] = defaultdict(list)
         # One item alone is more likely a new conversation that begins as an earlier one did.
-        for key, mark in list(self._cleared().items())[-1 if len(items) == 1 else 0 :]:
-            earlier[mark].append(key)
+        for key, fingerprint in list(self._cleared().items())[-1 if len(items) == 1 else 0 :]:
+            earlier[fingerprint].append(key)
         if earlier and self._latest(1):
             earlier.clear()
-        found = [earlier[_mark(item)] if earlier else [] for item in reversed(items)]
+        found = [earlier[_fingerprint(item)] if earlier else [] for item in reversed(items)]
         keys = [(old.pop(), False) if old else (os.urandom(10).hex(), True) for old in found]
         return keys[::-1]
 
     def _cleared(self) -> dict[str, str]:
-        """The key and the mark of each message that was cleared, oldest first."""
-        return _bookkeeping.read(self.memory._table, self._cleared_key)[0] or {}
+        """The key and the fingerprint of each message that was cleared, oldest first."""
+        return bookkeeping.read(self._bank.table, self._cleared_key)[0] or {}
 
     def _write(self, cells: dict[str, bytes], said: list[Message]) -> None:
         """One script writes the session and the bank."""
         # With one time for all, a slot keeps its rows in the order of their arrival.
-        place = {"#slot": self._slot, "at": 0.0, "session": b"s" + self.session_id.encode()}
-        rows = [{"key": key, "set": {**place, "item": cell}} for key, cell in cells.items()]
-        steps = [Step(self._table, "write.save", row) for row in rows]
-        if not (turns := list(self.memory._turns(said, self.session_id))):
+        place: dict[str, Cell] = {
+            SLOT: self._slot,
+            "at": 0.0,
+            "session": text_cell(self.session_id),
+        }
+        steps = [
+            operations.save(self._table, key, set={**place, "item": cell})
+            for key, cell in cells.items()
+        ]
+        if not (turns := list(self._bank.draft_messages(said, self.session_id))):
             run_together(steps)
             return
         for turn in turns:
             turn.joins_next = True
         turns[-1].then = [*turns[-1].then, *steps]
-        self.memory._store(turns)
+        self._bank.write(turns)
 
-    @in_parts()
+    @several_writes()
     def _pop(self) -> TResponseInputItem | None:
         self._unconfirmed.clear()
-        taken = self._table.call("remove.tail", {"slot": self._slot, "limit": 1, "echo": True})
+        taken = self._take_last(1).run()
         if not taken:
             return None
-        key, cell = taken[0]
+        key, item = taken[0]
         for entry in self.memory.entries(thread=self.session_id, include_history=True):
-            if entry.source_id == key.decode():
+            if entry.source_id == key:
                 self.memory.forget(entry.id)
-        item: TResponseInputItem = json.loads(cell[1:])
         if item.get("role") == "user":
             # No reply will come to it, so the next one is not off the record for its sake.
-            thread = Thread(self.memory._table, self.session_id)
-            if steps := thread.saving(thread.trail().lasting()):
-                run_together([*steps, Step(steps[0].table, "remove.freeing", {})])
+            thread = self._bank.thread(self.session_id)
+            if steps := thread.saving(thread.carryover().lasting()):
+                run_together([*steps, operations.allow_when_full(steps[0].table)])
         return item
 
-    @in_parts()
+    @several_writes()
     def _clear(self) -> None:
         self._unconfirmed.clear()
-        taken, args = [], {"slot": self._slot, "limit": _PAGE, "echo": True}
-        while page := self._table.call("remove.tail", args):
-            taken += [(key.decode(), _mark(json.loads(cell[1:]))) for key, cell in page]
-        if marks := {key: mark for key, mark in reversed(taken) if mark}:
-            older = {key: mark for key, mark in self._cleared().items() if key not in marks}
-            kept = dict(list((older | marks).items())[-_MOST_CLEARED:])
-            bank = self.memory._table
-            note = _bookkeeping.save_for_session(bank, self._cleared_key, kept, _CLEARED_TTL)
-            run_together([note, Step(note.table, "remove.freeing", {})])
+        taken = []
+        while page := self._take_last(_PAGE).run():
+            taken += [(key, _fingerprint(item)) for key, item in page]
+        if fingerprints := {
+            key: fingerprint for key, fingerprint in reversed(taken) if fingerprint
+        }:
+            older = {
+                key: fingerprint
+                for key, fingerprint in self._cleared().items()
+                if key not in fingerprints
+            }
+            kept = dict(list((older | fingerprints).items())[-_MOST_CLEARED:])
+            note = bookkeeping.save(self._bank.table, self._cleared_key, kept, _CLEARED_TTL)
+            run_together([note, operations.allow_when_full(note.table)])
 
 
 def _as_json(item: object) -> str:
@@ -205,8 +231,8 @@ def _is_encrypted(item: Mapping[str, object]) -> bool:
     return item.get("__enc__") == 1 and isinstance(item.get("payload"), str)
 
 
-def _mark(item: Any) -> str:
+def _fingerprint(item: Any) -> str:
     """Tells a message by its words, whatever shape compaction gives it. Other items have none."""
     if _is_encrypted(item) or not (message := read_message(item)).text:
         return ""
-    return _drafts.digest(message.role, message.text.encode(errors="replace"), size=6).hex()
+    return drafts.digest(message.role, message.text.encode(errors="replace"), size=6).hex()

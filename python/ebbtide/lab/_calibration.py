@@ -6,16 +6,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import Any
 
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.supersession import SupersessionProtocol
 from ebbtide.fields.validity_field import ValidityField
 from ebbtide.lab._scratch import DAY, scratch_bank
-from ebbtide.models._shortcuts import KeyField, StringField
 from ebbtide.models.base import Model
-from ebbtide.store._default import use_store
-from ebbtide.store._pipeline import batch
-from ebbtide.store._store import Store
+from ebbtide.models.plain_fields import KeyField, StringField
+from ebbtide.store import engines
+from ebbtide.store.engines import ranking_scope
+from ebbtide.store.pipeline import batch
+from ebbtide.store.store import Store, use_store
 
 # Half of the records are closed, so a scan of all of them has the lowest ratio.
 RATIOS = (0.5, 1, 2, 4, 8, 16, 32)
@@ -36,6 +38,10 @@ class CalibrationSample(Model):
     validity = ValidityField()
 
 
+def _scope(gated: bool) -> dict[str, Any]:
+    return ranking_scope(None, CalibrationSample._meta.gates if gated else (), None, "")
+
+
 class GateTimer:
     """Times the scan script on a table whose records are half closed.
 
@@ -46,22 +52,17 @@ class GateTimer:
         meta = CalibrationSample._meta
         self._table = samples[0]._locate()[0]
         self._keys = [one.pk for one in samples]
-        self._ranking = {**CalibrationSample.relevance._ranking(meta), "limit": 10}
+        self._decay = CalibrationSample.relevance._ranking(meta)
 
     def scan(self, ratio: float, pretrim_ratio: float, gated: bool = True) -> Callable[[], object]:
         """A scan of so many records that the closed ones are `ratio` times as many."""
-        args = {
-            **self._ranking,
-            "keys": self._keys[: round(len(self._keys) / 2 / ratio)],
-            "gated": gated,
-            "indexed": self._ranking["columns"],
-            "pretrim_ratio": pretrim_ratio,
-        }
-        return lambda: self._table.call("read.scan", args)
+        keys, decay = self._keys[: round(len(self._keys) / 2 / ratio)], self._decay
+        scope = _scope(gated) | {"pretrim_ratio": pretrim_ratio}
+        return engines.scan(self._table, decay, decay["columns"], scope, 10, keys=keys).run
 
     def walk(self, gated: bool) -> Callable[[], object]:
         """The pruned top 10, which always gates per member."""
-        return lambda: self._table.call("read.top", {**self._ranking, "gated": gated})
+        return engines.walk(self._table, self._decay, _scope(gated), 10).run
 
     def pretrim_cost(self, ratio: float, repeats: int = 7) -> float:
         """The time of a scan with pre-trim, over its time without."""

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ebbtide.constants import TemporalPeriod
-from ebbtide.store._store import Store
+from ebbtide.memory.bank import entries_table
+from ebbtide.store.erasure import erase_partition
+from ebbtide.store.store import Store
 
 DAY = float(TemporalPeriod.DAILY)
 
@@ -25,4 +27,4 @@ def scratch_bank(store: Store) -> Iterator[str]:
     try:
         yield name
     finally:
-        store._erase((name,))
+        erase_partition(entries_table(store, name))

@@ -5,10 +5,10 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
 from ebbtide._interruptions import in_thread
-from ebbtide.memory._bank import Options
-from ebbtide.memory._results import Entry
-from ebbtide.memory._sync_memory import Memory
-from ebbtide.store._store import Store
+from ebbtide.memory._memory import Memory
+from ebbtide.memory.bank import MemoryOptions
+from ebbtide.memory.results import Entry
+from ebbtide.store.store import Store
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,7 +35,7 @@ class AsyncMemory:
     store: Store
     """Where it is kept."""
 
-    def __init__(self, bank: str, **options: Unpack[Options]) -> None:
+    def __init__(self, bank: str, **options: Unpack[MemoryOptions]) -> None:
         """Takes the arguments of `Memory`."""
         self._memory = Memory(bank, **options)
         self.bank, self.store = self._memory.bank, self._memory.store

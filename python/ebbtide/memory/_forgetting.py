@@ -1,76 +1,60 @@
 """Deletes entries for good, with what was made from them."""
 
-import re
-from collections.abc import Mapping
-from typing import Any
+from pkgutil import resolve_name
 
-from ebbtide import _core
-from ebbtide.memory import _bookkeeping
-from ebbtide.recipes._tombstones import stones_in
-from ebbtide.store._default import use_store
-from ebbtide.store._table import Step, Table, run_together
+from ebbtide.memory import bank_operations, mental_models
+from ebbtide.memory.bank import ON_ERASE, ON_FORGET, Bank
+from ebbtide.memory.schema import EntryRow
+from ebbtide.memory.scope import Scope, span_of
+from ebbtide.store import operations
+from ebbtide.store.cells import Found
+from ebbtide.store.erasure import erase_partition
+from ebbtide.store.mirror import among
+from ebbtide.store.table import run_together
+from ebbtide.store.tombstones import buried_in
 
 _BATCH = 200
-# The shape of an id in the journal. Other ids are spared a look there, and its slow import.
-_CLAIM_ID = re.compile("[0-9a-f]{32}")
 
 
-def forget(table: Table, ids: list[str]) -> int:
+def forget(bank: Bank, ids: list[str]) -> int:
     """Returns how many there were."""
-    count = 0
+    table, count = bank.table, 0
+    listeners = [
+        resolve_name(name) for model, name in ON_FORGET.items() if table.beside(model).exists()
+    ]
     for at in range(0, len(ids), _BATCH):
         batch = ids[at : at + _BATCH]
-        claims = _forget_claims(table, [id for id in batch if _CLAIM_ID.fullmatch(id)])
+        gone = {id for listener in listeners for id in listener(bank, batch)}
         steps = [
-            Step(table, "remove.delete", {"key": id, "bar": True, "may_wait": True})
-            for id in batch
-            if id not in claims
+            operations.delete(table, id, bar=True, may_wait=True) for id in batch if id not in gone
         ]
-        count += len(claims)
+        count += len(gone)
         while steps:
-            results = [result for result in run_together(steps) if result != b"later"]
+            results = [result for result in run_together(steps) if result != "later"]
             count, steps = count + sum(map(bool, results)), steps[len(results) :]
-    if count and (models := _bookkeeping.read(table, _bookkeeping.MODELS)[0]):
-        from ebbtide.memory._mental_models import upkeep
-
-        upkeep.refresh(table, models)
+    if count:
+        mental_models.current_state(table)
     return count
 
 
-def _forget_claims(table: Table, ids: list[str]) -> set[str]:
-    """Returns the ids that were claims."""
-    if not ids:
-        return set()
-    from ebbtide.claims import _erasure
+def forget_in(bank: Bank, scope: Scope) -> int:
+    """An entry that was also said outside the scope's span only loses its times within it."""
+    query = {"scope": bank.scope(scope, history=True, required=True)}
+    span = span_of(scope, bank.settings.zone_on_demand())
 
-    with use_store(table.store):
-        claims = _erasure.claims_among(str(table.partition[0]), ids)
-        for claim in claims:
-            _erasure.forget_claim(claim)
-    return {claim.entry_id for claim in claims}
-
-
-def evicted_rows(table: Table) -> list[tuple[bytes, bytes]]:
-    """The id and the row of each, newest first."""
-    return [(stone["key"], stone["row"]) for stone in stones_in(table, None)]
-
-
-def forget_in(table: Table, scope: Mapping[str, Any], span: tuple[float, float] | None) -> int:
-    """An entry that was also said outside the span only loses its times within it."""
-
-    def stays(id: str, row: bytes) -> bool:
-        if span is None or b"#said" not in row:
+    def stays(found: Found) -> bool:
+        if span is None or len(EntryRow(found).times_said) == 1:
             return False
-        return bool(table.call("remove.unsay", {"key": id, "first": span[0], "last": span[1]}))
+        return bank_operations.unsay(bank.table, found.key, *span).run()
 
-    return forget(table, [id for id, row in _rows_in(table, scope) if not stays(id, row)])
+    with bank.table.mirror() as mirror:
+        found, now = mirror.select(query), mirror.now
+    found += among(((one.key, one.row) for one in buried_in(bank.table)), query, now)
+    return forget(bank, [one.key for one in found if not stays(one)])
 
 
-def _rows_in(table: Table, scope: Mapping[str, Any]) -> list[tuple[str, bytes]]:
-    """The entries in scope, evicted ones too."""
-    query = {"scope": scope}
-    with table.store._mirrors.of(table) as mirror:
-        found, now = mirror.ask("select", query), mirror.now
-    archive = _core.Mirror()
-    archive.apply(_core.pack([part for id, row in evicted_rows(table) for part in ("r", id, row)]))
-    return [(record[0], record[-1]) for record in (*found, *archive.select(query, now))]
+def erase(bank: Bank) -> int:
+    """Returns how many entries there were."""
+    for name in ON_ERASE:
+        resolve_name(name)(bank)
+    return erase_partition(bank.table)

@@ -1,21 +1,22 @@
 """A bank's recall: the pipeline, then the reranker, then amendments before what they amend."""
 
 import logging
-import struct
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
 
 from ebbtide import _core
 from ebbtide.exceptions import ProviderError
-from ebbtide.memory._amendments.page import amendments_first
-from ebbtide.memory._record import to_hit
-from ebbtide.memory._results import Hit
 from ebbtide.memory._settings import Settings
-from ebbtide.privacy._outbound import outbound_query
-from ebbtide.retrieval._pipeline import Why
-from ebbtide.retrieval._reranker import Reranking
-from ebbtide.store._table import Table
+from ebbtide.memory.results import Hit
+from ebbtide.memory.schema import EntryRow, to_hit
+from ebbtide.privacy.firewall import outbound_query
+from ebbtide.retrieval.recall import Match, Why
+from ebbtide.retrieval.reranker import Reranking
+from ebbtide.store.cells import Found, unscored
+from ebbtide.store.mirror import Mirror
+from ebbtide.store.table import Table
 
 _log = logging.getLogger(__name__)
 
@@ -33,29 +34,27 @@ def recall(
 ) -> list[Hit]:
     """Entries with one text give one hit, unless `with_repeats`."""
     depth = max(limit, reranking.depth) if reranking and limit else limit
-    with table.store._mirrors.of(table) as mirror:
+    with table.mirror() as mirror:
         matches = settings.recall().run(mirror, query, scope, depth, with_repeats=with_repeats)
     zone = settings.zone
     hits = [to_hit(match, zone) for match in matches]
     if span:
         hits = [
-            _dated_within(hit, match[0][-1], span) for hit, match in zip(hits, matches, strict=True)
+            _dated_within(hit, match.found, span) for hit, match in zip(hits, matches, strict=True)
         ]
     if reranking:
         hits = reranked(reranking, query, hits)[:limit]
     if any(hit.amended_by for hit in hits):
-        with table.store._mirrors.of(table) as mirror:
+        with table.mirror() as mirror:
             hits = amendments_first(mirror, hits, scope, zone)[:limit]
     return hits
 
 
-def _dated_within(hit: Hit, row: bytes, span: tuple[float, float]) -> Hit:
+def _dated_within(hit: Hit, found: Found, span: tuple[float, float]) -> Hit:
     """An entry that was said several times shows the latest of those that were asked for."""
-    if b"#said" not in row:
+    if len(times := EntryRow(found).times_said) == 1:
         return hit
-    cells = _core.unpack(row)
-    times = [cells["at"], *(time for (time,) in struct.iter_unpack(">d", cells.get("#said", b"")))]
-    latest = max((time for time in times if span[0] <= time <= span[1]), default=cells["at"])
+    latest = max((time for time in times if span[0] <= time <= span[1]), default=times[0])
     return replace(hit, at=datetime.fromtimestamp(latest, hit.at.tzinfo))
 
 
@@ -79,3 +78,62 @@ def _said(hit: Hit) -> str:
 def _moved(hit: Hit, change: float) -> Hit:
     why = Why({**hit.why, "reranker": change}, hit.why.terms)
     return replace(hit, score=hit.score + change, why=why)
+
+
+# Amendments may each change another clause, so a hit brings more than its newest.
+_MOST_BROUGHT = 4
+
+
+def amendments_first(
+    mirror: Mirror, hits: list[Hit], scope: Mapping[str, Any], zone: tzinfo
+) -> list[Hit]:
+    """An amendment takes the score of the hit that it is put before. It stays within the scope."""
+    found = {hit.id: hit for hit in hits}
+    page: dict[str, Hit] = {}
+    for hit in hits:
+        if hit.id in page:
+            continue
+        later = _amending(mirror, hit.id, scope) if hit.amended_by else []
+        in_scope = _among(mirror, [said.id for said in later], scope)
+        for at, said in enumerate(in_scope):
+            if said.id not in page and (at < _MOST_BROUGHT or said.id in found):
+                brought = _labelled(mirror, found.get(said.id) or _as_hit(said, zone), scope)
+                page[said.id] = _raised(brought, hit.score)
+        page[hit.id] = _labelled(mirror, hit, scope)
+    return list(page.values())
+
+
+def _among(mirror: Mirror, ids: list[str], scope: Mapping[str, Any]) -> list[EntryRow]:
+    return [EntryRow(found) for found in mirror.select({"keys": ids, "scope": scope})]
+
+
+def _amending(mirror: Mirror, id: str, scope: Mapping[str, Any]) -> list[EntryRow]:
+    """What amends or replaces the entry at any remove, and is valid at the scope's time."""
+    seen, ids = {id: None}, [id]
+    while ids:
+        level = _among(mirror, ids, {})
+        links = (said.amenders + said.superseded_by for said in level)
+        ids = list({other: None for linked in links for other in linked if other not in seen})
+        seen |= dict.fromkeys(ids)
+    valid = _among(mirror, list(seen)[1:], {**scope, "filter": None})
+    return sorted(valid, key=lambda said: said.last_said, reverse=True)
+
+
+def _labelled(mirror: Mirror, hit: Hit, scope: Mapping[str, Any]) -> Hit:
+    """Before its amendment was said, or after that was retracted, an entry is not amended."""
+    if hit.amended_by is None:
+        return hit
+    valid = [said.id for said in _amending(mirror, hit.id, scope)]
+    return hit if hit.amended_by in valid else replace(hit, amended_by=next(iter(valid), None))
+
+
+def _as_hit(said: EntryRow, zone: tzinfo) -> Hit:
+    start, end = next(iter(_core.chunk_spans(said.text[:4000])), (0, 0))
+    span = (len(said.text[:start].encode()), len(said.text[:end].encode()))
+    return to_hit(Match(unscored(said.id, said.packed), span, Why({})), zone)
+
+
+def _raised(hit: Hit, score: float) -> Hit:
+    return replace(
+        hit, score=score, why=Why({**hit.why, "amends": score - hit.score}, hit.why.terms)
+    )

@@ -1,22 +1,126 @@
-"""A `Memory`'s zone, language and embedder: those that it was given, else the bank's own."""
+"""A bank's zone, language and embedder: those that a `Memory` was given, else the bank's own."""
 
 import copy
 import logging
-from collections.abc import Callable
-from datetime import tzinfo
+from collections.abc import Callable, Sequence
+from datetime import UTC, tzinfo
 from functools import lru_cache
 
 from ebbtide import _checks, _core, _zones
-from ebbtide.memory._embedding import BankVectors
-from ebbtide.memory._record import META, TEXT_CELLS
-from ebbtide.retrieval._pipeline import Recall
-from ebbtide.retrieval._weights import Tuning
-from ebbtide.retrieval.embedders import EmbeddingProvider, _remembered, checked_embedder
-from ebbtide.store import _bank_settings
-from ebbtide.store._bank_settings import EMBEDDER, LANGUAGE, TIMEZONE
-from ebbtide.store._table import Step, Table
+from ebbtide.exceptions import EmbedderMismatch, ProviderError, StoreFull, StoreUnavailable
+from ebbtide.memory import bank_operations
+from ebbtide.memory.results import Progress, Receipt
+from ebbtide.memory.schema import (
+    CONFIDENCE,
+    EMBEDDED_CELLS,
+    EMBEDDER,
+    INITIAL_CONFIDENCE,
+    LANGUAGE,
+    ORIGIN,
+    TEXT_CELLS,
+    TIMEZONE,
+    decay,
+)
+from ebbtide.retrieval.embedders import EmbeddingProvider, checked_embedder, remembered
+from ebbtide.retrieval.provider import Embedder
+from ebbtide.retrieval.recall import Recall, Searched
+from ebbtide.retrieval.vectors import PAGE, PageProgress, Space, fill_all, fill_page
+from ebbtide.retrieval.weights import Tuning
+from ebbtide.store import operations
+from ebbtide.store.table import Table
+
+# What a bank's head keeps for every client: its zone, language, embedder and first name.
+# Each reply of the server brings them along, so these give what the latest call on the table heard.
+
+
+def stored(table: Table, name: str) -> str | None:
+    settings = table.heard.settings
+    return value.decode() if settings and (value := settings.get(name)) else None
+
+
+def zone_of(table: Table) -> tzinfo:
+    """A bank that does not exist yet would get the machine's. One that has none is in UTC."""
+    if table.heard.settings is None:
+        return _zones.of_machine()
+    return _zones.named(name) if (name := stored(table, TIMEZONE)) else UTC
+
+
+def language_of(table: Table) -> str:
+    return stored(table, LANGUAGE) or "english"
+
+
+def origin_of(table: Table) -> str:
+    """The ids of messages are hashed with this name, which an import under another one keeps."""
+    return stored(table, ORIGIN) or str(table.partition[0])
+
 
 _log = logging.getLogger(__name__)
+
+# How many older entries that lack vectors each write takes on.
+_CATCH_UP = 32
+# The text is stored by then, so the caller must still get its receipt.
+_FAILURES = (ProviderError, EmbedderMismatch, StoreFull, StoreUnavailable)
+
+
+class BankVectors:
+    """One bank and one embedder."""
+
+    def __init__(self, table: Table, embedder: Embedder) -> None:
+        self.space = Space("embedding", EMBEDDED_CELLS, embedder)
+        self._table = table
+        # Where catching up goes on, so that texts which always fail hold no others back.
+        self._after: str | None = None
+
+    def claim(self) -> bool:
+        """Refuses a bank with another embedder's vectors. Returns whether any entry lacks some."""
+        return bool(self.space.claim(self._table, opens=True).run().waiting)
+
+    def follow(self, receipt: Receipt, is_behind: bool, progress: Progress | None) -> None:
+        """Embeds what a write has stored, and a few of the older entries that lack vectors."""
+        receipt.embedding_error = self.embed_new(receipt.ids, progress)
+        if is_behind and not receipt.embedding_error:
+            self._catch_up()
+
+    def embed_new(self, ids: Sequence[str], progress: Progress | None = None) -> str | None:
+        """Embeds those of the entries that lack vectors. Returns why it could not, if so."""
+        cause = None
+        for at in range(0, len(ids), PAGE):
+            keys = ids[at : at + PAGE]
+            cause = cause or self._embed(list(dict.fromkeys(keys)))
+            if progress:
+                progress(len(keys))
+        return cause
+
+    def embed_all(self, replace: bool, progress: PageProgress | None = None) -> int:
+        return fill_all(self.space, self._table, replace, progress)
+
+    def unembedded(self, counts: operations.Counts) -> int:
+        """How many entries lack vectors."""
+        space = counts.spaces.get(self.space.field, {})
+        is_ours = space.get("embedder") == self.space.embedder.name.encode()
+        return int(counts.stored - (space["whole"] if is_ours else 0))
+
+    def _embed(self, keys: list[str]) -> str | None:
+        try:
+            while keys and (page := self.space.waiting(self._table, keys=keys).run()):
+                list(self.space.fill(self._table, page))
+                keys = keys[keys.index(page[-1].key) + 1 :]
+        except _FAILURES as error:
+            _log.warning("entries are stored without vectors for now, because %s", error)
+            return str(error)
+        return None
+
+    def _catch_up(self) -> None:
+        """Embeds a few of the entries that earlier writes left without vectors."""
+        try:
+            page = self.space.waiting(self._table, after=self._after, limit=_CATCH_UP).run()
+            if not page and self._after is not None:
+                page = self.space.waiting(self._table, limit=_CATCH_UP).run()
+            self._after = page[-1].key if page else None
+            list(fill_page(self.space, self._table, page, _log.warning))
+        except _FAILURES as error:
+            _log.warning("older entries still lack vectors, because %s", error)
+
 
 # As an embedder, it leaves the bank's own unused.
 NO_EMBEDDER = "none"
@@ -43,17 +147,17 @@ class Settings:
         recipe = None
         if embedder is not None and not (isinstance(embedder, str) and embedder == NO_EMBEDDER):
             self.given_vectors = BankVectors(table, checked_embedder(embedder))
-            recipe = _remembered.recipe_of(self.given_vectors.space.embedder)
+            recipe = remembered.recipe_of(self.given_vectors.space.embedder)
         given = {TIMEZONE: timezone, LANGUAGE: language, EMBEDDER: recipe}
         changes = {name: value for name, value in given.items() if value}
         # Each write takes these along, so that the bank remembers what was given.
-        self.steps = [Step(table, "write.settings", {"set": changes})] if changes else []
+        self.steps = [bank_operations.change_settings(table, changes)] if changes else []
         self._remembered: tuple[object, BankVectors | None] = (None, None)
         self._recall: tuple[object, Recall] | None = None
 
     @property
     def zone(self) -> tzinfo:
-        return self._zone or _bank_settings.zone_of(self._table)
+        return self._zone or zone_of(self._table)
 
     def zone_on_demand(self) -> Callable[[], tzinfo]:
         """For reading a call's arguments. It asks the server once, if any time lacks a zone."""
@@ -74,15 +178,15 @@ class Settings:
 
     @property
     def language(self) -> str:
-        return self._language or _bank_settings.language_of(self._table)
+        return self._language or language_of(self._table)
 
     @property
     def vectors(self) -> BankVectors | None:
         if not self._follows_embedder or (name := self._table.heard.embedder) is None:
             return self.given_vectors
-        known = (name.decode(), _bank_settings.stored(self._table, EMBEDDER))
+        known = (name.decode(), stored(self._table, EMBEDDER))
         if known != self._remembered[0]:
-            if (embedder := _remembered.embedder_of(*known)) is None:
+            if (embedder := remembered.embedder_of(*known)) is None:
                 _warn_of_unknown_embedder(known[0])
             self._remembered = (known, BankVectors(self._table, embedder) if embedder else None)
         return self._remembered[1]
@@ -96,7 +200,10 @@ class Settings:
         language, vectors, zone = chosen = (self.language, self.vectors, self.zone)
         if (last := self._recall) is None or last[0] != chosen:
             space = vectors.space if vectors else None
-            pipeline = Recall(META, TEXT_CELLS, language, space, self._tuning, zone)
+            searched = Searched(
+                cells=TEXT_CELLS, language=language, confidence=(CONFIDENCE, INITIAL_CONFIDENCE)
+            )
+            pipeline = Recall(searched, decay, space, self._tuning, zone)
             last = self._recall = (chosen, pipeline)
         return last[1]
 

@@ -1,39 +1,39 @@
 """Stores drafts in a bank, in bounded batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any, TypeVar
 
-from ebbtide.memory._drafts import Draft
-from ebbtide.memory._record import META
-from ebbtide.memory._results import Receipt
-from ebbtide.privacy.never_record import drop_step
-from ebbtide.recipes import _tombstones
-from ebbtide.store._meanwhile import Meanwhile, Overlap
-from ebbtide.store._table import Step, Table, run_together
-
-# Told the size of each batch that is done.
-Progress = Callable[[int], object]
+from ebbtide.memory import bank_operations
+from ebbtide.memory.bank_operations import Remembered
+from ebbtide.memory.drafts import Draft
+from ebbtide.memory.results import Progress, Receipt
+from ebbtide.memory.schema import EntryRow, decay, select
+from ebbtide.privacy.drop_log import note_drop
+from ebbtide.store.cells import CUE, DIGEST
+from ebbtide.store.mirror import Mirror
+from ebbtide.store.overlap import Overlap, WhileWaiting
+from ebbtide.store.table import Step, Table, run_together
+from ebbtide.store.tombstones import Cap, Eviction, evict, retention
 
 D = TypeVar("D", bound=Draft)
 
 _BATCH_ENTRIES, _BATCH_BYTES = 200, 2 << 20
-_REFUSED = (b"", False, False)
 
 
-def eviction(table: Table, cap: int | None, spare: str) -> list[Step]:
+def eviction(table: Table, cap: int | None, spare: str) -> list[Step[Any]]:
     """History does not count towards a bank's cap, and pinned entries stay."""
-    if cap is None:
-        return []
-    return [_tombstones.eviction(table, META, cap, spare, True, current_only=True, pin="pinned")]
+    return (
+        [] if cap is None else [evict(table, Cap(cap, decay(), retention(True), "pinned"), spare)]
+    )
 
 
-def run_capped(steps: list[Step], meanwhile: Overlap = None) -> list[Any]:
+def run_capped(steps: list[Step[Any]], overlap: Overlap = None) -> list[Any]:
     """Runs the steps together, and finishes the last eviction among them."""
-    results = run_together(steps, meanwhile)
-    for step, result in zip(reversed(steps), reversed(results), strict=True):
-        if step.operation == "write.evict":
-            _tombstones.finish_eviction(step, result)
-            break
+    results = run_together(steps, overlap) if steps else []
+    if last := next((one for one in reversed(results) if isinstance(one, Eviction)), None):
+        last.finish()
     return results
 
 
@@ -42,56 +42,53 @@ def store(
     drafts: Iterable[Draft],
     cap: int | None,
     progress: Progress | None,
-    settings: Sequence[Step],
+    settings: Sequence[Step[Any]],
 ) -> tuple[Receipt, bool]:
     """Returns the receipt, and whether the bank has amendments to decide.
 
     Each batch is atomic. After a failure, the same call again stores only what is missing. The next
     batch is drawn while the server runs this one, so bad input must have been refused by then.
     """
-    receipt, is_unsettled = Receipt(), False
+    receipt, is_undecided = Receipt(), False
     ready = (_with_steps(table, batch, cap, settings) for batch in batches(drafts))
     ahead = next(ready, None)
     while ahead:
-        (batch, steps), following = ahead, Meanwhile(lambda: next(ready, None))
-        results = zip(steps, run_capped(steps, following) if steps else [], strict=True)
-        outcomes = [result for step, result in results if step.operation == "write.remember"]
-        is_unsettled |= any(outcome[2] for outcome in outcomes)
+        (batch, steps), following = ahead, WhileWaiting(lambda: next(ready, None))
+        outcomes = [one for one in run_capped(steps, following) if isinstance(one, Remembered)]
+        is_undecided |= any(outcome.is_undecided for outcome in outcomes)
         _count(receipt, batch, iter(outcomes))
         if progress:
             progress(len(batch))
         ahead = following.result()
-    return receipt, is_unsettled
+    return receipt, is_undecided
 
 
-def _count(receipt: Receipt, batch: list[Draft], outcomes: Iterator[Any]) -> None:
+def _count(receipt: Receipt, batch: list[Draft], outcomes: Iterator[Remembered]) -> None:
     for draft in batch:
-        id, is_new, _ = _REFUSED if draft.refusal else next(outcomes)
-        if not id:
-            receipt.dropped.append(draft.refusal.reason if draft.refusal else "forgotten")
-            continue
-        receipt.ids.append(id.decode())
-        receipt.stored += is_new
-        receipt.duplicates += not is_new
-        receipt.redacted += draft.redacted
+        if draft.refusal:
+            receipt.dropped.append(draft.refusal.reason)
+        elif (outcome := next(outcomes)).id is None:
+            receipt.dropped.append("forgotten")
+        else:
+            receipt.ids.append(outcome.id)
+            receipt.stored += outcome.is_new
+            receipt.duplicates += not outcome.is_new
+            receipt.redacted += draft.redacted
 
 
 def _with_steps(
-    table: Table, batch: list[Draft], cap: int | None, settings: Sequence[Step]
-) -> tuple[list[Draft], list[Step]]:
+    table: Table, batch: list[Draft], cap: int | None, settings: Sequence[Step[Any]]
+) -> tuple[list[Draft], list[Step[Any]]]:
     before = [step for draft in batch for step in draft.then]
     steps = [step for draft in batch for step in _steps(table, draft, cap)]
     return batch, [*(settings if steps else ()), *before, *steps]
 
 
-def _steps(table: Table, draft: Draft, cap: int | None) -> list[Step]:
+def _steps(table: Table, draft: Draft, cap: int | None) -> list[Step[Any]]:
     if draft.refusal is None:
-        args: dict[str, object] = {"key": draft.id, "cells": draft.cells, "ttl": draft.ttl}
-        if draft.alias or draft.grows or draft.repeats:
-            args |= {"alias": draft.alias, "grows": draft.grows, "repeats": draft.repeats}
-        return [Step(table, "write.remember", args), *eviction(table, cap, draft.id)]
+        return [bank_operations.remember(table, draft), *eviction(table, cap, draft.id)]
     reason, detector = draft.refusal.reason, draft.refusal.detector
-    return [drop_step(table, reason, detector)] if detector else []
+    return [note_drop(table, reason, detector)] if detector else []
 
 
 def batches(drafts: Iterable[D]) -> Iterator[list[D]]:
@@ -107,3 +104,56 @@ def batches(drafts: Iterable[D]) -> Iterator[list[D]]:
             batch, size = [], 0
     if batch:
         yield batch
+
+
+# Finds the facts of a call that only tell again a change which the bank has made already.
+# Alone, an old value said again is a change back. Sent together with what replaced it, it is not.
+
+
+def find_replays(table: Table, drafts: Sequence[Draft]) -> None:
+    """Sets `repeats` on those drafts. The server finds those that have a date by itself."""
+    undated = [draft for draft in drafts if not draft.refusal and "at" not in draft.cells]
+    by_key: dict[object, list[Draft]] = defaultdict(list)
+    for draft in undated:
+        by_key[draft.cells.get("key")].append(draft)
+    rules = by_key.pop(None, [])
+    changing = {key: values for key, values in by_key.items() if len(values) > 1}
+    has_swaps = any(CUE in draft.cells for draft in rules[1:])
+    if changing or has_swaps:
+        with table.mirror() as mirror:
+            _mark_values(mirror, changing)
+            _mark_rules(mirror, rules if has_swaps else [])
+
+
+def _mark_values(mirror: Mirror, changing: dict[object, list[Draft]]) -> None:
+    """The call's first values of a key are told again if its history ends with them."""
+    histories: dict[object, list[EntryRow]] = defaultdict(list)
+    for row in select(mirror, scope={"filter": {"in": ("key", list(changing))}}, order_by="at"):
+        histories[row.cells["key"]].append(row)
+    for key, history in histories.items():
+        if history[-1].valid_until <= mirror.now:
+            continue
+        runs = [list(run) for _, run in groupby(changing[key], lambda d: d.cells[DIGEST])]
+        sent = [run[0].cells[DIGEST] for run in runs]
+        stored = [row.cells.get(DIGEST) for row in history[-len(sent) :]]
+        lengths = (n for n in range(len(stored), 1, -1) if sent[n - 1] == stored[-1])
+        length = next((n for n in lengths if sent[:n] == stored[-n:]), 1)
+        for run, row in zip(runs, history[-length:-1], strict=False):
+            for draft in run:
+                draft.repeats = row.id
+
+
+def _mark_rules(mirror: Mirror, rules: list[Draft]) -> None:
+    """A rule is told again if what amended it comes later in the call, and so is that."""
+    texts = {"in": (DIGEST, [draft.cells[DIGEST] for draft in rules])}
+    found = select(mirror, scope={"filter": {"all": [texts, {"null": "key"}]}}, order_by="at")
+    latest = {row.cells[DIGEST]: row for row in found}
+    later: dict[str, Draft] = {}
+    for draft in reversed(rules):
+        if (row := latest.get(draft.cells[DIGEST])) is None:
+            continue
+        for id in later.keys() & row.amenders:
+            draft.repeats, amender = row.id, later[id]
+            if not latest[amender.cells[DIGEST]].amenders:
+                amender.repeats = id
+        later[row.id] = draft

@@ -1,24 +1,165 @@
-"""The base class of stored records."""
+"""Short forms of common reads and writes, built on `save`, `delete` and `query`."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, ClassVar, Self
 
-from ebbtide import _checks, _core
+from ebbtide import _checks
 from ebbtide._interruptions import in_thread
-from ebbtide.exceptions import AppendOnlyViolation, InvalidType, ModelException, quoted
-from ebbtide.models import _reading
-from ebbtide.models._conveniences import Conveniences
-from ebbtide.models._field import Field
-from ebbtide.models._options import Options
-from ebbtide.models._saving import SavePlan, note_stored
-from ebbtide.models._shortcuts import AutoKeyField
-from ebbtide.models.db_key import DB_key, split_key
-from ebbtide.models.query import QueryAttribute
-from ebbtide.store import _refusals
-from ebbtide.store._pipeline import AnyPipeline, Finish, submit
-from ebbtide.store._table import Args, Step, Table
+from ebbtide.exceptions import (
+    AppendOnlyViolation,
+    InvalidType,
+    InvalidValue,
+    ModelException,
+    quoted,
+)
+from ebbtide.models import reading
+from ebbtide.models.db_key import DB_key
+from ebbtide.models.field import Field
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.plain_fields import AutoKeyField
+from ebbtide.models.query import Query, QueryAttribute
+from ebbtide.models.saving import SavePlan, note_stored
+from ebbtide.store import operations
+from ebbtide.store.cells import Cell, Cells, unscored
+from ebbtide.store.keys import split_key
+from ebbtide.store.pipeline import AnyPipeline, Finish, Pipeline, submit
+from ebbtide.store.table import Step, Table, error_for, several_writes
 
 __all__ = ["Model"]
+
+
+def _threaded(name: str) -> Any:
+    async def call(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+        return await in_thread(getattr(cls, name), *args, **kwargs)
+
+    call.__name__, call.__doc__ = f"async_{name}", f"`{name}`, in a worker thread."
+    return classmethod(call)
+
+
+class Conveniences:
+    """A base of `Model`. A model may give any of these names to a field."""
+
+    # Another name for `query`.
+    objects = QueryAttribute()
+
+    _meta: ClassVar[ModelMeta]
+
+    @classmethod
+    def _reads(cls: Any, tracks: bool = True) -> Query[Any]:
+        query: Query[Any] = Query(cls)
+        query._tracks = tracks
+        return query
+
+    @classmethod
+    def load(cls, db_key: object = None, **fields: Any) -> Self | None:
+        """`query.get`."""
+        return cls._reads().get(db_key, **fields)
+
+    @classmethod
+    def exists(cls, db_key: object = None, redis_key: str | None = None, **fields: Any) -> bool:
+        """Whether a record has that key, or those values. It stages no read."""
+        if fields and db_key is None and redis_key is None:
+            return cls._reads().count(**fields) > 0
+        return cls._reads(tracks=False).get(db_key, redis_key, **fields) is not None
+
+    def is_valid(self: Any) -> bool:
+        """Whether `save` would accept the values. It does not ask whether a mixin would decline."""
+        try:
+            return SavePlan(self, migrate_key=True).check() is None
+        except (InvalidValue, ModelException):
+            return False
+
+    @classmethod
+    def get_or_create(
+        cls, defaults: Mapping[str, Any] | None = None, **lookup: Any
+    ) -> tuple[Self, bool]:
+        """The record that matches, else a new one with `defaults` too; and whether it was created.
+
+        If `lookup` gives the whole key, one of several racing callers creates it.
+        """
+        if (found := cls._reads().get(**lookup)) is not None:
+            return found, False
+        new: Any = cls(**{**lookup, **(defaults or {})})
+        new._only_if_new = True
+        try:
+            new.save()
+        except AppendOnlyViolation:
+            if (found := cls._reads().get(**lookup)) is None:
+                raise ModelException(f"{new.pk} is stored already, with other values") from None
+            return found, False
+        del new._only_if_new
+        return new, new.was_saved
+
+    @classmethod
+    def update_or_create(
+        cls, defaults: Mapping[str, Any] | None = None, **lookup: Any
+    ) -> tuple[Self, bool]:
+        """`get_or_create`, but a record that was there is saved with `defaults`."""
+        record: Any
+        record, created = cls.get_or_create(defaults, **lookup)
+        if not created and record.was_saved:
+            _edited(record, defaults or {}).save()
+        return record, created
+
+    @classmethod
+    def bulk_create(cls, instances: Iterable[Self], batch_size: int = 1000) -> list[Self]:
+        """Saves the instances and returns them. `was_saved` shows which were declined."""
+        records = _checks.listed(instances, "instances")
+        cls._in_batches(records, batch_size, lambda record, batch: record.save(pipeline=batch))
+        return records
+
+    @classmethod
+    def bulk_update(
+        cls, queryset_or_instances: Iterable[Self], batch_size: int = 1000, **updates: Any
+    ) -> int:
+        """Saves each record with these values. Returns how many were saved."""
+        return cls._in_batches(
+            _checks.listed(queryset_or_instances, "the records") if updates else [],
+            batch_size,
+            lambda record, batch: _edited(record, updates).save(pipeline=batch),
+        )
+
+    @classmethod
+    def bulk_delete(cls, queryset_or_instances: Iterable[Self], batch_size: int = 1000) -> int:
+        """Deletes the records. Returns how many existed."""
+        records = _checks.listed(queryset_or_instances, "the records")
+        return cls._in_batches(records, batch_size, lambda old, batch: old.delete(pipeline=batch))
+
+    @classmethod
+    def delete_all(cls, batch_size: int = 1000) -> int:
+        """Deletes the model's records in every partition. Returns how many there were."""
+        return cls.bulk_delete(cls._reads().all(), batch_size)
+
+    @classmethod
+    @several_writes()
+    def _in_batches(
+        cls, records: list[Any], batch_size: int, queue: Callable[[Any, Pipeline], object]
+    ) -> int:
+        """Checks every write before it sends the first. Returns how many applied."""
+        size = _checks.whole(batch_size, "batch_size", minimum=1)
+        batches = [Pipeline() for _ in range(0, len(records), size)]
+        for at, record in enumerate(records):
+            if not isinstance(record, cls):
+                raise InvalidType(f"expected a {cls.__name__}, not {type(record).__name__}")
+            queue(record, batches[at // size])
+        return sum(result is True for batch in batches for result in batch.execute())
+
+    async_load = _threaded("load")
+    async_get_or_create = _threaded("get_or_create")
+    async_update_or_create = _threaded("update_or_create")
+    async_bulk_create = _threaded("bulk_create")
+    async_bulk_update = _threaded("bulk_update")
+    async_bulk_delete = _threaded("bulk_delete")
+    async_delete_all = _threaded("delete_all")
+
+
+def _edited(record: "Model", values: Mapping[str, Any]) -> "Model":
+    if unknown := values.keys() - record._meta.stored_fields.keys():
+        raise ModelException(f"{record._meta.name} has no field {', '.join(sorted(unknown))}")
+    for name, value in values.items():
+        setattr(record, name, value)
+    return record
+
 
 # Mixins define these, and may come before or after `Model` among the bases.
 # A screen returns whether to decline a save. A planner adds to one.
@@ -33,7 +174,7 @@ class Model(Conveniences):
     # True once a save has applied, or the record was loaded. False after a declined save.
     was_saved = False
 
-    _meta: ClassVar[Options]
+    _meta: ClassVar[ModelMeta]
     _auto_key: ClassVar[Any]
     _screens: ClassVar[list[Callable[["Model", SavePlan], bool]]]
     _planners: ClassVar[list[Callable[["Model", SavePlan], None]]]
@@ -58,7 +199,7 @@ class Model(Conveniences):
         taken = [name for name in names if name in vars(Model) and _is_field(cls, name)]
         if taken:
             raise ModelException(f"{cls.__name__} cannot have a field named {taken[0]}")
-        cls._meta = Options(cls, fields)
+        cls._meta = ModelMeta(cls, fields)
         if cls._meta.declares_ttl:
             cls._ttl = cls._meta.ttl
         cls._screens = [getattr(cls, name) for name in _SCREENS if hasattr(cls, name)]
@@ -79,7 +220,7 @@ class Model(Conveniences):
 
     @classmethod
     def _load(cls, table: Table, key: str, row: bytes) -> Self:
-        return _reading.load(cls, [(table, (key, 0.0, 0.0, row))])[0]
+        return reading.load(cls, [(table, unscored(key, row))])[0]
 
     @property
     def pk(self) -> str:
@@ -168,7 +309,7 @@ class Model(Conveniences):
             planner(self, plan)
         return True
 
-    def _after_save(self, steps: list[Step], results: list[Any]) -> None:
+    def _after_save(self, results: list[Any]) -> None:
         """Takes the results of the steps that planners put after the save."""
 
     def delete(self, pipeline: AnyPipeline | None = None) -> Any:
@@ -178,7 +319,9 @@ class Model(Conveniences):
         return self._delete(pipeline)
 
     def _delete(self, pipeline: AnyPipeline | None) -> Any:
-        return self._write("remove.delete", {}, lambda results: results[0] == b"row", pipeline)
+        return self._write(
+            operations.delete(*self._locate()), lambda got: got[0] == "row", pipeline
+        )
 
     def atomic_increment(
         self, field_name: str, delta: float, pipeline: AnyPipeline | None = None
@@ -189,23 +332,19 @@ class Model(Conveniences):
             raise InvalidType(f"{field_name} is not a plain int or float field")
         if hasattr(self, "_plan_append_only"):
             raise AppendOnlyViolation(f"{self.pk} is append-only, so {field_name} cannot change")
-        whole = field.type is int
-        amount = _checks.finite(_checks.whole(delta, "delta") if whole else delta, "delta")
-        args = {"field": field_name, "delta": amount, "whole": whole, "absent": field._absent}
-        return self._write(
-            "write.increment", args, lambda got: note_stored(self, field_name, got[0]), pipeline
+        amount = _checks.finite(
+            _checks.whole(delta, "delta") if field.type is int else delta, "delta"
         )
+        step = _increment(*self._locate(), field, amount)
+        return self._write(step, lambda got: note_stored(self, field_name, got[0]), pipeline)
 
     def touch(self, field_name: str, pipeline: AnyPipeline | None = None) -> Any:
         """Sets a decay field's timestamp to now. Returns that time, or the pipeline."""
         if self._meta.field(field_name, Field) not in self._meta.decay_fields:
             raise InvalidType(f"{self._meta.name}.{field_name} is not a DecayingSortedField")
-        args = {"exists": True, "stamp": [field_name], "echo": [field_name]}
+        step = operations.save(*self._locate(), exists=True, stamp=[field_name], echo=[field_name])
         return self._write(
-            "write.save",
-            args,
-            lambda got: note_stored(self, field_name, got[0][field_name]),
-            pipeline,
+            step, lambda got: note_stored(self, field_name, got[0][field_name]), pipeline
         )
 
     def strengthen_cycle(
@@ -230,6 +369,11 @@ class Model(Conveniences):
             raise InvalidType(f"{self._meta.name}.{name} is not a CyclicDecayField")
         return field
 
+    @classmethod
+    def _clocks(cls) -> list[str]:
+        """The cells whose times the record decays from."""
+        return [field.name for field in cls._meta.decay_fields]
+
     def _locate(self) -> tuple[Table, str]:
         """Where the record is stored, or would be."""
         meta, stored_key = self._meta, self._stored_key
@@ -241,23 +385,16 @@ class Model(Conveniences):
             key, partition = stored_key, meta.partition_of(stored_key) or partition
         return meta.table(partition), key
 
-    def _step(self, operation: str, args: Args) -> Step:
-        table, key = self._locate()
-        return Step(table, operation, {**args, "key": key})
-
-    def _write(
-        self, operation: str, args: Args, finish: Finish, pipeline: AnyPipeline | None
-    ) -> Any:
-        result = submit([self._step(operation, args)], finish, pipeline)
+    def _write(self, step: Step[Any], finish: Finish, pipeline: AnyPipeline | None) -> Any:
+        result = submit([step], finish, pipeline)
         return result if pipeline is None else pipeline
 
-    def _current_cells(self, required: bool = False) -> dict[str, Any]:
+    def _current_cells(self, required: bool = False) -> Cells:
         """The record's cells as they are stored now. If it is not stored: none, or an error."""
         table, key = self._locate()
-        row = table.call("read.get", {"keys": [key]})[0]
-        if required and not row:
-            raise _refusals.error_for(b"missing_row", key.encode())
-        return dict(_core.unpack(row)) if row else {}
+        if not (stored := operations.cells_of(table, key)) and required:
+            raise error_for(b"missing_row", key.encode())
+        return stored
 
     @classmethod
     async def async_create(cls, pipeline: AnyPipeline | None = None, **fields: Any) -> Any:
@@ -271,6 +408,11 @@ class Model(Conveniences):
     async def async_delete(self, pipeline: AnyPipeline | None = None) -> Any:
         """`delete`, in a worker thread."""
         return await in_thread(self.delete, pipeline)
+
+
+def _increment(table: Table, key: str, field: Field, delta: float) -> Step[Cell]:
+    args = {"key": key, "field": field.name, "delta": delta, "whole": field.type is int}
+    return Step(table, "write.increment", {**args, "absent": field._absent})
 
 
 def _is_field(model: type, name: str) -> bool:

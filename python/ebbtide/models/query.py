@@ -8,14 +8,13 @@ from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide._interruptions import in_thread
 from ebbtide.exceptions import QueryException, quoted
-from ebbtide.models import _ranking, _reading
-from ebbtide.models._field import field_names
-from ebbtide.models._fusion import fused_scores
-from ebbtide.models._ranking import PostFilter
-from ebbtide.models._reading import Located
-from ebbtide.models._selection import Selection
+from ebbtide.models import ranking, reading
 from ebbtide.models.db_key import key_list, key_text
+from ebbtide.models.field import field_names
 from ebbtide.models.q import Q, term_list
+from ebbtide.models.ranking import PostFilter, fused_scores
+from ebbtide.models.reading import Located
+from ebbtide.models.selection import Selection
 
 if TYPE_CHECKING:
     from ebbtide.models.base import Model
@@ -41,10 +40,10 @@ class _Rankings(Generic[M]):
 
     def _loaded(self, located: list[Located], score_as: str | None = None) -> list[M]:
         model: Any = self.model_class
-        instances: list[M] = _reading.load(model, located)
+        instances: list[M] = reading.load(model, located)
         if score_as:
             for instance, (_, found) in zip(instances, located, strict=True):
-                setattr(instance, score_as, found[1])
+                setattr(instance, score_as, found.score)
         if self._tracks and getattr(model, "_track_reads", False):
             model._stage_reads(instances)
         return instances
@@ -61,12 +60,12 @@ class _Rankings(Generic[M]):
         """The `n` records with the best decayed score. `as_of` moves only the validity gate."""
         overrides = (decay_rate, base_score_field)
         return self._loaded(
-            _ranking.top_by_decay(self._selection(), field_name, n, overrides, as_of)
+            ranking.top_by_decay(self._selection(), field_name, n, overrides, as_of)
         )
 
     def keyword_search(self, query_text: str, field: str | None = None, limit: int = 10) -> list[M]:
         """The best records by BM25, each with its `_bm25_score`."""
-        located = _ranking.keyword_search(self._selection(), field, query_text, limit)
+        located = ranking.keyword_search(self._selection(), field, query_text, limit)
         return self._loaded(located, "_bm25_score")
 
     def composite_score(
@@ -88,11 +87,11 @@ class _Rankings(Generic[M]):
         `min_score`, which is inclusive, and before `limit`.
         """
         weighted = self._weighted(indexes)
-        weighted += _ranking.boost(co_occurrence_boost) + _ranking.boost(similarity_boost)
+        weighted += ranking.boost(co_occurrence_boost) + ranking.boost(similarity_boost)
         query, keep = self._composite(
             weighted, aggregate, min_score, post_filter, temperature, as_of
         )
-        return self._loaded(_ranking.composite(self._selection(), query, limit, keep))
+        return self._loaded(ranking.composite(self._selection(), query, limit, keep))
 
     def semantic_search(
         self,
@@ -112,18 +111,16 @@ class _Rankings(Generic[M]):
         Without a working provider it raises `ProviderError`.
         """
         meta = self.model_class._meta
-        embedded = _ranking.the_field(meta, field, meta._marked("_similarity"), "EmbeddingField")
-        weighted = (self._weighted(indexes) if indexes else []) + _ranking.boost(
-            co_occurrence_boost
-        )
+        embedded = ranking.the_field(meta, field, meta._marked("_similarity"), "EmbeddingField")
+        weighted = (self._weighted(indexes) if indexes else []) + ranking.boost(co_occurrence_boost)
         query, keep = self._composite(weighted, aggregate, min_score, post_filter, temperature)
         if (similarity := embedded._similarity(query_text)) is None:
             return []
-        located = _ranking.composite(self._selection(), query, limit, keep, similarity.ranked)
+        located = ranking.composite(self._selection(), query, limit, keep, similarity.ranked)
         return self._loaded(located)
 
-    def _weighted(self, indexes: Mapping[str, float]) -> list[_ranking.WeightedIndex]:
-        weighted = _ranking.weighted_indexes(self.model_class, indexes)
+    def _weighted(self, indexes: Mapping[str, float]) -> list[ranking.WeightedIndex]:
+        weighted = ranking.weighted_indexes(self.model_class, indexes)
         fields = self.model_class._meta.fields
         for name in indexes.keys() & fields.keys():
             self._selection().require_partition(fields[name])
@@ -131,7 +128,7 @@ class _Rankings(Generic[M]):
 
     def _composite(
         self,
-        weighted: list[_ranking.WeightedIndex],
+        weighted: list[ranking.WeightedIndex],
         aggregate: str,
         min_score: float | None,
         post_filter: PostFilter | None,
@@ -145,7 +142,7 @@ class _Rankings(Generic[M]):
         if _checks.finite(temperature, "temperature") <= 0:
             raise QueryException(f"temperature must be above 0, not {temperature}")
         query = {
-            "scope": meta.scope(selection.condition, _ranking.checked_as_of(as_of)),
+            "scope": meta.scope(selection.condition, ranking.checked_as_of(as_of)),
             "indexes": weighted,
             "aggregate": aggregate.upper(),
             "min_score": None if min_score is None else _checks.finite(min_score, "min_score"),
@@ -171,8 +168,10 @@ class _Rankings(Generic[M]):
         _checks.optional_function(post_filter, "post_filter")
         fused = fused_scores(ranked_lists, weights, k, method)
         most = min(max(_checks.whole(limit, "limit"), 0), len(fused))
-        located = _ranking.in_scope(self._selection(), fused)
-        kept = (item for item in located if not post_filter or post_filter(*item[1][:2]))
+        located = ranking.in_scope(self._selection(), fused)
+        kept = (
+            item for item in located if not post_filter or post_filter(item[1].key, item[1].score)
+        )
         return self._loaded(list(islice(kept, most)), "_rrf_score")
 
 
@@ -233,12 +232,12 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
 
     def _located(self) -> list[Located]:
         order = self._order or self.model_class._meta.order_by
-        return _reading.select(self._selection(), order, self._limit)
+        return reading.select(self._selection(), order, self._limit)
 
     def _presented(self, located: list[Located]) -> list[Any]:
         if self._names is None:
             return self._loaded(located)
-        instances = _reading.load(self.model_class, located)
+        instances = reading.load(self.model_class, located)
         return [{name: getattr(record, name) for name in self._names} for record in instances]
 
     def _cached(self) -> list[Any]:
@@ -260,7 +259,7 @@ class QueryBuilder(_Rankings[M], Sequence[Any]):
 
     def count(self) -> int:  # type: ignore[override]
         """How many records match, whatever the limit."""
-        return _reading.count(self._selection())
+        return reading.count(self._selection())
 
     def __len__(self) -> int:
         return len(self._cached())
@@ -300,8 +299,8 @@ class Query(_Rankings[M]):
             raise QueryException("get takes a key or field values, not both")
         else:
             key = key_text(key)
-            tables = _reading.keys_by_table(self.model_class._meta, [key])
-            located = [found for table in tables for found in _reading.fetch(table, [key])]
+            tables = reading.keys_by_table(self.model_class._meta, [key])
+            located = [found for table in tables for found in reading.fetch(table, [key])]
         if len(located) > 1:
             raise QueryException(f"several {self.model_class._meta.name} records match: use filter")
         return next(iter(self._loaded(located)), None)
@@ -309,8 +308,8 @@ class Query(_Rankings[M]):
     def get_many(self, redis_keys: Iterable[object], skip_none: bool = False) -> list[M | None]:
         """The records with these keys, in that order. A missing one is None, or is skipped."""
         keys = key_list(redis_keys, "redis_keys")
-        tables = _reading.keys_by_table(self.model_class._meta, dict.fromkeys(keys))
-        located = [found for table, own in tables.items() for found in _reading.fetch(table, own)]
+        tables = reading.keys_by_table(self.model_class._meta, dict.fromkeys(keys))
+        located = [found for table, own in tables.items() for found in reading.fetch(table, own)]
         records = {record._stored_key: record for record in self._loaded(located)}
         return [records.get(key) for key in keys if key in records or not skip_none]
 

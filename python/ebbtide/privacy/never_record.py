@@ -1,35 +1,28 @@
 """Declines to save a record that holds a secret or an off-the-record marker."""
 
-import uuid
 from collections import Counter
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.constants import Defaults
-from ebbtide.models._mixin import ModelMixin
-from ebbtide.models._options import Options
-from ebbtide.models._saving import SavePlan
-from ebbtide.privacy._firewall import Firewall
-from ebbtide.privacy._scanner import NeverRecordVerdict, scan_never_record
-from ebbtide.store._pipeline import AnyPipeline, nothing, submit
-from ebbtide.store._table import Step, Table
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.mixin import ModelMixin
+from ebbtide.models.saving import SavePlan
+from ebbtide.privacy.drop_log import drops, note_drop
+from ebbtide.privacy.firewall import Firewall
+from ebbtide.privacy.scanner import NeverRecordVerdict, scan_never_record
+from ebbtide.store.pipeline import AnyPipeline, nothing, submit
+from ebbtide.store.table import Table
 
 __all__ = ["NeverRecordMixin", "NeverRecordVerdict", "scan_never_record"]
 
 
-def drop_step(table: Table, reason: str | None, detector: str | None) -> Step:
-    """Logs that something was dropped, and why. None of its content goes to the server."""
-    entry = {"id": str(uuid.uuid4()), "reason": reason, "detector": detector}
-    return Step(table, "write.log_drop", {**entry, "keep": Defaults.NR_TOMBSTONE_LOG_MAX})
-
-
 def log_drop(
-    meta: Options, table: Table, verdict: NeverRecordVerdict, pipeline: AnyPipeline | None
+    meta: ModelMeta, table: Table, verdict: NeverRecordVerdict, pipeline: AnyPipeline | None
 ) -> None:
     # A partition's name is part of its keys, so a secret one cannot hold the log.
     if Firewall().verdict(table.partition, is_key=True):
         table = meta.table(())
-    submit([drop_step(table, verdict.reason, verdict.detector)], nothing, pipeline)
+    submit([note_drop(table, verdict.reason, verdict.detector)], nothing, pipeline)
 
 
 class NeverRecordMixin(ModelMixin):
@@ -69,16 +62,12 @@ class NeverRecordMixin(ModelMixin):
         """How many saves each reason has declined, in all partitions."""
         counts: Counter[str] = Counter()
         for table in cls._meta.tables():
-            counts.update(dict(table.call("read.drops", {"limit": 0})["counts"]))
+            counts.update(drops(table).run().counts)
         return dict(counts)
 
     @classmethod
     def never_record_log(cls, limit: int = 100) -> list[dict[str, Any]]:
         """The `id`, `reason`, `detector` and time `at` of the latest drops, newest first."""
-        args = {"limit": _checks.whole(limit, "limit", minimum=0)}
-        log = [
-            {"id": id.decode(), "reason": why.decode(), "detector": by.decode(), "at": float(at)}
-            for table in cls._meta.tables()
-            for id, why, by, at in table.call("read.drops", args)["log"]
-        ]
+        most = _checks.whole(limit, "limit", minimum=0)
+        log = [entry for table in cls._meta.tables() for entry in drops(table, most).run().latest]
         return sorted(log, key=lambda entry: -entry["at"])[:limit]

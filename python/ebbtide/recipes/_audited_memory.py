@@ -1,13 +1,56 @@
 """What `SubconsciousMemory` does differently when its extraction is auditable."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import chain, zip_longest
 from typing import Any
 
-from ebbtide.claims import _recallable
-from ebbtide.claims._entries import checked_agent
-from ebbtide.extraction._auditable import AuditableExtraction
+from ebbtide.claims import recallable
+from ebbtide.claims.entries import checked_agent
+from ebbtide.extraction.auditable import AuditableExtraction
+from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.memory.bank import Bank
+from ebbtide.memory.results import Hit
+from ebbtide.memory.schema import INITIAL_CONFIDENCE, RELEVANCE
+from ebbtide.models.base import Model
+from ebbtide.models.plain_fields import StringField
 from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
+from ebbtide.retrieval.recall import Match
+from ebbtide.store import operations
+from ebbtide.store.cells import unscored
+
+
+class RecalledClaim(Model):
+    """A claim among the records of `inject_context`: a view of its entry, whose id is `pk`."""
+
+    text = StringField()
+    speaker = StringField()
+    confidence = ConfidenceField(INITIAL_CONFIDENCE)
+
+    @property
+    def pk(self) -> str:
+        return str(self._stored_key)
+
+    @classmethod
+    def _clocks(cls) -> list[str]:
+        return [RELEVANCE]
+
+    def to_dict(
+        self, include: Container[str] | None = None, exclude: Container[str] | None = None
+    ) -> dict[str, Any]:
+        """What a prompt shows."""
+        return {"content": self.text, "speaker": self.speaker}
+
+
+def _as_records(bank: Bank, hits: list[Hit]) -> list[tuple[RecalledClaim, Match]]:
+    """Those that are still stored, each with where and why it matched."""
+    rows = operations.get(bank.table, [hit.id for hit in hits]).run() if hits else []
+    made = []
+    for hit, row in zip(hits, rows, strict=True):
+        if row:
+            claim = RecalledClaim._load(bank.table, hit.id, row)
+            start, end = (len(claim.text[:at].encode()) for at in hit.span or (0, 0))
+            made.append((claim, Match(unscored(hit.id, row), (start, end), hit.why)))
+    return made
 
 
 class AuditedMemory:
@@ -20,7 +63,10 @@ class AuditedMemory:
     ) -> None:
         """Claims and records take turns within one budget, since their scores do not compare."""
         most, presenter = assembler.max_items, assembler._settings()[1]
-        if not (claims := _recallable.recall(self._agent, cue, min(most, 1 << 32), exclude)):
+        bank = Bank(self._agent)
+        if not (
+            claims := _as_records(bank, recallable.recall(bank, cue, min(most, 1 << 32), exclude))
+        ):
             return
         turns = zip_longest(claims, [(record, None) for record in result.records])
         offered: list[Any] = list(filter(None, chain.from_iterable(turns)))[:most]
@@ -36,4 +82,4 @@ class AuditedMemory:
         )
 
     def texts_with(self, lines: list[str]) -> list[str]:
-        return _recallable.texts_with(self._agent, lines)
+        return recallable.texts_with(Bank(self._agent), lines)

@@ -12,23 +12,32 @@ from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.constants import Defaults, module_aliases
 from ebbtide.exceptions import InvalidType, InvalidValue, QueryException, StoreFull, quoted
-from ebbtide.fields._recall_proposal import proposing_steps
 from ebbtide.fields.access_tracker import AccessTrackerMixin
 from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.embedding_field import EmbeddingField
-from ebbtide.models import _ranking, _reading
-from ebbtide.models._options import Options
-from ebbtide.models._selection import Selection, all_of
-from ebbtide.models._shortcuts import TagField
+from ebbtide.fields.observation import proposing_steps
+from ebbtide.models import ranking, reading
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
-from ebbtide.recipes._assembly.budget import Presenter
-from ebbtide.recipes._assembly.gates import ConfidenceGate, count_invalid, is_allowed
-from ebbtide.recipes._assembly.paths import Candidate, Findings, Paths, Scope
-from ebbtide.retrieval._budget import TokenCounter
-from ebbtide.store._meanwhile import Meanwhile, Overlap
-from ebbtide.store._table import Step, run_together
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.plain_fields import TagField
+from ebbtide.models.selection import Selection
+from ebbtide.recipes._assembly import (
+    ConfidenceGate,
+    Contender,
+    EngineScope,
+    Findings,
+    Paths,
+    count_invalid,
+    is_allowed,
+)
+from ebbtide.recipes._presenting import Presenter
+from ebbtide.retrieval.budget import TokenCounter
+from ebbtide.store import operations
+from ebbtide.store.mirror import all_of
+from ebbtide.store.overlap import Overlap, WhileWaiting
+from ebbtide.store.table import Step, Table, ignored, run_together
 
 __all__ = ["AssemblyResult", "ContextAssembler"]
 
@@ -94,7 +103,7 @@ class ContextAssembler:
         self.retrieval_mode = _resolved_mode(retrieval_mode, meta)
         # Text matches need no weights. Only the preset's fallback does.
         if score_weights != {} or self.retrieval_mode == "composite":
-            _ranking.weighted_indexes(model_class, score_weights)
+            ranking.weighted_indexes(model_class, score_weights)
         self.score_weights = dict(score_weights)
         self.max_items = max_items
         self.max_tokens = max_tokens
@@ -200,7 +209,7 @@ class ContextAssembler:
         if tag_match not in ("any", "all"):
             raise QueryException(f'tag_match must be "any" or "all", not {quoted(tag_match)}')
         if tags:
-            tag_field = _ranking.the_field(meta, None, meta.fields_of(TagField)[:1], "TagField")
+            tag_field = ranking.the_field(meta, None, meta.fields_of(TagField)[:1], "TagField")
             terms.append((f"{tag_field.name}__{tag_match}", tags))
         selection = Selection(meta, terms)
         if missing := [name for name in meta.partition_by if name not in selection.equal]:
@@ -210,15 +219,15 @@ class ContextAssembler:
                 selection.require_partition(one)
         return selection
 
-    def _load(self, candidates: list[Candidate]) -> list[Model]:
-        return _reading.load(self.model_class, [(one.table, one.found) for one in candidates])
+    def _load(self, candidates: list[Contender]) -> list[Model]:
+        return reading.load(self.model_class, [(one.table, one.found) for one in candidates])
 
     def _show(
-        self, presenter: Presenter, leaders: list[Candidate], pulled: list[Candidate], agent: object
-    ) -> tuple[AssemblyResult, list[Candidate]]:
+        self, presenter: Presenter, leaders: list[Contender], pulled: list[Contender], agent: object
+    ) -> tuple[AssemblyResult, list[Contender]]:
         """The leaders that fit the budget, as a result and as they were found."""
         records = self._load(leaders)
-        showing = Meanwhile(
+        showing = WhileWaiting(
             partial(presenter.select, records, leaders[0].match if leaders else None)
         )
         # With no budget every leader is shown, so the server can work while they are formatted.
@@ -234,23 +243,27 @@ class ContextAssembler:
         formatted = presenter.format.join(list(texts.values()))
         return AssemblyResult([*asked, *proactive], proactive, formatted, metadata), chosen
 
-    def _staged_reads(self, records: list[Model]) -> list[Step]:
+    def _staged_reads(self, records: list[Model]) -> list[Step[Any]]:
         model = self.model_class
         return model._staging_steps(records) if issubclass(model, AccessTrackerMixin) else []
 
-    def _suppression(self, pulled: list[Candidate], chosen: list[Candidate]) -> list[Step]:
-        winners = {one.found[0] for one in chosen}
-        losers = [one.found[0] for one in pulled if one.found[0] not in winners]
+    def _suppression(self, pulled: list[Contender], chosen: list[Contender]) -> list[Step[Any]]:
+        winners = {one.found.key for one in chosen}
+        losers = [one.found.key for one in pulled if one.found.key not in winners]
         if self._trust is None or not losers:
             return []
         signal = self._trust._signal(Defaults.COMPETITIVE_SUPPRESSION_SIGNAL)
-        return [Step(pulled[0].table, "write.signal_each", {"keys": losers, "signal": signal})]
+        return [_signal_each(pulled[0].table, losers, signal)]
 
 
-def _apply(reads: list[Step], writes: list[Step], meanwhile: Overlap) -> None:
+def _signal_each(table: Table, keys: list[str], signal: operations.Signal) -> Step[None]:
+    return Step(table, "write.signal_each", {"keys": keys, "signal": signal}, ignored)
+
+
+def _apply(reads: list[Step[Any]], writes: list[Step[Any]], overlap: Overlap) -> None:
     try:
         if reads or writes:
-            run_together(reads + writes, meanwhile)
+            run_together(reads + writes, overlap)
     except StoreFull:
         # Reading goes on when the server is full, and only staged reads are part of reading.
         _log.warning("the server is full, so no proposal or suppression signal was stored")
@@ -258,7 +271,7 @@ def _apply(reads: list[Step], writes: list[Step], meanwhile: Overlap) -> None:
             run_together(reads)
 
 
-def _resolved_mode(mode: str, meta: Options) -> str:
+def _resolved_mode(mode: str, meta: ModelMeta) -> str:
     if mode not in ("auto", "composite", "lexical", "hybrid"):
         raise QueryException(
             f"retrieval_mode is auto, composite, lexical or hybrid, not {quoted(mode)}"
@@ -284,13 +297,13 @@ def _cue_texts(cues: object) -> list[str]:
     return ["" if value is None else str(value) for value in _mapping(cues, "query_cues").values()]
 
 
-def _scope(selection: Selection, exclude_keys: object, as_of: object) -> Scope:
+def _scope(selection: Selection, exclude_keys: object, as_of: object) -> EngineScope:
     conditions = [selection.condition] if selection.condition else []
     if exclude_keys is not None:
         conditions.append({"not": {"keys": key_list(exclude_keys, "exclude_keys")}})
-    return selection.meta.scope(all_of(conditions), _ranking.checked_as_of(as_of))
+    return selection.meta.scope(all_of(conditions), ranking.checked_as_of(as_of))
 
 
-def _trace(rank: int, candidate: Candidate, found: Findings) -> dict[str, Any]:
-    score = found.traced.get(candidate.key, candidate.found[1])
+def _trace(rank: int, candidate: Contender, found: Findings) -> dict[str, Any]:
+    score = found.traced.get(candidate.key, candidate.found.score)
     return {"key": candidate.key, "rank": rank, "score": score, "source": candidate.source}

@@ -12,15 +12,15 @@ from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.validity_field import ValidityField
-from ebbtide.models._options import Options
-from ebbtide.models._saving import SavePlan
-from ebbtide.models._shortcuts import AutoKeyField, FloatField, KeyField, StringField
 from ebbtide.models.base import Model
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.plain_fields import AutoKeyField, FloatField, KeyField, StringField
+from ebbtide.models.saving import SavePlan
 from ebbtide.privacy.never_record import NeverRecordMixin
 from ebbtide.recipes import _tombstones
 from ebbtide.recipes._tombstones import Tombstone
-from ebbtide.store._names import Partition
-from ebbtide.store._table import Step
+from ebbtide.store.keys import Partition
+from ebbtide.store.tombstones import Cap, Eviction, evict, retention
 
 __all__ = ["DefaultMemory"]
 
@@ -50,10 +50,11 @@ class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
     def _plan_cap(self, plan: SavePlan) -> None:
         declared = self._max_records_per_agent
         setting = record_cap_setting() if declared else 0
-        if cap := declared if setting is None else setting:
+        if plan.holds_cap and (cap := declared if setting is None else setting):
             cap = _checks.whole(cap, "_max_records_per_agent", minimum=1)
             is_chosen = setting is not None or self._declares_cap()
-            plan.after.append(_tombstones.eviction(plan.table, plan.meta, cap, plan.key, is_chosen))
+            decay = plan.meta.decay_fields[0]._ranking(plan.meta)
+            plan.after.append(evict(plan.table, Cap(cap, decay, retention(is_chosen)), plan.key))
 
     def _declares_cap(self) -> bool:
         owners = (self, *type(self).__mro__)
@@ -61,10 +62,10 @@ class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
         is_ours = isinstance(next(filter(None, declarations)), FromDefaults)
         return not is_ours or is_changed("DEFAULT_MEMORY_MAX_RECORDS_PER_AGENT")
 
-    def _after_save(self, steps: list[Step], results: list[Any]) -> None:
-        for step, result in zip(steps, results, strict=True):
-            if step.operation == "write.evict" and _tombstones.finish_eviction(step, result):
-                _warn_of_eviction(self._meta, step.table.partition)
+    def _after_save(self, results: list[Any]) -> None:
+        for result in results:
+            if isinstance(result, Eviction) and result.finish():
+                _warn_of_eviction(self._meta, self._locate()[0].partition)
 
     @classmethod
     def list_tombstones(cls, agent_id: str | None, limit: int | None = None) -> list[Tombstone]:
@@ -79,7 +80,7 @@ class DefaultMemory(NeverRecordMixin, AccessTrackerMixin, Model):
 
 
 @lru_cache(maxsize=100_000)
-def _warn_of_eviction(meta: Options, agent: Partition) -> None:
+def _warn_of_eviction(meta: ModelMeta, agent: Partition) -> None:
     _log.warning(
         "%s has reached its cap for agent %r, so its lowest scores now become tombstones; raise "
         "_max_records_per_agent or EBBTIDE_DEFAULT_MEMORY_MAX_RECORDS to keep more",

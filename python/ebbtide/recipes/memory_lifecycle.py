@@ -7,28 +7,31 @@ from dataclasses import dataclass
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.constants import Defaults, FromDefaults
+from ebbtide.constants import FromDefaults
 from ebbtide.exceptions import InvalidType, InvalidValue, quoted
 from ebbtide.fields.write_filter import burial_digest
-from ebbtide.models import _cells
-from ebbtide.models._cells import Cell
-from ebbtide.models._saving import SavePlan, stored_cells
-from ebbtide.models._selection import Selection
 from ebbtide.models.base import Model, checked_model
+from ebbtide.models.saving import SavePlan, stored_cells
+from ebbtide.models.selection import Selection
 from ebbtide.recipes import _tombstones
-from ebbtide.recipes._lifecycle_rules import (
+from ebbtide.recipes._lifecycle_pass import (
     EPISODIC,
     SEMANTIC,
-    TIER_CELL,
+    Burial,
     Rules,
+    Standing,
+    Tick,
+    assess,
+    bury,
     check_model,
     model_rules,
 )
-from ebbtide.recipes._lifecycle_tick import Tick
 from ebbtide.recipes._tombstones import Tombstone
-from ebbtide.store._parts import in_parts
-from ebbtide.store._pipeline import submit
-from ebbtide.store._table import Step, run_together
+from ebbtide.store import cells, tombstones
+from ebbtide.store.cells import TIER, Cell
+from ebbtide.store.pipeline import submit
+from ebbtide.store.table import run_together, several_writes
+from ebbtide.store.tombstones import Buried, buried_in
 
 __all__ = ["LifecycleState", "MemoryLifecycle", "Tombstone"]
 
@@ -102,10 +105,10 @@ class MemoryLifecycle:
             return
         plan = SavePlan(self._own(record))
         if record._admit(plan):
-            plan.changed[TIER_CELL] = cell
+            plan.changed[TIER] = cell
             submit(plan.steps(), plan.finish, None)
 
-    @in_parts()
+    @several_writes()
     def tick(self) -> dict[str, Any]:
         """Promotes, then forgets. Returns the counts and `duration_ms`. It stages no reads.
 
@@ -128,8 +131,8 @@ class MemoryLifecycle:
     def assess(self, record: Model) -> LifecycleState:
         """The stored record's standing, by the callbacks where there are any. It writes nothing."""
         found = self._standing(record)
-        tier, accessed = str(_cells.decode(found["tier"])), found.get("accessed")
-        promote, forget = found["promote"], found["forget"]
+        tier, accessed = str(cells.decode(found.tier)), found.accessed
+        promote, forget = found.promote, found.forget
         # A callback may itself call this for the facts, and then gets the built-in verdicts.
         if not _in_callback.get():
             if self._should_promote is not None:
@@ -137,22 +140,22 @@ class MemoryLifecycle:
             if self._should_forget is not None:
                 forget = tier != SEMANTIC and bool(self._ask(self._should_forget, record))
         last = None if accessed is None else float(accessed)
-        importance = float(found["importance"])
-        return LifecycleState(tier, found["accesses"], last, importance, promote, forget)
+        importance = float(found.importance)
+        return LifecycleState(tier, found.accesses, last, importance, promote, forget)
 
     def confidence_forget_eligible(self, record: Model) -> bool:
         """Whether evidence against the record would alone let a tick forget it."""
-        return bool(self._standing(record)["refuted"])
+        return bool(self._standing(record).refuted)
 
     def tombstone(self, record: Model, reason: str = "policy") -> Tombstone | None:
         """Archives a record whatever the rules say. None if it is not stored."""
         table, key = self._own(record)._locate()
-        args = self._burial(self._rules(), _checks.name(reason, "reason"))
-        records = [{"key": key, "digest": burial_digest(record)}]
-        (stone,) = table.call("write.bury", {**args, "records": records, "echo": True})
-        if not stone:
+        rules, why, keep = self._rules(), _checks.name(reason, "reason"), self._retention()
+        burial = Burial(key=key, digest=burial_digest(record), row=None)
+        (buried,) = bury(table, rules, why, keep, [burial], echo=True).run()
+        if not isinstance(buried, Buried):
             return None
-        return _tombstones.tombstone_of(self.model_class, table, stone, self._tier_of)
+        return _tombstones.tombstone_of(self.model_class, table, buried, self._tier_of)
 
     def restore(self, redis_key: str | Tombstone) -> Any:
         """Brings a record back with its state, and a fresh decay clock. None if it has no stone."""
@@ -186,22 +189,23 @@ class MemoryLifecycle:
     def tombstone_count(self) -> int:
         """How many tombstones there are within `partition_filters`."""
         selection = self._selection()
-        return sum(len(_tombstones.stones_in(t, selection.condition)) for t in selection.tables())
+        return sum(len(buried_in(t, selection.condition)) for t in selection.tables())
 
     def purge_tombstone(self, redis_key: str | Tombstone) -> bool:
         """Deletes a tombstone for good. Returns whether there was one."""
         if self.get_tombstone(redis_key) is None:
             return False
         (table,), key = _tombstones.tables_of_key(self.model_class._meta, redis_key)
-        return bool(table.call("remove.purge", {"key": key}))
+        return tombstones.purge(table, key).run()
 
-    @in_parts()
+    @several_writes()
     def purge_all_tombstones(self) -> int:
         """Deletes the tombstones within `partition_filters` for good. Returns how many."""
         selection, purged = self._selection(), 0
         for table in selection.tables():
-            stones = _tombstones.stones_in(table, selection.condition)
-            steps = [Step(table, "remove.purge", {"key": stone["key"]}) for stone in stones]
+            steps = [
+                tombstones.purge(table, one.key) for one in buried_in(table, selection.condition)
+            ]
             for start in range(0, len(steps), _PURGES_PER_SCRIPT):
                 purged += sum(run_together(steps[start : start + _PURGES_PER_SCRIPT]))
         return purged
@@ -230,27 +234,23 @@ class MemoryLifecycle:
     def _selection(self) -> Selection:
         return Selection(self.model_class._meta, self.partition_filters.items())
 
-    def _standing(self, record: Model) -> dict[str, Any]:
-        table, key = self._own(record)._locate()
-        return dict(table.call("read.assess", {"key": key, "rules": self._rules()}))
+    def _standing(self, record: Model) -> Standing:
+        return assess(*self._own(record)._locate(), self._rules()).run()
 
     def _tier_of(self, record: Model) -> str:
         if self.tier_field is not None:
             return str(getattr(record, self.tier_field) or EPISODIC)
-        cell = (stored_cells(record) or {}).get(TIER_CELL)
-        return str(_cells.decode(cell)) if cell else EPISODIC
+        cell = (stored_cells(record) or {}).get(TIER)
+        return str(cells.decode(cell)) if cell else EPISODIC
 
     def _tier_cell(self, tier: object) -> Cell:
-        return _cells.encode(_checks.name(tier, "a tier"), "a tier")
+        return cells.encode(_checks.name(tier, "a tier"), "a tier")
 
-    def _burial(self, rules: Rules, reason: str) -> dict[str, Any]:
-        """The arguments of lua/write/bury.lua, less the records."""
-        keep = _checks.whole(self.TOMBSTONE_RETENTION_LIMIT, "TOMBSTONE_RETENTION_LIMIT", 0)
-        digests = _checks.whole(Defaults.TOMBSTONE_PRIOR_LIMIT, "TOMBSTONE_PRIOR_LIMIT", 0)
-        return {"rules": rules, "reason": reason, "keep": keep, "keep_burials": digests}
+    def _retention(self) -> int:
+        return _checks.whole(self.TOMBSTONE_RETENTION_LIMIT, "TOMBSTONE_RETENTION_LIMIT", 0)
 
     def _rules(self) -> Rules:
-        """The thresholds as they are now, in the shape of lua/lib/lifecycle.lua."""
+        """The thresholds as they are now, in the shape of lua/lib/fields/lifecycle.lua."""
         meta = self.model_class._meta
         return model_rules(meta, self.importance_field, self.importance_mode, self.tier_field) | {
             "promote": {

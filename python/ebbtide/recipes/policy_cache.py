@@ -3,6 +3,8 @@
 import hashlib
 import json
 import math
+import re
+import struct
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -12,14 +14,25 @@ from typing import TYPE_CHECKING, Any, cast, overload
 
 from ebbtide import _checks, _core
 from ebbtide._interruptions import in_thread
-from ebbtide.constants import Defaults, TemporalPeriod, module_aliases
+from ebbtide.constants import MAX_RECORD_BYTES, Defaults, TemporalPeriod, module_aliases
 from ebbtide.exceptions import InvalidType, InvalidValue, quoted
+from ebbtide.fields.access_tracker import AccessTrackerMixin
+from ebbtide.fields.co_occurrence_field import CoOccurrenceField
+from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.fields.decaying_sorted_field import DecayingSortedField
+from ebbtide.fields.event_stream import EventStreamMixin
+from ebbtide.fields.existence_filter import ExistenceFilter
+from ebbtide.fields.prediction_ledger import PredictionLedgerMixin
 from ebbtide.fields.td_value_field import TDValueField
-from ebbtide.models._field import field_names
 from ebbtide.models.base import Model, checked_instance
-from ebbtide.recipes._policy_counting import Entry, Z, checked_entries, crystallize
-from ebbtide.recipes._policy_entry import PolicyEntry
-from ebbtide.store._default import default_store
+from ebbtide.models.db_key import key_text
+from ebbtide.models.field import Field, field_names
+from ebbtide.models.plain_fields import AutoKeyField, KeyField
+from ebbtide.models.saving import SavePlan
+from ebbtide.store.cells import GROUP
+from ebbtide.store.pipeline import Pipeline, enqueue, nothing
+from ebbtide.store.store import default_store, fixed_time_of
+from ebbtide.store.table import Step, several_writes
 
 if TYPE_CHECKING:
     import numpy
@@ -35,6 +48,129 @@ __all__ = [
     "update_q_value",
     "wilson_ci_lower",
 ]
+
+
+class _JsonField(Field):
+    """Keeps a value of any storable type as it is."""
+
+    def _convert(self, value: Any) -> Any:
+        return value
+
+
+class PolicyEntry(EventStreamMixin, AccessTrackerMixin, PredictionLedgerMixin, Model):
+    """An action for a state, with the value that an agent expects of it."""
+
+    entry_id = AutoKeyField()
+    agent_id = KeyField()
+    state_fingerprint = KeyField()
+    state_features = _JsonField()
+    action_type = KeyField()
+    action_spec = _JsonField()
+    q_value = TDValueField(default=Decimal(0))
+    expected_value = DecayingSortedField(base_score_field="q_value", partition_by="agent_id")
+    confidence = ConfidenceField()
+    related_policies = CoOccurrenceField(symmetric=True, max_edges=100)
+    bloom = ExistenceFilter(fingerprint_fn=lambda entry: entry.state_fingerprint)
+
+    _stream_name = "policy_mutations"
+    _stream_partition_field = "agent_id"
+
+    def _group(self) -> bytes:
+        """Shared by the entries for one state and action, so that a script can find them."""
+        names = ("agent_id", "state_fingerprint", "action_type")
+        parts = [self._meta.part(name, getattr(self, name)) for name in names]
+        return hashlib.blake2b(_core.pack(parts), digest_size=16).digest()
+
+    def _admit(self, plan: SavePlan, ignore_errors: bool = False) -> bool:
+        plan.changed[GROUP] = self._group()
+        return super()._admit(plan, ignore_errors)
+
+
+_Event = tuple[str, Mapping[str, Any]]
+
+# 95% confidence.
+Z = 1.96
+# How many of a source's ids are remembered for one state and action.
+WINDOW = 1000
+
+_STREAM_ID = re.compile(r"([0-9]{1,19})-([0-9]{1,19})(-.*)?")
+_DETAILS = ("state_features", "action_spec")
+
+
+def checked_entries(entries: Iterable[_Event]) -> list[_Event]:
+    try:
+        return [(key_text(id), dict(fields)) for id, fields in entries]
+    except (TypeError, ValueError):
+        raise InvalidType("entries must be a list of (id, fields) pairs") from None
+
+
+@several_writes()
+def crystallize(entries: Iterable[_Event]) -> None:
+    """One step for each agent, state and action. An event that lacks the last two is skipped."""
+    groups: dict[tuple[str, ...], list[_Event]] = {}
+    for id, fields in checked_entries(entries):
+        state, action = fields.get("state_fingerprint"), fields.get("action_type")
+        if state not in (None, "") and action not in (None, ""):
+            agent = "default" if fields.get("agent_id") in (None, "") else fields["agent_id"]
+            groups.setdefault(tuple(map(key_text, (agent, state, action))), []).append((id, fields))
+    pipeline = Pipeline()
+    for triple, events in groups.items():
+        enqueue([_counting(triple, events)], nothing, pipeline)
+    pipeline.execute()
+
+
+def _counting(triple: tuple[str, ...], events: list[_Event]) -> Step[bool]:
+    agent, state, action = triple
+    details = {name: _parsed(events[0][1].get(name, "")) for name in _DETAILS}
+    policy = PolicyEntry(agent_id=agent, state_fingerprint=state, action_type=action, **details)
+    plan = SavePlan(policy)
+    policy._admit(plan)
+    save, sketch = plan.steps()
+    first = {name: plan.changed[name] for name in _DETAILS}
+    # Refused now: the tally would keep them, and no later event could make a policy.
+    size = sum(len(cell) for cell in first.values() if isinstance(cell, bytes))
+    _checks.within(size, MAX_RECORD_BYTES // 2, "state_features with action_spec")
+    args = {
+        "group": policy._group(),
+        "sources": _by_source(events),
+        "window": WINDOW,
+        "first": first,
+        "least_events": Defaults.MIN_EVENTS_FOR_CRYSTALLIZATION,
+        "threshold": Defaults.WILSON_CI_THRESHOLD,
+        "z": Z,
+        "field": "q_value",
+        "save": save.args,
+        "sketch": sketch.args,
+    }
+    return Step(plan.table, "write.crystallize", args)
+
+
+def _parsed(value: object) -> object:
+    """Bad JSON becomes an empty dict."""
+    if not isinstance(value, str | bytes):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _by_source(events: list[_Event]) -> list[tuple[bytes, bool, list[tuple[bytes, bool]]]]:
+    """A stream's id has a source and a position in it. Any other id has no order."""
+    sources: dict[tuple[bytes, bool], list[tuple[bytes, bool]]] = {}
+    for id, fields in events:
+        if found := _STREAM_ID.fullmatch(id):
+            source = (_digest(found[3] or "-", 8), True)
+            position = struct.pack(">QQ", int(found[1]), int(found[2]))
+        else:
+            source, position = (bytes(8), False), _digest(id, 16)
+        sources.setdefault(source, []).append((position, fields.get("outcome") == "success"))
+    return [(*source, outcomes) for source, outcomes in sources.items()]
+
+
+def _digest(text: str, size: int) -> bytes:
+    return hashlib.blake2b(_checks.name(text, "an event's id").encode(), digest_size=size).digest()
+
 
 __getattr__ = module_aliases(
     __name__,
@@ -64,7 +200,7 @@ def compute_fingerprint(
         raise InvalidValue(f"include_fields names {quoted(missing[0])}, which the features lack")
     chosen = {name: features[name] for name in names}
     if include_timestamp:
-        now = float(default_store()._time_argument() or time.time())
+        now = time.time() if (fixed := fixed_time_of(default_store())) is None else fixed
         chosen["__hour_bucket__"] = int(now // _HOUR)
     try:
         text = json.dumps(chosen, sort_keys=True, default=str)
@@ -130,7 +266,7 @@ def update_q_value(
     return cast(float, error)
 
 
-async def crystallization_handler(entries: Iterable[Entry]) -> None:
+async def crystallization_handler(entries: Iterable[_Event]) -> None:
     """Counts a batch of outcomes, and creates a PolicyEntry for each action that has proved itself.
 
     Counts last from batch to batch. An id that comes again is not counted again.
@@ -138,7 +274,7 @@ async def crystallization_handler(entries: Iterable[Entry]) -> None:
     await in_thread(crystallize, entries)
 
 
-async def temporal_discovery_handler(entries: Iterable[Entry]) -> list[tuple[int, float, int]]:
+async def temporal_discovery_handler(entries: Iterable[_Event]) -> list[tuple[int, float, int]]:
     """A weekly `(period, amplitude, phase)` if the batch's `ts` values favour one UTC weekday."""
     days = [day for _, fields in checked_entries(entries) if (day := _day(fields)) is not None]
     if len(days) < _DAYS_PER_WEEK:

@@ -7,9 +7,9 @@ from typing import Any, TypedDict, Unpack
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide.claims import _annotations, _upkeep
-from ebbtide.claims._entries import JournalEntry, checked_agent, entry_key
-from ebbtide.claims._ledger import new_revision
+from ebbtide.claims import ledger, reconciler
+from ebbtide.claims.entries import JournalEntry, checked_agent, entry_key
+from ebbtide.claims.ledger import new_revision
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.exceptions import (
     CrossPartitionError,
@@ -21,11 +21,12 @@ from ebbtide.exceptions import (
     quoted,
 )
 from ebbtide.fields.supersession import SupersessionProtocol
-from ebbtide.models._saving import SavePlan
 from ebbtide.models.db_key import key_text
 from ebbtide.models.query import QueryBuilder
-from ebbtide.store._default import use_store
-from ebbtide.store._pipeline import AnyPipeline, enqueue, submit
+from ebbtide.models.saving import SavePlan
+from ebbtide.store import operations
+from ebbtide.store.pipeline import AnyPipeline, enqueue, submit
+from ebbtide.store.store import use_store
 
 __all__ = ["AnnotationResult", "JournalBlockedError", "JournalEntry", "ProvenanceJournal"]
 
@@ -162,7 +163,7 @@ def _target_of(entry: JournalEntry) -> JournalEntry:
     table = entry._locate()[0]
     if _partition(entry.target) != table.partition:
         raise CrossPartitionError(f"{entry.target} is another agent's entry")
-    now, (row,) = table.timed_call("read.get", {"keys": [entry.target]})
+    now, (row,) = operations.get(table, [entry.target]).timed()
     if not row:
         raise InvalidValue(f"the target {entry.target} is not in the journal")
     target = JournalEntry._load(table, entry.target, row)
@@ -178,13 +179,13 @@ def _target_of(entry: JournalEntry) -> JournalEntry:
 def _write(
     entry: JournalEntry, target: JournalEntry | None, closes: bool, pipeline: AnyPipeline | None
 ) -> AnnotationResult:
-    coupled, plan = _annotations.is_coupled(), SavePlan(entry)
+    coupled, plan = ledger.is_coupled(), SavePlan(entry)
     entry._admit(plan)
     steps = plan.steps()
     saved, closes = len(steps), closes and coupled
     if target is not None:
-        steps += _annotations.closing(target, entry, entry) if closes else []
-        steps += [_annotations.still_stored(target), new_revision(entry.agent_id)]
+        steps += ledger.closing(target, entry, entry) if closes else []
+        steps += [ledger.still_stored(target), new_revision(entry.agent_id)]
 
     def finish(results: list[Any]) -> bool:
         plan.finish(results[:saved])
@@ -202,6 +203,6 @@ def _follow(annotation: JournalEntry) -> None:
     """The annotation is stored by now, so an error here must not make its caller repeat it."""
     try:
         with use_store(annotation._locate()[0].store):
-            _upkeep.follow(annotation)
+            reconciler.follow(annotation)
     except StoreError as error:
         _log.warning("a class is out of date until the next replay, because %s", error)

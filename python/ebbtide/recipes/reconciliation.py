@@ -4,30 +4,40 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide._interruptions import in_thread
-from ebbtide.claims import _upkeep
-from ebbtide.claims._classes import (
+from ebbtide.claims import reconciler
+from ebbtide.claims.classes import (
     ClaimClass,
     ClaimMembership,
     confirmations,
+    leaders,
     open_entries,
     split_class_id,
 )
-from ebbtide.claims._entries import JournalEntry, checked_agent, checked_entry
-from ebbtide.claims._erasure import erase_entry
-from ebbtide.claims._judge import Sameness, SamenessResult, checked_judge, judge_sameness
-from ebbtide.claims._ledger import Ledger
-from ebbtide.claims._members import leaders
-from ebbtide.claims._reconciler import ReconcileOutcome, Reconciler, is_claim
-from ebbtide.claims._shortlist import shortlist_candidates
-from ebbtide.claims._slots import Standing, claim_slot, compare, slot_for_entry
-from ebbtide.claims._text_judge import TextJudge
-from ebbtide.claims._upkeep import replay
+from ebbtide.claims.entries import (
+    JournalEntry,
+    Standing,
+    checked_agent,
+    checked_entry,
+    claim_slot,
+    compare,
+    slot_for_entry,
+)
+from ebbtide.claims.erasure import erase_entry
+from ebbtide.claims.judge import Sameness, SamenessResult, TextJudge, checked_judge, judge_sameness
+from ebbtide.claims.ledger import Ledger
+from ebbtide.claims.reconciler import (
+    ReconcileOutcome,
+    Reconciler,
+    is_claim,
+    replay,
+    shortlist_candidates,
+)
 from ebbtide.constants import MAX_QUERY_BYTES, module_aliases
 from ebbtide.exceptions import ProviderError
 from ebbtide.retrieval.embedders import EmbeddingProvider
-from ebbtide.store._parts import in_parts
+from ebbtide.store.table import several_writes
 from ebbtide.streams import StreamConsumer
-from ebbtide.streams._events import Event
+from ebbtide.streams.events import Event
 
 __all__ = [
     "ClaimClass",
@@ -63,7 +73,7 @@ __getattr__ = module_aliases(
 Provider = EmbeddingProvider | str | None
 
 
-@in_parts()
+@several_writes()
 def reconcile_entry(
     entry: JournalEntry, *, client: Any = None, provider: Provider = None
 ) -> ReconcileOutcome:
@@ -74,7 +84,7 @@ def reconcile_entry(
     return Reconciler(checked_entry(entry), client, provider).run()
 
 
-@in_parts()
+@several_writes()
 def reconcile_pending(
     agent_id: str, *, client: Any = None, provider: Provider = None
 ) -> list[ReconcileOutcome]:
@@ -143,7 +153,7 @@ def reconciliation_consumer(
                 outcome = reconcile_entry(entry, client=judge, provider=provider)
                 deferred += outcome.action == "deferred"
             elif entry.target:
-                _upkeep.follow(entry)
+                reconciler.follow(entry)
         if deferred:
             raise ProviderError(f"the judge failed, so claims are deferred: {deferred}")
 

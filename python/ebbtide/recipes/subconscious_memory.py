@@ -1,48 +1,125 @@
 """Memory around a model call: recall before it, and remember and learn after it."""
 
+import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from ebbtide import _checks
+from ebbtide._outcomes import checked_outcome
 from ebbtide.constants import MAX_QUERY_BYTES, MAX_TEXT_BYTES
-from ebbtide.conversation import _messages as shapes
+from ebbtide.conversation.messages import (
+    Message,
+    listed,
+    read_message,
+    read_messages,
+    role_of,
+    text_of,
+    with_appended_text,
+    with_edited_text,
+)
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException, quoted
-from ebbtide.extraction._providers import (
+from ebbtide.extraction.providers import (
     DEFAULT_EXTRACTION_MIN_LENGTH,
     AbstractExtractionProvider,
     ExtractedFact,
     HeuristicExtractionProvider,
 )
-from ebbtide.fields._recall_proposal import checked_outcome
 from ebbtide.fields.co_occurrence_field import CoOccurrenceField
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.observation import ObservationProtocol
-from ebbtide.models import _reading
-from ebbtide.models._field import Field, one_field_name
-from ebbtide.models._selection import Selection, all_of
+from ebbtide.models import reading
 from ebbtide.models.base import Model, checked_model
 from ebbtide.models.db_key import key_list
-from ebbtide.privacy import _fence
-from ebbtide.privacy._firewall import Firewall, Policy, Refusal
-from ebbtide.privacy._scanner import NeverRecordVerdict
-from ebbtide.privacy._trail import Trail
+from ebbtide.models.field import Field, one_field_name
+from ebbtide.models.selection import Selection
+from ebbtide.privacy import fence
+from ebbtide.privacy.carryover import Carryover
+from ebbtide.privacy.firewall import Firewall, Policy, Refusal
 from ebbtide.privacy.never_record import log_drop
-from ebbtide.recipes._injected_blocks import HEADING, Blocks, block_of
+from ebbtide.privacy.scanner import NeverRecordVerdict
+from ebbtide.recipes._presenting import FORMATS
 from ebbtide.recipes.context_assembler import AssemblyResult, ContextAssembler
 from ebbtide.recipes.default_memory import DefaultMemory
-from ebbtide.store import _engines
-from ebbtide.store._parts import in_parts
-from ebbtide.store._pipeline import Pipeline
+from ebbtide.store import engines
+from ebbtide.store.mirror import all_of
+from ebbtide.store.pipeline import Pipeline
+from ebbtide.store.table import several_writes
 
 if TYPE_CHECKING:
     from ebbtide.extraction.decision_log import AuditableExtractionConfig, DecisionLog
     from ebbtide.recipes._audited_memory import AuditedMemory
 
 __all__ = ["DEFAULT_EXTRACTION_MIN_LENGTH", "SubconsciousMemory"]
+
+# The block of memories that `SubconsciousMemory` adds to a prompt, and how it knows it again.
+# People write "Relevant context:" above lists of their own, so a block is known by what it holds.
+
+HEADING = "Relevant context:"
+
+_REMEMBERED_ITEMS = 4096
+_EXCERPT = "[excerpt] "
+_MORE_LINES = r"[^\r\n]*+(?:\r?\n  [^\r\n]*+)*+"
+_ITEM = re.compile(rf"- {_MORE_LINES}")
+
+
+def block_of(formatted: str) -> str:
+    return f"\n\n{HEADING}\n{formatted}"
+
+
+def _pattern(field_names: Iterable[str]) -> re.Pattern[str]:
+    """A block in any format. All but a list of contents name a field of the model."""
+    name = f"(?:{'|'.join(map(re.escape, field_names))})"
+    numbered = rf"\d++\. {name}: {_MORE_LINES}"
+    bodies = (
+        rf"(?P<items>{_ITEM.pattern}(?:\r?\n{_ITEM.pattern})*+)",
+        rf"{numbered}(?:\r?\n{numbered})*+",
+        rf'\[(?=\r?\n  \{{\r?\n    "{name}": ){_MORE_LINES}\r?\n\]',
+        rf"<records>(?:\s++<record>(?:\s++<{name}>[^<]*+</{name}>)*+\s++</record>)++\s++</records>",
+    )
+    return re.compile(rf"(?:\r?\n){{0,2}}{HEADING}\r?\n(?:{'|'.join(bodies)})")
+
+
+def _content(item: str) -> str:
+    """An item's text as the content format shows it, whatever has happened to its line ends."""
+    return "\n".join(line.rstrip() for line in item[2:].splitlines())
+
+
+class Blocks:
+    """`stored` gives the texts of the agent's records that hold any of some lines."""
+
+    def __init__(
+        self, field_names: Iterable[str], stored: Callable[[list[str]], Iterable[str]]
+    ) -> None:
+        self._pattern, self._stored = _pattern(field_names), stored
+        # What was shown lately is known even if its record has since been deleted.
+        self._shown: deque[int] = deque(maxlen=_REMEMBERED_ITEMS)
+
+    def note(self, formatted: str) -> None:
+        self._shown.extend([hash(_content(item)) for item in _ITEM.findall(formatted)])
+
+    def without_blocks(self, text: str) -> str:
+        """The text, less each block that holds nothing but memories."""
+        return self._pattern.sub(lambda block: block[0] if self._new_items(block) else "", text)
+
+    def without_memories(self, text: str) -> str:
+        """The text, less every block's heading and memories. Any other item is a paragraph."""
+        return self._pattern.sub(lambda block: "\n\n".join(["", *self._new_items(block), ""]), text)
+
+    def _new_items(self, block: re.Match[str]) -> list[str]:
+        items = [_content(item) for item in _ITEM.findall(block["items"] or "")]
+        shown = set(self._shown.copy())
+        new = [one for one in items if hash(one) not in shown and not one.startswith(_EXCERPT)]
+        if not new:
+            return []
+        texts = self._stored([one.partition("\n")[0] for one in new])
+        known = {_content("- " + FORMATS["content"].record({}, text.strip())) for text in texts}
+        return [one for one in new if one not in known]
+
 
 _MOST_HEARD = 50
 _MOST_ENTITIES = 12
@@ -115,7 +192,7 @@ class SubconsciousMemory:
         ]
         self._blocks = Blocks(shown, self._stored_texts)
         # What the latest prompt means for the reply to it.
-        self._trail = Trail()
+        self._trail = Carryover()
         self.last_extraction_privacy_dropped = False
 
     @property
@@ -142,10 +219,10 @@ class SubconsciousMemory:
         """
         if position not in ("tail", "system"):
             raise InvalidValue(f'position must be "tail" or "system", not {quoted(position)}')
-        given = shapes.listed(messages)
-        read = shapes.read_messages(given)
+        given = listed(messages)
+        read = read_messages(given)
         bare = [
-            shapes.with_edited_text(message, self._blocks.without_blocks)
+            with_edited_text(message, self._blocks.without_blocks)
             if one.role in ("user", *_SYSTEM_ROLES) and HEADING in one.text
             else message
             for message, one in zip(given, read, strict=True)
@@ -167,7 +244,7 @@ class SubconsciousMemory:
         kept = [message for message in bare if message is not None]
         return self._with_block(kept, block_of(result.formatted), position), result
 
-    @in_parts()
+    @several_writes()
     def extract_memories(
         self,
         response_text: object,
@@ -185,8 +262,8 @@ class SubconsciousMemory:
             warnings.warn(
                 f"an importance of {importance} hides new memories: use 0.3 or more", stacklevel=3
             )
-        message = shapes.read_message(response_text if response_text is not None else "")
-        text = self._blocks.without_memories(_fence.without_blocks(message.text))
+        message = read_message(response_text if response_text is not None else "")
+        text = self._blocks.without_memories(fence.without_blocks(message.text))
         is_private = bool(text.strip()) and self._is_private(text, message.role)
         if self._audited:
             turn = self._audited.extraction.run(text, turn_id, context, is_private)
@@ -226,11 +303,11 @@ class SubconsciousMemory:
 
     def _with_block(self, messages: list[Any], block: str, position: str) -> list[Any]:
         if position == "system":
-            if messages and shapes.role_of(messages[0]) in _SYSTEM_ROLES:
-                return [shapes.with_appended_text(messages[0], block), *messages[1:]]
+            if messages and role_of(messages[0]) in _SYSTEM_ROLES:
+                return [with_appended_text(messages[0], block), *messages[1:]]
             return [{"role": "system", "content": self.system_preamble + block}, *messages]
-        if messages and shapes.role_of(messages[-1]) == "user":
-            return [*messages[:-1], shapes.with_appended_text(messages[-1], block)]
+        if messages and role_of(messages[-1]) == "user":
+            return [*messages[:-1], with_appended_text(messages[-1], block)]
         return [*messages, {"role": "user", "content": block.lstrip()}]
 
     def _stored_texts(self, lines: list[str]) -> list[str]:
@@ -238,28 +315,26 @@ class SubconsciousMemory:
         selection = Selection(self.model_class._meta, [(self.agent_id_field, self.agent_id)])
         holds = {"any": [{"contains": (self.content_field, line)} for line in lines]}
         query = {"scope": {"filter": all_of(list(filter(None, (selection.condition, holds))))}}
-        found = [
-            (t, r) for t in selection.tables() for r in _engines.ask_mirror(t, "select", query)
-        ]
-        texts = [getattr(one, self.content_field) for one in _reading.load(self.model_class, found)]
+        found = [(t, r) for t in selection.tables() for r in engines.find(t, "select", query)]
+        texts = [getattr(one, self.content_field) for one in reading.load(self.model_class, found)]
         return texts + (self._audited.texts_with(lines) if self._audited else [])
 
-    def _hear(self, messages: list[shapes.Message]) -> None:
+    def _hear(self, messages: list[Message]) -> None:
         """What they hold or ask applies to each reply until the next prompt."""
-        firewall = Firewall(trail=self._trail.lasting())
+        firewall = Firewall(carryover=self._trail.lasting())
         for message in messages[-_MOST_HEARD:]:
             if message.role in ("user", "assistant") and message.text.strip():
                 with suppress(Refusal):
                     firewall.message(message.text, message.role, message.speaker)
             else:
                 firewall.overhear(message.text or message._output)
-        self._trail = firewall.trail
+        self._trail = firewall.carryover
 
     def _verdict(self, text: str, role: str) -> NeverRecordVerdict | None:
         if (verdict := Firewall(role=role).verdict(text)) or not self._trail:
             return verdict
         try:
-            Firewall(Policy(drops=True), trail=replace(self._trail)).message(text, "assistant")
+            Firewall(Policy(drops=True), carryover=replace(self._trail)).message(text, "assistant")
         except Refusal as refusal:
             return NeverRecordVerdict(True, refusal.reason, refusal.detector)
         return None
@@ -324,7 +399,7 @@ def _audited(agent_id: object, config: object) -> "AuditedMemory | None":
 
 def _last_user_text(messages: list[Any]) -> str:
     for message in reversed(messages):
-        is_user = message is not None and shapes.role_of(message) == "user"
-        if is_user and (text := _fence.without_blocks(shapes.text_of(message)).strip()):
+        is_user = message is not None and role_of(message) == "user"
+        if is_user and (text := fence.without_blocks(text_of(message)).strip()):
             return text if len(text) <= 2 * _CUE_END else f"{text[:_CUE_END]} {text[-_CUE_END:]}"
     return ""

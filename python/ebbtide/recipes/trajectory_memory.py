@@ -15,21 +15,21 @@ from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType, InvalidValue, RecordChanged
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
-from ebbtide.models import _ranking, _reading
-from ebbtide.models._field import Field, field_names
-from ebbtide.models._saving import SavePlan, note_stored, stored_cells
-from ebbtide.models._shortcuts import AutoKeyField, KeyField, ListField
+from ebbtide.models import ranking, reading
 from ebbtide.models.base import Model, checked_model
-from ebbtide.store._parts import in_parts
-from ebbtide.store._pipeline import submit
-from ebbtide.store._table import run_together
+from ebbtide.models.field import Field, field_names
+from ebbtide.models.plain_fields import AutoKeyField, KeyField, ListField
+from ebbtide.models.saving import SavePlan, note_stored, stored_cells
+from ebbtide.store import operations
+from ebbtide.store.cells import COUNTED, COUNTED_SERIAL, CREATED, SERIAL, SIGNAL
+from ebbtide.store.pipeline import submit
+from ebbtide.store.table import run_together, several_writes
 
 __all__ = ["TrajectoryMemory"]
 
 DEFAULT_RECALL_LIMIT = 5
 
 _SUCCESS_SIGNAL, _FAILURE_SIGNAL, _NEUTRAL_SIGNAL = 0.9, 0.1, 0.5
-_COUNTED, _COUNTED_SERIAL = "#counted", "#counted_serial"
 # Bounds the time for which one script holds the server.
 _SIGNALS_PER_CALL = 500
 
@@ -126,12 +126,12 @@ class TrajectoryMemory:
             plan.echo.append(clock.name)
         if _signal(getattr(episode, self.outcome_field)) != signal:
             # The field's type has changed the outcome, as text would a dict.
-            plan.changed["#signal"] = signal
+            plan.changed[SIGNAL] = signal
         if episode._admit(plan):
             submit(plan.steps(), plan.finish, None)
         return episode
 
-    @in_parts()
+    @several_writes()
     def crystallize(self, partition: object) -> list[Model]:
         """Brings a partition's patterns up to date. Returns those created or changed.
 
@@ -169,7 +169,7 @@ class TrajectoryMemory:
     def _positive(self, weights: Mapping[str, float]) -> dict[str, float]:
         """The weights that count, once all have been checked."""
         if weights != {}:
-            _ranking.weighted_indexes(self.pattern_model, weights)
+            ranking.weighted_indexes(self.pattern_model, weights)
         return {name: weight for name, weight in weights.items() if weight > 0}
 
     def _fingerprint(self, record: Model) -> _Fingerprint:
@@ -188,7 +188,7 @@ class TrajectoryMemory:
         """An episode that was saved without a time has that of its arrival."""
         value = getattr(episode, self.episode_recency_field)
         if value is None:
-            return float(_cell(episode, "#created"))
+            return float(_cell(episode, CREATED))
         return _checks.epoch(
             value if isinstance(value, date) else float(value), "an episode's time"
         )
@@ -213,13 +213,13 @@ class TrajectoryMemory:
             pattern = self._reloaded(pattern)
 
     def _place(self, episode: Model) -> tuple[float, float]:
-        return self._time(episode), _cell(episode, "#serial")
+        return self._time(episode), _cell(episode, SERIAL)
 
     def _counted(self, pattern: Model | None) -> tuple[float, float]:
         """The place of its last episode. A save or a touch moves only its recency."""
-        if pattern is None or (time := _cell(pattern, _COUNTED)) is None:
+        if pattern is None or (time := _cell(pattern, COUNTED)) is None:
             return self._recency(pattern), math.inf
-        return time, _cell(pattern, _COUNTED_SERIAL)
+        return time, _cell(pattern, COUNTED_SERIAL)
 
     def _recency(self, pattern: Model | None) -> float:
         is_stored = pattern is not None and pattern._stored is not None
@@ -228,7 +228,7 @@ class TrajectoryMemory:
 
     def _reloaded(self, pattern: Model) -> Model | None:
         table, key = pattern._locate()
-        return next(iter(_reading.load(type(pattern), _reading.fetch(table, [key]))), None)
+        return next(iter(reading.load(type(pattern), reading.fetch(table, [key]))), None)
 
     def _canonical(self, episodes: list[Model]) -> list[object]:
         """The most common trajectory; of several, the one taken last."""
@@ -250,18 +250,18 @@ class TrajectoryMemory:
         is_stored = pattern._stored is not None
         selected = (self.canonical_sequence_field, self.recency_field) if is_stored else None
         plan = SavePlan(pattern, skip_auto_now=True, update_fields=selected)
-        for name in (self.recency_field, _COUNTED_SERIAL):
-            seen = {"field": name, "cell": _cell(pattern, name), "exists": is_stored}
-            plan.before.append(pattern._step("read.expect", seen))
-        plan.changed[_COUNTED], plan.changed[_COUNTED_SERIAL] = self._place(episodes[-1])
+        for name in (self.recency_field, COUNTED_SERIAL):
+            seen = _cell(pattern, name)
+            plan.before.append(operations.expect(*pattern._locate(), name, seen, exists=is_stored))
+        plan.changed[COUNTED], plan.changed[COUNTED_SERIAL] = self._place(episodes[-1])
         if not pattern._admit(plan):
             return False
         belief = pattern._meta.field(self.confidence_field, ConfidenceField)
         for episode in episodes:
-            signal = _cell(episode, "#signal")
+            signal = _cell(episode, SIGNAL)
             if signal is None:
                 signal = _signal(getattr(episode, self.outcome_field))
-            plan.after.append(pattern._step("write.signal", belief._signal(signal)))
+            plan.after.append(operations.signal(*pattern._locate(), belief._signal(signal)))
         results = run_together(plan.steps())
         plan.finish(results)
         note_stored(pattern, belief.name, results[-1])

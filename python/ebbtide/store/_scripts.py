@@ -3,7 +3,7 @@
 An operation's header may have a line such as `-- traits: unswept, unlogged`:
 
 - `bookkeeping`: it is part of reading, which must go on working when the server is full.
-- `freeing`: the writes that share its script only tidy up, so a full server runs them too.
+- `allowed_when_full`: the writes that share its script only tidy up after deletes.
 - `unlogged`: it changes nothing that a mirror holds.
 - `unswept`: it runs while expired records wait to be swept.
 - `mending`: it runs on a table that has lost keys.
@@ -45,13 +45,13 @@ def script_for(operations: frozenset[str]) -> Bundle:
     traits = {name: traits_of(name) for name in sorted(operations)}
     writers = [name for name in traits if not name.startswith("read.")]
     grows = any(name.startswith("write.") and "bookkeeping" not in traits[name] for name in writers)
-    grows = grows and not any("freeing" in declared for declared in traits.values())
+    grows = grows and not any("allowed_when_full" in declared for declared in traits.values())
     logs = any("unlogged" not in traits[name] for name in writers)
     flags = "" if grows else " flags=allow-oom" if writers else " flags=no-writes"
-    chunk, linked = _linker.link(["lib.run", *traits])
+    chunk, linked = _linker.link(["lib.engine.run", *traits])
     arguments = [_table({name: linked[name] for name in traits})] + [
         _table({name: "true" for name in traits if trait in traits[name]})
         for trait in ("unswept", "headless", "mending")
     ]
-    source = f"#!lua{flags}\n{chunk}return ({linked['lib.run']})({', '.join(arguments)})\n"
+    source = f"#!lua{flags}\n{chunk}return ({linked['lib.engine.run']})({', '.join(arguments)})\n"
     return Bundle("+".join(traits), source.encode(), bool(writers), logs)

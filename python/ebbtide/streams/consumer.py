@@ -1,21 +1,139 @@
 """Hands a stream's events to a function, at least once each."""
 
 import asyncio
+import hashlib
 import inspect
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from ebbtide import _checks
+from ebbtide import _checks, _core
 from ebbtide._interruptions import in_thread
-from ebbtide.exceptions import InvalidType
-from ebbtide.streams import _events
-from ebbtide.streams._events import Event
-from ebbtide.streams._group import Group, Lease
+from ebbtide.exceptions import InvalidType, NotFound, StoreError
+from ebbtide.store import registry
+from ebbtide.store.keys import Partition
+from ebbtide.store.store import default_store
+from ebbtide.store.table import REFUSALS, Step, Table, ignored, run_together
+from ebbtide.streams import events
+from ebbtide.streams.events import Event
 
 __all__ = ["StreamConsumer"]
 
 _log = logging.getLogger(__name__)
+
+# Bounds the time for which one script holds the server.
+_MOST_PER_CALL = 1000
+
+
+REFUSALS[b"not_pending"] = lambda id: NotFound(f"the event {id.decode()} is not pending")
+
+
+class Lease(NamedTuple):
+    """An event that this consumer has taken, and how often the group has taken it."""
+
+    table: Table
+    event: dict[str, Any]
+    deliveries: int
+
+
+class _Taken(NamedTuple):
+    """`trimmed` counts the events that went before the group read them."""
+
+    leases: list[Lease]
+    trimmed: int
+    more: bool
+
+
+class Group:
+    """Takes from the tables in turn, so that a busy partition starves no other."""
+
+    def __init__(self, stream: str, name: str) -> None:
+        self._stream, self._name = stream, name
+        self._digest = hashlib.blake2b(_core.pack((stream, name)), digest_size=12).digest()
+        self._turns: Iterator[tuple[str, Partition]] = iter(())
+
+    def take(self, limit: int, idle_seconds: float) -> list[Lease]:
+        """Up to `limit` events. With fewer, every table has been asked."""
+        leases: list[Lease] = []
+        failure = None
+        for table in self._round():
+            try:
+                leases += self._claim(table, limit - len(leases), idle_seconds)
+            except StoreError as error:
+                # One node that is down must not hold up the events of the others.
+                failure = error
+            if len(leases) == limit:
+                break
+        if failure:
+            if not leases:
+                raise failure
+            _log.warning("a part of %s cannot be read: %s", self._stream, failure)
+        return leases
+
+    def _round(self) -> Iterator[Table]:
+        """Those whose turn had not come, then the others and any that are new."""
+        sources = registry.stream_sources(default_store(), self._stream)
+        asked = set()
+        for source in self._turns:
+            asked.add(source)
+            yield events.table_named(*source)
+        self._turns = iter(sources)
+        for source in self._turns:
+            if source not in asked:
+                yield events.table_named(*source)
+
+    def _claim(self, table: Table, limit: int, idle_seconds: float) -> list[Lease]:
+        while True:
+            taken = self._lease(table, min(limit, _MOST_PER_CALL), idle_seconds).run()
+            if taken.trimmed:
+                _log.warning(
+                    "%d events of %s %r were trimmed before the group %s of %s read them",
+                    *(taken.trimmed, table.schema.name, table.partition),
+                    *(self._name, self._stream),
+                )
+            if taken.leases or not taken.more:
+                return taken.leases
+
+    def _lease(self, table: Table, limit: int, idle_seconds: float) -> Step[_Taken]:
+        def read(reply: dict[str, Any]) -> _Taken:
+            leases = [Lease(table, one["event"], one["deliveries"]) for one in reply["leases"]]
+            return _Taken(leases, reply["trimmed"], reply["more"])
+
+        args = {"stream": self._stream, "group": self._digest, "idle": idle_seconds, "limit": limit}
+        return Step(table, "write.stream_claim", args, read)
+
+    def _release(self, table: Table, ids: list[bytes], *, required: bool = False) -> Step[None]:
+        args = {"group": self._digest, "ids": ids, "required": required}
+        return Step(table, "remove.stream_ack", args, ignored)
+
+    def acknowledge(self, leases: list[Lease]) -> None:
+        ids: dict[Table, list[bytes]] = {}
+        for lease in leases:
+            ids.setdefault(lease.table, []).append(lease.event["id"])
+        for table, done in ids.items():
+            self._release(table, done).run()
+
+    def bury(self, lease: Lease, reason: str, keep: int | None) -> None:
+        """Moves an event to the dead letters, in one step and within its partition."""
+        source, id = lease.table, lease.event["id"]
+        history = {
+            "original_stream": self._stream,
+            "original_group": self._name,
+            "original_id": id,
+            "failure_count": lease.deliveries - 1,
+            "last_error": reason,
+        }
+        cells = events.stored_cells(lease.event) | events.event_cells(history)
+        # A table of their own, so that live events cannot push dead letters out.
+        morgue = events.table_named(f"{source.schema.name}.dead", source.partition)
+        kept = (keep, keep) if keep else None
+        letter = events.add_event(morgue, f"dead:{self._stream}", cells, "dead_letter_ts", kept)
+        # Another consumer may have acknowledged it, or its partition may have been erased.
+        with suppress(NotFound):
+            run_together([self._release(source, [id], required=True), letter])
+
 
 # No command waits on keys in several cluster slots, so an idle consumer polls.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 0.25
@@ -45,7 +163,7 @@ class StreamConsumer:
             raise InvalidType(f"handler must be a function, not {type(handler).__name__}")
         if dead_letter_max_length is not None:
             _checks.whole(dead_letter_max_length, "dead_letter_max_length", minimum=1)
-        self.stream_key = _events.checked_stream(stream_key)
+        self.stream_key = events.checked_stream(stream_key)
         self.group_name = _checks.name(group_name, "group_name")
         self.consumer_name = _checks.name(consumer_name, "consumer_name")
         self.handler = handler
@@ -108,7 +226,7 @@ class StreamConsumer:
         return len(leases)
 
     async def _deliver(self, batch: list[Lease]) -> None:
-        result = self.handler([_events.decoded(lease.event) for lease in batch])
+        result = self.handler([events.decoded(lease.event) for lease in batch])
         if inspect.isawaitable(result):
             await result
         await in_thread(self._group.acknowledge, batch)

@@ -1,27 +1,41 @@
 """A model's export and import."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ebbtide import _checks, _core
 from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES
 from ebbtide.exceptions import InvalidValue
-from ebbtide.models import _cells
-from ebbtide.models._saving import SavePlan
+from ebbtide.fields.co_occurrence_field import CoOccurrenceField
+from ebbtide.fields.confidence_field import ConfidenceField
+from ebbtide.fields.cyclic_decay_field import CyclicDecayField
+from ebbtide.fields.validity_field import ValidityField
 from ebbtide.models.base import Model, checked_model
-from ebbtide.privacy._firewall import Firewall, Refusal
+from ebbtide.models.meta import ModelMeta
+from ebbtide.models.saving import SavePlan
+from ebbtide.privacy.firewall import Firewall, Refusal
 from ebbtide.privacy.never_record import NeverRecordMixin
-from ebbtide.store._default import default_store
-from ebbtide.store._parts import in_parts
-from ebbtide.store._table import Step, Table
-from ebbtide.transfer import _exporting, _loading, _popoto, _rows
-from ebbtide.transfer._exporting import Progress
-from ebbtide.transfer._files import File, Line
-from ebbtide.transfer._report import ExportReport, ImportReport
-from ebbtide.transfer._rows import Row
-from ebbtide.transfer._spelling import is_state, typed
-from ebbtide.transfer._target import Work
+from ebbtide.store import operations
+from ebbtide.store.cells import (
+    CREATED,
+    DECLARED,
+    IDENTITIES,
+    NEXT,
+    PREDICTED,
+    PREVIOUS,
+    Cell,
+    decode,
+    is_state,
+)
+from ebbtide.store.store import default_store, tables_of
+from ebbtide.store.table import Table, several_writes
+from ebbtide.transfer import exporting, loading, popoto, rows
+from ebbtide.transfer.exporting import Progress
+from ebbtide.transfer.files import File, Line, typed
+from ebbtide.transfer.report import ExportReport, ImportReport
+from ebbtide.transfer.rows import Row, moment
+from ebbtide.transfer.target import Work, import_record, import_state
 
 # The server's own cells may take a full record a little past the limit.
 _MOST_ROW_BYTES = MAX_RECORD_BYTES + (64 << 10)
@@ -32,13 +46,13 @@ def export_model(
 ) -> ExportReport:
     """Writes every partition of a model as JSON Lines. `file` is a path or an open file."""
     meta = checked_model(model_class)._meta
-    tables = default_store()._tables(meta.schema)
-    return _exporting.export(
+    tables = tables_of(default_store(), meta.schema)
+    return exporting.export(
         file, {"model": meta.name}, ([table].copy for table in tables), progress
     )
 
 
-@in_parts()
+@several_writes()
 def load_model(
     model_class: type[Model], file: File, *, progress: Progress | None = None
 ) -> ImportReport:
@@ -47,7 +61,7 @@ def load_model(
     A bad line does not raise: see the report's `ok` and `problems`.
     """
     target = ModelTarget(checked_model(model_class))
-    report = _loading.load(file, target, progress)
+    report = loading.load(file, target, progress)
     report.notes += target.notes
     return report
 
@@ -58,7 +72,7 @@ class ModelTarget:
         self._screens = False
         self.notes: dict[str, None] = {}
         # Keys that may still wait in a batch, where the server cannot tell of them.
-        self._planned: deque[str] = deque(maxlen=_loading.BATCH_LINES)
+        self._planned: deque[str] = deque(maxlen=loading.BATCH_LINES)
 
     def accept(self, header: Line, *, is_restore: bool) -> None:
         self._require_own(header)
@@ -80,9 +94,12 @@ class ModelTarget:
         self.screen(partition)
         return self._meta.table(tuple(partition))
 
+    def settings(self, table: Table, given: object) -> None:
+        """A model has none."""
+
     def admit(self, table: Table, key: str, row: Row) -> int:
-        _rows.check(row, _MOST_ROW_BYTES)
-        values = _rows.check_fields(self._meta, row)
+        rows.check(row, _MOST_ROW_BYTES)
+        values = _field_values(self._meta, row)
         # A row may be older than a key field, whose default then stands in.
         defaults = {name: self._meta.fields[name].default for name in self._meta.key_names}
         located, partition = self._meta.locate(defaults | values)
@@ -90,8 +107,8 @@ class ModelTarget:
         if partition != table.partition or (is_whole and located != key):
             raise InvalidValue(f"the values of {key} give another key or partition: {located}")
         for name, cell in row.items() if self._screens else ():
-            if not is_state(name) or name == "#predicted":
-                self.screen(_cells.decode(cell), is_key=name in self._meta.key_names)
+            if not is_state(name) or name == PREDICTED:
+                self.screen(decode(cell), is_key=name in self._meta.key_names)
         return 0
 
     def screen(self, value: object, *, is_key: bool = True) -> None:
@@ -114,7 +131,7 @@ class ModelTarget:
             self.check_node(table, key)
 
     def from_popoto(self, header: Line, line: Line) -> Work:
-        meta, values = self._meta, _popoto.part(line, "values")
+        meta, values = self._meta, popoto.part(line, "values")
         # Popoto gives None for a field that has no value of its own.
         values = {k: v for k, v in values.items() if v is not None or k in meta.stored_fields}
         plan = SavePlan(self._model(**values), skip_auto_now=True, skip_write_filter=True)
@@ -122,35 +139,34 @@ class ModelTarget:
             raise InvalidValue(f"the values give the key {plan.key}, and the line has another")
         if problem := plan.check():
             raise problem
-        row = self._planned_cells(plan) | _popoto.state_cells(meta, line)
+        row = self._planned_cells(plan) | _popoto_state(meta, line)
         self._cut_far_links(plan.table, row)
         self.admit(plan.table, plan.key, row)
-        stamps = ["#created", *plan.stamp, *plan.stamp_once]
-        args = {"key": plan.key, "cells": row, "stamp": stamps, "ttl": plan.args.get("ttl")}
-        steps = [Step(plan.table, "write.import_record", args)]
-        links = list(_popoto.edges(meta, line))
-        if plan.key in self._planned or plan.table.call("read.known", {"keys": [plan.key]})[0]:
-            return Work(steps)
+        stamps = [CREATED, *plan.stamp, *plan.stamp_once]
+        record = import_record(plan.table, plan.key, row, stamp=stamps, ttl=plan.args.get("ttl"))
+        links = list(_popoto_edges(meta, line))
+        if plan.key in self._planned or operations.known(plan.table, [plan.key]).run()[0]:
+            return Work([record], is_record=True)
         # This adds what fields derive from a save, such as sketches and vectors.
+        plan.holds_cap = False
         plan.instance._admit(plan)
         row |= {name: cell for name, cell in plan.changed.items() if is_state(name) and cell}
-        steps += [step for step in plan.after if step.operation != "write.evict"]
+        steps = [record, *plan.after]
         for field, weights in links:
             near = {node: w for node, w in weights.items() if self._keeps_link(plan.table, node)}
-            steps.append(_popoto.edge_step(plan.table, field, plan.key, near))
-        held = row.get("#identities")
+            steps.append(import_state(plan.table, "edges", plan.key, near, field=field))
+        held = row.get(IDENTITIES)
         for name in _core.unpack(held) if isinstance(held, bytes) else ():
-            identity = {"kind": "field", "name": name, "value": plan.key}
-            steps.append(Step(plan.table, "write.import_state", identity))
+            steps.append(import_state(plan.table, "field", name, plan.key))
         self._planned.append(plan.key)
-        return Work(steps)
+        return Work(steps, is_record=True)
 
     def _planned_cells(self, plan: SavePlan) -> Row:
         declared = plan.args.get("declared", {})
         row = plan.initial | plan.changed | plan.args.get("starts", {}) | declared
-        row |= {f"{name}#declared": value for name, value in declared.items()}
+        row |= {name + DECLARED: value for name, value in declared.items()}
         if self._meta.clock in row:
-            row["#created"] = row[self._meta.clock]
+            row[CREATED] = row[self._meta.clock]
         return {name: cell for name, cell in row.items() if cell is not False}
 
     def _keeps_link(self, table: Table, key: str) -> bool:
@@ -162,6 +178,54 @@ class ModelTarget:
 
     def _cut_far_links(self, table: Table, row: Row) -> None:
         for name, cell in list(row.items()):
-            is_link = name.endswith(("#next", "#previous")) and isinstance(cell, bytes)
-            if is_link and not self._keeps_link(table, _rows.raw(cell, name).decode()):
+            is_link = name.endswith((NEXT, PREVIOUS)) and isinstance(cell, bytes)
+            if is_link and not self._keeps_link(table, rows.raw(cell, name).decode()):
                 del row[name]
+
+
+def _field_values(meta: ModelMeta, row: Mapping[str, Cell]) -> dict[str, Any]:
+    """What the model's own fields demand. Returns their values."""
+    values = {}
+    for name, field in meta.stored_fields.items():
+        if (cell := row.get(name)) is None:
+            continue
+        if field in meta.decay_fields or isinstance(field, ValidityField):
+            moment(cell, name)
+        elif isinstance(field, ConfidenceField):
+            _checks.fraction(cell, name)
+        value = decode(cell)
+        values[name] = None if value is None else field._clean(value)
+    return values
+
+
+def _popoto_state(meta: ModelMeta, line: Line) -> Row:
+    """The state of a record, for the fields that the model has."""
+    model_state = popoto.part(line, "model_state")
+    row = popoto.accesses(model_state) | popoto.prediction(model_state)
+    for name, state in popoto.part(line, "state").items():
+        field = meta.fields.get(name)
+        if isinstance(field, ConfidenceField):
+            row |= popoto.confidence(name, state)
+        elif isinstance(field, ValidityField):
+            row |= popoto.validity(name, state)
+        elif isinstance(field, CyclicDecayField):
+            row |= _rhythm(field, state)
+    return row
+
+
+def _rhythm(field: CyclicDecayField, state: object) -> Row:
+    found, row = typed(state, dict, f"the state of {field.name}"), Row()
+    waves = list(field._waves)
+    for cycle in typed(found.get("cycles") or [], list, "cycles"):
+        period, amplitude = [*typed(cycle, list, "a cycle"), None, None][:2]
+        if wave := next((wave for wave in waves if wave["period"] == period), None):
+            waves.remove(wave)
+            row[wave["cell"]] = _checks.finite(amplitude, "an amplitude")
+    resolved = typed(found.get("pressure") or {}, dict, "pressure").get("last_resolved")
+    return row | ({} if resolved is None else {field._resolved_cell: moment(resolved, "pressure")})
+
+
+def _popoto_edges(meta: ModelMeta, line: Line) -> Iterator[tuple[str, dict[str, float]]]:
+    for name, state in popoto.part(line, "state").items():
+        if isinstance(meta.fields.get(name), CoOccurrenceField):
+            yield name, popoto.weights(state)

@@ -2,33 +2,22 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from ebbtide import _checks, _core, _zones
+from ebbtide import _checks, _core
 from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidValue
-from ebbtide.store import _names, _stream_registry
-from ebbtide.store._bank_settings import LANGUAGE, ORIGIN, TIMEZONE
-from ebbtide.store._store import BANK_MODEL
-from ebbtide.store._table import Step, Table, open_table
-from ebbtide.transfer import _rows
-from ebbtide.transfer import _state as state
-from ebbtide.transfer._exporting import OWN_HEAD, is_opaque
-from ebbtide.transfer._files import Line
-from ebbtide.transfer._report import ImportReport
-from ebbtide.transfer._rows import Row, checked_key, moment
-from ebbtide.transfer._spelling import (
-    checksum,
-    count,
-    from_base64,
-    is_state,
-    typed,
-    unspell,
-    unspell_row,
-)
-from ebbtide.transfer._state import require
-from ebbtide.transfer._target import Dropped, Target, Work
+from ebbtide.store import keys, registry
+from ebbtide.store.cells import CREATED, RESTATED, SERIAL, WORDED, is_state
+from ebbtide.store.table import Args, Step, Table, open_table
+from ebbtide.transfer import rows
+from ebbtide.transfer.exporting import OWN_HEAD, is_opaque
+from ebbtide.transfer.files import Line, checksum, count, from_base64, typed, unspell, unspell_row
+from ebbtide.transfer.report import ImportReport
+from ebbtide.transfer.rows import Row, checked_key, moment, require
+from ebbtide.transfer.target import Dropped, StateKind, Target, Work, import_record, import_state
 
 # A text, its metadata and its tags. A target may allow less.
 _MOST_ROW_BYTES = MAX_TEXT_BYTES + 4 * MAX_RECORD_BYTES
@@ -80,6 +69,26 @@ def _verify(line: Line) -> None:
         raise InvalidValue("the line does not match its checksum, so it is damaged or was edited")
 
 
+class _Prepared(NamedTuple):
+    is_own: bool
+    offset: int
+    fitting_spaces: set[str]
+
+
+def _import_table(
+    table: Table, epoch: bytes, counts: Mapping[str, int], spaces: list[dict[str, Any]], more: Args
+) -> Step[_Prepared]:
+    def read(reply: dict[str, Any]) -> _Prepared:
+        return _Prepared(reply["is_own"], reply["offset"], set(map(bytes.decode, reply["spaces"])))
+
+    return Step(
+        table,
+        "write.import_table",
+        {**counts, "epoch": epoch, "spaces": spaces, "more": more},
+        read,
+    )
+
+
 class NativeReader:
     """Reads what follows one header."""
 
@@ -117,26 +126,21 @@ class NativeReader:
         table = self._target.table(line)
         spaces = [_space(*item) for item in typed(line.get("spaces"), dict, "spaces").items()]
         more = {
-            name: _rows.unpacked(unspell(value, name), object, name)
+            name: rows.unpacked(unspell(value, name), object, name)
             for name, value in typed(line.get("more"), dict, "more").items()
             if name not in OWN_HEAD
         }
         epoch = _eight_bytes(line.get("epoch"), "epoch")
         if "bank" in self._header and (self._header["bank"],) != table.partition:
             # Ids of events end in the epoch, so a copy under another name has one of its own.
-            label = _names.partition_label(table.partition).encode()
+            label = keys.partition_label(table.partition).encode()
             epoch = hashlib.blake2b(epoch + label, digest_size=len(epoch)).digest()
-        args = {name: count(line.get(name), name) for name in ("serial", "events")}
+        head = {name: count(line.get(name), name) for name in ("serial", "events")}
         if "unsettled" in line:
-            args["unsettled"] = count(line["unsettled"], "unsettled")
-        content = {"epoch": epoch, "spaces": spaces, "more": more}
-        if table.schema.name == BANK_MODEL:
-            more["settings"] = self._bank_settings(more.get("settings"), table) or None
-        else:
-            more.pop("settings", None)
+            head["unsettled"] = count(line["unsettled"], "unsettled")
+        more["settings"] = self._target.settings(table, more.get("settings"))
         open_table(table, epoch)
-        begun = table.call("write.import_table", {**args, **content})
-        fitting = {field.decode() for field in begun["spaces"]}
+        is_own, offset, fitting = _import_table(table, epoch, head, spaces, more).run()
         for space in spaces:
             if space["field"] not in fitting and space["dimensions"]:
                 self._report.notes.append(
@@ -144,18 +148,7 @@ class NativeReader:
                     "from another embedder: embed the new records again"
                 )
         sizes = {s["field"]: s["dimensions"] or 0 for s in spaces if s["field"] in fitting}
-        return _Begun(table, begun["is_own"], begun["offset"], sizes, {})
-
-    def _bank_settings(self, given: object, table: Table) -> dict[str, str]:
-        """A bank keeps its first name under another, as ids of messages are hashed with it."""
-        settings = {
-            name: _rows.raw(value, f"the setting {name}").decode()
-            for name, value in typed(given or {}, dict, "settings").items()
-        }
-        _zones.named(settings.get(TIMEZONE, "UTC"))
-        _checks.choice(settings.get(LANGUAGE, "english"), "the bank's language", _core.LANGUAGES)
-        origin = _checks.name(settings.pop(ORIGIN, self._header["bank"]), "the bank's first name")
-        return settings if (origin,) == table.partition else settings | {ORIGIN: origin}
+        return _Begun(table, is_own, offset, sizes, {})
 
     def _node(self, begun: _Begun, key: object, what: str) -> str:
         self._target.check_node(begun.table, checked := checked_key(key, what))
@@ -166,17 +159,17 @@ class NativeReader:
         for value in values:
             self._target.screen(value if isinstance(value, str) else value.decode(errors="replace"))
 
-    def _record(self, begun: _Begun, line: Line, stone: Line | None = None) -> Work:
-        key = self._node(begun, line["tombstone" if stone else "record"], "the key")
+    def _record(self, begun: _Begun, line: Line, tombstone: Line | None = None) -> Work:
+        key = self._node(begun, line["tombstone" if tombstone else "record"], "the key")
         row = unspell_row(line.get("cells"))
-        if "#worded" in row and not stone:
-            text = _rows.raw(row.get("text"), "text")
+        if WORDED in row and not tombstone:
+            text = rows.raw(row.get("text"), "text")
             begun.worded[key] = hashlib.sha1(text, usedforsecurity=False).hexdigest()
-        _rows.check(row, _MOST_ROW_BYTES, is_tagged=not _rows.is_internal(begun.table.schema.name))
-        moment(row.get("#created"), "#created")
-        for name in {"#serial"} | (row.keys() & {"#restated"}):
+        rows.check(row, _MOST_ROW_BYTES, is_tagged=not rows.is_internal(begun.table.schema.name))
+        moment(row.get(CREATED), CREATED)
+        for name in {SERIAL} | (row.keys() & {RESTATED}):
             row[name] = float(count(row.get(name), name) + begun.offset)
-        for linked in _rows.linked_keys(row):
+        for linked in rows.linked_keys(row):
             self._node(begun, linked, "a linked key")
         for name in filter(is_state, row):
             self._screen(name, cell if isinstance(cell := row[name], bytes) else "")
@@ -187,20 +180,22 @@ class NativeReader:
             for field, value in found
             if field in begun.dimensions
         }
-        args = {"key": key, "cells": row, "vectors": vectors, "stone": stone, "may_wait": True}
-        return Work([Step(begun.table, "write.import_record", args)], redacted)
+        step = import_record(
+            begun.table, key, row, vectors=vectors, tombstone=tombstone, may_wait=True
+        )
+        return Work([step], redacted, is_record=True)
 
     def _tombstone(self, begun: _Begun, line: Line) -> Work:
         score, reason = line.get("score"), _checks.name(line.get("reason"), "reason")
         self._screen(reason)
-        stone = {
+        tombstone = {
             "at": moment(line.get("at"), "at"),
             "reason": reason,
             "score": None if score is None else _checks.finite(score, "score"),
             "serial": count(line.get("serial"), "serial") + begun.offset,
             "edges": [self._link(begun, link) for link in typed(line.get("links"), list, "links")],
         }
-        return self._record(begun, line, stone)
+        return self._record(begun, line, tombstone)
 
     def _link(self, begun: _Begun, link: object) -> list[object]:
         require(len(parts := typed(link, list, "a link")) == 5, "a link")
@@ -221,9 +216,9 @@ class NativeReader:
         name, value = unspell(line["state"], "state"), unspell(line.get("value"), "value")
         _checks.within(len(name) + len(value), _MOST_ROW_BYTES, "the state")
         if "shape" in line:
-            state.check_chunk(name, value, shape := state.sketch_shape(line["shape"]))
+            rows.check_chunk(name, value, shape := rows.sketch_shape(line["shape"]))
             return _state(begun, "chunk", name, value=value, shape=_core.pack(shape))
-        if (cells := state.field_cells(name, value)) is not None:
+        if (cells := rows.field_cells(name, value)) is not None:
             self._admit_event(begun, cells)
         self._screen(name, value)
         if name[:1] == b"q":
@@ -234,34 +229,32 @@ class NativeReader:
     def _member(self, begun: _Begun, line: Line) -> Work:
         member = unspell(line["member"], "member")
         _checks.within(len(member), MAX_RECORD_BYTES, "a member")
-        state.check_member(member)
+        rows.check_member(member)
         self._screen(member)
         if member.startswith(b"qn"):
             name = member[2:].decode(errors="surrogateescape")
-            _stream_registry.enter(
+            registry.enter_streams(
                 begun.table, [_checks.text(name, "a stream", 4 * MAX_NAME_BYTES)]
             )
         return _state(begun, "member", member)
 
     def _event(self, begun: _Begun, line: Line) -> Work:
         fields = [unspell(field, "fields") for field in typed(line.get("fields"), list, "fields")]
-        id = state.event_id(line["event"])
-        self._admit_event(begun, state.event_cells(fields))
+        id = rows.event_id(line["event"])
+        self._admit_event(begun, rows.event_cells(fields))
         _require_own(begun)
         return _state(begun, "event", id, value=fields)
 
     def _admit_event(self, begun: _Begun, cells: Row) -> None:
-        values = {
-            name: _rows.decoded(cell, name) for name, cell in cells.items() if "#" not in name
-        }
+        values = {name: rows.decoded(cell, name) for name, cell in cells.items() if "#" not in name}
         self._target.check_event(begun.table, values)
         self._target.screen(values)
         self._screen(*(value for value in values.values() if isinstance(value, bytes)))
 
 
-def _state(begun: _Begun, kind: str, name: str | bytes, **args: object) -> Work:
-    args |= {"kind": kind, "name": name, "may_wait": True}
-    return Work([Step(begun.table, "write.import_state", args)], 0, kind in ("edges", "chunk"))
+def _state(begun: _Begun, kind: StateKind, name: str | bytes, **parts: Any) -> Work:
+    step = import_state(begun.table, kind, name, **parts, may_wait=True)
+    return Work([step], is_dense=kind in ("edges", "chunk"), is_event=kind == "event")
 
 
 def _require_own(begun: _Begun) -> None:

@@ -5,6 +5,7 @@ from werkzeug import Response
 
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import Memory
+from ebbtide.memory.bank import bank_of
 from ebbtide.ui import _arguments, _pages
 
 blueprint = Blueprint("actions", __name__, url_prefix="/entry")
@@ -53,7 +54,7 @@ def forget() -> Response:
     memory, id = _target()
     is_evicted = memory.get(id) is None
     if not memory.forget(id):
-        raise memory._not_found(id)
+        raise bank_of(memory).not_found(id)
     return _done("forgotten", "pages.forgotten" if is_evicted else "pages.bank")
 
 

@@ -9,8 +9,8 @@ from werkzeug.exceptions import HTTPException
 
 from ebbtide.exceptions import EbbtideError, InvalidType, InvalidValue, NotFound, StoreUnavailable
 from ebbtide.memory import Memory
-from ebbtide.store._store import Store
-from ebbtide.ui import _actions, _arguments, _pages, _signals, _simulator, _text
+from ebbtide.store.store import Store
+from ebbtide.ui import _actions, _arguments, _display, _pages
 
 _OPEN_BANKS = 16
 _FAILURES: tuple[tuple[type[Exception], int, str], ...] = (
@@ -29,9 +29,9 @@ def create_app(store: Store, open_bank: Callable[[str], Memory]) -> Flask:
     # The server limits the whole body, and `Memory` the text.
     app.config["MAX_FORM_MEMORY_SIZE"] = None
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.filters.update(_text.FILTERS)
-    app.jinja_env.globals.update(link=_arguments.link, split=_signals.split, zone=lambda: g.zone)
-    for blueprint in (_pages.blueprint, _actions.blueprint, _simulator.blueprint):
+    app.jinja_env.filters.update(_display.FILTERS)
+    app.jinja_env.globals.update(link=_arguments.link, split=_display.split, zone=lambda: g.zone)
+    for blueprint in (_pages.blueprint, _actions.blueprint, _pages.simulator_blueprint):
         app.register_blueprint(blueprint)
     app.register_error_handler(EbbtideError, _our_error)
     app.register_error_handler(HTTPException, _http_error)

@@ -1,17 +1,19 @@
-"""Reads a request's query, and writes those of links.
+"""Reads a request's query, and writes those of links and of the time slider's stops.
 
 Names and ids travel in the query, since a path could not hold one such as `..`.
 """
 
-from typing import Any, cast
+import math
+from datetime import datetime, timedelta, tzinfo
+from typing import Any, NamedTuple, cast
 
 from flask import current_app, g, request, url_for
 
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.memory import Memory
-from ebbtide.memory._inspecting import Inspector
-from ebbtide.memory._scope import Scope
+from ebbtide.memory.inspector import Inspector
+from ebbtide.memory.scope import Scope
 
 
 def required(name: str) -> str:
@@ -61,3 +63,29 @@ def bank() -> tuple[Memory, Inspector]:
 def link(endpoint: str, **values: Any) -> str:
     """The address of a page that keeps the request's bank and time."""
     return url_for(endpoint, **{"bank": g.get("bank"), "as_of": g.get("as_of"), **values})
+
+
+_MOST_STOPS, _MINUTE, _HOUR, _DAY = 500, 60, 3600, 86_400
+
+
+class Slider(NamedTuple):
+    """Stop n is `first + n * step` by the bank's clock, but the `last` stop is the present."""
+
+    first: int
+    step: int
+    last: int
+    position: int
+    as_of: float | None
+
+
+def over(start: float, now: float, as_of: float | None, zone: tzinfo) -> Slider:
+    """Each stop is the last second of a minute, an hour or some days, as suits the bank's age."""
+    ahead = (datetime.fromtimestamp(now, zone).utcoffset() or timedelta()).total_seconds()
+    start, now = start + ahead, now + ahead
+    least = (now - start) / _MOST_STOPS
+    units = (1, _MINUTE, _HOUR, _DAY * math.ceil(least / _DAY))
+    step = next(unit for unit in units if unit >= least)
+    first = math.floor(start / step) * step + step - 1
+    last = max(math.ceil((now - first) / step), 0)
+    position = last if as_of is None else min(max(round((as_of + ahead - first) / step), 0), last)
+    return Slider(first, step, last, position, as_of)

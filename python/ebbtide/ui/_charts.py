@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 
-from ebbtide.lab._compaction.simulator import Run
-from ebbtide.memory._inspecting import DAY, Decay
+from ebbtide.lab.simulation.simulator import Run
+from ebbtide.memory.inspector import DAY, DecayCurve
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -35,7 +35,7 @@ _XLINK = "{http://www.w3.org/1999/xlink}href"
 _DRAWING = threading.Lock()
 
 
-def decay(decay: Decay) -> Markup:
+def decay(decay: DecayCurve) -> Markup:
     start = decay.curve[0][0]
     curve = {t: ((t - start) / DAY, max(min(s, _LARGEST), -_LARGEST)) for t, s in decay.curve}
     today = curve[decay.now]

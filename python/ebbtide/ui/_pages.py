@@ -1,13 +1,16 @@
-"""The pages that read: banks, one bank, one entry, and what can be restored."""
+"""The pages that read: banks, one bank, one entry, what can be restored, and the simulator."""
 
 from typing import Any
 
 from flask import Blueprint, current_app, g, render_template, request
 
+from ebbtide.compaction.rules import GROWTHS, STRATEGIES, strategy_named
 from ebbtide.exceptions import EmbedderMismatch, InvalidValue
+from ebbtide.lab.simulation.parameters import Parameters, read_values
+from ebbtide.lab.simulation.simulator import CAVEAT, made_up, simulate
 from ebbtide.memory import Memory
-from ebbtide.memory._ordering import Moment
-from ebbtide.ui import _arguments, _charts, _signals, _slider
+from ebbtide.memory.schema import Moment
+from ebbtide.ui import _arguments, _charts, _display
 
 blueprint = Blueprint("pages", __name__)
 
@@ -50,8 +53,8 @@ def bank() -> str:
         query=query,
         narrowing=_arguments.narrowing(),
         stats=memory.stats(),
-        slider=_slider.over(*inspector.lifetime(), as_of, g.zone),
-        families=_signals.FAMILIES,
+        slider=_arguments.over(*inspector.lifetime(), as_of, g.zone),
+        families=_display.FAMILIES,
         **found,
     )
 
@@ -85,7 +88,7 @@ def entry(draft: str | None = None, problem: str | None = None) -> str:
         similar=similar,
         mismatch=mismatch,
         is_current=found.valid_until is None or found.valid_until.timestamp() > decay.now,
-        slider=_slider.over(*inspector.lifetime(), as_of, g.zone),
+        slider=_arguments.over(*inspector.lifetime(), as_of, g.zone),
         draft=draft,
         problem=problem,
     )
@@ -114,3 +117,43 @@ def _before() -> Moment | None:
             f"before must come from a link to older entries, not {given!r}"
         ) from None
     return at, serial
+
+
+simulator_blueprint = Blueprint("simulator", __name__)
+
+_DEFAULT_STRATEGY, _MOST_CYCLES = "lcm-subagent", 2000
+
+
+@simulator_blueprint.get("/simulator")
+def page() -> str:
+    # Only so that the way back to the bank stays in the menu.
+    g.bank = request.args.get("bank")
+    chosen = strategy_named(request.args.get("strategy") or _DEFAULT_STRATEGY).name
+    parameters = _parameters()
+    turns = list(made_up(parameters))
+    runs = [simulate(turns, strategy, parameters) for strategy in STRATEGIES.values()]
+    return render_template(
+        "simulator.html",
+        chosen=chosen,
+        parameters=parameters,
+        growths=GROWTHS,
+        most_cycles=_MOST_CYCLES,
+        turns=turns,
+        totals={run.strategy: run.totals() for run in runs},
+        context_chart=_charts.context(runs, chosen),
+        cost_chart=_charts.cost(runs, chosen),
+        caveat=CAVEAT,
+    )
+
+
+def _parameters() -> Parameters:
+    values = {}
+    for name in ("growth", "coefficient", "interval", "ratio"):
+        if text := request.args.get(name):
+            values[name], *others = read_values(name, text)
+            if others:
+                raise InvalidValue(f"{name} takes one value here: `ebbtide simulate` runs sweeps")
+    if "coefficient" in values:
+        values.setdefault("growth", "logarithmic")
+    cycles = _arguments.whole("cycles", Parameters().cycles, 1, _MOST_CYCLES)
+    return Parameters(**values, cycles=cycles)

@@ -1,4 +1,4 @@
-//! The decay formula. Its twin is lua/lib/decay.lua.
+//! The decay formula. Its twin is lua/lib/engine/decay.lua.
 
 use std::f64::consts::TAU;
 

@@ -1,4 +1,4 @@
-//! The digests that place terms in a sketch (see lua/lib/sketch.lua).
+//! The digests that place terms in a sketch (see lua/lib/fields/sketch.lua).
 //!
 //! They are part of the stored format: another hash would make every stored filter miss.
 

@@ -8,7 +8,7 @@ pub fn are_counts(successes: f64, total: f64) -> bool {
     (successes >= 0.0) & (successes <= total) & (total < f64::INFINITY)
 }
 
-/// The lower end of Wilson's score interval, or 0 with no trials. lua/lib/wilson.lua is its twin.
+/// The lower end of Wilson's score interval, or 0 with no trials. lua/lib/fields/wilson.lua is its twin.
 ///
 /// This is the textbook formula multiplied through by `total`, which leaves two divisions.
 #[inline]

@@ -3,11 +3,9 @@
 import pytest
 
 from ebbtide.lab._tuning import analysis, findings, knobs, report, tables
-from ebbtide.lab._tuning.analysis import Experiment
+from ebbtide.lab._tuning.analysis import Experiment, Ratchet
 from ebbtide.lab._tuning.knobs import Knob
-from ebbtide.lab._tuning.ledger import Ledger
-from ebbtide.lab._tuning.ratchet import Ratchet
-from ebbtide.lab._tuning.trial import Evaluation, Scenario
+from ebbtide.lab._tuning.trial import Evaluation, Evaluations, Scenario
 
 X, Y = Knob("x", (1, 2, 2.1, 4), 1), Knob("y", (0, 1), 0)
 
@@ -24,7 +22,7 @@ def swept(experiment, quality):
             found = quality(scenario.name, dict(settings))
             yield Evaluation({}, "Broken: no") if found is None else Evaluation({"ndcg@5": found})
 
-    ledger = Ledger(evaluate, lambda evaluations, *_: evaluations)
+    ledger = Evaluations(evaluate, lambda evaluations, *_: evaluations)
     ledger.run(experiment.title, experiment.scenarios, experiment.settings)
     return ledger
 

@@ -1,22 +1,20 @@
 import pytest
 
-from ebbtide import Defaults, Store, StoreUnavailable, _core
-from ebbtide.health import _servers
-from ebbtide.lab._tuning import conversations, feedback, fixed, knobs, secrets
+from ebbtide import Defaults, Store, StoreUnavailable, _core, health
+from ebbtide.lab._tuning import conversations, knobs, scenarios, secrets
 from ebbtide.lab._tuning.families import FamilyScenarioFactory
-from ebbtide.lab._tuning.generated import ScenarioFactory
-from ebbtide.lab._tuning.notes import Notes
+from ebbtide.lab._tuning.scenarios import NoteStore, ScenarioFactory
 from ebbtide.lab._tuning.trial import Sandbox, Scenario
 from tests.inspection import keys_of
 
 SCENARIOS = {
     scenario.name: scenario
     for scenario in (
-        *fixed.SCENARIOS,
+        *scenarios.SCENARIOS,
         *FamilyScenarioFactory().build(),
         *conversations.SCENARIOS,
-        *feedback.scenarios(feedback.modulation, 0),
-        *feedback.scenarios(feedback.lifecycle, 0),
+        *scenarios.scenarios(scenarios.modulation, 0),
+        *scenarios.scenarios(scenarios.lifecycle, 0),
     )
 }
 # The constants whose code each scenario is there to reach.
@@ -102,16 +100,16 @@ def test_a_changed_default_joins_its_grid():
 def test_scenarios_leave_nothing_on_any_server(any_url):
     sandbox = Sandbox(any_url)
     with sandbox.store:
-        for name in (*(one.name for one in fixed.SCENARIOS), "policy_cache", "support_agent"):
+        for name in (*(one.name for one in scenarios.SCENARIOS), "policy_cache", "support_agent"):
             evaluation = sandbox.evaluate(SCENARIOS[name], ())
             assert evaluation.error is None and 0.5 < evaluation.measures["ndcg@5"] <= 1
         assert keys_of(sandbox.store) == []
-        assert _servers.version(sandbox.store).startswith(("Redis ", "Valkey "))
+        assert health.version(sandbox.store).startswith(("Redis ", "Valkey "))
 
 
 def test_a_failure_is_recorded_and_cleaned_up(sandbox):
     def play(trial):
-        notes = Notes(trial)
+        notes = NoteStore(trial)
         notes.add("a", 0.5)
         notes.wait(1)
         notes.ask({}, {"nothing": 1})

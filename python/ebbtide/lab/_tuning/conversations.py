@@ -17,16 +17,14 @@ from typing import Any
 from ebbtide.fields.confidence_field import ConfidenceField
 from ebbtide.fields.decaying_sorted_field import DecayingSortedField
 from ebbtide.fields.write_filter import WriteFilterMixin
-from ebbtide.lab._tuning import measures
 from ebbtide.lab._tuning.knobs import declared_constants
-from ebbtide.lab._tuning.measures import Gains
-from ebbtide.lab._tuning.trial import Scenario, Trial
-from ebbtide.models._shortcuts import KeyField
-from ebbtide.recipes._assembly import paths as assembly_paths
+from ebbtide.lab._tuning.trial import Gains, Scenario, Trial, f1
+from ebbtide.models.plain_fields import KeyField
+from ebbtide.recipes import _assembly
 from ebbtide.recipes.context_assembler import AssemblyResult
 from ebbtide.recipes.default_memory import DefaultMemory
 from ebbtide.recipes.subconscious_memory import SubconsciousMemory
-from ebbtide.retrieval._budget import estimate_tokens
+from ebbtide.retrieval.budget import estimate_tokens
 
 _AGENT = "agent"
 
@@ -114,7 +112,7 @@ class _Agent:
 @contextmanager
 def _without_fallback_warnings() -> Iterator[None]:
     """Small talk matches no memory, and the assembler would say so each time."""
-    log = assembly_paths._log
+    log = _assembly._log
     was_disabled, log.disabled = log.disabled, True
     try:
         yield
@@ -135,7 +133,7 @@ def converse(name: str, trial: Trial) -> None:
     meaningful = sum(fact is not None for turn in turns for _, fact in turn["reply"])
     right, scores = sum(fact is not None for fact in agent.stored), agent.scores()
     trial.measures |= {
-        "extraction_f1": measures.f1(right, len(agent.stored), meaningful),
+        "extraction_f1": f1(right, len(agent.stored), meaningful),
         "importance_deviation": statistics.pstdev(scores or [0.0]),
         "importance_distinct": len({round(score, 6) for score in scores}),
     }

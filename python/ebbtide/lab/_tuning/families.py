@@ -6,19 +6,18 @@ from typing import Any, NamedTuple
 
 from ebbtide.fields.prediction_ledger import PredictionLedgerMixin
 from ebbtide.fields.td_value_field import TDValueField
-from ebbtide.lab._tuning.notes import Notes, names, noisy_outcome
+from ebbtide.lab._tuning.scenarios import NoteStore, names, noisy_outcome
 from ebbtide.lab._tuning.trial import Scenario, Trial
-from ebbtide.recipes._policy_counting import crystallize
-from ebbtide.recipes._policy_entry import PolicyEntry
 from ebbtide.recipes.context_assembler import ContextAssembler
-from ebbtide.store._pipeline import Pipeline
+from ebbtide.recipes.policy_cache import PolicyEntry, crystallize
+from ebbtide.store.pipeline import Pipeline
 
 _NOISE = 0.2
 
 
 def decay(trial: Trial) -> None:
     """Old important notes should stay ahead of new trivial ones."""
-    notes, uniform, every = Notes(trial), trial.random.uniform, names(trial, 16)
+    notes, uniform, every = NoteStore(trial), trial.random.uniform, names(trial, 16)
     important = {name: uniform(0.6, 1.0) for name in every[:6]}
     for name, importance in important.items():
         notes.add(name, importance, age=uniform(30, 365))
@@ -31,7 +30,7 @@ def decay(trial: Trial) -> None:
 
 def confidence(trial: Trial) -> None:
     """True notes should lead false ones after noisy outcomes, which also scale their cycles."""
-    notes, every = Notes(trial, cyclic=True), names(trial, 12)
+    notes, every = NoteStore(trial, cyclic=True), names(trial, 12)
     true = dict.fromkeys(every[:5], 1.0)
     for name in every:
         notes.add(name, trial.random.uniform(0.4, 0.8))
@@ -47,7 +46,7 @@ def confidence(trial: Trial) -> None:
 
 def write_filter(trial: Trial) -> None:
     """Useful and noisy notes overlap in their filter scores, and are alike in all else."""
-    notes, random, every = Notes(trial), trial.random, names(trial, 24)
+    notes, random, every = NoteStore(trial), trial.random, names(trial, 24)
     for topic in range(3):
         own = every[topic::3]
         for name in own:
@@ -59,7 +58,7 @@ def write_filter(trial: Trial) -> None:
 
 def co_occurrence(trial: Trial) -> None:
     """Targets 1 to 3 hops away should beat better-scored notes, some of them linked by chance."""
-    notes, random, every = Notes(trial), trial.random, names(trial, 13)
+    notes, random, every = NoteStore(trial), trial.random, names(trial, 13)
     chains, distractors = [every[:4], every[4:8]], every[8:]
     for name in every:
         importance = random.uniform(0.5, 0.65) if name in distractors else random.uniform(0.4, 0.55)
@@ -79,7 +78,7 @@ def co_occurrence(trial: Trial) -> None:
 def prediction_ledger(trial: Trial) -> None:
     """Notes whose forecasts miss by little should lead those that miss by much."""
     notes, uniform, every = (
-        Notes(trial, PredictionLedgerMixin),
+        NoteStore(trial, PredictionLedgerMixin),
         trial.random.uniform,
         names(trial, 10),
     )
@@ -99,7 +98,7 @@ def prediction_ledger(trial: Trial) -> None:
 
 def context_assembler(trial: Trial) -> None:
     """What is assembled gets an outcome, and what loses is suppressed. Confidence then ranks."""
-    notes, every = Notes(trial, cyclic=True), names(trial, 12)
+    notes, every = NoteStore(trial, cyclic=True), names(trial, 12)
     helpful = dict.fromkeys(every[:6], 1.0)
     for position, name in enumerate(every):
         importance = trial.random.uniform(0.2, 0.6) + 0.1 * (name in helpful)

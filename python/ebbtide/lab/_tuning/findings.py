@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from ebbtide.lab._tuning import knobs
 from ebbtide.lab._tuning.analysis import MEDIUM, most_sensitive
-from ebbtide.lab._tuning.ledger import Record
-from ebbtide.lab._tuning.measures import NDCG
+from ebbtide.lab._tuning.trial import NDCG, Record
 
 _RATINGS = {
     "CO_OCCURRENCE_INITIAL_WEIGHT": (0.144, "High"),

@@ -4,15 +4,13 @@ import random
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
-from ebbtide.lab import _metrics
-from ebbtide.lab._arms import Arm
-from ebbtide.lab._bench import Bench
-from ebbtide.lab._sets import Case
-from ebbtide.lab._tuning import measures
+from ebbtide.lab._evaluation import metrics
+from ebbtide.lab._evaluation.bench import Arm, Bench
+from ebbtide.lab._evaluation.sets import Case
+from ebbtide.lab._tuning import trial
 from ebbtide.lab._tuning.knobs import Knob
-from ebbtide.lab._tuning.ledger import Job
-from ebbtide.lab._tuning.trial import Evaluation, Scenario
-from ebbtide.retrieval._weights import PRIOR, Tuning, Weights
+from ebbtide.lab._tuning.trial import Evaluation, Job, Scenario
+from ebbtide.retrieval.weights import PRIOR, Tuning, Weights
 
 # At 0 it stands for fusion by score, which has no k.
 RRF_K = "rrf_k"
@@ -67,12 +65,10 @@ class RecallSweep:
             k = dict(settings).get(RRF_K, self._rrf_k)
             tuning = Tuning(self.weights(dict(settings)), "rrf" if k else "score", k or None)
             case = self._cases[scenario.name]
-            answers = list(self._bench.ask(case, self._arm, tuning, _metrics.DEPTH))
+            answers = list(self._bench.ask(case, self._arm, tuning, metrics.DEPTH))
             rows = {
-                one.question.id: measures.of_ranking(
-                    one.ids, dict.fromkeys(one.question.evidence, 1)
-                )
+                one.question.id: trial.of_ranking(one.ids, dict.fromkeys(one.question.evidence, 1))
                 for one in answers
             }
             times = [one.milliseconds for one in answers]
-            yield Evaluation(measures.means(rows.values()), None, times, rows)
+            yield Evaluation(trial.means(rows.values()), None, times, rows)

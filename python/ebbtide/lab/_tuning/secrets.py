@@ -10,9 +10,8 @@ from pathlib import Path
 from ebbtide import _files
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import UnreadableFile
-from ebbtide.lab._tuning.ledger import Job
-from ebbtide.lab._tuning.trial import Evaluation, Scenario
-from ebbtide.privacy._scanner import scan_never_record
+from ebbtide.lab._tuning.trial import Evaluation, Job, Scenario
+from ebbtide.privacy.scanner import scan_never_record
 
 MISSES, ALARMS = "miss_rate", "false_alarms_per_100k_lines"
 SCENARIO = Scenario("secrets", "secrets")

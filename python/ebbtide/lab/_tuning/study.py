@@ -11,26 +11,22 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ebbtide import _core
-from ebbtide.lab._arms import Arm
-from ebbtide.lab._bench import Bench
-from ebbtide.lab._sets import Case
+from ebbtide.lab._evaluation.bench import Arm, Bench
+from ebbtide.lab._evaluation.sets import Case
 from ebbtide.lab._tuning import (
     analysis,
     conversations,
-    feedback,
     findings,
-    fixed,
     knobs,
     recall,
+    scenarios as tuning_scenarios,
     secrets,
 )
-from ebbtide.lab._tuning.analysis import Experiment
+from ebbtide.lab._tuning.analysis import Experiment, Ratchet
 from ebbtide.lab._tuning.families import FamilyScenarioFactory
-from ebbtide.lab._tuning.generated import Axes, ScenarioFactory
 from ebbtide.lab._tuning.knobs import BY_NAME, GROUPS, Knob, constants_in_force
-from ebbtide.lab._tuning.ledger import Evaluator, Ledger, Progress, Record
-from ebbtide.lab._tuning.ratchet import Ratchet
-from ebbtide.lab._tuning.trial import Scenario
+from ebbtide.lab._tuning.scenarios import SCENARIOS, Axes, ScenarioFactory, lifecycle, modulation
+from ebbtide.lab._tuning.trial import Evaluations, Evaluator, Progress, Record, Scenario
 from ebbtide.lab._tuning.workers import Workers
 
 FORMAT = 1
@@ -55,7 +51,7 @@ class Plan:
 class _Study:
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self._plan, self._progress = plan, progress
-        self.ledgers: list[Ledger] = []
+        self.ledgers: list[Evaluations] = []
         self.results: Record = {"sensitivities": [], "cliffs": [], "interactions": []}
         self.results |= {"ratchet": None, "recall_ratchet": None}
 
@@ -72,10 +68,13 @@ class _Study:
     def feedback(self, workers: Workers) -> None:
         ledger = self._ledger(workers.evaluate)
         for design, pairs in (
-            (feedback.modulation, []),
-            (feedback.lifecycle, knobs.LIFECYCLE_PAIRS),
+            (modulation, []),
+            (lifecycle, knobs.LIFECYCLE_PAIRS),
         ):
-            title, scenarios = design.__name__, feedback.scenarios(design, self._plan.random_state)
+            title, scenarios = (
+                design.__name__,
+                tuning_scenarios.scenarios(design, self._plan.random_state),
+            )
             self._sweep(ledger, Experiment(title, GROUPS[title], scenarios, self._pairs(pairs)))
 
     def secrets(self, lines: Counter[str]) -> None:
@@ -109,7 +108,7 @@ class _Study:
         if plan.ratchet:
             training, validation = factory.split()
             return training + families.build(), validation + families.build("_validation")
-        return (factory.build() if plan.parametric else fixed.SCENARIOS) + families.build(), []
+        return (factory.build() if plan.parametric else SCENARIOS) + families.build(), []
 
     def _tier(self, tier: str, scenarios: Sequence[Scenario]) -> Experiment:
         """A field pair goes with the first chosen tier that has one of its constants."""
@@ -127,11 +126,11 @@ class _Study:
     def _pairs(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[Knob, Knob]]:
         return [(BY_NAME[a], BY_NAME[b]) for a, b in pairs if self._plan.interactions]
 
-    def _ledger(self, evaluate: Evaluator) -> Ledger:
-        self.ledgers.append(Ledger(evaluate, self._progress))
+    def _ledger(self, evaluate: Evaluator) -> Evaluations:
+        self.ledgers.append(Evaluations(evaluate, self._progress))
         return self.ledgers[-1]
 
-    def _sweep(self, ledger: Ledger, experiment: Experiment) -> None:
+    def _sweep(self, ledger: Evaluations, experiment: Experiment) -> None:
         ledger.run(experiment.title, experiment.scenarios, experiment.settings)
         for knob in experiment.knobs:
             self.results["sensitivities"].append(analysis.sensitivity(ledger, experiment, knob))
@@ -180,14 +179,14 @@ def run(plan: Plan, url: str | None, jobs: int, progress: Progress) -> Record:
     return results | {"evaluations": [one for ledger in study.ledgers for one in ledger.records()]}
 
 
-def _percentiles(ledgers: list[Ledger]) -> dict[str, float] | None:
+def _percentiles(ledgers: list[Evaluations]) -> dict[str, float] | None:
     times = [ms for ledger in ledgers for one in ledger.done.values() for ms in one.query_ms]
     return (
         {f"p{rank}": float(np.percentile(times, rank)) for rank in (50, 95, 99)} if times else None
     )
 
 
-def _inputs(plan: Plan, ledgers: list[Ledger]) -> Record:
+def _inputs(plan: Plan, ledgers: list[Evaluations]) -> Record:
     scenarios = dict.fromkeys(scenario for ledger in ledgers for scenario, _ in ledger.done)
     options = {name: value for name, value in vars(plan).items() if name not in ("source", "cases")}
     return {

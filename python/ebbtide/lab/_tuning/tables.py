@@ -1,7 +1,7 @@
 """The results as rows of text, for the terminal and for the report. The first row is the header."""
 
 from ebbtide.lab._tuning.analysis import most_sensitive
-from ebbtide.lab._tuning.ledger import Record
+from ebbtide.lab._tuning.trial import Record
 
 Rows = list[list[str]]
 

@@ -1,22 +1,72 @@
-"""Spreads evaluations over processes. Threads would not do, since they share `Defaults`."""
+"""Spreads evaluations over processes, which do not share `Defaults`, on a server of their own."""
 
 import gc
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
+import tempfile
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
+from ebbtide import health
 from ebbtide.constants import Defaults
-from ebbtide.exceptions import EbbtideError
-from ebbtide.health import _servers
+from ebbtide.exceptions import EbbtideError, StoreUnavailable
 from ebbtide.lab._tuning.knobs import Settings, constants_in_force
-from ebbtide.lab._tuning.server import throwaway_server
 from ebbtide.lab._tuning.trial import Evaluation, Sandbox, Scenario
+from ebbtide.store.server import files
+from ebbtide.store.server.binary import find
+
+_OPTIONS = (
+    *("--port", "0", "--unixsocket", files.SOCKET, "--save", ""),
+    *("--latency-tracking", "no"),
+)
+# The shell waits for its input to close, which happens however this process ends.
+_WATCHED = f'"$@" >{files.LOG} 2>&1 & read _; kill $!; wait; rm -rf "$0"'
+_START_SECONDS, _POLL_SECONDS = 20.0, 0.002
+# A socket's whole path holds about 100 bytes.
+_LONGEST_TMPDIR = 70
+
+
+def _new_folder() -> Path:
+    try:
+        is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TMPDIR
+        return Path(tempfile.mkdtemp(prefix="ebbtide-tune-", dir=None if is_short else "/tmp"))
+    except OSError as error:
+        raise StoreUnavailable(f"there is no folder for a server (see TMPDIR): {error}") from None
+
+
+@contextmanager
+def throwaway_server() -> Iterator[str]:
+    """Gives its URL. It runs the private server's program, but shares none of its files."""
+    if sys.platform == "win32":
+        raise StoreUnavailable("a URL is required on Windows: give --url or set EBBTIDE_URL")
+    binary = find(files.default_home().expanduser() / "server").path
+    folder = _new_folder()
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHED, folder, binary, *_OPTIONS],
+        cwd=folder,
+        env=os.environ | {"LC_ALL": "C"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ):
+        deadline = time.monotonic() + _START_SECONDS
+        while "ready to accept" not in files.read(folder, files.LOG).lower():
+            if time.monotonic() > deadline:
+                raise StoreUnavailable(f"{binary} did not start:\n{files.last_words(folder)}")
+            time.sleep(_POLL_SECONDS)
+        yield f"unix://{quote(str(folder / files.SOCKET))}"
+
 
 _CHUNK = 8
 
@@ -75,7 +125,7 @@ class Workers:
             self._own.clear()
             # An interrupt may land in an evaluation's own clearing.
             cleanup.callback(self._own.clear)
-            self.server = _servers.version(self._own.store) or "unknown"
+            self.server = health.version(self._own.store) or "unknown"
             self._cleanup = cleanup.pop_all()
         return self
 

@@ -3,12 +3,14 @@
 from functools import cache
 
 from ebbtide.exceptions import InvalidValue
-from ebbtide.fields.embedding_field import EmbeddingField
 from ebbtide.retrieval.embedders._local import LocalEmbedder
 from ebbtide.retrieval.embedders._openai_compatible import OpenAIEmbedder
-from ebbtide.store._vectors.embedder import Embedder, EmbeddingProvider
+from ebbtide.retrieval.provider import Embedder, EmbeddingProvider
 
 __all__ = ["EmbeddingProvider", "LocalEmbedder", "OpenAIEmbedder", "configure"]
+
+
+_configured: Embedder | None = None
 
 
 def checked_embedder(embedder: EmbeddingProvider | str) -> Embedder:
@@ -33,5 +35,9 @@ def _shared_local() -> LocalEmbedder:
 
 def configure(embedding_provider: EmbeddingProvider | str | None = None) -> None:
     """Sets the provider of each EmbeddingField that has none of its own. None takes it away."""
-    given = embedding_provider
-    EmbeddingField._configured = None if given is None else checked_embedder(given)
+    global _configured
+    _configured = None if embedding_provider is None else checked_embedder(embedding_provider)
+
+
+def configured() -> Embedder | None:
+    return _configured

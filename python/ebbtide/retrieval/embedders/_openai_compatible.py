@@ -7,8 +7,7 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide._extras import require
 from ebbtide.exceptions import ProviderError
-from ebbtide.retrieval.embedders._floor import MeasuredFloor
-from ebbtide.store._vectors.embedder import InputType
+from ebbtide.retrieval.provider import InputType, MeasuredFloor
 
 DEFAULT_MODEL = "text-embedding-3-small"
 

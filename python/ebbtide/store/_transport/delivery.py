@@ -5,23 +5,31 @@ cannot have run it.
 """
 
 import hashlib
+import os
 import time
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from ebbtide import _checks
 from ebbtide._interruptions import cancellation
 from ebbtide.exceptions import InvalidValue, WriteUncertain
-from ebbtide.store._meanwhile import Overlap
-from ebbtide.store._server import folder as server_folder
-from ebbtide.store._server import process as private_server
-from ebbtide.store._server import purge as server_purge
-from ebbtide.store._transport.channel import Pair, pack_command
-from ebbtide.store._transport.endpoint import Endpoint
-from ebbtide.store._transport.errors import Lost, Refused, Setback, Unreached
-from ebbtide.store._transport.pool import Node
+from ebbtide.store._transport.connection import Endpoint, Pair, pack_command
+from ebbtide.store._transport.nodes import (
+    MAX_IDLE,
+    SLOTS,
+    FailedAttempt,
+    Lost,
+    Node,
+    Refused,
+    Router,
+    Unreached,
+    key_slot,
+)
 from ebbtide.store._transport.private import PrivateNode
-from ebbtide.store._transport.routing import SLOTS, Router, key_slot
+from ebbtide.store.overlap import Overlap
+from ebbtide.store.server import append_only_file, files, process
 
 if TYPE_CHECKING:
     from redis import Redis, RedisCluster
@@ -95,9 +103,9 @@ class Transport:
         if _checks.finite(timeout, "timeout") <= 0:
             raise InvalidValue(f"timeout must be positive, not {timeout}")
         self._client: Redis | RedisCluster | None = None
-        self._server: private_server.PrivateServer | None = None
+        self._server: process.PrivateServer | None = None
         if url is None:
-            self._server = private_server.PrivateServer()
+            self._server = process.PrivateServer()
             endpoint = Endpoint.from_settings({"unix_socket_path": self._server.socket}, timeout)
         else:
             endpoint = Endpoint.from_url(url, timeout)
@@ -123,30 +131,36 @@ class Transport:
 
     @property
     def is_private(self) -> bool:
-        return bool(self._server or server_folder.behind(self._endpoint.options.get("path")))
+        return bool(self._server or files.behind(self._endpoint.options.get("path")))
 
-    def run(self, script: Script, keyset: KeySet, *args: bytes, meanwhile: Overlap = None) -> Any:
+    def run(self, script: Script, keyset: KeySet, *args: bytes, overlap: Overlap = None) -> Any:
         """Runs a script, sending its source only to a server that lacks it."""
         words = keyset.words + len(args)
         request = b"*%d\r\n%b%b%b" % (words, script.by_sha, keyset.packed, _bulk(args))
         if self._server and script.grows:
             self.require_disk(len(request))
-        return self._deliver(keyset.slot, request, script.writes, script, meanwhile)
+        return self._deliver(keyset.slot, request, script.writes, script, overlap)
 
-    def command(
-        self, key: bytes, *args: bytes | int, writes: bool, meanwhile: Overlap = None
-    ) -> Any:
+    def command(self, key: bytes, *args: bytes | int, writes: bool) -> Any:
         """Runs one command, given whole in `args`, on the node that holds `key`."""
         if not args:
             raise InvalidValue("a command needs a name")
-        return self._deliver(key_slot(key), pack_command(args), writes, None, meanwhile)
+        return self._deliver(key_slot(key), pack_command(args), writes, None)
 
-    def timed_field(
-        self, slot: int, request: Pair, meanwhile: Overlap
-    ) -> tuple[float, bytes | None]:
+    def timed_field(self, slot: int, request: Pair, overlap: Overlap) -> tuple[float, bytes | None]:
         """Sends a `timed_field_request`. Returns the server's time and the field."""
-        value, (seconds, microseconds) = self._deliver(slot, request, False, None, meanwhile)
+        value, (seconds, microseconds) = self._deliver(slot, request, False, None, overlap)
         return int(seconds) + int(microseconds) / 1e6, value
+
+    def watch(self, around: Callable[[], AbstractContextManager[object]]) -> None:
+        """From now on, each request is made within a context that `around` gives."""
+        deliver = self._deliver
+
+        def watched(*request: Any) -> Any:
+            with around():
+                return deliver(*request)
+
+        self._deliver = watched  # type: ignore[method-assign, assignment]
 
     def require_disk(self, size: int = 0) -> None:
         """Raises unless the private server has room on its disk for a request of that size."""
@@ -160,16 +174,16 @@ class Transport:
 
     def purge_files(self, *, waits: bool = True) -> None:
         """Takes what has been deleted out of the server's files, if it is a private server."""
-        if folder := server_folder.behind(self._endpoint.options.get("path")):
-            (server_purge.purge if waits else server_purge.purge_soon)(folder)
+        if folder := files.behind(self._endpoint.options.get("path")):
+            (append_only_file.purge if waits else append_only_file.purge_soon)(folder)
 
     def primaries(self) -> dict[str, int]:
         """The address of each server that holds keys, with one of its slots."""
         self._deliver(0, pack_command((b"PING",)), False, None)
         try:
             owners = {self._router.owner(slot): slot for slot in range(SLOTS)}
-        except Setback as setback:
-            raise setback.error() from None
+        except FailedAttempt as failure:
+            raise failure.error() from None
         return {node.address: slot for node, slot in owners.items()}
 
     def ask(self, slot: int, *args: bytes | int) -> Any:
@@ -202,7 +216,7 @@ class Transport:
         request: bytes,
         writes: bool,
         script: Script | None,
-        meanwhile: Overlap = None,
+        overlap: Overlap = None,
     ) -> Any:
         router, awaited = self._router, cancellation.get()
         node: Node | None = None
@@ -212,53 +226,55 @@ class Transport:
             try:
                 node = node or router.owner(slot)
                 if awaited is None:
-                    return node.exchange(request, writes, asking, meanwhile)
+                    return node.exchange(request, writes, asking, overlap)
                 with awaited.writing if writes or (script and script.changes) else nullcontext():
                     awaited.check()
-                    return node.exchange(request, writes, asking, meanwhile)
-            except Setback as caught:
-                setback = caught
-            code = setback.code if isinstance(setback, Refused) else None
+                    return node.exchange(request, writes, asking, overlap)
+            except FailedAttempt as caught:
+                failure = caught
+            code = failure.code if isinstance(failure, Refused) else None
             if node and script and code == "NOSCRIPT" and (whole := _with_source(request, script)):
                 request = whole
                 continue
-            if node and isinstance(setback, Refused) and code in ("ASK", "MOVED"):
-                node, asking = router.follow(setback, node), code == "ASK"
+            if node and isinstance(failure, Refused) and code in ("ASK", "MOVED"):
+                node, asking = router.follow(failure, node), code == "ASK"
             else:
-                self._recover(router, setback, node, writes)
+                self._recover(router, failure, node, writes)
                 node, asking = None, False
             attempts += 1
             deadline = deadline or time.monotonic() + self._endpoint.timeout
             if not _pause(attempts, deadline):
-                raise setback.error()
+                raise failure.error()
 
-    def _recover(self, router: Router, setback: Setback, node: Node | None, writes: bool) -> None:
+    def _recover(
+        self, router: Router, failure: FailedAttempt, node: Node | None, writes: bool
+    ) -> None:
         """Prepares for another attempt, or raises if there must be none.
 
         `node` is None if it was the search for the node that failed, before the request was sent.
         """
-        if isinstance(setback, Refused):
-            if not setback.passing:
-                raise setback.error()
-            if setback.code in ("BUSY", "TRYAGAIN"):
+        if isinstance(failure, Refused):
+            if not failure.passing:
+                raise failure.error()
+            if failure.code in ("BUSY", "TRYAGAIN"):
                 return
-            if node and setback.code in ("MASTERDOWN", "READONLY"):
+            if node and failure.code in ("MASTERDOWN", "READONLY"):
                 # After a failover, the same name leads a new connection to the new primary.
                 node.close()
-        router.doubt()
-        if isinstance(setback, Lost) and node and writes:
-            raise WriteUncertain(f"the write may have applied: {setback.error()}")
+        router.mark_stale()
+        if isinstance(failure, Lost) and node and writes:
+            raise WriteUncertain(f"the write may have applied: {failure.error()}")
         # Only a cluster and the private server replace a dead node by themselves.
-        if isinstance(setback, Unreached) and not (router.clustered or self._server):
-            raise setback.error()
+        if isinstance(failure, Unreached) and not (router.clustered or self._server):
+            raise failure.error()
 
     def _new_client(self) -> "Redis | RedisCluster":
         from ebbtide.store._transport import redis_py as transport_redis_py
 
         try:
             endpoint = self._router.owner(0).endpoint
-        except Setback as setback:
-            raise setback.error() from None
+        except FailedAttempt as failure:
+            raise failure.error() from None
         return transport_redis_py.client(endpoint, self._router.clustered)
 
 
@@ -276,3 +292,92 @@ def _pause(attempts: int, deadline: float) -> bool:
     if left > 0 and attempts > _PROMPT_ATTEMPTS:
         time.sleep(min(left, _LONGEST_PAUSE, _FIRST_PAUSE * (attempts - _PROMPT_ATTEMPTS) ** 2))
     return left > 0
+
+
+# WAIT covers only what its own connection wrote. A repeated `remember` writes nothing, yet vouches
+# for the first. So each script begins with a write that changes nothing; no key has a TTL to lose.
+_MARK = b'if redis.call("EXPIRE", KEYS[1], "86400") == 1 then redis.call("PERSIST", KEYS[1]) end '
+
+
+def replicas_wanted(replicas: int | None) -> int:
+    """`replicas` defaults to EBBTIDE_WAIT_FOR_REPLICAS, then to none."""
+    if replicas is not None:
+        return _checks.whole(replicas, "wait_for_replicas", minimum=0)
+    setting = os.environ.get("EBBTIDE_WAIT_FOR_REPLICAS", "").strip() or "0"
+    if not setting.isdecimal():
+        raise InvalidValue(f"EBBTIDE_WAIT_FOR_REPLICAS must be a whole number, not {setting!r}")
+    return int(setting)
+
+
+class WaitingTransport(Transport):
+    """Goes where `plain` does. Its writes return only once `replicas` replicas have them."""
+
+    def __init__(self, plain: Transport, replicas: int) -> None:
+        if plain._server:
+            raise InvalidValue("waiting for replicas needs a URL: the private server has none")
+        self._replicas = replicas
+        self._client = self._server = None
+        self._aim(plain._endpoint)
+
+    def run(self, script: Script, keyset: KeySet, *args: bytes, overlap: Overlap = None) -> Any:
+        return super().run(_marked(script), keyset, *args, overlap=overlap)
+
+    def _aim(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._router = Router(WaitingNode(endpoint, self._replicas), detect=True)
+
+
+@cache
+def _marked(script: Script) -> Script:
+    flags, newline, body = script.source.partition(b"\n")
+    if b"no-writes" in flags:
+        return script
+    return Script(script.name, flags + newline + _MARK + body, writes=True)
+
+
+class WaitingNode(Node):
+    """Sends WAIT after each write, on the connection that carried it."""
+
+    def __init__(self, endpoint: Endpoint, replicas: int) -> None:
+        super().__init__(endpoint)
+        self._replicas = replicas
+        # The server must give up before the socket does.
+        self._milliseconds = max(1, int(endpoint.timeout * 800))
+
+    def peer(self, endpoint: Endpoint) -> Node:
+        return WaitingNode(endpoint, self._replicas)
+
+    def exchange(
+        self, request: bytes, writes: bool, asking: bool = False, overlap: Overlap = None
+    ) -> Any:
+        if not writes:
+            return super().exchange(request, writes, asking, overlap)
+        # A node of one connection keeps it from other threads between the two requests.
+        line = Node(self.endpoint)
+        line._idle.append(self._take(writes))
+        try:
+            reply = line.exchange(request, writes, asking, overlap)
+            received = self._wait(line)
+        finally:
+            self._give_back(line)
+        if received < self._replicas:
+            raise WriteUncertain(
+                f"the write may have applied: {received} of {self._replicas} replicas of "
+                f"{self.address} confirmed it within {self._milliseconds} ms"
+            )
+        return reply
+
+    def _wait(self, line: Node) -> int:
+        """Raises no Setback, since the write has run and must not be sent again."""
+        try:
+            request = pack_command((b"WAIT", self._replicas, self._milliseconds))
+            return int(line.exchange(request, False))
+        except FailedAttempt as failure:
+            raise WriteUncertain(f"the write may have applied: {failure.error()}") from None
+
+    def _give_back(self, line: Node) -> None:
+        if line.failed_at:
+            self._fail()
+        elif line._idle and len(self._idle) < MAX_IDLE:
+            self._idle.append(line._idle.pop())
+        line.close()

@@ -6,14 +6,11 @@ from time import monotonic
 from typing import Any
 
 from ebbtide.exceptions import StoreFull, StoreUnavailable
-from ebbtide.store._meanwhile import Overlap
-from ebbtide.store._server import folder as files
-from ebbtide.store._server import journal
-from ebbtide.store._server.process import PrivateServer
-from ebbtide.store._transport.channel import ErrorReply, pack_command
-from ebbtide.store._transport.endpoint import Endpoint
-from ebbtide.store._transport.errors import Lost
-from ebbtide.store._transport.pool import Node
+from ebbtide.store._transport.connection import Endpoint, ErrorReply, pack_command
+from ebbtide.store._transport.nodes import Lost, Node
+from ebbtide.store.overlap import Overlap
+from ebbtide.store.server import append_only_file, files
+from ebbtide.store.server.process import PrivateServer
 
 # Reads look at the folder this often, and writes each time.
 _LOOK_SECONDS = 1.0
@@ -28,21 +25,21 @@ class PrivateNode(Node):
         super().__init__(endpoint, self._start)
         self._server = server
         self._pipe, self._manifest = (
-            str(server.folder / name) for name in (files.ALIVE, journal.MANIFEST)
+            str(server.folder / name) for name in (files.ALIVE, append_only_file.MANIFEST)
         )
         # The server holds its pipe open, so no other file can get that inode while it runs.
         self._inode: int | None = None
         self._looked = 0.0
 
     def exchange(
-        self, request: bytes, writes: bool, asking: bool = False, meanwhile: Overlap = None
+        self, request: bytes, writes: bool, asking: bool = False, overlap: Overlap = None
     ) -> Any:
         if writes:
             self.require_files()
         elif monotonic() - self._looked > _LOOK_SECONDS:
             self._require_folder()
         try:
-            return super().exchange(request, writes, asking, meanwhile)
+            return super().exchange(request, writes, asking, overlap)
         except Lost as lost:
             raise Lost(self.address, lost.cause + files.trouble(self._server.folder)) from None
 

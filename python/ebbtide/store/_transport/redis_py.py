@@ -18,10 +18,10 @@ from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
 from ebbtide.exceptions import InvalidValue, StoreUnavailable
-from ebbtide.store._transport.channel import Channel, ErrorReply
+from ebbtide.store._transport.connection import Channel, ErrorReply
 
 if TYPE_CHECKING:
-    from ebbtide.store._transport.endpoint import Endpoint
+    from ebbtide.store._transport.connection import Endpoint
 
 _KINDS: dict[str, Any] = {
     "redis": Connection,

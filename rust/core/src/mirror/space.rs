@@ -1,6 +1,6 @@
 //! One field's vectors: a matrix, and which of its rows stands for each chunk of each record.
 //!
-//! Rows and pieces of vectors arrive in any order. lua/lib/vectors.lua describes their link.
+//! Rows and pieces of vectors arrive in any order. lua/lib/engine/vectors.lua describes their link.
 
 use foldhash::HashMap;
 use smallvec::SmallVec;

@@ -1,0 +1,125 @@
+-- Links between a bank's entries and the later ones that amend them. docs/storage.md has the cells.
+--
+-- Clients decide what amends what, since that takes a text index. A write that may change a
+-- decision sets head.unsettled, and that stays until some client has decided.
+local put = require("lib.engine.put")
+local rows = require("lib.engine.rows")
+
+local amendments = {}
+
+local UNTIL, NEXT = "validity#until", "validity#next"
+
+-- The ids in a cell, less one.
+local function ids(cell, without)
+  local found = {}
+  for id in (cell or ""):gmatch("%S+") do
+    if id ~= without then found[#found + 1] = id end
+  end
+  return found
+end
+
+local function joined(list)
+  return list[1] and table.concat(list, " ")
+end
+
+-- When an amendment was last said, and its place among what was said then.
+local function moment(cells)
+  return cells["#repeated"] or cells.at, cells["#restated"] or cells["#serial"]
+end
+
+-- Only a person's words amend by cue. A row without a #kind is read as in memory/schema.py.
+function amendments.may_amend(cells)
+  local kind, speaker = cells["#kind"], cells.speaker
+  local is_message = kind == "smessage" or not (kind or speaker == "stool" or speaker == "sgit")
+  return is_message and not cells.key and speaker ~= "sassistant"
+end
+
+function amendments.is_later(amender, target)
+  local at, serial = moment(amender)
+  return at > target.at or (at == target.at and serial > target["#serial"])
+end
+
+-- Notes that an entry is new or changed, if it may amend or be amended.
+function amendments.notice(tbl, cells)
+  local head = tbl.head
+  if not (cells["#cue"] or cells["#amenders"] or cells.at < (head.cued or cells.at)) then return end
+  local first = cells["#restated"] or cells["#serial"]
+  first = math.min(first, head.unsettled and head.unsettled.first or first)
+  head.unsettled = { first = first, ticket = put.next_serial(tbl) }
+end
+
+local function unlink(target, amender)
+  target["#amenders"] = joined(ids(target["#amenders"], amender))
+  if target[NEXT] == amender and not target.key then target[UNTIL], target[NEXT] = nil, nil end
+end
+
+-- Frees all that the entry amends. The caller stores `cells`.
+function amendments.release(tbl, key, cells)
+  for _, id in ipairs(ids(cells["#amends"])) do
+    local target = rows.get(tbl, id)
+    if target then
+      unlink(target, key)
+      rows.put(tbl, id, target)
+    end
+  end
+  cells["#amends"] = nil
+end
+
+-- Ends the target where the amendment begins. A later amendment that had ended it gives way.
+local function close(target, key, cells)
+  local at = cells.validity >= target.validity and cells.validity or cells["#repeated"]
+  at = math.max(at or target.validity, target.validity)
+  if not target.key and at < (target[UNTIL] or math.huge) then
+    target[UNTIL], target[NEXT] = at, key
+  end
+end
+
+-- Makes the entry amend one more, which lists its amenders oldest first. The caller stores `cells`.
+function amendments.link(tbl, key, cells, id, closes)
+  local target = rows.get(tbl, id)
+  local amenders = ids(target["#amenders"], key)
+  local place = #amenders + 1
+  while place > 1 do
+    local other = rows.get(tbl, amenders[place - 1])
+    if not other or amendments.is_later(cells, other) then break end
+    place = place - 1
+  end
+  table.insert(amenders, place, key)
+  target["#amenders"] = joined(amenders)
+  if closes then close(target, key, cells) end
+  rows.put(tbl, id, target)
+  cells["#amends"] = cells["#amends"] and cells["#amends"] .. " " .. id or id
+end
+
+-- Takes away all traces of an entry that is deleted for good.
+function amendments.remove(tbl, key, cells)
+  amendments.release(tbl, key, cells)
+  for _, id in ipairs(ids(cells["#amenders"])) do
+    local amender = rows.get(tbl, id)
+    if amender then
+      amender["#amends"] = joined(ids(amender["#amends"], key))
+      if not (amender["#amends"] or amender["#undone"]) then amender["#amendment"] = nil end
+      rows.put(tbl, id, amender)
+    end
+  end
+end
+
+local function is_listed(tbl, id, name, key)
+  local other = rows.get(tbl, id)
+  if other then return #ids(other[name], key) < #ids(other[name]) end
+  return redis.call("HEXISTS", tbl.side, "t" .. id) == 1
+end
+
+-- Drops the links of a restored entry that were undone or forgotten while it was away.
+function amendments.rejoin(tbl, key, cells)
+  for _, id in ipairs(ids(cells["#amenders"])) do
+    if not is_listed(tbl, id, "#amends", key) then unlink(cells, id) end
+  end
+  for _, id in ipairs(ids(cells["#amends"])) do
+    if not is_listed(tbl, id, "#amenders", key) then
+      cells["#amends"] = joined(ids(cells["#amends"], id))
+    end
+  end
+end
+
+return amendments

@@ -1,3 +1,0 @@
--- Marks a script whose writes only tidy up after its deletes, so that a full server runs it.
--- traits: freeing
-return function() end

@@ -1,0 +1,59 @@
+"""The text that starts a session: the mental models of two banks, within one limit."""
+
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
+from ebbtide.memory import mental_models
+from ebbtide.memory._memory import Memory
+from ebbtide.memory.bank import bank_of
+from ebbtide.memory.mental_models import set_caps
+from ebbtide.memory.results import MentalModel
+from ebbtide.privacy import fence
+
+_MOST_CHARS = 9000
+
+
+def project_sections(memory: Memory, set_up: bool) -> dict[str, str]:
+    models = _models(memory, mental_models.PROJECT_DIMENSIONS if set_up else (), ())
+    return {f"{model.name.capitalize()}:": model.text for model in models}
+
+
+def preferences(memory: Memory, set_up: bool, overruled: list[str]) -> str:
+    models = _models(memory, ["preferences"] if set_up else (), overruled)
+    return "\n".join(model.text for model in models)
+
+
+def _models(memory: Memory, wanted: Iterable[str], overruled: Iterable[str]) -> list[MentalModel]:
+    state = mental_models.current_state(bank_of(memory).table)
+    missing = [name for name in wanted if not (state and name in state["models"])]
+    if missing and len(memory):
+        caps = mental_models.checked_caps(missing, None)
+        state = set_caps(bank_of(memory).table, caps, only_new=True)
+    return mental_models.read(bank_of(memory).table, state, overruled)
+
+
+def fitted(sections: dict[str, str]) -> str:
+    """The sections take turns to add a line, so that each keeps its best ones."""
+    kept: dict[str, list[str]] = {heading: [] for heading in sections}
+    room = _MOST_CHARS - len(fence.enclose(sections))
+    for heading, line in _in_turns(sections):
+        if (room := room - len(line) - 1) < 0:
+            break
+        kept[heading].append(line)
+    lines = [line for heading, held in kept.items() if held for line in (heading, *held)]
+    return fence.enclose(lines) if lines else ""
+
+
+def _in_turns(sections: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """A line stays only in its first section, so an amendment stays ahead of what it amends."""
+    homes: dict[str, str] = {}
+    distinct = [
+        [
+            (heading, line)
+            for line in text.splitlines()
+            if homes.setdefault(line, heading) == heading
+        ]
+        for heading, text in sections.items()
+    ]
+    for turn in zip_longest(*distinct):
+        yield from filter(None, turn)

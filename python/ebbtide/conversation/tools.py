@@ -1,0 +1,99 @@
+"""The tool calls and tool errors in a message, in the shapes of OpenAI and Anthropic."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from ebbtide.conversation.claude_code import is_dialogue, read_transcript_line
+from ebbtide.conversation.messages import getter, text_of
+
+_TARGETS = (
+    "file_path",
+    "path",
+    "notebook_path",
+    "command",
+    "pattern",
+    "query",
+    "url",
+    "name",
+    "id",
+)
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_RESULT_BLOCKS = ("tool_result", "mcp_tool_result")
+_CALL_ITEMS = ("function_call", "custom_tool_call", "mcp_call")
+
+
+class ToolCall(NamedTuple):
+    """`arguments` is a mapping, or the text of arguments that are no JSON object."""
+
+    id: object
+    name: str
+    arguments: Mapping[str, object] | str
+
+    @property
+    def target(self) -> str:
+        """The one argument that best says what the call was about."""
+        if isinstance(self.arguments, str):
+            return self.arguments
+        values = map(self.arguments.get, _TARGETS)
+        return next((value for value in values if isinstance(value, str) and value.strip()), "")
+
+
+class ToolError(NamedTuple):
+    """What the call with that id failed with."""
+
+    id: object
+    text: str
+
+
+def tool_events(message: object) -> Iterator[ToolCall | ToolError]:
+    """In order. Successful output is left out, and so is a call without a name."""
+    get = getter(message)
+    content, calls = get("content"), get("tool_calls")
+    for block in content if isinstance(content, list | tuple) else ():
+        field = getter(block)
+        if field("type") in _CALL_BLOCKS:
+            yield from _call(field("id"), field("name"), field("input"))
+        elif field("type") in _RESULT_BLOCKS and field("is_error"):
+            yield _error(field("tool_use_id"), field("content"))
+    for call in calls if isinstance(calls, list | tuple) else ():
+        outer = getter(call)
+        inner = getter(outer("function") or outer("custom") or call)
+        arguments = inner("arguments") or inner("input") or inner("args")
+        yield from _call(outer("id"), inner("name"), arguments)
+    if get("type") in _CALL_ITEMS:
+        yield from _call(get("call_id"), get("name"), get("arguments") or get("input"))
+        if isinstance(get("error"), str):
+            yield _error(get("call_id"), get("error"))
+    elif get("tool_call_id") and (get("is_error") or get("status") == "error"):
+        yield _error(get("tool_call_id"), content)
+
+
+def _call(id: object, name: object, arguments: object) -> Iterator[ToolCall]:
+    if isinstance(arguments, str):
+        # Models do write broken JSON. Its text is then the target.
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments)
+    if isinstance(name, str) and name:
+        yield ToolCall(id, name, arguments if isinstance(arguments, Mapping | str) else {})
+
+
+def _error(id: object, content: object) -> ToolError:
+    is_text = isinstance(content, str | list)
+    return ToolError(id, text_of({"role": "assistant", "content": content}) if is_text else "")
+
+
+def transcript_messages(lines: Iterable[object]) -> list[dict[str, object]]:
+    """The dialogue among the parsed lines of a Claude Code transcript, with its tool blocks."""
+    messages: list[dict[str, object]] = []
+    for line in lines:
+        if not (isinstance(line, Mapping) and is_dialogue(line)):
+            continue
+        said, blocks = read_transcript_line(line), line["message"].get("content")
+        content: list[object] = [said.text] if said else []
+        if isinstance(blocks, list):
+            content += [b for b in blocks if getter(b)("type") in _CALL_BLOCKS + _RESULT_BLOCKS]
+        labels = {"role": line["type"], "id": line.get("uuid"), "time": line.get("timestamp")}
+        messages.append({**labels, "content": content})
+    return messages

@@ -1,1 +1,0 @@
-"""The hook that gives Claude Code memory, and its installer."""

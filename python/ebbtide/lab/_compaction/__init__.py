@@ -1,1 +1,0 @@
-"""What compaction costs, and what it loses."""

@@ -1,0 +1,1 @@
+"""`ebbtide eval`: how good recall is."""

@@ -1,0 +1,1 @@
+"""`ebbtide simulate`: what compaction costs."""

@@ -1,1 +1,0 @@
-"""Finds, stores and shows which entry changes which."""

@@ -1,1 +1,0 @@
-"""Short standing digests of a bank, made of its own sentences."""

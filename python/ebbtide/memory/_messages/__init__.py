@@ -1,1 +1,0 @@
-"""How messages become entries, and what makes two of them the same message."""

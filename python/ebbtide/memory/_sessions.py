@@ -1,0 +1,178 @@
+"""Turns a session into entries: what was said, and one entry of tool lines for each turn."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ebbtide import _checks
+from ebbtide.constants import MAX_RECORD_BYTES
+from ebbtide.conversation.messages import Message, listed, read_messages
+from ebbtide.conversation.tools import ToolCall, ToolError, tool_events
+from ebbtide.exceptions import InvalidValue
+from ebbtide.memory import _messages, bank_operations, bookkeeping, mental_models
+from ebbtide.memory._messages import Ingest, look_up
+from ebbtide.memory._settings import origin_of
+from ebbtide.memory.bank import Bank
+from ebbtide.memory.drafts import Draft, entry_id, plain_cells
+from ebbtide.memory.results import Receipt
+from ebbtide.memory.schema import Kind
+from ebbtide.privacy.firewall import Firewall, Refusal
+from ebbtide.store.table import Step
+
+_TOOL_SPEAKER = "tool"
+
+_NAME_CHARS, _TARGET_CHARS, _ERROR_CHARS = 64, 100, 500
+_TOOL_IMPORTANCE = 0.1
+_OUR_TOOL = re.compile(r"ebbtide|(^|__)memory_(search|save|feedback|status|update|forget|history)$")
+_OUR_COMMAND = re.compile(r"\s*ebbtide\s")
+
+
+class _ToolLines:
+    """Gathers the tool lines of one turn."""
+
+    def __init__(self, firewall: Firewall, compact: bool) -> None:
+        self._firewall, self._compact, self._redacted = firewall, compact, 0
+        self._lines: dict[str, None] = {}
+        self._names: dict[str, str | None] = {}
+        self._size = 0
+        self._refused: list[Draft] = []
+        self._at: float | None = None
+
+    def add(self, event: ToolCall | ToolError, at: float | None) -> None:
+        self._firewall.redacted = 0
+        try:
+            self._firewall.turn("tool")
+            line = self._call(event) if isinstance(event, ToolCall) else self._error(event)
+        except Refusal as refusal:
+            self._refused.append(Draft(refusal=refusal))
+            return
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InvalidValue(f"a tool call cannot be written as text: {error}") from None
+        if line and line not in self._lines and self._size + len(line) <= MAX_RECORD_BYTES:
+            self._lines[line], self._at = None, at or self._at
+            self._size += len(line)
+            self._redacted += self._firewall.redacted
+
+    def drafts(self, origin: str, thread: str, opener: str) -> list[Draft]:
+        """`opener` tells the turn from others. A turn that has grown keeps its id."""
+        if not self._lines:
+            return self._refused
+        id = entry_id(origin, thread, _TOOL_SPEAKER, opener or next(iter(self._lines)))
+        labels = {"thread": thread, "speaker": _TOOL_SPEAKER, "text": "\n".join(self._lines)}
+        cells = plain_cells(labels, self._at, Kind.TOOL) | {"importance": _TOOL_IMPORTANCE}
+        return [*self._refused, Draft(id, cells, None, self._redacted, grows=True)]
+
+    def _screened(self, text: str) -> str:
+        """A text is screened before it is cut, since half a secret may not look like one."""
+        text = _checks.mended(text).strip()
+        return text and self._firewall.text(text)
+
+    def _call(self, call: ToolCall) -> str:
+        is_ours = _OUR_TOOL.search(call.name) or _OUR_COMMAND.match(call.target)
+        name = " ".join(self._firewall.label(call.name).split())[:_NAME_CHARS]
+        self._names[str(call.id)] = None if is_ours else name
+        if is_ours:
+            return ""
+        if self._compact:
+            target = "".join(self._screened(call.target).splitlines()[:1])[:_TARGET_CHARS]
+        else:
+            arguments = self._firewall.metadata(call.arguments)
+            target = self._screened(json.dumps(arguments, ensure_ascii=False, default=str))
+        return f"{name} {target}".strip()
+
+    def _error(self, error: ToolError) -> str:
+        if (name := self._names.get(str(error.id), "A tool")) is None:
+            return ""
+        text = " ".join(self._screened(error.text)[:_ERROR_CHARS].split())
+        return f"{name} failed: {text}".removesuffix(": ")
+
+
+def retain(bank: Bank, messages: Iterable[object], thread: str, compact: bool) -> Receipt:
+    """The cursor commits with the last batch. A retry finds earlier ones by their ids."""
+    read = read_messages(raw := listed(messages))
+    _messages.check(read, _checks.name(thread, "a thread"))
+    table, key = bank.table, bookkeeping.session_key("cursor", thread)
+    stored = bank.thread(thread)
+    # A session is mostly given from its start, on which the exchange at its end does not bear.
+    is_reply = all(message.role != "user" for message in read)
+    firewall = Firewall(
+        bank.secrets, carryover=stored.carryover() if is_reply else stored.carryover().lasting()
+    )
+    session = _session_drafts(bank, firewall, zip(raw, read, strict=True), thread, compact)
+    cursor, models = bookkeeping.read(table, key, bookkeeping.MODELS)
+    new, cursor = _past_cursor(session, cursor)
+    spoken = [one for one in session if isinstance(one, _messages.Turn) and not one.refusal]
+    steps: list[Step[Any]] = [
+        bookkeeping.save(table, key, cursor),
+        *stored.saving(firewall.carryover),
+    ]
+    if new and spoken and not any(turn.has_id for turn in spoken):
+        ingest = Ingest(table, bank.settings, bank.secrets, read, thread)
+        steps += ingest.line_up(stored, spoken)
+    else:
+        look_up(
+            stored, [one for one in new if isinstance(one, _messages.Turn) and one.former_words]
+        )
+    if new:
+        new[-1].then = steps
+    receipt = bank.write(new)
+    # An earlier call may have died between its last batch and its decisions.
+    if not receipt.ids and bank_operations.undecided(table).run():
+        receipt.amended = bank.decide_amendments()
+    mental_models.refresh(table, models)
+    return receipt
+
+
+def _session_drafts(
+    bank: Bank,
+    firewall: Firewall,
+    messages: Iterable[tuple[object, Message]],
+    thread: str,
+    compact: bool,
+) -> list[Draft]:
+    """A turn runs from one message of the user to the next. Its tool lines come last."""
+    origin, zone = origin_of(bank.table), bank.settings.zone
+    try:
+        label = firewall.label(thread)
+    except Refusal as refusal:
+        return [Draft(refusal=refusal)]
+    drafter = _messages.Drafter(
+        firewall, origin, zone, thread, has_aliases=True, ignores_times=True
+    )
+    made: list[Draft] = []
+    tools, opener = _ToolLines(firewall, compact), ""
+    for original, message in messages:
+        at = None if message.time is None else _checks.placed(message.time, zone)[0]
+        events = list(tool_events(original))
+        for event in events:
+            tools.add(event, at)
+        draft = drafter.draft(message)
+        if not _messages.is_spoken(message):
+            made += [] if events or message._output or message.role == "tool" else [draft]
+            continue
+        if message.role == "user":
+            made += tools.drafts(origin, label, opener)
+            tools, opener = _ToolLines(firewall, compact), draft.alias or draft.id
+        made.append(draft)
+    return made + tools.drafts(origin, label, opener)
+
+
+def _past_cursor(session: list[Draft], cursor: list[Any] | None) -> tuple[list[Draft], list[Any]]:
+    """The drafts that the cursor does not cover, and the cursor that covers them all.
+
+    It hashes what would be stored, so it tells nothing of a secret that was taken out.
+    """
+    count, expected = cursor or (0, "")
+    rolling, start, position = hashlib.sha256(), 0, 0
+    for place, draft in enumerate(session, 1):
+        if draft.refusal and draft.refusal.is_unspoken:
+            continue
+        position += 1
+        rolling.update(f"{draft.alias or draft.id}\0".encode())
+        if draft.grows:
+            rolling.update(repr(draft.cells["text"]).encode())
+        if position == count and rolling.hexdigest() == expected:
+            start = place
+    return session[start:], [position, rolling.hexdigest()]

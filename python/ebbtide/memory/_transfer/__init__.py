@@ -1,1 +1,0 @@
-"""Moves a whole bank to a file and back."""

@@ -1,0 +1,238 @@
+"""A bank as the rest of ebbtide uses it: to draft, to write with other steps, and to recall.
+
+`Memory` is this for users. Claims, compaction and the integrations get it from `bank_of`.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC
+from typing import Any, Literal, TypedDict, Unpack
+
+from ebbtide import _checks
+from ebbtide.conversation.changes import ENGLISH, Cues, read_change
+from ebbtide.conversation.messages import Message
+from ebbtide.exceptions import (
+    InvalidType,
+    InvalidValue,
+    NotFound,
+    RecordDeleted,
+    ValidityMemberAbsentError,
+)
+from ebbtide.memory import _judging, _recalling, _writing, bank_operations
+from ebbtide.memory._messages import Ingest, check
+from ebbtide.memory._settings import Settings
+from ebbtide.memory.drafts import Draft
+from ebbtide.memory.results import Entry, Hit, Progress, Receipt
+from ebbtide.memory.schema import SCHEMA, to_entry
+from ebbtide.memory.scope import Id, Scope, checked_id, engine_scope, span_of
+from ebbtide.memory.threads import Thread
+from ebbtide.privacy.firewall import Policy
+from ebbtide.retrieval.embedders import EmbeddingProvider
+from ebbtide.retrieval.reranker import Reranker, Reranking
+from ebbtide.retrieval.vectors import PageProgress
+from ebbtide.retrieval.weights import Fusion, Tuning, WeightSource
+from ebbtide.store import engines
+from ebbtide.store.cells import CUE
+from ebbtide.store.store import Store, checked_store, default_store, registry_of, table_of
+from ebbtide.store.table import Schema, Step, Table, run_together
+from ebbtide.store.tombstones import buried_in
+
+# Who keeps more about a bank than its entries, and so must hear of a deletion. They are given by
+# name, since they are built on this package, and a process that deletes may never have used them.
+#
+# Each is called with the bank and ids before those are forgotten, if that model has a table
+# beside the bank's. It returns the ids that it has forgotten itself.
+ON_FORGET = {Schema("JournalEntry"): "ebbtide.claims.erasure:forget_claims"}
+# Each is called with the bank before that is erased.
+ON_ERASE = ["ebbtide.integrations.claude_code.notes:erase_notes"]
+
+_STEPS_PER_SCRIPT = 200
+
+
+class MemoryOptions(TypedDict, total=False):
+    """The keyword arguments of `Memory`, for the classes that pass them on."""
+
+    store: Store | None
+    embedder: EmbeddingProvider | str | None
+    reranker: Reranker | str | None
+    max_records: int | None
+    secrets: Literal["redact", "drop"]
+    keep: Iterable[str | re.Pattern[str]]
+    timezone: str | None
+    language: str | None
+    weights: WeightSource | None
+    fusion: Fusion | None
+    rrf_k: float | None
+    cues: Cues | None
+
+
+def entries_table(store: Store, name: str) -> Table:
+    return table_of(store, SCHEMA, (name,))
+
+
+class Bank:
+    """Takes the arguments of `Memory`. `table` holds the entries."""
+
+    def __init__(self, name: str, **options: Unpack[MemoryOptions]) -> None:
+        self.secrets = Policy.checked(options.get("secrets", "redact"), options.get("keep", ()))
+        if not isinstance(cues := options.get("cues", ENGLISH), Cues | None):
+            raise InvalidType(f"cues must be Cues or None, not {type(cues).__name__}")
+        self.name, self.cues = _checks.name(name, "a bank name"), cues
+        self.store = (
+            default_store() if (store := options.get("store")) is None else checked_store(store)
+        )
+        cap = options.get("max_records")
+        self.cap = None if cap is None else _checks.whole(cap, "max_records", 1)
+        self.table = entries_table(self.store, self.name)
+        tuning = Tuning(options.get("weights"), options.get("fusion"), options.get("rrf_k"))
+        self.settings = Settings(
+            self.table,
+            options.get("timezone"),
+            options.get("language"),
+            options.get("embedder"),
+            tuning,
+        )
+        self._reranking = (
+            None if (reranker := options.get("reranker")) is None else Reranking(reranker)
+        )
+
+    # Drafting
+
+    def draft_messages(
+        self,
+        messages: list[Message],
+        thread: str | None,
+        *,
+        is_document: bool = False,
+        is_session: bool = False,
+    ) -> Iterator[Draft]:
+        """One draft for each, in its place in the thread. Bad input raises before any is drawn.
+
+        A document always begins its thread. A hook may have stored some of a session without ids.
+        """
+        check(messages, thread)
+        if not messages:
+            return iter(())
+        given = (self.table, self.settings, self.secrets, messages, thread)
+        return Ingest(*given, is_document=is_document, is_session=is_session).drafts()
+
+    def thread(self, name: str | None) -> Thread:
+        """What the server keeps of a thread now."""
+        return Thread(self.table, name)
+
+    def cue_in(self, text: str) -> bytes | None:
+        """The change that a text states. It is stored, so that any client can judge it later."""
+        if self.cues is None or not self.cues._are_in(text):
+            return None
+        change = read_change(text, self.cues)
+        return bank_operations.plain_json(change) if change else None
+
+    def with_cue(self, draft: Draft) -> Draft:
+        if draft.said and (cue := self.cue_in(draft.said)):
+            draft.cells[CUE] = cue
+        draft.said = ""
+        return draft
+
+    # Writing
+
+    def write(self, drafts: Iterable[Draft], progress: Progress | None = None) -> Receipt:
+        """Stores drafts with their own steps, embeds them, and decides what they amend."""
+        settings, is_behind = self.settings, True
+        embeds, drafts = progress and settings.vectors, map(self.with_cue, drafts)
+        if settings.given_vectors:
+            drafts = list(drafts)
+            if not all(draft.refusal for draft in drafts):
+                is_behind = settings.given_vectors.claim()
+        # Where there is an embedder, that is the slow part.
+        receipt, is_undecided = _writing.store(
+            self.table, drafts, self.cap, None if embeds else progress, settings.steps
+        )
+        if receipt.ids and (vectors := settings.vectors):
+            vectors.follow(receipt, is_behind, progress if embeds else None)
+        if progress and embeds:
+            progress(len(receipt.dropped))
+        if is_undecided:
+            receipt.amended = self.decide_amendments()
+        return receipt
+
+    def change(self, steps: list[Step[Any]], *, adds: str | None = None) -> list[Any]:
+        """Runs steps that need their entries to exist. If one does not, nothing changes.
+
+        `adds` is the id of an entry that they add, for which the cap makes room.
+        """
+        room = [] if adds is None else _writing.eviction(self.table, self.cap, adds)
+        try:
+            return _writing.run_capped(steps + room)
+        except (RecordDeleted, ValidityMemberAbsentError) as error:
+            raise self.not_found(error.key) from None
+
+    def rewrite(self, steps: list[Step[Any]], written: list[str]) -> None:
+        """Runs any number of steps, in batches. `written` has the ids that they give a new text."""
+        first: list[Step[Any]] = list(self.settings.steps) if written else []
+        if written and (given := self.settings.given_vectors):
+            first.append(given.space.claim(self.table, opens=True))
+        for at in range(0, len(steps), _STEPS_PER_SCRIPT):
+            run_together([*first, *steps[at : at + _STEPS_PER_SCRIPT]])
+        self.embed_new(written)
+
+    def decide_amendments(self) -> list[str]:
+        """Returns the ids of the entries that were newly amended."""
+        return _judging.decide_amendments(self.table, self.settings.language)
+
+    def embed_new(self, ids: Sequence[str]) -> str | None:
+        """Gives these entries their vectors, if there is an embedder. Returns why it could not."""
+        vectors = self.settings.vectors
+        return vectors.embed_new(ids) if vectors else None
+
+    def embed_all(self, replace: bool, progress: PageProgress | None = None) -> int:
+        self.settings.refresh()
+        if (vectors := self.settings.vectors) is None:
+            raise InvalidValue("there is no embedder to embed with: give one, such as local")
+        count = vectors.embed_all(replace, progress)
+        if count and self.settings.steps:
+            run_together(self.settings.steps)
+        return count
+
+    # Reading
+
+    def recall(self, query: str, n: int, scope: Scope, *, with_repeats: bool = False) -> list[Hit]:
+        """Entries with one text give one hit, unless `with_repeats`."""
+        limit, query = _checks.whole(n, "n", minimum=0), _checks.query(query)
+        given = (self.table, self.settings, self._reranking, query, self.scope(scope), limit)
+        span = span_of(scope, lambda: self.settings.zone) if scope else None
+        return _recalling.recall(*given, span=span, with_repeats=with_repeats)
+
+    def scope(
+        self, scope: Scope, *, history: bool = False, required: bool = False
+    ) -> dict[str, Any]:
+        """A user's scope as the engines take it."""
+        zone = self.settings.zone_on_demand() if scope else UTC
+        return engine_scope(scope, zone, history=history, required=required)
+
+    def select(self, scope: Mapping[str, Any], limit: int | None = None) -> list[Entry]:
+        """The entries in an engine's scope, oldest first."""
+        found = engines.find(
+            self.table, "select", {"scope": scope, "order_by": "at", "limit": limit}
+        )
+        zone = self.settings.zone
+        return [to_entry(one.key, one.row, zone) for one in found]
+
+    def entry(self, id: str, row: bytes) -> Entry:
+        return to_entry(id, row, self.settings.zone)
+
+    def exists(self) -> bool:
+        """Whether anything is stored under its name, entries or not."""
+        return bool(registry_of(self.store).models_in(self.table.partition))
+
+    def not_found(self, id: Id) -> NotFound:
+        id = checked_id(id)
+        if buried_in(self.table, limit=1, key=id):
+            return NotFound(f"the entry {id!r} has been evicted: restore it first")
+        return NotFound(f"the bank {self.name!r} has no entry {id!r}")
+
+
+def bank_of(memory: object) -> Bank:
+    """The bank behind a `Memory`."""
+    if not isinstance(bank := getattr(memory, "_bank", None), Bank):
+        raise InvalidType(f"memory must be a Memory, not {type(memory).__name__}")
+    return bank

@@ -1,1 +1,0 @@
-"""Vectors on the server, and the embedder that makes them."""

@@ -1,0 +1,1 @@
+"""The private server: the one that ebbtide runs when it is given no URL."""

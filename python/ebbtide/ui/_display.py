@@ -1,0 +1,153 @@
+"""How values and a hit's signals read on a page. All is plain text, which the templates escape."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import NamedTuple, cast
+
+from flask import g
+
+from ebbtide import _checks
+from ebbtide.memory import Hit
+from ebbtide.retrieval.budget import focus_of
+from ebbtide.terminal.output import printable
+
+# The stylesheet shows six lines of a text in a list.
+_SEEN_CHARACTERS, _SEEN_LINES, _LEAD = 200, 4, 80
+
+
+def shown(value: object, longest: int = 80) -> str:
+    """Stored text, cut to a length, with controls and bidirectional overrides spelled out."""
+    text = str(value)
+    return printable(text[:longest]) + ("…" if len(text) > longest else "")
+
+
+def matching(hit: Hit) -> str:
+    """A hit's text, from just before its match if a list would cut that off."""
+    focus = focus_of(hit.text, hit.why.terms)
+    if focus < _SEEN_CHARACTERS and hit.text.count("\n", 0, focus) < _SEEN_LINES:
+        return hit.text
+    start = max(focus - _LEAD, hit.text.rfind("\n", 0, focus) + 1)
+    return "…" + hit.text[start:]
+
+
+def moment(time: datetime | float) -> datetime:
+    """In the zone of the request's bank."""
+    return time if isinstance(time, datetime) else cast(datetime, _checks.moment(time, g.zone))
+
+
+def when(time: datetime | float) -> str:
+    time = moment(time)
+    return f"{time.day} {time:%b %Y, %H:%M}"
+
+
+def iso(time: datetime | float) -> str:
+    """As a date and time control takes it."""
+    return moment(time).replace(tzinfo=None).isoformat(timespec="seconds")
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def signed(share: float) -> str:
+    return f"{share:+.2f}".replace("-", "−")
+
+
+def sentence(message: str) -> str:
+    return message[:1].upper() + message[1:] + ("" if message.endswith((".", "…")) else ".")
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "shown": shown,
+    "matching": matching,
+    "when": when,
+    "iso": iso,
+    "counted": counted,
+    "signed": signed,
+    "sentence": sentence,
+    "commas": "{:,}".format,
+}
+
+
+FAMILIES = {
+    "words": {
+        "text": "It has the query's words",
+        "related_forms": "It has other forms of those words",
+        "first_person": "Its sentences with I or we are on the topic",
+        "rare_terms": "It shares rare terms with the best hits",
+    },
+    "context": {
+        "window": "It matches together with the turns around it",
+        "thread": "Its thread matches as a whole",
+        "coverage": "It and the four turns before cover the topic",
+        "nearby": "The topic comes up near it",
+        "asked": "It answers a question on the topic",
+        "echo": "It repeats the turn before",
+    },
+    "meaning": {
+        "meaning": "It is near the query in meaning",
+        "asked_meaning": "The question before it is near in meaning",
+        "window_meaning": "A turn around it is near in meaning",
+        "thread_meaning": "A turn of its thread is near in meaning",
+        "reranker": "The reranker moved it",
+    },
+    "clues": {
+        "speaker": "The query names its speaker first",
+        "only_speaker": "The query names its speaker alone",
+        "on_date": "It was said when the query asks about",
+        "near_date": "It was said within weeks of that",
+        "mentions_date": "It points to that date",
+        "answers_when": "It has the time that the query asks for",
+        "answers_which": "It has the name that the query asks for",
+        "answers_how_many": "It has the number that the query asks for",
+        "name": "It holds a name",
+        "about_self": "It speaks in the first person",
+        "question": "It is a question",
+        "brevity": "It is a short turn",
+    },
+    "standing": {
+        "recency": "What decay has left of it",
+        "importance": "Its importance, against the default",
+        "confidence": "The outcomes reported of it",
+        "restatement": "It restates a good match, later",
+        "amends": "It amends a hit, and takes that score",
+    },
+}
+_KNOWN = {
+    name: (family, about) for family, names in FAMILIES.items() for name, about in names.items()
+}
+
+
+class Share(NamedTuple):
+    """`width` is a percentage of the hit's largest share."""
+
+    name: str
+    family: str
+    about: str
+    value: float
+    width: float
+
+
+class Band(NamedTuple):
+    """One family's part of a bar, in percentages of the page's best score."""
+
+    family: str
+    start: float
+    width: float
+
+
+def split(why: Mapping[str, float], best: float) -> tuple[list[Share], list[Band]]:
+    """The shares, largest first, and a bar as long as the score, divided among what raised it."""
+    largest = max(map(abs, why.values()), default=0) or 1
+    shares = [
+        Share(name, *_KNOWN.get(name, ("clues", "")), value, 100 * abs(value) / largest)
+        for name, value in sorted(why.items(), key=lambda item: -abs(item[1]))
+    ]
+    gains = {f: sum(s.value for s in shares if s.family == f and s.value > 0) for f in FAMILIES}
+    length = 100 * max(sum(why.values()), 0) / best if best > 0 else 0
+    bands, start = [], 0.0
+    for family, gain in gains.items():
+        if gain:
+            bands.append(Band(family, start, length * gain / sum(gains.values())))
+            start += bands[-1].width
+    return shares, bands
