@@ -18,7 +18,7 @@ from . import (
     transfer as transfer,
 )
 from ._core import __version__ as __version__
-from .coding._agent_memory import CodingMemory as CodingMemory
+from .coding.agent_memory import CodingMemory as CodingMemory
 from .compaction import Archive as Archive, compact as compact
 from .constants import Defaults as Defaults, TemporalPeriod as TemporalPeriod
 from .conversation.changes import Cues as Cues
@@ -125,8 +125,8 @@ from .recipes.context_assembler import (
     ContextAssembler as ContextAssembler,
 )
 from .retrieval.embedders import configure as configure
-from .retrieval.embedders._local import LocalEmbedder as LocalEmbedder
-from .retrieval.embedders._openai_compatible import OpenAIEmbedder as OpenAIEmbedder
+from .retrieval.embedders.local import LocalEmbedder as LocalEmbedder
+from .retrieval.embedders.openai_compatible import OpenAIEmbedder as OpenAIEmbedder
 from .retrieval.provider import EmbeddingProvider as EmbeddingProvider
 from .retrieval.recall import Why as Why
 from .retrieval.reranker import LocalReranker as LocalReranker, Reranker as Reranker

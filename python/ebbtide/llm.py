@@ -15,7 +15,7 @@ from ebbtide._interruptions import is_from_signal
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidType, ProviderError
 from ebbtide.privacy.firewall import Firewall
-from ebbtide.retrieval.embedders._openai_compatible import connect
+from ebbtide.retrieval.embedders.openai_compatible import connect
 
 __all__ = ["AnthropicClient", "LLMClient", "OpenAIClient"]
 
@@ -182,7 +182,7 @@ def is_private(*texts: object, names: Iterable[object] = ()) -> bool:
 
 
 @dataclass(frozen=True)
-class Question:
+class ModelQuestion:
     """Instructions and the shape of their answer. No text of a user is ever part of either."""
 
     instructions: str

@@ -1,7 +1,7 @@
 import pytest
 
 from ebbtide import Memory
-from ebbtide.coding._agent_memory import CodingMemory
+from ebbtide.coding.agent_memory import CodingMemory
 from ebbtide.retrieval.budget import estimate_tokens
 from tests.inspection import keys_of
 

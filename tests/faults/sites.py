@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 
 from ebbtide import Memory, Store
 from ebbtide.memory.bank import bank_of
-from ebbtide.store._transport.connection import pack_command
+from ebbtide.store._connection.channel import pack_command
 from ebbtide.store.server import append_only_file
 from ebbtide.store.server.process import PrivateServer
 from tests import servers

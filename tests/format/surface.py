@@ -16,7 +16,7 @@ import ebbtide
 from ebbtide import constants
 from ebbtide.cli._app import app
 from ebbtide.integrations import mcp_server
-from ebbtide.ui._app import create_app
+from ebbtide.ui.app import create_app
 
 PINNED = Path(__file__).with_name("surface.json")
 

@@ -8,7 +8,7 @@ import pytest
 from ebbtide import Defaults, ProviderError, _extras
 from ebbtide.exceptions import MissingExtra
 from ebbtide.extraction import DecisionLog, TurnContext, WindowTurn
-from ebbtide.llm import AnthropicClient, OpenAIClient, Question
+from ebbtide.llm import AnthropicClient, ModelQuestion, OpenAIClient
 from ebbtide.recipes.reconciliation import judge_sameness
 from tests.claims.helpers import Scripted, audited, entries, recallable
 from tests.llm.loopback import FAULTS, serving
@@ -140,7 +140,7 @@ def test_no_secret_is_sent(store, server, vendor):
 def test_a_request_that_nobody_screened_is_stopped():
     client = Scripted({})
     with pytest.raises(ProviderError, match="secret"):
-        Question("", {}).ask(client, {"notes": [Secrets(1).github()]}, 1, None)
+        ModelQuestion("", {}).ask(client, {"notes": [Secrets(1).github()]}, 1, None)
     assert client.calls == []
 
 

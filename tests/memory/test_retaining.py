@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import InvalidValue, Memory, StoreUnavailable
-from ebbtide.conversation.tools import transcript_messages
+from ebbtide.conversation.claude_code import transcript_messages
 from ebbtide.memory import _writing
 from tests.inspection import dump, holds, keys_of, second_client
 

@@ -10,8 +10,8 @@ from jinja2 import MemcachedBytecodeCache
 from playwright.sync_api import sync_playwright
 
 from ebbtide import Memory
-from ebbtide.ui._app import create_app
-from ebbtide.ui.server import Server
+from ebbtide.ui.app import create_app
+from ebbtide.ui.server import WebServer
 
 # Each test has an app of its own, and would compile the templates again.
 _CODE = {}
@@ -23,7 +23,7 @@ def serving(store, **options):
     """The start-up address of a real server."""
     app = create_app(store, partial(Memory, store=store, **options))
     app.jinja_env.bytecode_cache = _COMPILED
-    server = Server(app)
+    server = WebServer(app)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 
 from ebbtide import Memory, Store
 from ebbtide.cli._entries import recall
-from ebbtide.ui._app import create_app
-from ebbtide.ui.server import Server
+from ebbtide.ui.app import create_app
+from ebbtide.ui.server import WebServer
 from tests import servers
 from tests.ui.requesting import Client
 
@@ -80,7 +80,7 @@ def test_without_its_default_bank_it_opens_the_picker(start, store):
 
 def test_it_listens_on_loopback_with_a_new_token_each_time(store):
     app = create_app(store, Memory)
-    with Server(app) as one, Server(app) as other:
+    with WebServer(app) as one, WebServer(app) as other:
         assert one._server.socket.getsockname()[0] == "127.0.0.1"
         assert urlsplit(one.url).path != urlsplit(other.url).path
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from typing import Self, TypeVar
 
-from ebbtide.claims.entries import ENDS, JournalEntry, Standing
+from ebbtide.claims.entries import ENDS, ClaimStanding, JournalEntry
 from ebbtide.fields.bm25_field import BM25Field
 from ebbtide.models import reading
 from ebbtide.models.base import Model
@@ -138,8 +138,8 @@ class Member:
         return str(self.entry._stored_key)
 
     @property
-    def standing(self) -> Standing:
-        return Standing(self.entry.stated, self.confirmations, self.entry.captured_at)
+    def standing(self) -> ClaimStanding:
+        return ClaimStanding(self.entry.stated, self.confirmations, self.entry.captured_at)
 
     def membership(self) -> ClaimMembership:
         return ClaimMembership(

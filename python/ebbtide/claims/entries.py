@@ -177,7 +177,7 @@ def slot_for_entry(entry: JournalEntry) -> str:
     return claim_slot(checked_entry(entry).agent_id, subject_of(entry), entry.claim_type)
 
 
-class Standing(NamedTuple):
+class ClaimStanding(NamedTuple):
     """What counts for a claim in a contest. Each name is the basis of a win on it."""
 
     rule0_stated: bool
@@ -185,10 +185,12 @@ class Standing(NamedTuple):
     recency: float
 
 
-def compare(challenger: Standing, incumbent: Standing, claim_type: object) -> tuple[bool, str]:
+def compare(
+    challenger: ClaimStanding, incumbent: ClaimStanding, claim_type: object
+) -> tuple[bool, str]:
     """Whether the challenger wins, and on what basis. Nobody wins a `tie`."""
     bases = {"note": (), "deadline": ("rule0_stated", "recency")}
-    for basis in bases.get(known_type(claim_type), Standing._fields):
+    for basis in bases.get(known_type(claim_type), ClaimStanding._fields):
         ours, theirs = getattr(challenger, basis), getattr(incumbent, basis)
         if ours != theirs:
             return ours > theirs, basis

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ebbtide import _checks
 from ebbtide.constants import MAX_TEXT_BYTES, Defaults
 from ebbtide.exceptions import ProviderError
-from ebbtide.llm import Question, checked_client, is_private, object_of, one_of
+from ebbtide.llm import ModelQuestion, checked_client, is_private, object_of, one_of
 from ebbtide.retrieval.embedders import EmbeddingProvider, checked_embedder
 from ebbtide.retrieval.provider import Embedder
 
@@ -38,7 +38,7 @@ class SamenessResult:
     conflict: bool = True
 
 
-_QUESTION = Question(
+_QUESTION = ModelQuestion(
     "Decide whether claim_a and claim_b state the same fact.\n"
     'The verdict is "same" for a paraphrase, for converse wording (X manages Y; Y reports to X), '
     "and where one only adds detail that fits the other.\n"

@@ -163,8 +163,8 @@ def _turn_lines(rows: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
 def ui(memory: Memory, as_json: bool, port: int) -> None:
     """Look inside your banks in a browser, until Ctrl-C. It prints the address to open."""
     with needs_extra("ui"):
-        from ebbtide.ui._app import create_app
-        from ebbtide.ui.server import Server
+        from ebbtide.ui.app import create_app
+        from ebbtide.ui.server import WebServer
 
     given = click.get_current_context().params
     exists = memory.bank in memory.store.banks()
@@ -172,7 +172,7 @@ def ui(memory: Memory, as_json: bool, port: int) -> None:
         raise NotFound(f"there is no bank named {memory.bank!r}: `ebbtide ui` alone lists them")
     options = {name: given[name] for name in SETTINGS + RANKING}
     app = create_app(memory.store, partial(Memory, store=memory.store, **options))
-    with interruptible(), suppress(KeyboardInterrupt), Server(app, port) as server:
+    with interruptible(), suppress(KeyboardInterrupt), WebServer(app, port) as server:
         url = server.url + (f"bank?{urlencode({'bank': memory.bank})}" if exists else "")
         click.echo(json.dumps({"url": url}) if as_json else url)
         click.echo("Open that address, and keep it to yourself. Ctrl-C stops.", err=True)

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from ebbtide.memory import mental_models
-from ebbtide.memory._memory import Memory
+from ebbtide.memory import Memory, mental_models
 from ebbtide.memory.bank import bank_of
 from ebbtide.memory.mental_models import set_caps
 from ebbtide.memory.results import MentalModel

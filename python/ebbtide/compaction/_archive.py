@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ebbtide import _checks
-from ebbtide.compaction.items import Screened, Summary, read_summary, searchable_text
+from ebbtide.compaction.items import Screened, Summary, read_summary
 from ebbtide.constants import MAX_RECORD_BYTES, MAX_TEXT_BYTES
+from ebbtide.conversation.payload import searchable_text
 from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.memory import Entry, Memory, drafts
 from ebbtide.memory.bank import bank_of

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from ebbtide.compaction.items import Screened, harmless, read_summary, tool_calls
+from ebbtide.compaction.items import Screened, harmless, read_summary
 from ebbtide.conversation.changes import ENGLISH, MOST_CHARS, statements
 from ebbtide.conversation.messages import Message, text_of
-from ebbtide.conversation.tools import ToolError, tool_events
+from ebbtide.conversation.tools import ToolError, tool_calls, tool_events
 from ebbtide.exceptions import InvalidType, ProviderError
-from ebbtide.llm import TEXT, LLMClient, Question, checked_client, object_of
+from ebbtide.llm import TEXT, LLMClient, ModelQuestion, checked_client, object_of
 from ebbtide.memory.mental_models import project_dimension
 from ebbtide.retrieval.budget import TokenCounter
 
@@ -75,7 +75,7 @@ def _spoken(passage: Message) -> Iterator[tuple[str, str]]:
 
 Summariser = Callable[[list[Message], int], str]
 
-_SUMMARY = Question(
+_SUMMARY = ModelQuestion(
     "Summarise these messages for the assistant that will carry on without them, in at most "
     "max_tokens tokens. Keep, in this order of importance: what the user changed or took back, "
     "decisions, open requests, errors, and what tools did. Keep names, numbers and paths exact. "

@@ -7,14 +7,20 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ebbtide import _checks, _files
 from ebbtide._json import unique_keys
 from ebbtide.constants import MAX_FILE_BYTES
-from ebbtide.conversation.claude_code import is_transcript_line
+from ebbtide.conversation.claude_code import is_dialogue, is_transcript_line
 from ebbtide.conversation.messages import read_message
-from ebbtide.conversation.records import Conversation, located, read_records, read_transcript
+from ebbtide.conversation.records import (
+    Conversation,
+    fields_of,
+    located,
+    read_records,
+    read_transcript,
+)
 from ebbtide.exceptions import InvalidValue, LimitExceeded
 
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")  # Joined files keep their byte-order marks.
@@ -219,3 +225,45 @@ def _read_json(text: str, thread: str | None) -> list[Conversation]:
     if broken:
         raise InvalidValue(broken[0])
     return read_records(values, thread)
+
+
+def read_as_sent(path: str) -> tuple[list[object], list[str]]:
+    """The file as one conversation, with its tool calls and system prompts, and notes on it."""
+    if (suffix := Path(path).suffix.lower()) in _OTHER_SUFFIXES:
+        raise InvalidValue(f"cannot read {suffix} files; give JSON or JSON Lines")
+    values, broken = parse_values(read_text(path))
+    items: list[Any] = [item for _, v in values for item in (v if isinstance(v, list) else [v])]
+    if lines := list(filter(is_transcript_line, items)):
+        said = [{**line["message"], "role": line["type"]} for line in filter(is_dialogue, lines)]
+        return list(said), [f"skipped {problem}" for problem in broken]
+    if broken:
+        raise InvalidValue(broken[0])
+    messages: list[object] = []
+    for position, item in enumerate(items, 1):
+        with located(f"item {position}"):
+            messages += _unwrapped(item)
+    whole = sum(map(_is_conversation, items))
+    return messages, [f"its {whole:,} conversations are played as one"] if whole > 1 else []
+
+
+def _is_conversation(item: object) -> bool:
+    names = {"messages", "input", "turns", "conversation"}
+    return isinstance(item, list) or (
+        isinstance(item, dict) and "type" not in item and not names.isdisjoint(fields_of(item))
+    )
+
+
+def _unwrapped(item: Any) -> Iterator[object]:
+    """The messages of a request's body, or else whatever an ingest would find."""
+    fields = {"messages": item} if isinstance(item, list) else fields_of(item)
+    inner = fields.get("messages", fields.get("input"))
+    if isinstance(item, dict) and ("role" in item or "type" in item):
+        yield item
+    elif isinstance(inner, list):
+        if prompt := fields.get("system") or fields.get("instructions"):
+            yield {"role": "system", "content": prompt}
+        for message in inner:
+            yield from _unwrapped(message)
+    else:
+        for conversation in read_records([(1, item)], None):
+            yield from conversation.messages

@@ -25,6 +25,10 @@ _ROLES = {role: role for role in ("user", "assistant", "system", "developer", "t
     "ai": "assistant",
     "model": "assistant",
 }
+
+# Roles whose messages are not stored, each with the reason that a receipt gives.
+# Instructions to a model are not things that were said.
+UNSPOKEN = {"system": "system", "developer": "system", "tool": "tool"}
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _TOOL_RESULT = re.compile(r"_(output|result|response)$")
 _NOT_SPEECH = re.compile(
@@ -75,9 +79,9 @@ def read_message(message: object) -> Message:
     get = getter(message)
     role, content = _role_and_content(message, get)
     # On a tool call or result, `name` is the tool's.
-    is_spoken = content is not None
+    has_speech = content is not None
     speaker = (
-        (_label(get("name"), "name") or _label(get("speaker"), "speaker")) if is_spoken else None
+        (_label(get("name"), "name") or _label(get("speaker"), "speaker")) if has_speech else None
     )
     time, tags, text = get("time"), get("tags"), _joined_text(content, MAX_TEXT_BYTES)
     return Message(
@@ -322,3 +326,7 @@ def check_labels(message: Message) -> None:
     """Refuses tags or metadata that could not be stored."""
     _checks.within(sum(map(len, set(tag_list(message.tags)))), MAX_RECORD_BYTES, "the tags")
     encoded_metadata(message.metadata or {})
+
+
+def is_spoken(message: Message) -> bool:
+    return message.role not in UNSPOKEN and bool(message.text.strip())

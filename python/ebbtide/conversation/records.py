@@ -160,7 +160,7 @@ def read_transcript(
                 raise InvalidType("not a JSON object")
             line["timestamp"] = read_time(line.get("timestamp"))
             if message := read_transcript_line(line):
-                session = _first(line, "sessionId")
+                session = first_given(line, "sessionId")
                 name = thread if session is None else _thread(session_thread(session))
                 threads.setdefault(name, []).append(message)
         except (InvalidValue, InvalidType) as error:
@@ -202,7 +202,7 @@ class _Collector:
                 self._add_item({"messages": item} if isinstance(item, list) else item)
 
     def _add_item(self, item: object) -> None:
-        fields = _fields(item)
+        fields = fields_of(item)
         key = next(
             (key for key in _MESSAGE_LISTS if isinstance(fields.get(key), list | dict)), None
         )
@@ -213,12 +213,12 @@ class _Collector:
         elif isinstance(fields[key], list):
             self._add_messages(fields[key], self._name(fields), _time(fields))
         else:
-            self._add_sessions(_fields(fields[key]), self._name(fields), key)
+            self._add_sessions(fields_of(fields[key]), self._name(fields), key)
 
     def _name(self, conversation: _Fields) -> str | None:
         """Its own id, else the file's name. The first has no number, so a file may grow."""
         self._conversations += 1
-        if (own := _first(conversation, *_CONVERSATION_ID)) is not None:
+        if (own := first_given(conversation, *_CONVERSATION_ID)) is not None:
             return _thread(own)
         return _thread(self._file_thread, self._conversations if self._conversations > 1 else None)
 
@@ -239,27 +239,27 @@ class _Collector:
     def _add_messages(self, items: list[object], name: str | None, time: float | None) -> None:
         for position, item in enumerate(items, 1):
             with located(f"message {position}"):
-                self._add_message(_fields(item), name, time)
+                self._add_message(fields_of(item), name, time)
 
     def _add_message(self, fields: _Fields, name: str | None, time: float | None = None) -> None:
-        own = _first(fields, "thread", "threadid", "conversationid")
-        thread = _thread(name if own is None else own, _first(fields, "session", "sessionid"))
-        self.threads.setdefault(thread, []).append(_message(fields, time))
+        own = first_given(fields, "thread", "threadid", "conversationid")
+        thread = _thread(name if own is None else own, first_given(fields, "session", "sessionid"))
+        self.threads.setdefault(thread, []).append(message_in(fields, time))
 
 
 def _holds_conversations(items: object) -> bool:
     first = items[0] if isinstance(items, list) and items else None
-    return isinstance(first, dict) and not _fields(first).keys().isdisjoint(_MESSAGE_LISTS)
+    return isinstance(first, dict) and not fields_of(first).keys().isdisjoint(_MESSAGE_LISTS)
 
 
-def _message(fields: _Fields, default_time: float | None) -> Message:
+def message_in(fields: _Fields, default_time: float | None) -> Message:
     time = _time(fields)
     fields["time"] = default_time if time is None else time
-    fields["id"] = _first(fields, *_MESSAGE_ID)
-    fields["speaker"] = _first(fields, "speaker", "author", "sender")
+    fields["id"] = first_given(fields, *_MESSAGE_ID)
+    fields["speaker"] = first_given(fields, "speaker", "author", "sender")
     if isinstance(fields.get("content"), list):
-        fields["content"] = [_fields(part) for part in fields["content"]]
-    if (caption := _first(fields, "blipcaption")) and isinstance(fields.get("text"), str):
+        fields["content"] = [fields_of(part) for part in fields["content"]]
+    if (caption := first_given(fields, "blipcaption")) and isinstance(fields.get("text"), str):
         fields["text"] = f"{fields['text'].rstrip()} [image: {caption}]"
     message = read_message(fields)
     if message.tags or message.metadata:
@@ -272,10 +272,11 @@ def _time(fields: _Fields) -> float | None:
     day, clock = fields.get("date"), fields.get("time")
     if isinstance(day, str) and isinstance(clock, str) and re.match(r"\s*\d\d?:\d\d", clock):
         return read_time(f"{day} {clock}")
-    return read_time(_first(fields, *_TIME))
+    return read_time(first_given(fields, *_TIME))
 
 
-def _fields(item: object) -> _Fields:
+def fields_of(item: object) -> _Fields:
+    """An object's values under the plain spellings of their keys."""
     if isinstance(item, str):
         return {"text": item}
     if not isinstance(item, dict):
@@ -295,7 +296,7 @@ def _plain(key: str) -> str:
     return re.sub(r"(?<=[^\W_])[\s_-]+", "", key.strip().lower())
 
 
-def _first(fields: _Fields, *keys: str) -> Any:
+def first_given(fields: _Fields, *keys: str) -> Any:
     """The first value that is not blank. Spreadsheets and data frames write 3 as 3.0."""
     for key in keys:
         value = fields.get(key)

@@ -1,11 +1,10 @@
 """The tool calls and tool errors in a message, in the shapes of OpenAI and Anthropic."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ebbtide.conversation.claude_code import is_dialogue, read_transcript_line
 from ebbtide.conversation.messages import getter, text_of
 
 _TARGETS = (
@@ -70,6 +69,13 @@ def tool_events(message: object) -> Iterator[ToolCall | ToolError]:
         yield _error(get("tool_call_id"), content)
 
 
+def tool_calls(message: object) -> list[ToolCall]:
+    """With the one call of OpenAI's old shape."""
+    calls = [event for event in tool_events(message) if isinstance(event, ToolCall)]
+    old = getter(message)("function_call")
+    return calls + (tool_calls({"tool_calls": [old]}) if old else [])
+
+
 def _call(id: object, name: object, arguments: object) -> Iterator[ToolCall]:
     if isinstance(arguments, str):
         # Models do write broken JSON. Its text is then the target.
@@ -84,16 +90,5 @@ def _error(id: object, content: object) -> ToolError:
     return ToolError(id, text_of({"role": "assistant", "content": content}) if is_text else "")
 
 
-def transcript_messages(lines: Iterable[object]) -> list[dict[str, object]]:
-    """The dialogue among the parsed lines of a Claude Code transcript, with its tool blocks."""
-    messages: list[dict[str, object]] = []
-    for line in lines:
-        if not (isinstance(line, Mapping) and is_dialogue(line)):
-            continue
-        said, blocks = read_transcript_line(line), line["message"].get("content")
-        content: list[object] = [said.text] if said else []
-        if isinstance(blocks, list):
-            content += [b for b in blocks if getter(b)("type") in _CALL_BLOCKS + _RESULT_BLOCKS]
-        labels = {"role": line["type"], "id": line.get("uuid"), "time": line.get("timestamp")}
-        messages.append({**labels, "content": content})
-    return messages
+def is_tool_block(block: object) -> bool:
+    return getter(block)("type") in _CALL_BLOCKS + _RESULT_BLOCKS

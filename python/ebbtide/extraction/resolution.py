@@ -18,7 +18,7 @@ from ebbtide.extraction._references import (
     revalidated,
 )
 from ebbtide.extraction.candidates import Candidate, checked_candidate
-from ebbtide.llm import TEXT, Question, is_private, list_of, object_of, one_of, or_null
+from ebbtide.llm import TEXT, ModelQuestion, is_private, list_of, object_of, one_of, or_null
 
 __all__ = [
     "Reference",
@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 _MAX_TOKENS = 1024
 
-_QUESTION = Question(
+_QUESTION = ModelQuestion(
     "text is a span of turn_text, which speaker said at captured_at, after the turns in window. "
     "List each pronoun, relative time and definite reference in text that a later reader could "
     "not understand. Copy candidate_id into your reply.\n"

@@ -9,7 +9,7 @@ from ebbtide.claims.entries import CLAIM_TYPES
 from ebbtide.constants import Defaults, module_aliases
 from ebbtide.exceptions import ProviderError
 from ebbtide.extraction.candidates import Candidate, checked_candidate
-from ebbtide.llm import TEXT, Question, is_private, object_of, one_of, or_null
+from ebbtide.llm import TEXT, ModelQuestion, is_private, object_of, one_of, or_null
 
 __all__ = ["ReasonCode", "Verdict", "VerdictResult", "llm_verdict"]
 
@@ -70,7 +70,7 @@ class VerdictResult:
     claim_type: str | None = None
 
 
-_QUESTION = Question(
+_QUESTION = ModelQuestion(
     "Decide whether text, one span of a conversation, deserves a place in long-term memory. "
     "Do not rewrite it. Copy candidate_id into your reply.\n"
     "- accept, accepted: a lasting fact that stands on its own. I, you and relative dates are "

@@ -156,7 +156,7 @@ def stressor(
     from ebbtide.lab._evaluation.stressor import (
         BASIC_ARMS,
         HARD_ARMS,
-        Arm,
+        Contestant,
         Stressor,
         basic,
         filler_words,
@@ -175,7 +175,7 @@ def stressor(
         if embedder == "none":
             arms = [arm for arm in arms if arm.retriever in ("default", "bm25")]
         with output.progress(name, "trials", total=len(cases)) as bar:
-            found = runner.run(cases, [Arm(**chosen)] if chosen else arms, bar.update)
+            found = runner.run(cases, [Contestant(**chosen)] if chosen else arms, bar.update)
         report[name] = {"trials": len(cases), "embedder": embedder, **found}
         if not as_json:
             _print(name, report[name])

@@ -95,5 +95,5 @@ def stating(table: Table, id: str, targets: list[str], reason: str, supersede: b
         reason = Firewall().text(_checks.text(reason, "the reason", _LONGEST_REASON))
     except Refusal:
         raise InvalidValue("the reason must be text that may be stored, and not empty") from None
-    stated = [bank_operations.Target(target, supersede) for target in targets]
+    stated = [bank_operations.Amended(target, supersede) for target in targets]
     return bank_operations.amend(table, id, stated, "stated", reason)

@@ -444,9 +444,9 @@ def _decide(table: Table, language: str, id: str, ticket: int, amended: list[str
     return True
 
 
-def _targets(ruling: Ruling) -> list[bank_operations.Target]:
+def _targets(ruling: Ruling) -> list[bank_operations.Amended]:
     return [
-        bank_operations.Target(
+        bank_operations.Amended(
             row.id, row in ruling.superseded, hashlib.sha1(row.cells["text"]).hexdigest()
         )
         for row in (*ruling.superseded, *ruling.linked)

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ebbtide import _checks
-from ebbtide.conversation.messages import Message, check_labels
+from ebbtide.conversation.messages import UNSPOKEN, Message, check_labels, is_spoken
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.memory import _settings, _writing, drafts
 from ebbtide.memory._settings import Settings
@@ -34,12 +34,9 @@ from ebbtide.store import engines, operations
 from ebbtide.store.cells import SERIAL, Cell, text_cell
 from ebbtide.store.table import Step, Table
 
-# Instructions to a model are not things that were said.
-_UNSPOKEN = {"system": "system", "developer": "system", "tool": "tool"}
-
 
 @dataclass(slots=True)
-class Turn(Draft):
+class TurnDraft(Draft):
     """The draft of a message. Equal messages share their `words`, and each has a `number`."""
 
     # A hash of its thread, its speaker, its text, and its id or else its time.
@@ -58,10 +55,6 @@ class Turn(Draft):
 
 def message_id(words: bytes, number: int) -> str:
     return entry_id(words, number) if number > 1 else words.hex()
-
-
-def is_spoken(message: Message) -> bool:
-    return message.role not in _UNSPOKEN and bool(message.text.strip())
 
 
 def check(messages: Iterable[Message], thread: str | None) -> None:
@@ -107,21 +100,21 @@ class Drafter:
         self._voices: dict[str, _Voice] = {}
         self._counts: Counter[bytes] = Counter()
 
-    def draft(self, message: Message) -> Turn:
+    def draft(self, message: Message) -> TurnDraft:
         if not is_spoken(message):
             self._firewall.overhear(message.text or message._output)
-            return Turn(refusal=Refusal(_UNSPOKEN.get(message.role, "no_text")))
+            return TurnDraft(refusal=Refusal(UNSPOKEN.get(message.role, "no_text")))
         try:
             return self._spoken(message)
         except Refusal as refusal:
-            return Turn(refusal=refusal)
+            return TurnDraft(refusal=refusal)
 
-    def _spoken(self, message: Message) -> Turn:
+    def _spoken(self, message: Message) -> TurnDraft:
         firewall, speaker = self._firewall, message.speaker or message.role
         voice = self._voices.get(speaker) or self._new_voice(speaker)
         firewall.redacted = voice.redacted
         text = firewall.message(message.text, message.role, speaker)
-        turn = Turn(cells={**voice.cells, "text": text_cell(text)}, text=text)
+        turn = TurnDraft(cells={**voice.cells, "text": text_cell(text)}, text=text)
         if message.tags or message.metadata:
             turn.cells |= described(message.tags, message.metadata, firewall)
         if message.time is not None:
@@ -185,14 +178,14 @@ class Ingest:
         self._table, self._settings, self._secrets = table, settings, secrets
         self._messages, self._name, self._is_document = messages, thread, is_document
 
-    def drafts(self) -> Iterator[Turn]:
+    def drafts(self) -> Iterator[TurnDraft]:
         """One for each message, with the steps that keep the thread's state. It reads at once."""
         for _ in range(_MOST_ATTEMPTS):
             with suppress(Moved):
                 return self._drafts(Thread(self._table, self._name, is_watched=True))
         return self._drafts(Thread(self._table, self._name))
 
-    def line_up(self, thread: Thread, spoken: list[Turn]) -> list[Step[Any]]:
+    def line_up(self, thread: Thread, spoken: list[TurnDraft]) -> list[Step[Any]]:
         """For turns that were drafted elsewhere. Returns the steps that move the thread's tail."""
         retold = self._renumbered(thread, spoken, look_up(thread, spoken))
         news = [turn for turn in spoken if turn.id not in retold]
@@ -201,7 +194,7 @@ class Ingest:
         ]
         return [_extending(thread, spoken[0], news[-1].time, places)] if news else []
 
-    def _drafts(self, thread: Thread) -> Iterator[Turn]:
+    def _drafts(self, thread: Thread) -> Iterator[TurnDraft]:
         stored = thread.carryover()
         # An exchange that is open at the thread's end does not bear on its earlier messages.
         firewall = Firewall(self._secrets, carryover=stored.lasting())
@@ -215,13 +208,13 @@ class Ingest:
 
     def _placed(
         self, thread: Thread, firewall: Firewall, news: int | None = None
-    ) -> tuple[Iterable[Turn], set[str]]:
+    ) -> tuple[Iterable[TurnDraft], set[str]]:
         """The turns, and the ids of those that the bank has had.
 
         From the message at `news` on, the exchange that was open in the thread goes on.
         """
 
-        def draft(at: int) -> Turn:
+        def draft(at: int) -> TurnDraft:
             if at == news:
                 firewall.carryover = thread.carryover().with_secrets_of(firewall.carryover)
             return drafter.draft(self._messages[at])
@@ -243,7 +236,7 @@ class Ingest:
             return turns, {t.id for t, state in zip(spoken, states, strict=True) if state != NEW}
         return turns, self._renumbered(thread, spoken, states)
 
-    def _renumbered(self, thread: Thread, spoken: list[Turn], states: bytes) -> set[str]:
+    def _renumbered(self, thread: Thread, spoken: list[TurnDraft], states: bytes) -> set[str]:
         tail, call = thread.tail, list(_sent(spoken, states, thread.tail.time))
         if not call:
             return set()
@@ -275,7 +268,7 @@ class Ingest:
             highest[turn.words] = max(turn.number, highest.get(turn.words, 0))
         return retold
 
-    def _is_last(self, turn: Turn) -> bool:
+    def _is_last(self, turn: TurnDraft) -> bool:
         """For a thread that has no tail: whether no entry of it came after the turn's."""
         unnamed = {"not": {"null": UNNAMED_THREAD}}
         within = unnamed if self._name is None else equals("thread", self._name)
@@ -285,8 +278,8 @@ class Ingest:
         return is_gone or not last or last[0].key == turn.id
 
     def _with_state(
-        self, thread: Thread, turns: Iterable[Turn], retold: set[str], firewall: Firewall
-    ) -> Iterator[Turn]:
+        self, thread: Thread, turns: Iterable[TurnDraft], retold: set[str], firewall: Firewall
+    ) -> Iterator[TurnDraft]:
         """Each batch moves the tail, so a call that is cut short lines up when it is made again."""
         tail, first, left = thread.tail, None, len(self._messages)
         places: list[Place] = []
@@ -327,7 +320,7 @@ class Ingest:
             yield from batch
 
 
-def _start_of_news(turns: list[Turn], retold: set[str]) -> int:
+def _start_of_news(turns: list[TurnDraft], retold: set[str]) -> int:
     """The place after the last turn that is told again before any new one."""
     start = 0
     for place, turn in enumerate(turns, 1):
@@ -338,13 +331,15 @@ def _start_of_news(turns: list[Turn], retold: set[str]) -> int:
     return start
 
 
-def _extending(thread: Thread, first: Turn, time: float | None, places: list[Place]) -> Step[Any]:
+def _extending(
+    thread: Thread, first: TurnDraft, time: float | None, places: list[Place]
+) -> Step[Any]:
     opening = thread.tail.first or first.words
     is_whole = (first.words, first.number) == (opening, 1)
     return thread.extending(Tail(opening, is_whole, time, places))
 
 
-def look_up(thread: Thread, turns: Iterable[Turn]) -> bytes:
+def look_up(thread: Thread, turns: Iterable[TurnDraft]) -> bytes:
     """The state of each turn that is not refused. One stored under former words takes those."""
     spoken = [turn for turn in turns if not turn.refusal]
     formers = [(at, words) for at, turn in enumerate(spoken) for words in turn.former_words]
@@ -359,7 +354,7 @@ def look_up(thread: Thread, turns: Iterable[Turn]) -> bytes:
     return bytes(states[: len(spoken)])
 
 
-def _sent(spoken: list[Turn], states: bytes, time: float | None) -> Iterator[Sent]:
+def _sent(spoken: list[TurnDraft], states: bytes, time: float | None) -> Iterator[Sent]:
     """A time that a message shares with the one before, such as a date, does not tell it apart."""
     for turn, state in zip(spoken, states, strict=True):
         is_unique = turn.has_id or turn.time not in (None, time)

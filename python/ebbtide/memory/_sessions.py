@@ -8,7 +8,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
-from ebbtide.conversation.messages import Message, listed, read_messages
+from ebbtide.conversation.messages import Message, is_spoken, listed, read_messages
 from ebbtide.conversation.tools import ToolCall, ToolError, tool_events
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import _messages, bank_operations, bookkeeping, mental_models
@@ -103,7 +103,7 @@ def retain(bank: Bank, messages: Iterable[object], thread: str, compact: bool) -
     session = _session_drafts(bank, firewall, zip(raw, read, strict=True), thread, compact)
     cursor, models = bookkeeping.read(table, key, bookkeeping.MODELS)
     new, cursor = _past_cursor(session, cursor)
-    spoken = [one for one in session if isinstance(one, _messages.Turn) and not one.refusal]
+    spoken = [one for one in session if isinstance(one, _messages.TurnDraft) and not one.refusal]
     steps: list[Step[Any]] = [
         bookkeeping.save(table, key, cursor),
         *stored.saving(firewall.carryover),
@@ -113,7 +113,8 @@ def retain(bank: Bank, messages: Iterable[object], thread: str, compact: bool) -
         steps += ingest.line_up(stored, spoken)
     else:
         look_up(
-            stored, [one for one in new if isinstance(one, _messages.Turn) and one.former_words]
+            stored,
+            [one for one in new if isinstance(one, _messages.TurnDraft) and one.former_words],
         )
     if new:
         new[-1].then = steps
@@ -149,7 +150,7 @@ def _session_drafts(
         for event in events:
             tools.add(event, at)
         draft = drafter.draft(message)
-        if not _messages.is_spoken(message):
+        if not is_spoken(message):
             made += [] if events or message._output or message.role == "tool" else [draft]
             continue
         if message.role == "user":

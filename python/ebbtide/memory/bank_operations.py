@@ -79,7 +79,7 @@ def change_settings(table: Table, settings: Mapping[str, str]) -> Step[None]:
     return Step(table, "write.settings", {"set": settings}, ignored)
 
 
-class Target(NamedTuple):
+class Amended(NamedTuple):
     """An entry to amend. `digest` is the SHA-1 of its text's cell, if a judge has read that."""
 
     id: str
@@ -90,7 +90,7 @@ class Target(NamedTuple):
 def amend(
     table: Table,
     id: str,
-    targets: Sequence[Target],
+    targets: Sequence[Amended],
     kind: str,
     reason: str,
     *,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ebbtide import _checks
 from ebbtide.exceptions import ProviderError, RecordChanged
-from ebbtide.llm import TEXT, Question, checked_client, is_private, list_of, object_of
+from ebbtide.llm import TEXT, ModelQuestion, checked_client, is_private, list_of, object_of
 from ebbtide.memory import _amendments, bookkeeping, mental_models
 from ebbtide.memory._memory import Memory
 from ebbtide.memory.bank import bank_of
@@ -29,21 +29,21 @@ _CITING = (
     "rests on. Say nothing that they do not say. Where entries disagree, the later one holds."
 )
 
-AMENDS = Question(
+AMENDS = ModelQuestion(
     "message was said after each of the entries in earlier. List in amends the ids of those whose "
     "rule or fact it changes or withdraws, wholly or in part, even if it does not say so. Leave "
     "out those that it repeats, adds to, asks about or only shares a topic with. If in doubt, "
     "list none.",
     object_of(amends=list_of(TEXT)),
 )
-REWORD = Question(
+REWORD = ModelQuestion(
     "digest holds a software project's standing notes on one topic, taken from entries. Write them "
     "again as statements, in fewer words. Merge the parts of one rule, and a rule with its "
     "amendments, into the rule as it now stands. Keep any reason that an entry gives for it. Cite "
     f"every entry at least once. {_CITING}",
     _STATEMENTS,
 )
-REFLECT = Question(
+REFLECT = ModelQuestion(
     "Answer question from entries, which are an agent's memories. Give the reasons that they hold. "
     f"If they do not answer it, give no statements. {_CITING}",
     _STATEMENTS,

@@ -14,8 +14,8 @@ from ebbtide.claims.classes import (
     split_class_id,
 )
 from ebbtide.claims.entries import (
+    ClaimStanding,
     JournalEntry,
-    Standing,
     checked_agent,
     checked_entry,
     claim_slot,
@@ -116,7 +116,7 @@ def resolve_precedence(
 ) -> tuple[JournalEntry | None, JournalEntry | None, str]:
     """The winner, the loser and the basis; or `(None, None, "tie")`."""
     ours, theirs = (
-        Standing(checked_entry(one).stated, confirmation_count(one), one.captured_at)
+        ClaimStanding(checked_entry(one).stated, confirmation_count(one), one.captured_at)
         for one in (challenger, incumbent)
     )
     wins, basis = compare(ours, theirs, claim_type)

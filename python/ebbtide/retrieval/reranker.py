@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from ebbtide import _checks
 from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import InvalidType, InvalidValue, ProviderError
-from ebbtide.retrieval.embedders._local import ModelFiles
+from ebbtide.retrieval.embedders.local import ModelFiles
 
 DEFAULT_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DEFAULT_DEPTH = 30

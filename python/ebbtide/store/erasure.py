@@ -9,7 +9,7 @@ from urllib.parse import quote
 from ebbtide import _core
 from ebbtide.exceptions import CorruptData, StoreError
 from ebbtide.store import operations
-from ebbtide.store._transport.connection import ErrorReply
+from ebbtide.store._connection.channel import ErrorReply
 from ebbtide.store.keys import parse_table_key, registry_key, stream_registry_key
 from ebbtide.store.registry import enter_streams, leave_streams, streams_listing
 from ebbtide.store.server import files

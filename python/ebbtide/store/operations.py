@@ -144,7 +144,7 @@ def _confidence(reply: float) -> float | None:
     return None if reply is False else float(reply)
 
 
-class Changes(NamedTuple):
+class ChangedRows(NamedTuple):
     """One step of a copy towards its table. After a `reset`, the copy must start from nothing.
 
     `packed` lists the kind, the id and the value of each change. `position` is for the next call.
@@ -158,16 +158,16 @@ class Changes(NamedTuple):
     spaces: dict[str, Any] | None
 
 
-def sync(table: Table, position: Args) -> Step[Changes | None]:
+def sync(table: Table, position: Args) -> Step[ChangedRows | None]:
     """Its result is None if nothing has changed since the position, which at first is empty."""
     return Step(table, "read.sync", position, _changes)
 
 
-def _changes(reply: Any) -> Changes | None:
+def _changes(reply: Any) -> ChangedRows | None:
     if not reply:
         return None
     get = reply.get
     position = {"epoch": get("epoch"), "cursor": get("cursor"), "scan": get("scan")}
-    return Changes(
+    return ChangedRows(
         reply["changes"], position, reply["reset"], reply["more"], get("format"), get("spaces")
     )

@@ -69,7 +69,7 @@ class Guard:
 MAX_FORM_BYTES = 6 * MAX_TEXT_BYTES + 1024
 
 
-class Server:
+class WebServer:
     """Holds its port from the start. With port 0 the system picks one. `url` has the token."""
 
     def __init__(self, app: WSGIApplication, port: int = 0) -> None:

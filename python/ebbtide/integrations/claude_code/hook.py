@@ -1,22 +1,25 @@
 """Answers Claude Code's hook events: a briefing, recall for each prompt, and retention."""
 
-import json
 import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from ebbtide import _checks, _core
-from ebbtide.coding._agent_memory import CodingMemory
-from ebbtide.conversation.claude_code import read_transcript_line, session_thread
+from ebbtide.coding.agent_memory import CodingMemory
+from ebbtide.conversation.claude_code import (
+    Messages,
+    parse_mended,
+    read_session,
+    read_transcript_line,
+    session_thread,
+)
 from ebbtide.conversation.messages import read_message, text_of
-from ebbtide.conversation.tools import transcript_messages
-from ebbtide.exceptions import EbbtideError, InvalidType, InvalidValue, StoreUnavailable
+from ebbtide.exceptions import EbbtideError, InvalidValue, StoreUnavailable
 from ebbtide.integrations import settings
 from ebbtide.integrations.claude_code import _log
 from ebbtide.integrations.claude_code._watchdog import Watchdog
@@ -48,7 +51,7 @@ def respond(
     event: str | None = None,
 ) -> None:
     """Fills in what to print for one event. `give_up` must end the process, from any thread."""
-    fields = parsed(data)
+    fields = parse_mended(data)
     if not isinstance(fields, dict):
         raise InvalidValue("the input must be one JSON object")
     if (name := fields.get("hook_event_name") or event) not in EVENTS:
@@ -123,7 +126,7 @@ class _Session:
         self._store_waiting(but=staged)
         turns: Messages = []
         if len(_core.tokenize(prompt)) < _TERMS_THAT_STAND_ALONE:
-            turns = read(self._transcript, _LAST_TURN_BYTES)
+            turns = read_session(self._transcript, _LAST_TURN_BYTES)
         if not turns or text_of(turns[-1]) != prompt:
             turns.append({"role": "user", "content": prompt})
         budget = {
@@ -150,7 +153,7 @@ class _Session:
                 _log.report(f"a session still waits to be stored: {error}")
 
     def _store(self, thread: str, notes: Mapping[Path, Note]) -> None:
-        messages = read(transcript := [*notes.values()][-1]["transcript"])
+        messages = read_session(transcript := [*notes.values()][-1]["transcript"])
         if erased_at := self._notes.erased_at():
             messages = after(erased_at, messages)
         said = with_notes(messages, notes.values())
@@ -169,41 +172,8 @@ class _Session:
             self._output["systemMessage"] = f"ebbtide: {_DROPS[reason]}"
 
 
-Messages = list[dict[str, object]]
-
 # A transcript keeps only the arguments of a slash command.
 _COMMAND = re.compile(r"^/[\w:-]+(\s+|$)")
-
-
-def parsed(data: bytes) -> Any:
-    """JSON, with a replacement character for each half of an emoji that was cut in two."""
-    value = json.loads(data.decode("utf-8-sig", "replace"))
-    if b"\\ud" in data or b"\\uD" in data:
-        return json.loads(_checks.mended(json.dumps(value, ensure_ascii=False)))
-    return value
-
-
-def read(path: str, last_bytes: int | None = None) -> Messages:
-    """The dialogue in the file, or in its end. Broken lines are skipped, and no file has none."""
-    messages: Messages = []
-    if not os.path.isfile(path := os.path.expanduser(path)):
-        return messages
-    with open(path, "rb") as file:
-        if last_bytes is not None:
-            file.seek(max(os.path.getsize(path) - last_bytes, 0))
-        for line in file:
-            with suppress(ValueError, RecursionError, InvalidType, InvalidValue):
-                for message in _own_messages(parsed(line)):
-                    # One line that `retain` would refuse must not cost the whole session.
-                    read_message(message)
-                    messages.append(message)
-    return messages
-
-
-def _own_messages(line: object) -> Messages:
-    """A fork starts with copies, which would double its parent and revive what was forgotten."""
-    is_copy = isinstance(line, dict) and line.get("forkedFrom")
-    return [] if is_copy else transcript_messages([line])
 
 
 def after(moment: float, messages: Messages) -> Messages:

@@ -11,9 +11,8 @@ from ebbtide import _core
 from ebbtide.exceptions import InvalidValue, ProviderError
 from ebbtide.lab._evaluation.sets import NO_TIME, Case, Question
 from ebbtide.lab._scratch import reached_store, scratch_bank
-from ebbtide.memory import Hit, Memory, _recalling
+from ebbtide.memory import Hit, Memory
 from ebbtide.memory.bank import bank_of
-from ebbtide.retrieval import recall
 from ebbtide.retrieval.embedders import checked_embedder
 from ebbtide.retrieval.reranker import Reranking
 from ebbtide.retrieval.weights import KEYWORDS, PRIOR, VECTORS, Tuning, Weights, default_weights
@@ -154,7 +153,9 @@ def _without_fallbacks() -> Iterator[None]:
         raise ProviderError(f"the run would not measure its model: {record.getMessage()}")
 
     with ExitStack() as stack:
-        for log in (recall._log, _recalling._log):
+        for log in map(
+            logging.getLogger, ("ebbtide.retrieval.recall", "ebbtide.memory._recalling")
+        ):
             log.addFilter(refuse)
             stack.callback(log.removeFilter, refuse)
         yield

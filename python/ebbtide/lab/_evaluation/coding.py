@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ebbtide.coding._agent_memory import CodingMemory
+from ebbtide.coding.agent_memory import CodingMemory
 from ebbtide.lab._scratch import DAY, reached_store, scratch_bank
 from ebbtide.memory import Memory
 from ebbtide.store.store import Store

@@ -3,15 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
 from ebbtide import _checks, _core, _files
-from ebbtide.conversation.files import _decoded, parse_values
+from ebbtide.conversation.files import parse_values, read_text
 from ebbtide.conversation.messages import Message
-from ebbtide.conversation.records import _fields, _first, _message, located, read_records
+from ebbtide.conversation.records import fields_of, first_given, located, message_in, read_records
 from ebbtide.exceptions import InvalidValue
 from ebbtide.lab._scratch import DAY
 
@@ -68,7 +67,7 @@ class LabelledSet(NamedTuple):
 def read_set(path: str) -> LabelledSet:
     """`UnreadableFile` names the file, the place and the cause."""
     with _files.reading(path):
-        values, broken = parse_values(_decoded(Path(path).read_bytes()))
+        values, broken = parse_values(read_text(path))
         if broken:
             raise InvalidValue(broken[0])
         items = [item for _, v in values for item in (v if isinstance(v, list) else [v])]
@@ -76,7 +75,7 @@ def read_set(path: str) -> LabelledSet:
         notes = Counter[str]()
         for position, item in enumerate(items, 1):
             with located(f"conversation {position}"):
-                case = _case(_fields(item), position, notes)
+                case = _case(fields_of(item), position, notes)
                 if cases.setdefault(case.id, case) is not case:
                     raise InvalidValue(f"an earlier one has the id {case.id!r} too")
         if not (asked := [case for case in cases.values() if case.questions]):
@@ -93,27 +92,27 @@ def read_cases(path: str) -> list[Case]:
 
 
 def _listed(fields: dict[str, Any], *keys: str) -> list[Any]:
-    items = _first(fields, *keys) or []
+    items = first_given(fields, *keys) or []
     if not isinstance(items, list):
         raise InvalidValue(f"'{keys[0]}' must be a list")
     return items
 
 
 def _case(fields: dict[str, Any], position: int, notes: Counter[str]) -> Case:
-    name, language = _first(fields, "id", "sampleid"), _first(fields, "language")
+    name, language = first_given(fields, "id", "sampleid"), first_given(fields, "language")
     if language not in (None, *_core.LANGUAGES):
         raise InvalidValue(f"language is one of {', '.join(_core.LANGUAGES)}, not {language!r}")
-    has_turns = _first(fields, "turns", "messages", "conversation")
+    has_turns = first_given(fields, "turns", "messages", "conversation")
     threads = {c.thread: c.messages for c in read_records([(1, fields)], None)} if has_turns else {}
     facts = [_fact(fact, number) for number, fact in enumerate(_listed(fields, "facts"), 1)]
-    id, group = str(position if name is None else name), _first(fields, "group")
+    id, group = str(position if name is None else name), first_given(fields, "group")
     case = Case(id, id if group is None else str(group), language, threads, facts, [])
     if not case.messages:
         raise InvalidValue("it has no 'turns' and no 'facts'")
     known = Counter(message.id for message in case.messages if message.id)
     for number, item in enumerate(_listed(fields, "questions", "qa"), 1):
         with located(f"question {number}"):
-            asked = _fields(item)
+            asked = fields_of(item)
             if "qa" in fields and asked.get("category") == _ADVERSARIAL:
                 notes["adversarial questions left out"] += 1
             elif not (question := _question(asked, f"{case.id}/{number}", known)).evidence:
@@ -127,21 +126,21 @@ def _case(fields: dict[str, Any], position: int, notes: Counter[str]) -> Case:
 
 def _fact(item: object, number: int) -> Message:
     with located(f"fact {number}"):
-        if not (fact := _message(_fields(item), None)).text:
+        if not (fact := message_in(fields_of(item), None)).text:
             raise InvalidValue("it has no 'text'")
         return fact
 
 
 def _question(fields: dict[str, Any], id: str, known: Counter[str]) -> Question:
-    text, category = _first(fields, "question", "query"), _first(fields, "category")
+    text, category = first_given(fields, "question", "query"), first_given(fields, "category")
     if not isinstance(text, str) or not _checks.query(text).strip():
         raise InvalidValue("it has no text under 'question'")
-    given = _first(fields, "evidence")
+    given = first_given(fields, "evidence")
     evidence: set[str] = set()
     for one in given if isinstance(given, list) else [] if given is None else [given]:
         if not isinstance(one, str | int | float):
             raise InvalidValue("'evidence' must be a list of ids")
-        label = str(_first({"id": one}, "id") or one).strip()
+        label = str(first_given({"id": one}, "id") or one).strip()
         # One string may hold several ids.
         evidence.update([label] if label in known else re.findall(r"[^\s;,]+", label))
     if twice := [label for label in sorted(evidence) if known[label] > 1]:

@@ -40,7 +40,7 @@ _SHORTEST = 40
 _POOL = 2 * TURNS
 
 
-class Trial(NamedTuple):
+class StressTrial(NamedTuple):
     """Turns, oldest first, of which the one at `fact_turn` holds the facts."""
 
     turns: list[str]
@@ -81,12 +81,12 @@ def with_facts(turn: list[str], places: tuple[int, int]) -> str:
     return " ".join(words)
 
 
-def basic(words: list[str], length: int) -> Trial:
+def basic(words: list[str], length: int) -> StressTrial:
     """One turn, with the facts a quarter and three quarters of the way in."""
-    return Trial([with_facts(_turn(words, 0, length), (length // 4, 3 * length // 4))], 0)
+    return StressTrial([with_facts(_turn(words, 0, length), (length // 4, 3 * length // 4))], 0)
 
 
-def hard(words: list[str], length: int, seed: int) -> Trial:
+def hard(words: list[str], length: int, seed: int) -> StressTrial:
     """Many turns. One of them has the facts, at any two places where they do not overlap."""
     draw, room = random.Random(seed), max(len(fact.split()) for fact in FACTS)
     turns = [_turn(words, number, length) for number in draw.sample(range(_POOL), TURNS)]
@@ -95,7 +95,7 @@ def hard(words: list[str], length: int, seed: int) -> Trial:
         places = (draw.randint(0, length - room), draw.randint(0, length - room))
     texts = [" ".join(turn) for turn in turns]
     texts[fact_turn] = with_facts(turns[fact_turn], places)
-    return Trial(texts, fact_turn)
+    return StressTrial(texts, fact_turn)
 
 
 Row = dict[str, Any]
@@ -105,7 +105,7 @@ _CAP = round(0.4 * TURNS)
 
 
 @dataclass(frozen=True)
-class Arm:
+class Contestant:
     """`retriever` is default (with any embedder), keywords, bm25, vector or rrf."""
 
     mode: Literal["scalar", "hybrid"] = "scalar"
@@ -120,19 +120,19 @@ class Arm:
         return ", ".join([self.mode, self.retriever, *(name for name in extras if extras[name])])
 
 
-_CAPPED, _HYBRID = Arm(cap=_CAP), Arm("hybrid", cap=_CAP)
+_CAPPED, _HYBRID = Contestant(cap=_CAP), Contestant("hybrid", cap=_CAP)
 _PERSISTENT = replace(_HYBRID, persistence=True)
-BASIC_ARMS = (Arm(), Arm("hybrid"), Arm(retriever="bm25", gate=True))
+BASIC_ARMS = (Contestant(), Contestant("hybrid"), Contestant(retriever="bm25", gate=True))
 HARD_ARMS = (
-    *(Arm(retriever=name) for name in ("keywords", "default", "vector", "rrf", "bm25")),
-    Arm(retriever="bm25", gate=True),
+    *(Contestant(retriever=name) for name in ("keywords", "default", "vector", "rrf", "bm25")),
+    Contestant(retriever="bm25", gate=True),
     _CAPPED,
     _HYBRID,
     _PERSISTENT,
 )
 # Each question, with the arm that it is about and the one to subtract.
 _COMPARISONS = {
-    "Is co-recall above zero with vectors alone?": (Arm(retriever="vector"), None),
+    "Is co-recall above zero with vectors alone?": (Contestant(retriever="vector"), None),
     "Does hybrid help at equal memory?": (_HYBRID, _CAPPED),
     "Does persistence help?": (_PERSISTENT, _HYBRID),
 }
@@ -162,9 +162,11 @@ class Stressor:
         self._url, self._now = url, NO_TIME
         self._vectors = None if embedder is None else _SharedVectors(embedder)
 
-    def run(self, trials: Sequence[Trial], arms: Sequence[Arm], tick: Callable[[], object]) -> Row:
+    def run(
+        self, trials: Sequence[StressTrial], arms: Sequence[Contestant], tick: Callable[[], object]
+    ) -> Row:
         """Each arm's means over the trials, and the answers to the questions that they cover."""
-        rows: dict[Arm, list[Row]] = {arm: [] for arm in arms}
+        rows: dict[Contestant, list[Row]] = {arm: [] for arm in arms}
         with (
             reached_store(self._url, lambda: self._now) as self._store,
             scratch_bank(self._store) as self._bank,
@@ -199,7 +201,7 @@ class Stressor:
         embedder = self._vectors if retriever == "vector" else None
         return self._memory(embedder=embedder, weights=weights)
 
-    def _ingest(self, trial: Trial, arm: Arm) -> Row:
+    def _ingest(self, trial: StressTrial, arm: Contestant) -> Row:
         memory = self._memory(embedder=self._vectors, max_records=arm.cap)
         # Unlike `erase`, this does not have a private server rewrite its files each time.
         table = bank_of(memory).table
@@ -239,12 +241,12 @@ def _recalled(memory: Memory) -> Row:
     return {"recall_a": a, "recall_b": b, "co_recall": a and b}
 
 
-def _means(arm: Arm, rows: list[Row]) -> Row:
+def _means(arm: Contestant, rows: list[Row]) -> Row:
     means = {name: statistics.fmean(row[name] for row in rows) for name in rows[0]}
     return {"arm": arm.name, "mode": arm.mode, **means}
 
 
-def _answers(rows: dict[Arm, list[Row]]) -> Row:
+def _answers(rows: dict[Contestant, list[Row]]) -> Row:
     both = {
         arm: {str(number): float(row["co_recall"]) for number, row in enumerate(found)}
         for arm, found in rows.items()

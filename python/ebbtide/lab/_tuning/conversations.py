@@ -7,6 +7,7 @@ facts that it `needs`, and those that it `overturns`. `briefing` grades what mat
 
 import itertools
 import json
+import logging
 import statistics
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,7 +21,6 @@ from ebbtide.fields.write_filter import WriteFilterMixin
 from ebbtide.lab._tuning.knobs import declared_constants
 from ebbtide.lab._tuning.trial import Gains, Scenario, Trial, f1
 from ebbtide.models.plain_fields import KeyField
-from ebbtide.recipes import _assembly
 from ebbtide.recipes.context_assembler import AssemblyResult
 from ebbtide.recipes.default_memory import DefaultMemory
 from ebbtide.recipes.subconscious_memory import SubconsciousMemory
@@ -112,7 +112,7 @@ class _Agent:
 @contextmanager
 def _without_fallback_warnings() -> Iterator[None]:
     """Small talk matches no memory, and the assembler would say so each time."""
-    log = _assembly._log
+    log = logging.getLogger("ebbtide.recipes._assembly")
     was_disabled, log.disabled = log.disabled, True
     try:
         yield

@@ -100,7 +100,7 @@ def _cores() -> int:
 
 def _plan(
     tiers: tuple[str, ...], secrets: bool, source: Path | None, data: str | None, **options: Any
-) -> study.Plan:
+) -> study.StudyPlan:
     secrets = secrets or source is not None
     # --data has a ratchet of its own.
     options["ratchet"] &= not data or bool(tiers) or options["parametric"]
@@ -115,7 +115,7 @@ def _plan(
     if options["interactions"] and not (chosen or options["feedback"]):
         raise click.UsageError("--interactions needs --tier or --feedback, which have the pairs")
     lines = source_lines(source) if secrets else None
-    return study.Plan(
+    return study.StudyPlan(
         chosen, source=lines, cases=None if data is None else read_cases(data), **options
     )
 

@@ -33,7 +33,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     """`source` has the lines that the secrets sweep scans, and `cases` what recall is swept on."""
 
     tiers: Sequence[str] = ()
@@ -49,7 +49,7 @@ class Plan:
 
 
 class _Study:
-    def __init__(self, plan: Plan, progress: Progress) -> None:
+    def __init__(self, plan: StudyPlan, progress: Progress) -> None:
         self._plan, self._progress = plan, progress
         self.ledgers: list[Evaluations] = []
         self.results: Record = {"sensitivities": [], "cliffs": [], "interactions": []}
@@ -139,7 +139,7 @@ class _Study:
             self.results["interactions"].append(analysis.interaction(ledger, experiment, *pair))
 
 
-def run(plan: Plan, url: str | None, jobs: int, progress: Progress) -> Record:
+def run(plan: StudyPlan, url: str | None, jobs: int, progress: Progress) -> Record:
     """What a result file holds. Without a URL, throwaway servers are used."""
     study, began, started = _Study(plan, progress), datetime.now(UTC), time.perf_counter()
     server, tier_evaluations, tier_seconds = None, 0, 0.0
@@ -186,7 +186,7 @@ def _percentiles(ledgers: list[Evaluations]) -> dict[str, float] | None:
     )
 
 
-def _inputs(plan: Plan, ledgers: list[Evaluations]) -> Record:
+def _inputs(plan: StudyPlan, ledgers: list[Evaluations]) -> Record:
     scenarios = dict.fromkeys(scenario for ledger in ledgers for scenario, _ in ledger.done)
     options = {name: value for name, value in vars(plan).items() if name not in ("source", "cases")}
     return {

@@ -3,8 +3,8 @@
 from functools import cache
 
 from ebbtide.exceptions import InvalidValue
-from ebbtide.retrieval.embedders._local import LocalEmbedder
-from ebbtide.retrieval.embedders._openai_compatible import OpenAIEmbedder
+from ebbtide.retrieval.embedders.local import LocalEmbedder
+from ebbtide.retrieval.embedders.openai_compatible import OpenAIEmbedder
 from ebbtide.retrieval.provider import Embedder, EmbeddingProvider
 
 __all__ = ["EmbeddingProvider", "LocalEmbedder", "OpenAIEmbedder", "configure"]

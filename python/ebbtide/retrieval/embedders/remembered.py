@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import lru_cache
 
 from ebbtide.exceptions import EbbtideError
-from ebbtide.retrieval.embedders._local import LocalEmbedder
-from ebbtide.retrieval.embedders._openai_compatible import OpenAIEmbedder
+from ebbtide.retrieval.embedders.local import LocalEmbedder
+from ebbtide.retrieval.embedders.openai_compatible import OpenAIEmbedder
 from ebbtide.retrieval.provider import Embedder
 
 _HUB_MODEL = re.compile(r"local:(\w[\w.-]*/[\w.-]+)")

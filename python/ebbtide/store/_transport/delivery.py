@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, Self
 from ebbtide import _checks
 from ebbtide._interruptions import cancellation
 from ebbtide.exceptions import InvalidValue, WriteUncertain
-from ebbtide.store._transport.connection import Endpoint, Pair, pack_command
+from ebbtide.store._connection.channel import Pair, pack_command
+from ebbtide.store._connection.endpoint import Endpoint
 from ebbtide.store._transport.nodes import (
     MAX_IDLE,
     SLOTS,
@@ -269,13 +270,13 @@ class Transport:
             raise failure.error()
 
     def _new_client(self) -> "Redis | RedisCluster":
-        from ebbtide.store._transport import redis_py as transport_redis_py
+        from ebbtide.store._connection import redis_py
 
         try:
             endpoint = self._router.owner(0).endpoint
         except FailedAttempt as failure:
             raise failure.error() from None
-        return transport_redis_py.client(endpoint, self._router.clustered)
+        return redis_py.client(endpoint, self._router.clustered)
 
 
 def _with_source(request: bytes, script: Script) -> bytes | None:

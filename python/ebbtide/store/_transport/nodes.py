@@ -13,7 +13,8 @@ from typing import Any
 
 from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import CorruptData, StoreError, StoreFull, StoreUnavailable
-from ebbtide.store._transport.connection import Channel, Endpoint, ErrorReply, pack_command
+from ebbtide.store._connection.channel import Channel, ErrorReply, pack_command
+from ebbtide.store._connection.endpoint import Endpoint
 from ebbtide.store.overlap import Overlap
 
 # The server gives these before it runs anything, and they pass by themselves.

@@ -6,7 +6,8 @@ from time import monotonic
 from typing import Any
 
 from ebbtide.exceptions import StoreFull, StoreUnavailable
-from ebbtide.store._transport.connection import Endpoint, ErrorReply, pack_command
+from ebbtide.store._connection.channel import ErrorReply, pack_command
+from ebbtide.store._connection.endpoint import Endpoint
 from ebbtide.store._transport.nodes import Lost, Node
 from ebbtide.store.overlap import Overlap
 from ebbtide.store.server import append_only_file, files

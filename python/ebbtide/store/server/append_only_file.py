@@ -12,7 +12,7 @@ from typing import BinaryIO
 import hiredis
 
 from ebbtide.exceptions import StoreError, StoreUnavailable
-from ebbtide.store._transport.connection import ErrorReply, pack_command
+from ebbtide.store._connection.channel import ErrorReply, pack_command
 from ebbtide.store.server.files import PURGE_DUE, alive, read, send, trouble
 
 # Cuts an unfinished write off the end of the private server's append-only file.

@@ -13,7 +13,8 @@ import platformdirs
 
 from ebbtide import _checks
 from ebbtide.exceptions import StoreUnavailable
-from ebbtide.store._transport.connection import Endpoint, pack_command
+from ebbtide.store._connection.channel import pack_command
+from ebbtide.store._connection.endpoint import Endpoint
 
 # The server runs inside its folder and is given only these names, so no path needs quoting.
 SOCKET = "socket"

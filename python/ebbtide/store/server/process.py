@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import EbbtideError, InvalidValue, StoreError, StoreUnavailable
-from ebbtide.store._transport.connection import ErrorReply
+from ebbtide.store._connection.channel import ErrorReply
 from ebbtide.store.server import append_only_file, files
 from ebbtide.store.server.binary import find
 

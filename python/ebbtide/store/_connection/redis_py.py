@@ -18,10 +18,10 @@ from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
 from ebbtide.exceptions import InvalidValue, StoreUnavailable
-from ebbtide.store._transport.connection import Channel, ErrorReply
+from ebbtide.store._connection.channel import Channel, ErrorReply
 
 if TYPE_CHECKING:
-    from ebbtide.store._transport.connection import Endpoint
+    from ebbtide.store._connection.endpoint import Endpoint
 
 _KINDS: dict[str, Any] = {
     "redis": Connection,

@@ -8,10 +8,8 @@ from typing import Unpack
 from ebbtide import _checks
 from ebbtide.coding import bank_names
 from ebbtide.coding.bank_names import directory_bank
-from ebbtide.conversation.messages import read_messages
-from ebbtide.memory import bookkeeping
-from ebbtide.memory._memory import Memory
-from ebbtide.memory._messages import is_spoken
+from ebbtide.conversation.messages import is_spoken, read_messages
+from ebbtide.memory import Memory, bookkeeping
 from ebbtide.memory.bank import MemoryOptions, bank_of
 from ebbtide.memory.context import render
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
