@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 ROUNDS = int(os.environ.get("EBBTIDE_TEST_FAULT_ROUNDS", "1"))
 SEED = int(os.environ.get("EBBTIDE_TEST_FAULT_SEED", "1"))
 
-long_form_only = pytest.mark.skipif(ROUNDS == 1, reason="starts six more servers: see make faults")
+long_form_only = pytest.mark.skipif(ROUNDS == 1, reason="starts six servers: see make faults")
 
 
 @pytest.fixture
@@ -54,11 +54,8 @@ def test_a_server_behind_a_bad_network(play):
     assert counts["uncertain"] and counts["refused"]
 
 
-@pytest.mark.parametrize(
-    "binary",
-    [servers.redis_binary, pytest.param(servers.valkey_binary, marks=long_form_only)],
-    ids=["redis", "valkey"],
-)
+@long_form_only
+@pytest.mark.parametrize("binary", [servers.redis_binary, servers.valkey_binary])
 def test_a_cluster_with_replicas(play, binary):
     assert play(sites.Clustered(binary()))["fault: fail_over"]
 

@@ -5,6 +5,7 @@ import pytest
 import ebbtide
 from ebbtide import DecayingSortedField, FloatField, KeyField, Memory, Model, Store
 from ebbtide.memory.bank import bank_of
+from ebbtide.store.store import table_of
 from ebbtide.store.table import Step
 from tests import servers
 
@@ -92,6 +93,6 @@ def test_a_rank_index_is_built_whole_across_a_restart(server, second_call):
         after = item_model(seen=DecayingSortedField(base_score_field="weight"))
         calls = second_call("write.build_rank", server.restart)
         assert after.query.top_by_decay("seen", n=1)[0].name == str(ROWS - 1)
-        index = bank_of(store).table(after._meta.schema, ()).keys.keys[2]
+        index = table_of(store, after._meta.schema, ()).keys.keys[2]
     assert len(calls) > 2
     assert server.admin.zlexcount(index, b"[r\x02", b"(r\x03") == ROWS

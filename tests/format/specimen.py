@@ -13,10 +13,10 @@ from ebbtide.recipes import (
     MemoryLifecycle,
     PolicyEntry,
     ProvenanceJournal,
-    _tombstones,
 )
 from ebbtide.recipes.policy_cache import crystallization_handler
-from ebbtide.store.table import Step, run_together
+from ebbtide.store.table import Step
+from ebbtide.store.tombstones import Cap, evict, retention
 from ebbtide.streams.consumer import Group
 from tests.inspection import holds
 
@@ -153,7 +153,8 @@ def fill_model(clock):
     _note("secret", "Off the record: a surprise party.")
 
     table = Note._meta.table(("ada",))
-    run_together([_tombstones.eviction(table, Note._meta, 5, tea.pk, is_chosen=True)])
+    decay = Note._meta.decay_fields[0]._ranking(Note._meta)
+    evict(table, Cap(5, decay, retention(True)), tea.pk).run()
     MemoryLifecycle(Note, "relevance", None).tombstone(_note("stale", "Ada had a cold."))
     group = Group("stream:notes", "readers")
     group.acknowledge(group.take(3, 60)[:2])

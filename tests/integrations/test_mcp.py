@@ -113,7 +113,7 @@ def test_a_missing_package_names_its_extra():
     code = """
 import importlib, sys
 sys.modules.update(mcp=None, langgraph=None, agents=None)
-for module in ("_mcp_server", "langgraph", "openai_agents"):
+for module in ("mcp_server", "langgraph", "openai_agents"):
     try:
         importlib.import_module(f"ebbtide.integrations.{module}")
     except ImportError as error:

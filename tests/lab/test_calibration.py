@@ -26,8 +26,8 @@ def test_both_strategies_run_and_agree(store, clock, closure):
     with gate_timer(store, 200, closure) as timer:
         assert CalibrationSample.query.count(validity__current=False) == 100
         per_member, pretrim = timer.scan(2, 0)(), timer.scan(2, 4)()
-    assert (per_member["pretrimmed"], pretrim["pretrimmed"]) == (False, True)
-    assert per_member["found"] == pretrim["found"] != []
+    assert (per_member.is_pretrimmed, pretrim.is_pretrimmed) == (False, True)
+    assert per_member.found == pretrim.found != []
 
 
 def test_a_skew_closes_what_it_says(store):

@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import Cues, InvalidType, InvalidValue, Memory, NotFound, StoreUnavailable
-from ebbtide.memory import _judging
-from ebbtide.memory._judging import change_of
+from ebbtide.memory import _deciding, _reach, bank_operations
+from ebbtide.memory._judge import change_of
 from ebbtide.memory.bank import bank_of
-from ebbtide.store.table import Step
 from tests.conftest import DAY
 from tests.inspection import holds, second_client
 
@@ -205,19 +204,19 @@ def test_a_rule_that_arrives_late_is_linked(memory, rule, then):
 
 def test_a_late_entry_on_another_topic_has_nothing_judged(memory, monkeypatch):
     say(memory, FIX, 1), say(memory, SPACES, 2)
-    monkeypatch.setattr(_judging, "Judge", None)
+    monkeypatch.setattr(_deciding, "Judge", None)
     say(memory, "Lunch is at noon.", 0)
-    assert not Step(bank_of(memory).table, "read.undecided", {}).run()
+    assert not bank_operations.undecided(bank_of(memory).table).run()
 
 
 @pytest.mark.parametrize("fillers", [0, 210])
 def test_a_late_rule_finds_its_amendment_without_reading_every_cue(memory, monkeypatch, fillers):
     cues = [f"Correction: retry job{n} on queue{n}." for n in range(600)]
     with monkeypatch.context() as patch:
-        patch.setattr(_judging, "affected", lambda *_: [])
+        patch.setattr(_deciding, "affected", lambda *_: [])
         memory.remember_many({"text": text, "at": THEN + DAY} for text in [*cues, FIX])
     read = []
-    monkeypatch.setattr(_judging, "change_of", lambda s: read.append(s) or change_of(s))
+    monkeypatch.setattr(_reach, "change_of", lambda s: read.append(s) or change_of(s))
     late = [*(f"Lunch{n} is at noon." for n in range(fillers)), RULE]
     memory.remember_many({"text": text, "at": THEN} for text in late)
     assert (FIX, "link", [RULE]) in log(memory)
@@ -236,8 +235,8 @@ def test_threads_that_arrive_newest_first_have_an_amendment_judged_only_if_they_
 ):
     memory.remember_many({"text": f"Lunch{n}.", "at": THEN} for n in range(300))
     say(memory, rule, 50), say(memory, change, 51)
-    before, judged, judge = log(memory), [], _judging.Judge
-    monkeypatch.setattr(_judging, "Judge", lambda *given: judged.append(1) or judge(*given))
+    before, judged, judge = log(memory), [], _deciding.Judge
+    monkeypatch.setattr(_deciding, "Judge", lambda *given: judged.append(1) or judge(*given))
     for day in reversed(range(30)):
         say(memory, chatter.format(n=100 + day), day, f"day{day}")
     assert before and log(memory) == before
@@ -267,20 +266,20 @@ def test_concurrent_writers_reach_the_same_amendments(store):
         list(pool.map(write, [said[at::4] for at in range(4)]))
     memory = Memory("alice", store=store)
     assert log(memory) == [(swap, "swap", [rule]) for rule, swap in zip(rules, swaps, strict=True)]
-    assert not Step(bank_of(memory).table, "read.undecided", {}).run()
+    assert not bank_operations.undecided(bank_of(memory).table).run()
 
 
 def test_a_decision_from_an_older_view_does_not_overwrite_a_newer(memory, store, monkeypatch):
     say(memory, TABS, 0)
-    targets = _judging._targets
+    targets = _deciding._targets
 
     def interleaved(verdict):
-        monkeypatch.setattr(_judging, "_targets", targets)
+        monkeypatch.setattr(_deciding, "_targets", targets)
         with second_client(store) as client:
             say(Memory("alice", store=client), "Always indent with tabs.", 1)
         return targets(verdict)
 
-    monkeypatch.setattr(_judging, "_targets", interleaved)
+    monkeypatch.setattr(_deciding, "_targets", interleaved)
     say(memory, SPACES, 2)
     assert log(memory) == [(SPACES, "link", ["Always indent with tabs.", TABS])]
 
@@ -292,7 +291,7 @@ def test_the_next_write_decides_for_a_writer_that_died(memory, monkeypatch, then
 
     old = say(memory, TABS, 0)
     with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
-        patch.setattr(_judging, "decide_amendments", die)
+        patch.setattr(_deciding, "decide_amendments", die)
         say(memory, SPACES, 1)
     assert then(memory).amended == [old]
 

@@ -31,5 +31,5 @@ def test_a_tool_line_is_known_with_its_cell_and_without(memory):
     (id,) = memory.retain([{"role": "assistant", "content": [CALL]}], thread="t").ids
     table = bank_of(memory).table
     assert kinds(memory) == [Kind.TOOL] and KIND in operations.cells_of(table, id)
-    operations.save(table, id, cells={KIND: False}).run()
+    operations.save(table, id, set={KIND: False}).run()
     assert kinds(memory) == [Kind.TOOL] and KIND not in operations.cells_of(table, id)

@@ -45,7 +45,7 @@ def test_a_warm_read_is_one_round_trip_with_only_the_changes(any_store, syncs):
     writer.remember("zeppelin")
     assert [hit.text for hit in reader.recall("zeppelin")] == ["zeppelin"]
     (changed,) = syncs
-    assert not changed["reset"] and b"note" not in changed["changes"]
+    assert not changed.reset and b"note" not in changed.packed
 
 
 def test_a_read_makes_one_round_trip_while_the_writers_stay_the_same(any_store, monkeypatch):
@@ -102,7 +102,7 @@ def test_a_trimmed_log_reloads_in_bounded_chunks(any_store, syncs):
     writer.remember_many(notes(4500))
     syncs.clear()
     assert texts(reader) == sorted(notes(4500))
-    assert syncs[0]["reset"] and len(syncs) >= 4
+    assert syncs[0].reset and len(syncs) >= 4
 
 
 def test_large_rows_load_a_few_at_a_time(store, syncs):
@@ -111,7 +111,7 @@ def test_large_rows_load_a_few_at_a_time(store, syncs):
     assert len(texts(reader)) == 1
     writer.remember_many(f"{number} {'word ' * 200_000}" for number in range(8))
     assert len(texts(reader)) == 9
-    assert max(len(step["changes"]) for step in syncs) < 4 << 20
+    assert max(len(step.packed) for step in syncs) < 4 << 20
 
 
 def test_writes_between_the_chunks_of_a_load_are_seen(any_store, monkeypatch):

@@ -8,7 +8,6 @@ import pytest
 import ebbtide
 from ebbtide import EventStreamMixin, KeyField, Model, StreamConsumer, _core, streams
 from ebbtide.memory import Memory
-from ebbtide.memory.bank import bank_of
 from tests import servers
 from tests.inspection import holds, keys_of
 
@@ -223,7 +222,7 @@ def test_no_event_is_lost_while_its_slot_moves():
         ebbtide.use_store(store),
     ):
         reader, first = consumer(handler), Build.create(agent="a", name=0)
-        migration = cluster.begin_migration(bank_of(first).table.keys.keys[0])
+        migration = cluster.begin_migration(first._table.keys.keys[0])
         for number, advance in enumerate([lambda: None, migration.move, migration.finish], 1):
             advance()
             Build.create(agent="a", name=number)

@@ -9,7 +9,7 @@ import pytest
 import ebbtide
 from ebbtide import AsyncMemory, Defaults, Memory, StoreError, _core
 from ebbtide.health import diagnose
-from ebbtide.memory import _judging
+from ebbtide.memory import _deciding
 from ebbtide.memory.bank import bank_of
 from ebbtide.recipes import PolicyEntry
 from ebbtide.store.table import Schema, Step
@@ -149,7 +149,7 @@ def test_a_merge_keeps_one_current_value_and_the_order_of_turns(store, clock):
 def test_amendments_that_were_undecided_are_decided_after_a_merge(store):
     ours, theirs = Memory("ours"), Memory("theirs")
     ours.remember("Actually, use tea instead of coffee.")
-    with mock.patch.object(_judging, "settle", return_value=[]):
+    with mock.patch.object(_deciding, "decide_amendments", return_value=[]):
         theirs.ingest(["Always use uv, never pip.", "Actually, use pip instead of uv."], thread="t")
     assert theirs.amendments() == [] and load(ours, exported(theirs)).ok
     ours.remember("Lunch is at one.")

@@ -179,8 +179,8 @@ def test_no_page_unpacks_more_than_a_page_of_a_bank(site, memory, monkeypatch):
     values = memory.remember_many({"text": f"Port {n}.", "key": "port"} for n in range(300)).ids
     turns = memory.ingest([{"role": "user", "content": f"Port {n}?"} for n in range(300)]).ids
     memory.amend(turns[-1], turns[:-1], reason="stated")
-    unpacked, unpack = [], inspector.Said.__init__
-    monkeypatch.setattr(inspector.Said, "__init__", lambda *a: unpacked.append(unpack(*a)))
+    unpacked, unpack = [], inspector.EntryRow.__init__
+    monkeypatch.setattr(inspector.EntryRow, "__init__", lambda *a: unpacked.append(unpack(*a)))
     assert site.get("bank", bank="alice").status == 200
     assert 0 < len(unpacked) < 100
     page = site.get("entry", bank="alice", id=values[150])

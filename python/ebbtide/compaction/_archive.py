@@ -37,7 +37,7 @@ class Archive:
     """Reads what `compact` put in a bank: all of it, or one thread's."""
 
     def __init__(self, memory: Memory, *, thread: str | None = None) -> None:
-        self._memory, self._bank = memory, bank_of(memory)
+        self._memory, self.bank = memory, bank_of(memory)
         self._thread = None if thread is None else _checks.name(thread, "a thread")
 
     def grep(
@@ -83,7 +83,7 @@ class Archive:
 
     def _carryover_thread(self) -> Thread:
         """Apart from that of the same conversation, if it is also ingested."""
-        return self._bank.thread(f"{_TAG}\0{self._thread}")
+        return self.bank.thread(f"{_TAG}\0{self._thread}")
 
     def _id(self, messages: list[Screened], earlier: Summary | None) -> str:
         """A hash, so that a retry stores nothing twice."""
@@ -93,7 +93,7 @@ class Archive:
     def _store(self, id: str, level: int, messages: list[Screened]) -> int:
         """Returns how many of them the bank refused, because it has forgotten them before."""
         thread = self._thread and Firewall().label(self._thread)
-        ready, positions, zone = [], {}, self._bank.settings.zone
+        ready, positions, zone = [], {}, self.bank.settings.zone
         for position, one in enumerate(messages):
             if one.refusal:
                 ready.append(drafts.Draft(refusal=one.refusal))
@@ -113,7 +113,7 @@ class Archive:
                 row["tags"] = cells.encode_tags([_TAG])
                 ready.append(drafts.Draft(drafts.entry_id(id, position, number), row))
                 positions[ready[-1].id] = position
-        held = self._bank.write(ready).ids
+        held = self.bank.write(ready).ids
         return len({positions[entry] for entry in positions.keys() - held})
 
 

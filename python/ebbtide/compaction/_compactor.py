@@ -166,7 +166,7 @@ class _Compactor:
     ) -> tuple[Item | None, CompactionReport]:
         """Archives the messages and gives their summary, unless that would save nothing."""
         archive, archives = self.archive, self.strategy.archives
-        secrets = archive._bank.secrets if archive else Policy()
+        secrets = archive.bank.secrets if archive else Policy()
         # A reply may be replaced one compaction later than the message that made it private.
         thread = archive._carryover_thread() if archive else None
         firewall = Firewall(secrets, carryover=thread.carryover() if thread else None)

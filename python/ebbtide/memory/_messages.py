@@ -12,21 +12,12 @@ from ebbtide import _checks
 from ebbtide.conversation.messages import UNSPOKEN, Message, check_labels, is_spoken
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.memory import _settings, _writing, drafts
+from ebbtide.memory._lining_up import CONVINCING, Place, Sent, align
 from ebbtide.memory._settings import Settings
 from ebbtide.memory.drafts import ID_BYTES, Draft, described, entry_id, plain_cells
 from ebbtide.memory.schema import UNNAMED_THREAD
 from ebbtide.memory.scope import equals
-from ebbtide.memory.threads import (
-    CONVINCING,
-    FORGOTTEN,
-    NEW,
-    Moved,
-    Place,
-    Sent,
-    Tail,
-    Thread,
-    align,
-)
+from ebbtide.memory.threads import FORGOTTEN, NEW, Moved, Tail, Thread
 from ebbtide.privacy import fence
 from ebbtide.privacy.firewall import Firewall, Policy, Refusal
 from ebbtide.privacy.scanner import redact

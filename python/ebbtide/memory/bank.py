@@ -18,7 +18,7 @@ from ebbtide.exceptions import (
     RecordDeleted,
     ValidityMemberAbsentError,
 )
-from ebbtide.memory import _judging, _recalling, _writing, bank_operations
+from ebbtide.memory import _deciding, _recalling, _writing, bank_operations, bookkeeping
 from ebbtide.memory._messages import Ingest, check
 from ebbtide.memory._settings import Settings
 from ebbtide.memory.drafts import Draft
@@ -113,6 +113,8 @@ class Bank:
         check(messages, thread)
         if not messages:
             return iter(())
+        if thread is not None and not is_session and any(message.id for message in messages):
+            is_session = bookkeeping.is_session(self.table, thread)
         given = (self.table, self.settings, self.secrets, messages, thread)
         return Ingest(*given, is_document=is_document, is_session=is_session).drafts()
 
@@ -177,7 +179,7 @@ class Bank:
 
     def decide_amendments(self) -> list[str]:
         """Returns the ids of the entries that were newly amended."""
-        return _judging.decide_amendments(self.table, self.settings.language)
+        return _deciding.decide_amendments(self.table, self.settings.language)
 
     def embed_new(self, ids: Sequence[str]) -> str | None:
         """Gives these entries their vectors, if there is an embedder. Returns why it could not."""

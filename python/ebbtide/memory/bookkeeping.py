@@ -43,3 +43,8 @@ def replace(table: Table, key: str, old: object, new: object) -> Step[bool]:
 
 def delete(table: Table, key: str) -> Step[operations.Deleted]:
     return operations.delete(table.beside(SCHEMA), key)
+
+
+def is_session(table: Table, thread: str) -> bool:
+    """Whether `retain` has stored the thread, and so keeps a cursor for it."""
+    return read(table, session_key("cursor", thread))[0] is not None

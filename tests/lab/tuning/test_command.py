@@ -201,7 +201,7 @@ def test_a_mistake_about_the_data_comes_before_the_tiers(call, tmp_path, monkeyp
 
 def test_failed_evaluations_are_written_and_fail_the_command(call, out, monkeypatch):
     monkeypatch.setitem(knobs.GROUPS, "3", [knobs.Knob("TD_GAMMA", ())])
-    monkeypatch.setattr(scenarios, "SCENARIOS", [Scenario("broken", "broken", lambda _: 1 / 0)])
+    monkeypatch.setattr(study, "SCENARIOS", [Scenario("broken", "broken", lambda _: 1 / 0)])
     with pytest.raises(
         EbbtideError, match="evaluations that failed: 1; the first with ZeroDivisionError"
     ):
