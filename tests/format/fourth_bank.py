@@ -19,9 +19,9 @@ def fill():
         memory.remember("On call for payments", at=day)
     for message in _CHAT:
         memory.ingest([message], thread="home")
-    Memory(BANK, timezone="Asia/Tokyo").remember("The boiler was serviced.")
     call = {"type": "tool_use", "id": "1", "name": "Read", "input": {"file_path": "boiler.md"}}
     memory.retain([{"role": "assistant", "content": [call]}], thread="repairs")
+    Memory(BANK, timezone="Asia/Tokyo").remember("The boiler was serviced.")
     Step(bank_of(memory).table, "write.hold_log", {"seconds": 0}).run()
 
 

@@ -445,3 +445,9 @@ def test_the_mirrors_short_cuts_find_what_its_filters_find(memory):
         among = mirror.find("search", search | {"scope": {}, "keys": ids[::3] * 2})
         assert among == mirror.find("search", search | {"scope": {"filter": {"keys": ids[::3]}}})
     assert 20 < len(sieved) < 39 and len(among) == 5
+
+
+def test_a_swap_for_the_meantime_hides_nothing(memory):
+    say(memory, "Deploy with rsync.", 0)
+    say(memory, "Meanwhile, deploy with scp instead of rsync.", 1)
+    assert len(memory) == 2 and log(memory)[0][1] == "link"

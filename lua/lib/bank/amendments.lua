@@ -30,8 +30,9 @@ end
 -- Only a person's words amend by cue. A row without a #kind is read as in memory/schema.py.
 function amendments.may_amend(cells)
   local kind, speaker = cells["#kind"], cells.speaker
-  local is_message = kind == "smessage" or not (kind or speaker == "stool" or speaker == "sgit")
-  return is_message and not cells.key and speaker ~= "sassistant"
+  local is_machine = kind == "stool" or kind == "scommit"
+    or (not kind and (speaker == "stool" or speaker == "sgit"))
+  return not is_machine and not cells.key and speaker ~= "sassistant"
 end
 
 function amendments.is_later(amender, target)

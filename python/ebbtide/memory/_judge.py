@@ -78,7 +78,7 @@ _IMPLIED_WORDS = 2
 _REASON = re.compile(r"\b(?:because|since|so that)\b|[;(]| [-–—] ", re.IGNORECASE)
 _NARROWING = re.compile(
     r"\b(?:only|except|unless|just|for now|this|these|those|here|there|today|temporar\w+|if|when"
-    r"|while|until|sometimes|once|tonight|tomorrow|overlap)\b",
+    r"|while|until|sometimes|once|tonight|tomorrow|meanwhile)\b",
     re.IGNORECASE,
 )
 # What others do, or what was done, may be no rule at all.

@@ -48,7 +48,7 @@ def _as_records(bank: Bank, hits: list[Hit]) -> list[tuple[RecalledClaim, Match]
     for hit, row in zip(hits, rows, strict=True):
         if row:
             claim = RecalledClaim._load(bank.table, hit.id, row)
-            start, end = (len(claim.text[:at].encode()) for at in hit.span or (0, 0))
+            start, end = (len(claim.text[:at].encode()) for at in hit.span or (0, len(hit.text)))
             made.append((claim, Match(unscored(hit.id, row), (start, end), hit.why)))
     return made
 

@@ -30,6 +30,7 @@ from ebbtide.store.cells import (
     FOR,
     GROUP,
     IDENTITIES,
+    KIND,
     MERGED,
     NEXT,
     PREDICTED,
@@ -154,7 +155,7 @@ _STATE: dict[str, Callable[[Cell, str], object]] = {
     **dict.fromkeys((DIGEST, SLOT, GROUP), _digest),
     **dict.fromkeys((NEXT, PREVIOUS), _link),
     **dict.fromkeys((AMENDS, AMENDERS), _ids),
-    **dict.fromkeys((PREDICTED, RESOLUTION, SIGNAL), decoded),
+    **dict.fromkeys((PREDICTED, RESOLUTION, SIGNAL, KIND), decoded),
     MERGED: lambda cell, what: unpacked(cell, dict, what),
     IDENTITIES: _identities,
     SAID: _times,
@@ -199,7 +200,7 @@ _EVENT_ID = re.compile(r"(0|[1-9]\d{0,13}|1\d{14})-(0|[1-9]\d{0,14})")
 _NUMBER = rb"(?:[\x00-\x7f]|\xcc.|\xcd..|\xce....|\xcf\0\0......)"
 _COUNTERS = re.compile(rb"([\x80-\x9f]|[\xdc\xde]..)(" + _NUMBER + rb"*+)", re.DOTALL)
 _GROUP_END = 14
-# A header, then marks whose numbers start at 1: see memory/_messages/threads.py.
+# A header, then marks whose numbers start at 1: see memory/threads.py.
 _THREAD_END = re.compile(rb".{19}(.{10}\0(?!\0\0\0)...)+", re.DOTALL)
 _MOST_LANES, _MOST_WIDTH, _MOST_EVENT_FIELDS = 12, 256, 4000
 
