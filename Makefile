@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint docs bench asv asv-site build clean trust faults inputs fuzz check-install
+.PHONY: demo test lint docs bench train asv asv-site build clean trust faults inputs fuzz check-install
 .NOTPARALLEL:
 
 demo: build
@@ -62,6 +62,13 @@ check-install: build
 bench: build .venv/.bench
 	$(BIN)/pytest benches $(PYTEST_ARGS)
 
+# Each part is read by the next through the extension. SETS names the public conversation sets.
+train: build .venv/.test .venv/.train
+	$(BIN)/python -m training words
+	$(BIN)/python -m training wording
+	$(MAKE) build
+	$(BIN)/python -m training ranking $(SETS)
+
 # Measures the last commit, and keeps the results under the machine's name.
 asv: .venv/.asv
 	$(if $(MACHINE),,$(error name this machine, as in: make asv MACHINE=linux-arm-graviton4))
@@ -83,7 +90,7 @@ clean:
 	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'maturin>=1.9.4,<2'
 	@touch $@
 
-.venv/.test .venv/.docs .venv/.bench .venv/.asv: .venv/.%: pyproject.toml .venv/.created
+.venv/.test .venv/.docs .venv/.bench .venv/.train .venv/.asv: .venv/.%: pyproject.toml .venv/.created
 	$(BIN)/python -m pip install --quiet --group $*
 	@touch $@
 

@@ -61,4 +61,4 @@ nav:
   - Your own models: [models.md, learning.md, recipes.md, streams.md, policies.md, claims.md, migrating.md]
   - Running it: [servers.md, cluster.md, transfer.md, doctor.md, reliability.md, performance.md]
   - Changing it: [settings.md, constants.md, tuning.md]
-  - Inside: [architecture.md, storage.md, contributing.md, changelog.md]
+  - Inside: [architecture.md, storage.md, training.md, contributing.md, changelog.md]

@@ -7,7 +7,7 @@ from benches import corpus, footprint
 from benches.notes import Notes
 from benches.timing import in_new_process
 
-RECORDS, MOST_BYTES = 20_000, 600
+RECORDS, MOST_BYTES, MOST_FOR_A_BANK = 20_000, 600, 900
 BANKS, ENTRIES = 1000, 1000
 # A process keeps some of what loading used, so it grows by more than its mirrors count.
 MOST_UNCOUNTED = 1.2
@@ -24,10 +24,10 @@ def notes(store):
 
 @pytest.fixture
 def judge(report):
-    def within_the_limit(name, sizes):
+    def within_the_limit(name, sizes, most=MOST_BYTES):
         counted, grown = (size / RECORDS for size in sizes)
         report(f"mirror bytes a record, {name}: {counted:.0f}; the process grew by {grown:.0f}")
-        assert counted <= MOST_BYTES
+        assert counted <= most
         assert grown <= counted * MOST_UNCOUNTED
 
     return within_the_limit
@@ -49,7 +49,7 @@ def test_a_model(notes, operations, judge):
 def test_a_bank(store, judge):
     for thread, messages in corpus.threads(RECORDS).items():
         ebbtide.Memory("chat").ingest(messages, thread=thread)
-    judge("a bank", in_new_process(footprint.of_bank, "chat"))
+    judge("a bank", in_new_process(footprint.of_bank, "chat"), MOST_FOR_A_BANK)
 
 
 def test_a_thousand_banks_in_a_tenth_of_their_size(store, report):

@@ -7,8 +7,10 @@ import math
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 
 from ebbtide._core import tokenize
+from tests.reference import meaning
 
 DAY = 86_400
 ROLES = ("user", "assistant")
@@ -37,6 +39,26 @@ class Entry:
     def terms(self):
         return self.name + self.words
 
+    @property
+    def is_assistant(self):
+        return self.speaker == "assistant"
+
+    @cached_property
+    def manner(self):
+        """What its sentences do, in 255ths."""
+        sentences = re.split(r"(?<=[.!?]) ", self.text)
+        sizes = [len(meaning.words(one)) for one in sentences]
+
+        def chances(head):
+            return [chance(meaning.wording(one)[head]) for one in sentences]
+
+        found = {head: max(chances(head)) for head in ("tells", "prefers", "declines")}
+        found |= {head: fmean(chances(head), sizes) for head in ("requests", "offers")}
+        if not self.thread:
+            found |= {"tells": 1, "requests": 0}
+        its = ("declines", "offers") if self.is_assistant else ("tells", "prefers", "requests")
+        return {head: round(255 * value) / 255 * (head in its) for head, value in found.items()}
+
     def has(self, pattern):
         return bool(re.search(pattern, self.text))
 
@@ -50,6 +72,20 @@ class Query:
     text: str
     wants: str = ""
     periods: list = field(default_factory=list)
+    # Without its speakers' names.
+    topic: str = ""
+    asks_assistant: bool = False
+
+
+def chance(log_odds):
+    return 1 / (1 + math.exp(-log_odds))
+
+
+def against_the_bank(cosines, floor):
+    """On a scale where the mean is 0 and the best is 1."""
+    mean = sum(cosines.values()) / (len(cosines) + 1)
+    span = max(floor, *cosines.values()) - mean
+    return {entry: max((cosine - mean) / span, -1) for entry, cosine in cosines.items()}
 
 
 def rarity(documents, holders):
@@ -106,11 +142,15 @@ class Reading:
         self.breadth = math.log(min(max(len(self.topic), 1), 8))
         words = len(query.text.split())
         self.emphasis = 6 if words <= min(3, len(self.terms)) and "?" not in query.text else 1
+        self.topic_text = query.topic or query.text
+        likeness = {e: meaning.cosines(self.topic_text, e.text) for e in entries}
+        self.senses = {entry: sense for entry, (sense, _) in likeness.items()}
+        self.subjects = {entry: subject for entry, (_, subject) in likeness.items()}
+        self.sense = against_the_bank(self.senses, 0.2)
+        self.length = min(len(re.findall(r"\w+", query.text)) / 40, 1)
         self._score_keywords(floor)
         if cosines:
-            mean = sum(cosines.values()) / (len(cosines) + 1)
-            span = max(floor, *cosines.values()) - mean
-            self.meaning = {e: max((cosine - mean) / span, -1) for e, cosine in cosines.items()}
+            self.meaning = against_the_bank(cosines, floor)
 
     def _score_keywords(self, floor):
         turns = [entry for entry in self.entries if entry.thread]
@@ -124,6 +164,8 @@ class Reading:
             or windows.get(entry)
             or any(start <= entry.at < end for start, end in self.query.periods)
             or (self.cosines and self.cosines[entry] >= floor)
+            or self.senses[entry] >= 0.2
+            or self.subjects[entry] >= 0.25
         ]
         self.best_text = max(text.values())
         self.text = scaled(text, 1, text)
@@ -199,6 +241,25 @@ class Reading:
             ),
         }
 
+    def table_signals(self, entry):
+        manner, subject, is_assistant = entry.manner, self.subjects[entry], entry.is_assistant
+        words = len(re.findall(r"\w+", self.query.text))
+        goes_on = len(re.findall(r"[.?!]( |$)", self.query.text)) > 2
+        return {
+            "sense": self.sense[entry],
+            "window_sense": max(map(self.sense.get, self.window(entry))),
+            "thread_sense": max(map(self.sense.get, self.threads.get(entry.thread, [entry]))),
+            "subject": subject,
+            "same_subject": max(subject - 0.4, 0),
+            "assistant": is_assistant,
+            "assistant_subject": is_assistant * subject,
+            "assistant_asked": is_assistant and self.query.asks_assistant,
+            "assistant_goes_on": is_assistant * goes_on * min(max((words - 20) / 30, 0), 1),
+            "prefers_task": manner["prefers"]
+            * chance(-meaning.wording(self.query.text)["recalls"]),
+            **{head: manner[head] for head in ("tells", "prefers", "declines", "offers")},
+        }
+
     def cheap_signals(self, entry):
         is_turn, text, wants = bool(entry.thread), self.text[entry], self.query.wants
         has_name = entry.has(r"(^| )[a-z]+ [A-Z][a-z]")
@@ -208,6 +269,8 @@ class Reading:
             is_theirs = not is_turn and any(name in entry.terms for name in self.names)
         signals = {
             "text": text * self.emphasis,
+            "long_text": text * self.length,
+            **self.table_signals(entry),
             "related_forms": self.related_forms(entry),
             "window": self.windows.get(entry, text),
             "thread": self.thread.get(entry.thread, text) * self.breadth,
@@ -218,8 +281,6 @@ class Reading:
             "answers_which": wants == "name" and has_name,
             "answers_how_many": wants == "number" and entry.has(r"\b(\d+|two)\b"),
             "name": is_turn and has_name,
-            "about_self": is_turn and entry.has(FIRST_PERSON),
-            "question": entry.text.endswith("?"),
             "brevity": is_turn and max(1 - len(entry.words) / 16, 0) ** 2,
         }
         if self.cosines:
@@ -250,7 +311,14 @@ class Reading:
             "coverage": self.coverage(recent) * self.breadth,
             "nearby": self.nearby(entry),
             "first_person": self.coverage(entry.terms),
+            "nearest_words": meaning.nearest_words(self.topic_text, entry.text),
+            "same_question": entry.manner["requests"] * max(2 * self.senses[entry] - 1, 0),
         }
+        if not entry.is_assistant:
+            reply = next((turn for turn in self.after(entry)[:4] if turn.is_assistant), entry)
+            signals |= {"reply_sense": self.sense[reply], "reply_subject": self.subjects[reply]}
+            if self.cosines:
+                signals["reply_meaning"] = self.meaning[reply]
         if entry.thread:
             signals["first_person"] = self.coverage(entry.terms_in_sentences(FIRST_PERSON))
             signals["rare_terms"] = self.rare_terms(entry, seeds)
@@ -259,6 +327,7 @@ class Reading:
             signals["echo"] = sum(fingerprint(t) in known for t in entry.words) / len(entry.words)
         if question := self.question_before(entry):
             signals["asked"] = self.coverage(question.terms_in_sentences(r"\?$"))
+            signals["asked_sense"] = self.sense[question]
             if self.cosines:
                 signals["asked_meaning"] = self.meaning[question]
         return signals

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ebbtide import Memory
+from ebbtide.memory.bank import bank_of
 from ebbtide.retrieval.weights import default_weights
 from tests.embedders import Words
 from tests.reference import recall as reference
@@ -18,10 +19,23 @@ SEPTEMBER_20 = 19_986 * DAY
 QUERIES = [
     Query("piano"),
     Query("garden river mentor"),
-    Query("When did Ada visit the garden by the river?", "time"),
-    Query("Where do Bo and Ada play piano with a mentor?", "name"),
+    Query(
+        "When did Ada visit the garden by the river?",
+        "time",
+        topic="When did you visit the garden by the river?",
+    ),
+    Query(
+        "Where do Bo and Ada play piano with a mentor?",
+        "name",
+        topic="Where do you and you play piano with a mentor?",
+    ),
     Query("How many mentorship w3 w4 gardens?", "number"),
     Query("What about the piano on 20 September 2024?", "", [(SEPTEMBER_20, SEPTEMBER_20 + DAY)]),
+    Query(
+        "You told me to play the piano by the river. So I went there with my mentor. It was cold,"
+        " and the garden was closed to all of us.",
+        asks_assistant=True,
+    ),
 ]
 
 
@@ -57,7 +71,8 @@ def store_in_any_order(memory, all_entries, rng):
     shuffled = rng.sample(all_entries, len(all_entries))
     for number, entry in enumerate(shuffled):
         if entry.thread:
-            turn = {"name": entry.speaker, "content": entry.text, "time": entry.at}
+            role = "assistant" if entry.is_assistant else "user"
+            turn = {"role": role, "name": entry.speaker, "content": entry.text, "time": entry.at}
             memory.ingest([turn], thread=entry.thread)
         else:
             memory.remember(entry.text, at=entry.at, importance=entry.importance)
@@ -88,7 +103,7 @@ def test_every_signal_is_that_of_the_reference(store, clock, count, has_vectors)
 
     seen = set()
     for query in QUERIES:
-        hits = memory.recall(query.text, 64)
+        hits = bank_of(memory).grounds(query.text, 64)[0]
         reading = reference.Reading(all_entries, query, words and cosines(words, all_entries))
         expected = reference.leaders(reading, weights, prior, clock())
         by_text = {entry.text: entry for entry in expected}

@@ -8,16 +8,17 @@ from typing import Unpack
 from ebbtide import _checks
 from ebbtide.coding import bank_names
 from ebbtide.coding.bank_names import directory_bank
+from ebbtide.constants import MAX_QUERY_BYTES
 from ebbtide.conversation.messages import is_spoken, read_messages
 from ebbtide.memory import Memory, bookkeeping
 from ebbtide.memory.bank import MemoryOptions, bank_of
-from ebbtide.memory.context import render
+from ebbtide.memory.context import Offer, helpful, render
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
 from ebbtide.privacy import fence
 from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.store.table import several_writes
 
-_QUERY_TURNS, _QUERY_CHARS = 2, 800
+_QUERY_TURNS = 2
 _ITEMS, _USER_ITEMS = 8, 2
 _PROJECT_TOKENS, _USER_TOKENS = 800, 400
 # So that the two budgets together stay under 9,000 characters, whatever the text.
@@ -82,24 +83,30 @@ class CodingMemory:
         """
         n, max_tokens = _checks.whole(n, "n", 1), _checks.whole(max_tokens, "max_tokens", 0)
         said = _last_turns([prompt] if isinstance(prompt, str) else prompt)
-        query = "\n".join(said)[-_QUERY_CHARS:]
-        found = self.project.recall(query, n + len(said))
-        ours = [hit for hit in found if not (hit.thread == thread and hit.text in said)]
+        query = _query(said)
+        found = bank_of(self.project).offer(query, n + len(said), {})
+        ours = helpful(
+            [one for one in found if not (one.hit.thread == thread and one.hit.text in said)]
+        )
         theirs = [
-            hit
+            offer
             for memory in self._preferences
-            for hit in memory.recall(query, n)
-            if not self._is_overruled(hit, memory)
+            for offer in helpful(bank_of(memory).offer(query, n, {}))
+            if not self._is_overruled(offer.hit, memory)
         ]
         ours = ours[: n - min(len(theirs), _USER_ITEMS, n // 2)]
         theirs = theirs[: n - len(ours)]
         if thread is None or not (ours or theirs):
-            return _rendered(max_tokens, ours, theirs)
+            return _rendered(query, max_tokens, ours, theirs)
         table, key = bank_of(self.project).table, bookkeeping.session_key("shown", thread)
         shown = bookkeeping.read(table, key)[0] or []
         context = _rendered(
+            query,
             max_tokens,
-            *([h for h in hits if _fingerprint(h) not in shown] for hits in (ours, theirs)),
+            *(
+                [one for one in some if _fingerprint(one.hit) not in shown]
+                for some in (ours, theirs)
+            ),
         )
         if context:
             fingerprints = [*shown, *map(_fingerprint, context.hits)][-_MOST_SHOWN:]
@@ -143,6 +150,12 @@ def _last_turns(messages: Iterable[object]) -> list[str]:
     return texts[::-1]
 
 
+def _query(said: list[str]) -> str:
+    """Recall finds what a long prompt asks. Past its limit, the request is near one of the ends."""
+    query, most = "\n".join(said), MAX_QUERY_BYTES // 8 - 1
+    return query if len(query) <= 2 * most else f"{query[:most]}\n{query[-most:]}"
+
+
 def _fingerprint(hit: Hit) -> int:
     return zlib.crc32(f"{hit.id}{hit.amended_by}{hit.text}".encode())
 
@@ -151,9 +164,9 @@ def _cost(text: str) -> int:
     return max(estimate_tokens(text), len(text) // _MOST_CHARS_PER_TOKEN)
 
 
-def _rendered(max_tokens: int, ours: list[Hit], theirs: list[Hit]) -> Context:
+def _rendered(query: str, max_tokens: int, ours: list[Offer], theirs: list[Offer]) -> Context:
     parts = (
-        render(ours, max_tokens, _cost),
-        render(theirs, _USER_TOKENS, _cost, _USER_HEADING),
+        render(query, ours, max_tokens, _cost),
+        render(query, theirs, _USER_TOKENS, _cost, _USER_HEADING),
     )
     return Context("\n".join(part.text for part in parts if part), parts[0].hits + parts[1].hits)

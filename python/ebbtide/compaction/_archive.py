@@ -12,7 +12,7 @@ from ebbtide.conversation.payload import searchable_text
 from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.memory import Entry, Memory, drafts
 from ebbtide.memory.bank import bank_of
-from ebbtide.memory.schema import UNNAMED_THREAD, Kind
+from ebbtide.memory.schema import UNNAMED_THREAD, Kind, role_cells
 from ebbtide.memory.threads import Thread
 from ebbtide.privacy.firewall import Firewall
 from ebbtide.store import cells
@@ -109,6 +109,7 @@ class Archive:
                 strings["text"] = text if text and not number else "[archived]"
                 time = one.item.message.time
                 row = drafts.plain_cells(strings, time and _checks.placed(time, zone)[0], kind)
+                row |= role_cells(Firewall().label(one.item.message.role), one.speaker)
                 row |= drafts.metadata_cells(about | piece, "an archived message")
                 row["tags"] = cells.encode_tags([_TAG])
                 ready.append(drafts.Draft(drafts.entry_id(id, position, number), row))

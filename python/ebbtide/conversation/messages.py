@@ -199,7 +199,7 @@ def _role_and_content(message: object, get: Getter) -> tuple[str, object]:
             role = kind
         elif _is_machinery(kind, content, get):
             return ("tool" if _TOOL_RESULT.search(kind) else "assistant"), None
-    role = _role(role)
+    role = role_named(role)
     if content is None and role == "user":
         if isinstance(message, Mapping):
             fields = ", ".join(
@@ -218,7 +218,7 @@ def _is_machinery(kind: str, content: object, get: Getter) -> bool:
     return not isinstance(content, str | list) and (get("id") is not None or "_" in kind)
 
 
-def _role(role: object) -> str:
+def role_named(role: object) -> str:
     if role is None:
         return "user"
     if not isinstance(role, str):

@@ -50,7 +50,7 @@ from ebbtide.transfer.rows import Row, raw, require
 from ebbtide.transfer.target import Dropped, Work, import_record, import_state
 
 _NEEDED = ("text", "at", "importance", RELEVANCE, VALIDITY)
-_STRINGS = ("text", "key", "speaker", "thread", "source_id", UNNAMED_THREAD)
+_STRINGS = ("text", "key", "speaker", "role", "thread", "source_id", UNNAMED_THREAD)
 _TAGS = {**dict.fromkeys(_STRINGS, b"s"), "tags": b"l", "pinned": b"T"}
 _HOOK_FIELDS = {"memory_id", "agent_id", "content"}
 # Other cells are screened as identifiers, which may be random without being secrets.

@@ -39,6 +39,7 @@ def forget(bank: Bank, ids: list[str]) -> int:
 
 def forget_in(bank: Bank, scope: Scope) -> int:
     """An entry that was also said outside the scope's span only loses its times within it."""
+    scope = bank.placed(scope)
     query = {"scope": bank.scope(scope, history=True, required=True)}
     span = span_of(scope, bank.settings.zone_on_demand())
 

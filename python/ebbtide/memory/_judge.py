@@ -234,7 +234,7 @@ class Judge:
         """A restatement of the best, an earlier amendment of it, or another part of its turn."""
         if row.score >= _AS_GOOD * best.score or best.id in row.amends:
             return True
-        has_reply = "assistant" in (row.speaker, best.speaker)
+        has_reply = "assistant" in (row.role, best.role)
         in_thread = row.same_thread is not None and row.same_thread == best.same_thread
         return has_reply and in_thread and self._turn_of(row) == self._turn_of(best)
 
@@ -254,7 +254,7 @@ class Judge:
 
     def _is_anothers(self, row: EntryRow) -> bool:
         """Whether another named person said it. People talk of the same things without amending."""
-        is_ours = row.speaker in (self._amender.speaker, "", "user", "assistant")
+        is_ours = row.speaker in (self._amender.speaker, "", "user") or row.role == "assistant"
         return not is_ours and row.kind is not Kind.COMMIT
 
     def _may_link(self, row: EntryRow) -> bool:
@@ -273,7 +273,7 @@ class Judge:
 
     def _turn_of(self, row: EntryRow) -> str:
         """The id of the message that opened its turn."""
-        return ((row.speaker == "assistant" and self._back_to_opener(row)) or [row])[-1].id
+        return ((row.role == "assistant" and self._back_to_opener(row)) or [row])[-1].id
 
     def _back_to_opener(self, row: EntryRow) -> list[EntryRow]:
         """What came before it in its thread, newest first, as far as a message of a user."""
@@ -287,7 +287,7 @@ class Judge:
             rows = self._mirror.select(query | {"sieve": {"lte": ("at", at)}})
         found = map(EntryRow, rows)
         earlier = sorted(found, key=lambda other: other.moment, reverse=True)
-        openers = (at for at, other in enumerate(earlier, 1) if other.speaker != "assistant")
+        openers = (at for at, other in enumerate(earlier, 1) if other.role != "assistant")
         return earlier[: next(openers, len(earlier))]
 
 

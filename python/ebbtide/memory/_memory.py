@@ -10,7 +10,7 @@ from ebbtide._checks import Time
 from ebbtide._outcomes import checked_outcome, confidence_signal, renews_decay
 from ebbtide.conversation.changes import ENGLISH, Cues
 from ebbtide.conversation.messages import read_messages
-from ebbtide.exceptions import InvalidValue, NotFound
+from ebbtide.exceptions import InvalidType, InvalidValue, NotFound
 from ebbtide.memory import (
     _amendments,
     _commits,
@@ -21,8 +21,8 @@ from ebbtide.memory import (
     drafts,
     mental_models,
 )
-from ebbtide.memory.bank import Bank
-from ebbtide.memory.context import hits_for, render
+from ebbtide.memory.bank import Bank, bank_of
+from ebbtide.memory.context import helpful, hits_for, merged, render
 from ebbtide.memory.results import (
     Amendment,
     Context,
@@ -42,7 +42,7 @@ from ebbtide.memory.schema import (
     Moment,
     evidence,
 )
-from ebbtide.memory.scope import Id, Ids, Scope, checked_id, equals, following, id_list
+from ebbtide.memory.scope import Id, Ids, Scope, checked_id, equals, following, id_list, with_lists
 from ebbtide.privacy.drop_log import drops
 from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.retrieval.embedders import EmbeddingProvider
@@ -63,8 +63,8 @@ if TYPE_CHECKING:
 class Memory:
     """A bank of memories. Its name is any non-empty string. Banks never see each other.
 
-    With an `embedder`, recall also matches by meaning. It is a provider, or `"local"` for a small
-    model from the `embed` extra. A `reranker`, which may be `"local"` too, reorders the best hits.
+    Recall matches by words and by meaning. An `embedder` adds to that: a provider, or `"local"` for
+    a model from the `embed` extra. A `reranker`, which may be `"local"` too, reorders the hits.
     With `max_records`, the lowest decayed scores past that many become restorable tombstones.
     `secrets="redact"` replaces each secret with a marker, and `"drop"` refuses the whole text.
     What a regular expression in `keep` matches is never taken for a secret.
@@ -222,15 +222,28 @@ class Memory:
         *,
         max_tokens: int = 800,
         token_counter: TokenCounter | None = None,
+        also: Iterable["Memory"] = (),
         **scope: Unpack[Scope],
     ) -> Context:
-        """The best hits as text for a prompt: dated, marked as data, and within `max_tokens`.
+        """What helps with the query, as text for a prompt: dated, and marked as data.
 
-        `token_counter` gives the tokens of a text. By default they are estimated.
+        It is empty if nothing does, and never over `max_tokens`. `token_counter` gives the tokens
+        of a text; by default they are estimated. The banks in `also` are read with the same scope
+        and share the budget, and each line then names its bank.
         """
-        most = _checks.whole(max_tokens, "max_tokens", minimum=0)
-        hits = self.recall(query, hits_for(most), **scope)
-        return render(hits, most, checked_counter(token_counter))
+        most, count = (
+            _checks.whole(max_tokens, "max_tokens", minimum=0),
+            checked_counter(token_counter),
+        )
+        if not isinstance(also, Iterable) or isinstance(also, str | Memory):
+            raise InvalidType(f"also must be a list of Memory objects, not {type(also).__name__}")
+        banks = {(bank.store, bank.name): bank for bank in [*map(bank_of, also), self._bank][::-1]}
+        scope = with_lists(scope)
+        offers = [
+            (bank.name, helpful(bank.offer(query, hits_for(most), scope)))
+            for bank in banks.values()
+        ]
+        return render(query, merged(offers), most, count)
 
     def get(self, id: Id) -> Entry | None:
         """The entry with that id, current or not, or None."""
@@ -337,7 +350,7 @@ class Memory:
     def correct(self, id: str, text: str) -> Receipt:
         """Supersedes a current entry with a new text. The old one stays in history.
 
-        The new entry takes its key, tags, pin, importance, metadata, speaker, thread and expiry.
+        The new entry takes its key, tags, pin, importance, metadata, author, thread and expiry.
         If the firewall drops the text, the receipt says so and the entry stays as it is.
         """
         bank = self._bank

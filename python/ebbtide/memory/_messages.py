@@ -15,7 +15,7 @@ from ebbtide.memory import _settings, _writing, drafts
 from ebbtide.memory._lining_up import CONVINCING, Place, Sent, align
 from ebbtide.memory._settings import Settings
 from ebbtide.memory.drafts import ID_BYTES, Draft, described, entry_id, plain_cells
-from ebbtide.memory.schema import UNNAMED_THREAD
+from ebbtide.memory.schema import UNNAMED_THREAD, role_cells
 from ebbtide.memory.scope import equals
 from ebbtide.memory.threads import FORGOTTEN, NEW, Moved, Tail, Thread
 from ebbtide.privacy import fence
@@ -88,7 +88,7 @@ class Drafter:
         self._firewall, self._origin, self._zone = firewall, origin, zone
         self._thread = None if thread is None else _checks.name(thread, "a thread")
         self._has_aliases, self._ignores_times = has_aliases, ignores_times
-        self._voices: dict[str, _Voice] = {}
+        self._voices: dict[tuple[str, str], _Voice] = {}
         self._counts: Counter[bytes] = Counter()
 
     def draft(self, message: Message) -> TurnDraft:
@@ -102,7 +102,7 @@ class Drafter:
 
     def _spoken(self, message: Message) -> TurnDraft:
         firewall, speaker = self._firewall, message.speaker or message.role
-        voice = self._voices.get(speaker) or self._new_voice(speaker)
+        voice = self._voices.get((speaker, message.role)) or self._new_voice(speaker, message.role)
         firewall.redacted = voice.redacted
         text = firewall.message(message.text, message.role, speaker)
         turn = TurnDraft(cells={**voice.cells, "text": text_cell(text)}, text=text)
@@ -133,12 +133,13 @@ class Drafter:
         count = self._counts[words] = self._counts.get(words, 0) + 1
         return count
 
-    def _new_voice(self, speaker: str) -> _Voice:
+    def _new_voice(self, speaker: str, role: str) -> _Voice:
         self._firewall.redacted = 0
         given = {"thread": self._thread, "speaker": speaker}
         labels = {name: self._firewall.label(label) for name, label in given.items() if label}
-        self._voices[speaker] = _Voice(labels, plain_cells(labels, None), self._firewall.redacted)
-        return self._voices[speaker]
+        cells = plain_cells(labels, None) | role_cells(self._firewall.label(role), speaker)
+        voice = self._voices[speaker, role] = _Voice(labels, cells, self._firewall.redacted)
+        return voice
 
 
 # A message of this many characters is seldom said twice by chance.

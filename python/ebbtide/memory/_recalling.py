@@ -12,7 +12,7 @@ from ebbtide.memory._settings import Settings
 from ebbtide.memory.results import Hit
 from ebbtide.memory.schema import EntryRow, to_hit
 from ebbtide.privacy.firewall import outbound_query
-from ebbtide.retrieval.recall import Match, Why
+from ebbtide.retrieval.recall import Match, Telling, Why
 from ebbtide.retrieval.reranker import Reranking
 from ebbtide.store.cells import Found, unscored
 from ebbtide.store.mirror import Mirror
@@ -31,11 +31,14 @@ def recall(
     *,
     span: tuple[float, float] | None = None,
     with_repeats: bool = False,
-) -> list[Hit]:
-    """Entries with one text give one hit, unless `with_repeats`."""
+    telling: Telling = "reasons",
+) -> tuple[list[Hit], list[Match]]:
+    """The hits, and the pipeline's own matches."""
     depth = max(limit, reranking.depth) if reranking and limit else limit
     with table.mirror() as mirror:
-        matches = settings.recall().run(mirror, query, scope, depth, with_repeats=with_repeats)
+        matches = settings.recall().run(
+            mirror, query, scope, depth, with_repeats=with_repeats, telling=telling
+        )
     zone = settings.zone
     hits = [to_hit(match, zone) for match in matches]
     if span:
@@ -47,7 +50,7 @@ def recall(
     if any(hit.amended_by for hit in hits):
         with table.mirror() as mirror:
             hits = amendments_first(mirror, hits, scope, zone)[:limit]
-    return hits
+    return hits, matches
 
 
 def _dated_within(hit: Hit, found: Found, span: tuple[float, float]) -> Hit:
@@ -98,7 +101,7 @@ def amendments_first(
         for at, said in enumerate(in_scope):
             if said.id not in page and (at < _MOST_BROUGHT or said.id in found):
                 brought = _labelled(mirror, found.get(said.id) or _as_hit(said, zone), scope)
-                page[said.id] = _raised(brought, hit.score)
+                page[said.id] = _raised(brought, hit)
         page[hit.id] = _labelled(mirror, hit, scope)
     return list(page.values())
 
@@ -133,7 +136,6 @@ def _as_hit(said: EntryRow, zone: tzinfo) -> Hit:
     return to_hit(Match(unscored(said.id, said.packed), span, Why({})), zone)
 
 
-def _raised(hit: Hit, score: float) -> Hit:
-    return replace(
-        hit, score=score, why=Why({**hit.why, "amends": score - hit.score}, hit.why.terms)
-    )
+def _raised(hit: Hit, to: Hit) -> Hit:
+    why = Why({**hit.why, "amends": to.score - hit.score}, hit.why.terms)
+    return replace(hit, score=to.score, why=why, relevance=max(hit.relevance, to.relevance))

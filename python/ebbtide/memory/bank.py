@@ -3,6 +3,7 @@
 `Memory` is this for users. Claims, compaction and the integrations get it from `bank_of`.
 """
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
@@ -21,13 +22,15 @@ from ebbtide.exceptions import (
 from ebbtide.memory import _deciding, _recalling, _writing, bank_operations, bookkeeping
 from ebbtide.memory._messages import Ingest, check
 from ebbtide.memory._settings import Settings
+from ebbtide.memory.context import Offer
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.results import Entry, Hit, Progress, Receipt
-from ebbtide.memory.schema import SCHEMA, to_entry
-from ebbtide.memory.scope import Id, Scope, checked_id, engine_scope, span_of
+from ebbtide.memory.schema import SCHEMA, to_entry, to_hit
+from ebbtide.memory.scope import Id, Scope, checked_id, engine_scope, span_of, with_times_placed
 from ebbtide.memory.threads import Thread
 from ebbtide.privacy.firewall import Policy
 from ebbtide.retrieval.embedders import EmbeddingProvider
+from ebbtide.retrieval.recall import Grounds, Match, Surroundings, Telling
 from ebbtide.retrieval.reranker import Reranker, Reranking
 from ebbtide.retrieval.vectors import PageProgress
 from ebbtide.retrieval.weights import Fusion, Tuning, WeightSource
@@ -199,17 +202,52 @@ class Bank:
 
     def recall(self, query: str, n: int, scope: Scope, *, with_repeats: bool = False) -> list[Hit]:
         """Entries with one text give one hit, unless `with_repeats`."""
+        return self._recall(query, n, self.placed(scope), with_repeats, "reasons")[0]
+
+    def offer(self, query: str, n: int, scope: Scope) -> list[Offer]:
+        """The hits for a context, each with what it needs to be understood there."""
+        scope, zone = self.placed(scope), self.settings.zone_on_demand()
+        hits, matches = self._recall(query, n, scope, False, "surroundings")
+        first, last = span_of(scope, zone) or (-math.inf, math.inf)
+        if (as_of := scope.get("as_of")) is not None:
+            last = min(last, _checks.epoch(as_of, "as_of", zone))
+        around = {match.found.key: match.surroundings for match in matches}
+        offers = []
+        for hit in hits:
+            its = around.get(hit.id) or Surroundings()
+            times = [_checks.moment(time, zone()) for time in its.times if first <= time <= last]
+            days = sorted(time.date() for time in times if time)
+            offers.append(Offer(hit, its.question, its.title, days, self.settings.language))
+        return offers
+
+    def grounds(self, query: str, n: int) -> tuple[list[Hit], list[Sequence[Grounds]]]:
+        """The pipeline's own hits, and what the relevance of each was read from."""
+        matches = self._recall(query, n, {}, False, "grounds")[1]
+        hits = [to_hit(match, self.settings.zone) for match in matches]
+        return hits, [match.grounds or () for match in matches]
+
+    def _recall(
+        self, query: str, n: int, scope: Scope, with_repeats: bool, telling: Telling
+    ) -> tuple[list[Hit], list[Match]]:
         limit, query = _checks.whole(n, "n", minimum=0), _checks.query(query)
         given = (self.table, self.settings, self._reranking, query, self.scope(scope), limit)
         span = span_of(scope, lambda: self.settings.zone) if scope else None
-        return _recalling.recall(*given, span=span, with_repeats=with_repeats)
+        return _recalling.recall(*given, span=span, with_repeats=with_repeats, telling=telling)
+
+    def placed(self, scope: Scope) -> Scope:
+        """With times in words, such as "last week", as epoch seconds by the store's clock."""
+        if not scope:
+            return scope
+        return with_times_placed(
+            scope, lambda: self.table.head()[0], self.settings.zone_on_demand()
+        )
 
     def scope(
         self, scope: Scope, *, history: bool = False, required: bool = False
     ) -> dict[str, Any]:
         """A user's scope as the engines take it."""
         zone = self.settings.zone_on_demand() if scope else UTC
-        return engine_scope(scope, zone, history=history, required=required)
+        return engine_scope(self.placed(scope), zone, history=history, required=required)
 
     def select(self, scope: Mapping[str, Any], limit: int | None = None) -> list[Entry]:
         """The entries in an engine's scope, oldest first."""

@@ -234,7 +234,7 @@ def plain_cells(
 
 def correction(draft: Draft, old: EntryRow, now: float) -> Draft:
     """The draft with what it takes over, so that it ranks and is in scope as the entry was."""
-    names = ("importance", "tags", "pinned", "speaker", KIND, "thread", UNNAMED_THREAD)
+    names = ("importance", "tags", "pinned", "speaker", "role", KIND, "thread", UNNAMED_THREAD)
     kept = (*names, *(("key", SLOT) if old.key is not None else ()))
     taken = {n: cell for n, cell in old.cells.items() if n in kept or n.startswith(METADATA)}
     # The last word wins, also over an entry that is dated in the future.

@@ -5,10 +5,10 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from ebbtide import _core
-from ebbtide.memory import scope as memory_scope
+from ebbtide.memory import context, scope as memory_scope
 from ebbtide.memory._memory import Memory
 from ebbtide.memory.bank import bank_of
-from ebbtide.memory.results import Entry
+from ebbtide.memory.results import Context, Entry
 from ebbtide.memory.schema import RELEVANCE, VALIDITY, EntryRow, Moment, decay, select
 from ebbtide.memory.scope import Scope, around, checked_id, equals
 from ebbtide.store.cells import AMENDMENT
@@ -41,6 +41,17 @@ class DecayCurve(NamedTuple):
     score: float
 
 
+class Prompted(NamedTuple):
+    """The context of a prompt. Where it is empty, the other fields say why."""
+
+    context: Context
+    hits: int
+    expected: float
+    least_expected: float
+    is_small_talk: bool
+    is_general: bool
+
+
 class Inspector:
     """Reads one bank, and writes nothing."""
 
@@ -58,6 +69,19 @@ class Inspector:
         """The name of what made the bank's vectors, if this `Memory` has no embedder."""
         name = self._table.heard.embedder
         return name.decode() if name and not self._bank.settings.vectors else None
+
+    def prompted(self, query: str, within: Scope) -> Prompted:
+        offers = self._bank.offer(query, context.hits_for(0), within)
+        grounds = self._bank.grounds(query, 1)[1]
+        odds = dict(grounds[0][0]) if grounds else {}
+        return Prompted(
+            self._memory.context(query, **within),
+            len(offers),
+            context.expected(offers),
+            context.LEAST_EXPECTED,
+            odds.get("social", 0) > 0,
+            odds.get("personal", 0) < 0,
+        )
 
     def lifetime(self) -> tuple[float, float]:
         """When the first entry became valid, and the present."""

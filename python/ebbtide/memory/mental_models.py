@@ -129,7 +129,7 @@ def lines_of(stored: EntryRow) -> Iterator[tuple[str, Line]]:
     entry, kind = stored.entry(UTC), stored.kind
     tagged = [tag for tag in entry.tags if tag in DIMENSIONS]
     # A machine's words count only if they are tagged.
-    is_machine = entry.speaker == "assistant" or kind is Kind.TOOL
+    is_machine = entry.role == "assistant" or kind is Kind.TOOL
     if not tagged and (is_machine or len(entry.text) > _LONGEST_SOURCE):
         return
     rank = (-entry.confidence, -entry.at.timestamp(), entry.id)

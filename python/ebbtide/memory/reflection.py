@@ -10,9 +10,9 @@ from ebbtide.llm import TEXT, ModelQuestion, checked_client, is_private, list_of
 from ebbtide.memory import _amendments, bookkeeping, mental_models
 from ebbtide.memory._memory import Memory
 from ebbtide.memory.bank import bank_of
-from ebbtide.memory.context import dated, render
+from ebbtide.memory.context import Offer, dated, render
 from ebbtide.memory.results import Entry, MentalModel
-from ebbtide.memory.schema import VALID_UNTIL, EntryRow, Kind, is_of_kind
+from ebbtide.memory.schema import VALID_UNTIL, EntryRow, Kind, has_role, is_of_kind
 from ebbtide.privacy import fence
 from ebbtide.privacy.firewall import outbound_query
 from ebbtide.retrieval.budget import estimate_tokens
@@ -93,7 +93,7 @@ _REASON = "a language model read it as a change"
 # Those that a cue, a key or a person has decided on, and what no person said.
 _UNDECIDED = [
     *({"null": cell} for cell in (AMENDMENT, STATED, UNDONE, "key", VALID_UNTIL)),
-    {"not": {"in": ("speaker", [text_cell("assistant")])}},
+    {"not": has_role("assistant")},
     {"not": is_of_kind(Kind.TOOL, Kind.COMMIT)},
 ]
 
@@ -160,7 +160,7 @@ class Reflector:
             if estimate_tokens(text := fence.enclose(map(fence.item, lines))) > most:
                 raise ProviderError("the answer is over max_tokens")
         except ProviderError as error:
-            plain = render(hits, most, estimate_tokens)
+            plain = render(question, list(map(Offer, hits)), most, estimate_tokens)
             return Reflection(plain.text, [hit.id for hit in plain.hits], str(error))
         return Reflection(text, list(dict.fromkeys(one.id for _, ids in found for one in ids)))
 

@@ -18,6 +18,7 @@ class Entry:
     `at` is when it was last said, and `source_id` is the id that its message had. Outcomes move
     `confidence`, from 0.5. It is deleted at `expires_at`. From `valid_until` on it is history, and
     `superseded_by` is the id of what replaced it. `amended_by` is the id of its newest amendment.
+    A message's `speaker` is its name, or else its `role`, such as "user" or "assistant".
     """
 
     id: str
@@ -36,11 +37,15 @@ class Entry:
     valid_until: datetime | None
     superseded_by: str | None
     amended_by: str | None = None
+    role: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hit(Entry):
     """A recalled entry.
+
+    `score` ranks the hits of one query. `relevance`, from 0 to 1, is the chance that the entry
+    helps with the query, and means the same for every query and bank.
 
     For an entry of over 2,000 characters, `text` is the part that matched best and `span` is its
     place in the whole text, which `Memory.get` returns. Otherwise `span` is None.
@@ -49,6 +54,7 @@ class Hit(Entry):
     score: float
     why: Why = field(hash=False)
     span: tuple[int, int] | None = None
+    relevance: float = 0.0
 
 
 @dataclass(slots=True)
@@ -73,7 +79,7 @@ class Receipt:
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """Text for a prompt, and the hits in it. It is empty, and false, if there are none."""
+    """Text for a prompt, and the hits in it, best first. With none it is empty, and false."""
 
     text: str
     hits: list[Hit]

@@ -48,10 +48,14 @@ RANK_COLUMNS = (RELEVANCE, "importance", CONFIDENCE, VALIDITY)
 TEXT_CELLS = {
     "text": "text",
     "speaker": "speaker",
+    "role": "role",
+    "by_meaning": True,
     "threads": ["thread", UNNAMED_THREAD],
     "at": "at",
 }
 EMBEDDED_CELLS = ("text", "speaker")
+
+_ROLES = ("user", "assistant", "system", "developer", "tool")
 
 DEFAULT_IMPORTANCE = 0.5
 # As for a model's fields, these are read once.
@@ -104,6 +108,21 @@ def kind_cells(kind: Kind, speaker: str | None) -> dict[str, Cell]:
     return {} if is_plain else {KIND: kind.value}
 
 
+def role_cells(role: str, speaker: str) -> dict[str, Cell]:
+    """A speaker without a name is called by their role, which then needs no cell."""
+    return {} if role == speaker and role in _ROLES else {"role": text_cell(role)}
+
+
+def has_role(role: str) -> Condition:
+    cell = text_cell(role)
+    unnamed = {"all": [{"null": "role"}, {"in": ("speaker", [cell] if role in _ROLES else [])}]}
+    return {"any": [{"in": ("role", [cell])}, unnamed]}
+
+
+def _role(cell: str | None, speaker: str | None) -> str | None:
+    return cell or (speaker if speaker in _ROLES else None)
+
+
 def is_of_kind(*kinds: Kind) -> Condition:
     """For any kinds but `MESSAGE`."""
     speakers = [speaker for speaker, kind in _KIND_BY_SPEAKER.items() if kind in kinds]
@@ -123,6 +142,7 @@ class EntryRow:
         self.cells = unpack_row(found.row)
         self.text = text_in(self.cells["text"])
         self.speaker = self._text_in("speaker") or ""
+        self.role = _role(self._text_in("role"), self.speaker)
         self.moment: Moment = (float(self.cells["at"]), float(self.cells[SERIAL]))
 
     def entry(self, zone: tzinfo) -> Entry:
@@ -193,6 +213,7 @@ def _fields(id: str, row: bytes, zone: tzinfo) -> dict[str, Any]:
         "text": values["text"],
         "at": _checks.moment(values["at"], zone),
         "speaker": get("speaker"),
+        "role": _role(get("role"), get("speaker")),
         "thread": get("thread"),
         "source_id": get("source_id"),
         "key": get("key"),
@@ -218,4 +239,4 @@ def to_hit(match: Match, zone: tzinfo) -> Hit:
         chunk = budget.span_in_characters(text, match.span)
         start, end = fields["span"] = budget.whole_sentences(text, *chunk)
         fields["text"] = text[start:end]
-    return Hit(**fields, score=match.found.score, why=match.why)
+    return Hit(**fields, score=match.found.score, why=match.why, relevance=match.relevance)

@@ -1,16 +1,19 @@
 """Checks the ids and the scopes that calls are given, and finds an entry's neighbours in time."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, TypedDict
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import tzinfo
+from typing import Any, Literal, TypedDict, cast
 
-from ebbtide import _checks
+from ebbtide import _checks, _core, _zones
 from ebbtide._checks import Time, Zone
-from ebbtide.conversation.messages import tag_list
+from ebbtide.constants import MAX_NAME_BYTES
+from ebbtide.conversation.messages import role_named, tag_list
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.memory import drafts
 from ebbtide.memory.results import Context, Entry
-from ebbtide.memory.schema import RELEVANCE, VALIDITY, EntryRow, Moment, select
+from ebbtide.memory.schema import RELEVANCE, VALIDITY, EntryRow, Moment, has_role, select
 from ebbtide.store import cells
 from ebbtide.store.cells import SAID, SERIAL
 from ebbtide.store.engines import ranking_scope
@@ -24,7 +27,8 @@ class Scope(TypedDict, total=False):
     """The keyword arguments that narrow a read to part of a bank.
 
     `as_of` shows the bank as it was valid then. `since` and `until` bound when an entry was said,
-    inclusively, and a date alone counts whole. An entry needs any of the `tags`, or with
+    inclusively. A date alone counts whole, and so do words such as "last week". `role` is that of a
+    message, whatever its `speaker` is called. An entry needs any of the `tags`, or with
     `tag_match="all"` each of them. `where` asks for metadata values, and `exclude` leaves ids out.
     """
 
@@ -33,6 +37,7 @@ class Scope(TypedDict, total=False):
     until: Time | None
     thread: str | None
     speaker: str | None
+    role: str | None
     tags: Iterable[str] | None
     tag_match: Literal["any", "all"]
     where: Mapping[str, Any] | None
@@ -54,8 +59,34 @@ def id_list(ids: Ids) -> list[str]:
     return list(dict.fromkeys(map(checked_id, several)))
 
 
+def with_lists(scope: Scope) -> Scope:
+    """A scope that can be read more than once."""
+    given = scope.items()
+    return cast(Scope, {name: list(it) if isinstance(it, Iterator) else it for name, it in given})
+
+
 def equals(name: str, text: str) -> Condition:
     return {"in": (name, [cells.encode(_checks.name(text, name), name)])}
+
+
+def is_in_words(time: str) -> bool:
+    """ISO 8601 never has two letters in a row."""
+    return bool(re.search(r"[^\W\d_]{2}", time))
+
+
+def with_times_placed(scope: Scope, now: Callable[[], float], zone: Callable[[], tzinfo]) -> Scope:
+    """The scope, with epoch seconds for a `since` or an `until` that is given in words."""
+    placed = scope.copy()
+    for name in ("since", "until"):
+        if isinstance(text := scope.get(name), str) and is_in_words(text):
+            said = _checks.text(text, name, MAX_NAME_BYTES)
+            if (span := _core.span_named(said, now(), _zones.rules(zone()))) is None:
+                raise InvalidValue(
+                    f"{name} must be an ISO 8601 time such as 2025-03-01T09:30, or words such as"
+                    f" 'last week', '3 days ago' or 'May', not {text!r}"
+                )
+            placed[name] = span[0] if name == "since" else math.nextafter(span[1], -math.inf)
+    return placed
 
 
 def span_of(scope: Scope, zone: Zone) -> tuple[float, float] | None:
@@ -72,6 +103,8 @@ def _narrowing(scope: Scope, deletes: bool, zone: Zone) -> Iterator[Condition]:
     for name in ("thread", "speaker"):
         if (label := scope.get(name)) is not None:
             yield equals(name, label)  # type: ignore[arg-type]
+    if (role := scope.get("role")) is not None:
+        yield has_role(role_named(_checks.name(role, "role")))
     match = _checks.choice(scope.get("tag_match", "any"), "tag_match", ("any", "all"))
     tags, where = tag_list(scope.get("tags") or ()), scope.get("where") or {}
     for name, given in (("tags", tags), ("where", where)):

@@ -2,8 +2,8 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, pairwise
 
 from ebbtide import _checks, _core
 
@@ -59,6 +59,16 @@ def focus_of(text: str, terms: Iterable[str], start: int = 0) -> int:
 def marked(text: str, cut_before: bool, cut_after: bool) -> str:
     """Shows that the text is part of a longer one."""
     return f"{_MARK}{'…' * cut_before}{text}{'…' * cut_after}"
+
+
+def joined(text: str, spans: Sequence[tuple[int, int]]) -> str:
+    """Those parts of a text, in order, marked where something was left out."""
+    parts = [text[slice(*spans[0])]]
+    for (_, last), (start, end) in pairwise(spans):
+        parts += [" … " if text[last:start].strip() else text[last:start], text[start:end]]
+    return marked(
+        "".join(parts), bool(text[: spans[0][0]].strip()), bool(text[spans[-1][1] :].strip())
+    )
 
 
 def cut_to_fit(text: str, focus: int, fits: Callable[[str], bool]) -> str | None:

@@ -1,10 +1,10 @@
 """The recall pipeline. `Memory` and `ContextAssembler` both call it; the scoring is in Rust."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import tzinfo
 from functools import lru_cache
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from ebbtide import _checks, _zones
 from ebbtide.exceptions import ProviderError
@@ -29,12 +29,32 @@ class Why(dict[str, float]):
         self.terms = list(terms)
 
 
+class Surroundings(NamedTuple):
+    """The question that a text answers, its document's title, and when its words were said."""
+
+    question: str | None = None
+    title: str | None = None
+    times: Sequence[float] = ()
+    is_in_chat: bool = False
+
+
+# How much is told of each match. Each tells what those before it do.
+Telling = Literal["reasons", "surroundings", "grounds"]
+Grounds = list[tuple[str, float]]
+
+
 class Match(NamedTuple):
-    """A recalled record. `span` is the UTF-8 byte range of its text that matched best."""
+    """A recalled record. `span` is the UTF-8 byte range of its text that matched best.
+
+    `grounds` are what its relevance was read from: those of the query, and its own.
+    """
 
     found: Found
     span: tuple[int, int]
     why: Why
+    relevance: float = 0.0
+    surroundings: Surroundings | None = None
+    grounds: Sequence[Grounds] | None = None
 
 
 class Searched(TypedDict):
@@ -71,17 +91,32 @@ class Recall:
         limit: int,
         *,
         with_repeats: bool = False,
+        telling: Telling = "reasons",
     ) -> list[Match]:
         """The best matches in a mirror that is up to date: one for each text, or each record."""
         request = self._request(mirror, text, scope, limit)
-        hits = mirror.recall(request | {"with_repeats": True} if with_repeats else request)
-        return [Match(found, span, Why(shares, terms)) for found, span, shares, terms in hits]
+        hits = mirror.recall(request | {"with_repeats": with_repeats, "telling": telling})
+        return [
+            Match(
+                found,
+                span,
+                Why(shares, terms),
+                relevance,
+                around and Surroundings(*around),
+                grounds,
+            )
+            for found, (span, shares, terms, relevance, around, grounds) in hits
+        ]
+
+    def is_between_people(self, mirror: Mirror) -> bool:
+        """Whether the weights for people who talk to each other apply."""
+        return mirror.is_between_people({**self._query, "text": ""})
 
     def records(
         self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
     ) -> list[Found]:
         """The records of `run`, without the work of explaining them."""
-        request = self._request(mirror, text, scope, limit) | {"unexplained": True}
+        request = self._request(mirror, text, scope, limit) | {"telling": "record"}
         return mirror.find("recalled", request)
 
     def _request(
@@ -116,7 +151,7 @@ def _probe(space: Space, mirror: Mirror, text: str, index: Args) -> Args | None:
         if mirror.count({"scope": {}}):
             _warn_of_no_vectors((mirror.table.store.namespace, mirror.name))
         return None
-    topic = mirror.without_speakers({**index, "text": text})
+    topic = mirror.topic({**index, "text": text})
     embedded = mirror.without_lock(lambda: _embedded(space.embedder, topic))
     return None if embedded is None else space.probe(mirror, *embedded)
 

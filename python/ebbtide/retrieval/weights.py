@@ -15,6 +15,8 @@ WeightSource = str | os.PathLike[str] | Mapping[str, Any]
 Weights = dict[str, dict[str, Any]]
 
 KEYWORDS, VECTORS, PRIOR = "signals", "signals_with_vectors", "prior"
+# The sections that take the place of those two where people talk to each other.
+BETWEEN_PEOPLE = {KEYWORDS: "between_people", VECTORS: "between_people_with_vectors"}
 DEFAULT_RRF_K = 60.0
 # The core adds weights up as 32-bit floats.
 _LARGEST = 1e6
@@ -24,6 +26,12 @@ _LARGEST = 1e6
 def default_weights() -> Weights:
     weights: Weights = json.loads(Path(__file__).with_name("weights.json").read_bytes())
     return weights
+
+
+@cache
+def _calibration() -> dict[str, list[float]]:
+    named = json.loads(Path(__file__).with_name("relevance.json").read_bytes())
+    return {part: list(weights.values()) for part, weights in named.items()}
 
 
 def load_weights(source: WeightSource | None) -> Weights:
@@ -47,9 +55,12 @@ _from_environment = lru_cache(1)(load_weights)
 
 def _checked(given: object) -> Weights:
     weights = {section: dict(values) for section, values in default_weights().items()}
-    for section, values in _items(given, "weights", weights).items():
-        for name, value in _items(values, section, weights[section]).items():
-            weights[section][name] = _weight(section, name, value)
+    sections = _items(given, "weights", weights)
+    for section in filter(sections.__contains__, weights):
+        for name, value in _items(sections[section], section, weights[section]).items():
+            # A weight holds for every shape of chat, unless a later section says otherwise.
+            for changed in (section, BETWEEN_PEOPLE.get(section, section)):
+                weights[changed][name] = _weight(section, name, value)
     return weights
 
 
@@ -91,8 +102,11 @@ class Tuning:
         self.rrf_k = resolved_k(rrf_k, "rrf_k")
 
     def for_core(self, with_vectors: bool) -> dict[str, object]:
+        section = VECTORS if with_vectors else KEYWORDS
         return {
-            "signals": self.weights[VECTORS if with_vectors else KEYWORDS],
+            "signals": self.weights[section],
+            "between_people": self.weights[BETWEEN_PEOPLE[section]],
+            "calibration": _calibration(),
             "prior": self.weights[PRIOR],
             "rrf_k": self.rrf_k if self.fusion == "rrf" else None,
         }

@@ -101,16 +101,16 @@ class Mirror:
         """rust/core/src/mirror has a file for each kind of query, which describes it."""
         return list(map(_found, self._ask(kind, query)))
 
-    def recall(
-        self, query: Args
-    ) -> list[tuple[Found, tuple[int, int], dict[str, float], list[str]]]:
-        """Each record with the span that matched, its signals' shares and the matched terms."""
-        hits = self._ask("recall", query)
-        return [(_found(found), span, shares, terms) for found, span, shares, terms in hits]
+    def recall(self, query: Args) -> list[tuple[Found, list[Any]]]:
+        """Each record, with what is told of it. `Match` in retrieval/recall.py names the parts."""
+        return [(_found(found), told) for found, *told in self._ask("recall", query)]
 
-    def without_speakers(self, query: Args) -> str:
-        text: str = self._ask("without_speakers", query)
+    def topic(self, query: Args) -> str:
+        text: str = self._ask("topic", query)
         return text
+
+    def is_between_people(self, query: Args) -> bool:
+        return bool(self._ask("is_between_people", query))
 
     def spread(self, query: Args) -> dict[str, float]:
         reached: dict[str, float] = self._ask("spread", query)

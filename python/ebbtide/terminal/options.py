@@ -16,6 +16,7 @@ from ebbtide.coding.bank_names import directory_bank, project_bank, user_bank
 from ebbtide.integrations import settings
 from ebbtide.integrations.claude_code.notes import Notes
 from ebbtide.memory import Memory
+from ebbtide.memory.scope import is_in_words
 from ebbtide.store.store import Store, registry_of
 
 RANKING = ("reranker", "weights")
@@ -37,6 +38,11 @@ def time(value: str) -> Time:
     given = float(value) if re.fullmatch(r"\d{9,}(\.\d*)?", value) else value
     _checks.epoch(given, "it")
     return given
+
+
+def time_or_words(value: str) -> Time:
+    """The same, or words such as "last week", which only the bank can place."""
+    return value if is_in_words(value) else time(value)
 
 
 def opened_store(url: str | None) -> Store:
@@ -109,10 +115,15 @@ def scope_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options that narrow a read. They arrive as `Memory`'s own keywords."""
     for option in (
         click.option("--tag", "tags", multiple=True, help="Only entries with any of these tags."),
+        click.option("--role", help="Only messages of this role: user or assistant."),
         click.option("--speaker", help="Only what this speaker said."),
         click.option("--thread", help="Only this conversation."),
-        click.option("--until", type=time, help="Only what was said by then."),
-        click.option("--since", type=time, help="Only what was said from then on."),
+        click.option(
+            "--until", type=time_or_words, metavar="TIME", help="Only what was said by then."
+        ),
+        click.option(
+            "--since", type=time_or_words, metavar="TIME", help="Only what was said from then on."
+        ),
         click.option("--as-of", type=time, help="Show the bank as it was valid then."),
     ):
         command = option(command)

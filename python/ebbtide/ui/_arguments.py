@@ -39,7 +39,7 @@ def as_of() -> float | None:
 
 def narrowing() -> dict[str, str]:
     """What the request gives of the options that narrow `ebbtide recall`."""
-    names = ("thread", "speaker", "tag", "since", "until")
+    names = ("thread", "speaker", "role", "tag", "since", "until")
     return {name: request.args[name] for name in names if request.args.get(name)}
 
 

@@ -44,6 +44,7 @@ def bank() -> str:
         hits = memory.recall(query, n, **_arguments.scope())
         more = min(n + PAGE, _MOST_HITS) if len(hits) == n < _MOST_HITS else None
         found = {"hits": hits, "more": more, "embedder": inspector.missing_embedder()}
+        found["prompted"] = inspector.prompted(query, _arguments.scope())
     else:
         entries, following, count = inspector.newest(_arguments.scope(), _before(), PAGE)
         found = {"entries": entries, "count": count}

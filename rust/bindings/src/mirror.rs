@@ -79,9 +79,14 @@ impl Mirror {
         found(py, py.detach(|| self.copy.similar(&query, now)))
     }
 
-    fn without_speakers(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<String> {
+    fn topic(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<String> {
         let (py, query) = (query.py(), parse(query)?);
-        Ok(py.detach(|| self.copy.without_speakers(&query)))
+        Ok(py.detach(|| self.copy.topic(&query)))
+    }
+
+    fn is_between_people(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<bool> {
+        let (py, query) = (query.py(), parse(query)?);
+        Ok(py.detach(|| self.copy.is_between_people(&query)))
     }
 
     fn spread<'py>(
@@ -116,7 +121,9 @@ impl Mirror {
             let Scored { key, score, time, row } = hit.record;
             let shares = hit.shares.into_iter().map(|(number, share)| (&names[number], share));
             let (span, shares) = ((hit.span.start, hit.span.end), shares.into_py_dict(py)?);
-            hits.append(((key, score, time, row.to_bytes()), span, shares, hit.terms))?;
+            let around = hit.surroundings.map(|s| (s.question, s.title, s.times, s.is_in_chat));
+            let found = (key, score, time, row.to_bytes());
+            hits.append((found, span, shares, hit.terms, hit.relevance, around, hit.grounds))?;
         }
         Ok(hits)
     }

@@ -53,6 +53,34 @@ fn split_sentences<'a>(py: Python<'_>, text: &'a str) -> Vec<&'a str> {
     py.detach(|| text::sentence_spans(text).into_iter().map(|span| &text[span]).collect())
 }
 
+/// For each text, the start, the end and the worth of each sentence.
+#[pyfunction]
+fn best_sentences(
+    py: Python<'_>,
+    query: &str,
+    texts: Vec<String>,
+    language: &str,
+) -> PyResult<Vec<Vec<(usize, usize, f32)>>> {
+    let language = language_named(language)?;
+    Ok(py.detach(|| {
+        let texts: Vec<_> = texts.iter().map(String::as_str).collect();
+        let in_characters = |(text, sentences): (&&str, Vec<(std::ops::Range<usize>, f32)>)| {
+            let mut offset = character_offsets(text);
+            sentences
+                .into_iter()
+                .map(|(at, worth)| (offset(at.start), offset(at.end), worth))
+                .collect()
+        };
+        let weighed = ebbtide_core::best_sentences(query, &texts, language);
+        texts.iter().zip(weighed).map(in_characters).collect()
+    }))
+}
+
+#[pyfunction]
+fn span_named(text: &str, now: f64, zone: &[u8]) -> Option<(f64, f64)> {
+    ebbtide_core::span_named(text, now, zone).map(|span| (span.start, span.end))
+}
+
 #[pyfunction]
 fn estimate_tokens(text: &str) -> usize {
     text::estimate_tokens(text)
@@ -78,6 +106,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Phrases>()?;
     module.add_function(wrap_pyfunction!(tokenize, module)?)?;
     module.add_function(wrap_pyfunction!(chunk_spans, module)?)?;
+    module.add_function(wrap_pyfunction!(best_sentences, module)?)?;
+    module.add_function(wrap_pyfunction!(span_named, module)?)?;
     module.add_function(wrap_pyfunction!(split_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(estimate_tokens, module)?)
 }

@@ -9,6 +9,7 @@ mod filter;
 pub mod fusion;
 pub mod graph;
 mod heap;
+mod meaning;
 pub mod mirror;
 mod postings;
 mod recall;
@@ -22,4 +23,4 @@ mod validity;
 pub mod vectors;
 pub mod wire;
 
-pub use recall::{Hit, searchable, share_names};
+pub use recall::{Hit, best_sentences, searchable, share_names, span_named};

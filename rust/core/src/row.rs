@@ -10,6 +10,8 @@ use crate::wire::{Item, Malformed, Reader};
 pub const CREATED: &str = "#created";
 /// Its place in the order of arrival.
 pub const SERIAL: &str = "#serial";
+/// The other times at which a bank's entry was said, as big-endian doubles.
+pub const SAID: &str = "#said";
 
 /// A float, or any other value as a tag byte and a body.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -2,20 +2,29 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ebbtide import _core
 from ebbtide.exceptions import InvalidValue, ProviderError
 from ebbtide.lab._evaluation.sets import NO_TIME, Case, Question
 from ebbtide.lab._scratch import reached_store, scratch_bank
-from ebbtide.memory import Hit, Memory
+from ebbtide.memory import Context, Hit, Memory
 from ebbtide.memory.bank import bank_of
 from ebbtide.retrieval.embedders import checked_embedder
+from ebbtide.retrieval.recall import Grounds
 from ebbtide.retrieval.reranker import Reranking
-from ebbtide.retrieval.weights import KEYWORDS, PRIOR, VECTORS, Tuning, Weights, default_weights
+from ebbtide.retrieval.weights import (
+    BETWEEN_PEOPLE,
+    KEYWORDS,
+    PRIOR,
+    VECTORS,
+    Tuning,
+    Weights,
+    default_weights,
+)
 
 BM25 = "bm25"
 _SETTINGS = ("embedder", "reranker", "weights", "fusion", "rrf_k", "without", "name")
@@ -27,7 +36,8 @@ def _plain_bm25() -> Weights:
         section: {name: type(value)() for name, value in values.items()}
         for section, values in default_weights().items()
     }
-    weights[KEYWORDS]["text"] = weights[VECTORS]["text"] = 1.0
+    for section in (*BETWEEN_PEOPLE, *BETWEEN_PEOPLE.values()):
+        weights[section]["text"] = 1.0
     return weights
 
 
@@ -59,8 +69,9 @@ class Arm:
         get = self.options.get
         weights = _plain_bm25() if self.is_bm25 else get("weights")
         given = Tuning(weights, get("fusion"), get("rrf_k"))
-        weights = {**given.weights, self.section: dict(signals or given.weights[self.section])}
-        for section in (self.section, PRIOR):
+        sections = (self.section, BETWEEN_PEOPLE[self.section])
+        weights = given.weights | {one: dict(signals or given.weights[one]) for one in sections}
+        for section in (*sections, PRIOR):
             dropped = weights[section].keys() & self.without
             weights[section] = weights[section] | {n: type(weights[section][n])() for n in dropped}
         return Tuning(weights, get("fusion"), get("rrf_k"))
@@ -100,12 +111,24 @@ def changed(base: Arm, text: str) -> Arm:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """`ids` has the set's own id of each hit, or None if it gave none."""
+    """`ids` has the set's own id of each hit, or None if it gave none.
+
+    `shown` has those of the hits in `context`.
+    """
 
     question: Question
     hits: list[Hit]
     ids: list[str | None]
     milliseconds: float
+    context: str
+    shown: list[str | None]
+
+
+class Candidates(NamedTuple):
+    question: Question
+    hits: list[Hit]
+    ids: list[str | None]
+    grounds: list[Sequence[Grounds]]
 
 
 class _Bank:
@@ -192,9 +215,12 @@ class Bench:
     def _memory(self, name: str, case: Case, options: Mapping[str, Any]) -> Memory:
         return Memory(name, store=self.store, language=case.language or self._language, **options)
 
-    def _bank(self, case: Case, embedder: object) -> _Bank:
+    def _key(self, case: Case, embedder: object) -> tuple[str, object]:
         """An arm without an embedder reads any other's bank, and ignores the vectors."""
-        embedder = embedder or next(iter(self._embedders), None)
+        return case.id, embedder or next(iter(self._embedders), None)
+
+    def _bank(self, case: Case, embedder: object) -> _Bank:
+        _, embedder = self._key(case, embedder)
         if (bank := self._banks.get((case.id, embedder))) is None:
             options = {"embedder": self._embedders.get(embedder)}
             memory = self._memory(
@@ -204,23 +230,56 @@ class Bench:
         bank.restore()
         return bank
 
-    def ask(self, case: Case, arm: Arm, tuning: Tuning, n: int) -> Iterator[Answer]:
-        """Puts each question of the case to `Memory.recall`."""
+    def memory(self, case: Case, arm: Arm, tuning: Tuning) -> Memory:
+        """The case's bank, as the arm reads it."""
         self._now = case.asked_at
-        bank = self._bank(case, arm.options.get("embedder"))
         options = {
-            "embedder": self._embedders.get(arm.options.get("embedder")),
+            "embedder": self._embedders.get(arm.options.get("embedder"), "none"),
             "reranker": self._rerankers.get(arm.options.get("reranker")),
             "weights": tuning.weights,
             "fusion": tuning.fusion,
             "rrf_k": tuning.rrf_k,
         }
-        memory = self._memory(bank.memory.bank, case, options)
+        return self._memory(
+            self._bank(case, arm.options.get("embedder")).memory.bank, case, options
+        )
+
+    def is_between_people(self, case: Case, arm: Arm) -> bool:
+        bank = bank_of(self.memory(case, arm, arm.tuning()))
+        with bank.table.mirror() as mirror:
+            return bank.settings.recall().is_between_people(mirror)
+
+    def _questions(self, case: Case) -> Iterator[Question]:
+        """Sets the clock for each."""
         for question in case.questions:
+            self._now = case.asked_at if question.asked_at is None else float(question.asked_at)
+            yield question
+            self._tick()
+
+    def _labels(
+        self, case: Case, arm: Arm, hits: list[Hit], question: Question
+    ) -> list[str | None]:
+        bank = self._banks[self._key(case, arm.options.get("embedder"))]
+        return [bank.label(hit, question) for hit in hits]
+
+    def ask(
+        self, case: Case, arm: Arm, tuning: Tuning, n: int, *, with_context: bool = False
+    ) -> Iterator[Answer]:
+        """Puts each question of the case to `Memory.recall`, and perhaps to `context` too."""
+        memory = self.memory(case, arm, tuning)
+        for question in self._questions(case):
             with _without_fallbacks():
                 started = time.perf_counter()
                 hits = memory.recall(question.text, n)
                 elapsed = (time.perf_counter() - started) * 1e3
-            ids = [bank.label(hit, question) for hit in hits]
-            self._tick()
-            yield Answer(question, hits, ids, elapsed)
+                context = memory.context(question.text) if with_context else Context("", [])
+            ids, shown = (self._labels(case, arm, some, question) for some in (hits, context.hits))
+            yield Answer(question, hits, ids, elapsed, context.text, shown)
+
+    def candidates(self, case: Case, arm: Arm, tuning: Tuning, n: int) -> Iterator[Candidates]:
+        """The same for a fit, which must also see what is too unlikely to be a hit today."""
+        bank = bank_of(self.memory(case, arm, tuning))
+        for question in self._questions(case):
+            with _without_fallbacks():
+                hits, grounds = bank.grounds(question.text, n)
+            yield Candidates(question, hits, self._labels(case, arm, hits, question), grounds)

@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 from ebbtide.exceptions import InvalidValue
 from ebbtide.lab._evaluation.bench import Arm, Bench
 from ebbtide.lab._evaluation.sets import Case
-from ebbtide.retrieval.weights import PRIOR, Tuning, default_weights
+from ebbtide.retrieval.weights import BETWEEN_PEOPLE, PRIOR, Tuning, default_weights
 
 Array = NDArray[np.float64]
 
 # The evidence must beat this many rivals.
 _POOL = 100
 # They are picked by round weights that no fit has touched, so that no held-out label reaches a fit.
-_STARTING = {"window": 2.0, "meaning": 2.0, "question": -0.5, "brevity": -0.5, "echo": -0.5}
+_STARTING = {"window": 2.0, "meaning": 3.0, "sense": 2.0, "subject": 4.0, "assistant": -1.5}
+_STARTING |= dict.fromkeys(("brevity", "echo", "declines", "offers"), -0.5)
+_STARTING |= dict.fromkeys(("same_question", "assistant_subject", "prefers"), -0.5)
 # How hard weights are pulled to their centre, in units of one question's loss.
 _RIDGE = 0.5
 # A signal stays if dropping it would cost the fit about this much log-likelihood.
@@ -41,6 +43,10 @@ def _signal_names(arm: Arm) -> list[str]:
     return list(default_weights()[arm.section])
 
 
+def section_of(arm: Arm, between_people: bool) -> str:
+    return BETWEEN_PEOPLE[arm.section] if between_people else arm.section
+
+
 def _unit(tuning: Tuning) -> float:
     """What brings a signal's best value to 1."""
     return tuning.rrf_k + 1 if tuning.fusion == "rrf" else 1.0
@@ -55,11 +61,10 @@ def collect(bench: Bench, case: Case, arm: Arm) -> list[Example]:
     tuning = probe.tuning(starting)
     scale = _unit(tuning) / np.array(list(starting.values()))
     examples = []
-    for answer in bench.ask(case, probe, tuning, _POOL):
-        evidence = answer.question.evidence
-        shares = np.array([id in evidence for id in answer.ids]) / len(evidence)
+    for question, hits, ids, _ in bench.candidates(case, probe, tuning, _POOL):
+        shares = np.array([id in question.evidence for id in ids]) / max(len(question.evidence), 1)
         if shares.any():
-            values = [[hit.why.get(name, 0.0) for name in names] for hit in answer.hits]
+            values = [[hit.why.get(name, 0.0) for name in names] for hit in hits]
             examples.append(Example(np.array(values) * scale, shares))
     return examples
 
@@ -109,7 +114,9 @@ class _Problem:
         return weights, covariance
 
 
-def fit(examples: Sequence[Example], arm: Arm, *, from_scratch: bool) -> dict[str, float]:
+def fit(
+    examples: Sequence[Example], arm: Arm, *, from_scratch: bool, between_people: bool = False
+) -> dict[str, float]:
     """Chooses signals and their weights.
 
     Weights are pulled towards the arm's own, or towards 0 `from_scratch`. One at a time, the
@@ -117,7 +124,7 @@ def fit(examples: Sequence[Example], arm: Arm, *, from_scratch: bool) -> dict[st
     """
     if not examples:
         raise InvalidValue("there is nothing to fit: recall finds the evidence of no question")
-    names, current = _signal_names(arm), arm.tuning().weights[arm.section]
+    names, current = _signal_names(arm), arm.tuning().weights[section_of(arm, between_people)]
     centre = np.array([0.0 if from_scratch else current[name] for name in names])
     problem, weights = _Problem(examples, centre), centre.copy()
     free = [at for at, name in enumerate(names) if name not in arm.without]
@@ -127,6 +134,11 @@ def fit(examples: Sequence[Example], arm: Arm, *, from_scratch: bool) -> dict[st
         if text in free and weights[text] < _LEAST_TEXT:
             free.remove(text)
             weights[text] = _LEAST_TEXT
+            continue
+        if against := [at for at in free if weights[at] < 0 < _STARTING.get(names[at], 1.0)]:
+            # A match must never count against an entry, as like signals could make it seem to.
+            free.remove(worst := min(against, key=weights.__getitem__))
+            weights[worst] = 0.0
             continue
         gains = (weights - centre)[free] ** 2 / np.diag(covariance) / 2
         if gains.min() >= _LEAST_GAIN or len(free) == 1:
@@ -139,10 +151,18 @@ def fit(examples: Sequence[Example], arm: Arm, *, from_scratch: bool) -> dict[st
 def fit_arms(
     bench: Bench, cases: list[Case], arms: list[Arm], *, from_scratch: bool
 ) -> tuple[dict[str, dict[str, float]], int]:
-    """Each arm's section of the weights, and the most questions that one was fitted on."""
+    """The sections of the weights that these cases use, and the most questions of one arm."""
     sections, used = {}, 0
     for arm in arms:
-        examples = [example for case in cases for example in collect(bench, case, arm)]
-        sections[arm.section] = fit(examples, arm, from_scratch=from_scratch)
-        used = max(used, len(examples))
+        shapes: dict[bool, list[Example]] = {}
+        for case in cases:
+            shapes.setdefault(bench.is_between_people(case, arm), []).extend(
+                collect(bench, case, arm)
+            )
+        for shape in [shape for shape in shapes if shapes[shape]] or [False]:
+            fitted = fit(
+                shapes.get(shape, []), arm, from_scratch=from_scratch, between_people=shape
+            )
+            sections[section_of(arm, shape)] = fitted
+        used = max(used, sum(map(len, shapes.values())))
     return sections, used

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtide.exceptions import InvalidValue
+from ebbtide.lab._evaluation.sets import Question
 
 DEPTH = 10
 RESAMPLES = 10_000
@@ -29,6 +30,21 @@ def measures(ids: Sequence[str | None], evidence: frozenset[str]) -> dict[str, f
         "mrr": 1 / ranks[0] if ranks else 0.0,
         "ndcg@10": _gain(ranks) / _gain(ideal),
     }
+
+
+def of_answer(
+    question: Question, ids: Sequence[str | None], shown: Sequence[str | None]
+) -> dict[str, float]:
+    """The measures that apply to a question, from its hits and from what a context showed."""
+    if not (evidence := question.evidence):
+        return {"junk": float(bool(shown))}
+    found = measures(ids, evidence) | {
+        "in_context": len(evidence.intersection(shown)) / len(evidence)
+    }
+    if question.stale:
+        first = next((id for id in ids[:DEPTH] if id in evidence | question.stale), None)
+        found["current_first"] = float(first in evidence)
+    return found
 
 
 def _gain(ranks: Sequence[int]) -> float:

@@ -3,7 +3,6 @@
 import json
 import os
 import statistics
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,7 +17,6 @@ from ebbtide.exceptions import InvalidValue
 from ebbtide.lab._evaluation import fitting, metrics
 from ebbtide.lab._evaluation.bench import Answer, Arm, Bench, changed
 from ebbtide.lab._evaluation.sets import Case, Question, read_cases
-from ebbtide.memory.context import render
 from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.retrieval.weights import Tuning
 from ebbtide.store.store import transport_of
@@ -27,11 +25,12 @@ from ebbtide.terminal.options import interruptible
 from ebbtide.terminal.output import echo, interval, print_json, table
 
 COMPARED = ("recall@10", "hit@10", "mrr")
+_COLUMNS = ("recall@5", *COMPARED, "ndcg@10", "in_context", "current_first", "junk")
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """How one arm did on one question. `tokens` is the size of its ten hits as a context."""
+    """How one arm did on one question. `tokens` is the size of its context."""
 
     question: Question
     ids: list[str | None]
@@ -46,8 +45,8 @@ Examples = list[fitting.Example]
 
 
 def _outcome(answer: Answer) -> Outcome:
-    tokens = estimate_tokens(render(answer.hits, sys.maxsize, len).text)
-    measures = metrics.measures(answer.ids, answer.question.evidence)
+    tokens = estimate_tokens(answer.context)
+    measures = metrics.of_answer(answer.question, answer.ids, answer.shown)
     return Outcome(answer.question, answer.ids, measures, tokens, answer.milliseconds)
 
 
@@ -85,7 +84,7 @@ def run(bench: Bench, cases: list[Case], arms: list[Arm], held_out: bool) -> dic
         results[arm.name] = {
             answer.question.id: _outcome(answer)
             for case, tuning in zip(cases, tunings, strict=True)
-            for answer in bench.ask(case, arm, tuning, metrics.DEPTH)
+            for answer in bench.ask(case, arm, tuning, metrics.DEPTH, with_context=True)
         }
     return results
 
@@ -100,10 +99,11 @@ def _by_category(outcomes: Outcomes, describe: Callable[[Outcomes], object]) -> 
 
 def _means(outcomes: Outcomes) -> dict[str, float]:
     every = list(outcomes.values())
+    values = {name: [o.measures[name] for o in every if name in o.measures] for name in _COLUMNS}
     times = sorted(outcome.milliseconds for outcome in every)
     return {
         "n": len(every),
-        **{name: statistics.fmean(o.measures[name] for o in every) for name in every[0].measures},
+        **{name: statistics.fmean(some) for name, some in values.items() if some},
         "tokens": statistics.fmean(outcome.tokens for outcome in every),
         "median_ms": statistics.median(times),
         "p95_ms": times[len(times) * 95 // 100],
@@ -124,10 +124,15 @@ def _differences(names: tuple[str, str], a: Outcomes, b: Outcomes) -> dict[str, 
 
 def summary(results: Mapping[str, Outcomes]) -> dict[str, Any]:
     """Each arm's means, and each later arm's difference from the first."""
+
+    def on_topic(arm: str) -> Outcomes:
+        return {id: outcome for id, outcome in results[arm].items() if outcome.question.evidence}
+
     first, *others = results
     comparisons = {
-        name: _by_category(results[name], partial(_differences, (first, name), results[first]))
+        name: _by_category(on_topic(name), partial(_differences, (first, name), on_topic(first)))
         for name in others
+        if on_topic(name)
     }
     arms = {name: _by_category(outcomes, _means) for name, outcomes in results.items()}
     return {"arms": arms, "baseline": first, "comparisons": comparisons}
@@ -155,6 +160,10 @@ _FORMATS = {"n": ",", "tokens": ",.0f", "median_ms": ".2f", "p95_ms": ".2f"}
 def _groups(section: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "overall", section["overall"]
     yield from section["categories"].items()
+
+
+def _figure(means: dict[str, float], column: str) -> str:
+    return format(means[column], _FORMATS.get(column, ".3f")) if column in means else "-"
 
 
 def _settings(settings: dict[str, Any], held_out: bool) -> str:
@@ -188,7 +197,7 @@ def print_report(report: dict[str, Any]) -> None:
         echo(f"\n{name}: {_settings(report['settings'][name], report['held_out'])}", bold=True)
         rows = [["category", *section["overall"]]]
         for label, means in _groups(section):
-            rows.append([label, *(format(v, _FORMATS.get(k, ".3f")) for k, v in means.items())])
+            rows.append([label, *(_figure(means, column) for column in section["overall"])])
         table(rows)
     for name, section in report["comparisons"].items():
         _print_comparison(name, report["baseline"], section)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import click
@@ -10,7 +10,14 @@ import click
 from ebbtide import _checks, _core, _files
 from ebbtide.conversation.files import parse_values, read_text
 from ebbtide.conversation.messages import Message
-from ebbtide.conversation.records import fields_of, first_given, located, message_in, read_records
+from ebbtide.conversation.records import (
+    fields_of,
+    first_given,
+    located,
+    message_in,
+    read_records,
+    read_time,
+)
 from ebbtide.exceptions import InvalidValue
 from ebbtide.lab._scratch import DAY
 
@@ -20,12 +27,17 @@ NO_TIME = 1_700_000_000.0
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """`evidence` has the ids of the turns and facts that answer it."""
+    """`evidence` has the ids of the turns and facts that answer it, and `stale` of outdated ones.
+
+    One without evidence is off topic: memory has nothing for it.
+    """
 
     id: str
     text: str
     category: str
     evidence: frozenset[str]
+    stale: frozenset[str] = frozenset()
+    asked_at: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +67,7 @@ class Case:
 
 # LoCoMo's questions of this category have no answer.
 _ADVERSARIAL = 5
+OFF_TOPIC = "off_topic"
 
 
 class LabelledSet(NamedTuple):
@@ -115,7 +128,9 @@ def _case(fields: dict[str, Any], position: int, notes: Counter[str]) -> Case:
             asked = fields_of(item)
             if "qa" in fields and asked.get("category") == _ADVERSARIAL:
                 notes["adversarial questions left out"] += 1
-            elif not (question := _question(asked, f"{case.id}/{number}", known)).evidence:
+            elif (question := _question(asked, f"{case.id}/{number}", known)).category == OFF_TOPIC:
+                case.questions.append(replace(question, evidence=frozenset(), stale=frozenset()))
+            elif not question.evidence:
                 notes["questions without evidence left out"] += 1
             else:
                 case.questions.append(question)
@@ -135,14 +150,20 @@ def _question(fields: dict[str, Any], id: str, known: Counter[str]) -> Question:
     text, category = first_given(fields, "question", "query"), first_given(fields, "category")
     if not isinstance(text, str) or not _checks.query(text).strip():
         raise InvalidValue("it has no text under 'question'")
-    given = first_given(fields, "evidence")
-    evidence: set[str] = set()
+    evidence, stale = (_ids(fields, key, known) for key in ("evidence", "stale"))
+    asked_at = read_time(first_given(fields, "askedat"))
+    return Question(id, text, "" if category is None else str(category), evidence, stale, asked_at)
+
+
+def _ids(fields: dict[str, Any], key: str, known: Counter[str]) -> frozenset[str]:
+    given = first_given(fields, key)
+    ids: set[str] = set()
     for one in given if isinstance(given, list) else [] if given is None else [given]:
         if not isinstance(one, str | int | float):
-            raise InvalidValue("'evidence' must be a list of ids")
+            raise InvalidValue(f"'{key}' must be a list of ids")
         label = str(first_given({"id": one}, "id") or one).strip()
         # One string may hold several ids.
-        evidence.update([label] if label in known else re.findall(r"[^\s;,]+", label))
-    if twice := [label for label in sorted(evidence) if known[label] > 1]:
-        raise InvalidValue(f"its evidence {twice[0]!r} is the id of several turns")
-    return Question(id, text, "" if category is None else str(category), frozenset(evidence))
+        ids.update([label] if label in known else re.findall(r"[^\s;,]+", label))
+    if twice := [label for label in sorted(ids) if known[label] > 1]:
+        raise InvalidValue(f"its {key} {twice[0]!r} is the id of several turns")
+    return frozenset(ids)

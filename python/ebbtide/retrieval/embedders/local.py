@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -25,6 +25,16 @@ _WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")
 _MOST_TOKENS = 512
 # Texts of like length run together, so that little of a batch is padding.
 _TOKENS_PER_RUN = 2048
+
+# The models that the manual names, as they were measured. A new upload would change their vectors.
+_REVISIONS = {
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+}
 
 
 class ModelFiles:
@@ -61,10 +71,11 @@ class ModelFiles:
 
         from huggingface_hub import errors, hf_hub_download
 
+        download = partial(hf_hub_download, self.model, revision=_REVISIONS.get(self.model))
         for cached_only in (True, False):
             for name in names:
                 try:
-                    return Path(hf_hub_download(self.model, name, local_files_only=cached_only))
+                    return Path(download(name, local_files_only=cached_only))
                 except (OSError, errors.EntryNotFoundError, errors.HfHubHTTPError) as error:
                     cause = error
         raise ProviderError(

@@ -6,7 +6,7 @@ use super::columns::Reading;
 use super::probe::Probe;
 use super::rank::DecayField;
 use super::{Mirror, Scope, View};
-use crate::recall::{Hit, Meaning, Prior, RecallIndex, Request, TextCells, Weights};
+use crate::recall::{Hit, Meaning, Prior, RecallIndex, Request, Telling, TextCells, Weights};
 use crate::text::Language;
 
 /// A question to a bank.
@@ -22,9 +22,8 @@ pub struct Recall {
     confidence: Option<(String, f64)>,
     weights: Weights,
     limit: usize,
-    /// Spares the reasons, for a caller who wants only the records.
     #[serde(default)]
-    unexplained: bool,
+    telling: Telling,
     /// Whether records with the same text are each a hit.
     #[serde(default)]
     with_repeats: bool,
@@ -52,9 +51,15 @@ impl Mirror {
         self.recall_indexes.entry((cells.clone(), language)).or_insert_with(build)
     }
 
-    /// The question without the names of the bank's speakers, unless it has nothing else.
-    pub fn without_speakers(&mut self, query: &Topic) -> String {
-        self.require_recall_index(&query.cells, query.language).without_speakers(&query.text)
+    /// What a question asks, without the names of the bank's speakers unless it has nothing else.
+    pub fn topic(&mut self, query: &Topic) -> String {
+        let index = self.require_recall_index(&query.cells, query.language);
+        index.without_speakers(&index.searched(&query.text, &query.cells))
+    }
+
+    /// Whether the weights for people who talk to each other apply.
+    pub fn is_between_people(&mut self, query: &Topic) -> bool {
+        self.require_recall_index(&query.cells, query.language).is_between_people()
     }
 
     /// The best entries that match, each with its reasons.
@@ -82,7 +87,7 @@ impl Mirror {
             highest_confidence: columns.ceiling(confidences),
             now,
         };
-        let Recall { ref text, ref cells, ref weights, limit, unexplained, ref zone, .. } = *query;
+        let Recall { ref text, ref cells, ref weights, limit, telling, ref zone, .. } = *query;
         index.recall(&Request {
             text,
             cells,
@@ -91,7 +96,7 @@ impl Mirror {
             prior,
             weights,
             limit,
-            unexplained,
+            telling,
             with_repeats: query.with_repeats,
             zone,
         })

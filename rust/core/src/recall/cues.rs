@@ -16,20 +16,19 @@ pub struct Cues {
 pub struct Marks(pub u8);
 
 impl Marks {
-    pub const ENDS_WITH_QUESTION: u8 = 1;
-    pub const TIME_WORD: u8 = 1 << 1;
+    pub const TIME_WORD: u8 = 1;
     /// A capitalised word follows one in lower case. That leaves out most greetings by name.
-    pub const NAME: u8 = 1 << 2;
-    pub const NUMBER: u8 = 1 << 3;
-    pub const FIRST_PERSON: u8 = 1 << 4;
+    pub const NAME: u8 = 1 << 1;
+    pub const NUMBER: u8 = 1 << 2;
     /// The entry is a fact outside any conversation.
-    pub const STANDS_ALONE: u8 = 1 << 5;
+    pub const STANDS_ALONE: u8 = 1 << 3;
     /// Of the marks above, which are those that signals read.
-    pub const COMBINATIONS: usize = 1 << 6;
+    pub const COMBINATIONS: usize = 1 << 4;
+    pub const FIRST_PERSON: u8 = 1 << 4;
     /// It holds a question.
-    pub const ASKS: u8 = 1 << 6;
+    pub const ASKS: u8 = 1 << 5;
     /// It is not its entry's first chunk.
-    pub const CONTINUES: u8 = 1 << 7;
+    pub const CONTINUES: u8 = 1 << 6;
 
     #[inline(always)]
     pub fn has(self, mark: u8) -> bool {
@@ -145,7 +144,6 @@ impl Cues {
         let asks = QUESTION_MARKS.iter().any(|&mark| text.contains(mark));
         let mut cues = Self::default();
         cues.marks.add(Marks::ASKS, asks);
-        cues.marks.add(Marks::ENDS_WITH_QUESTION, text.trim_end().ends_with(QUESTION_MARKS));
         let (mut start, mut is_first_person, mut before) = (0, false, ("", Word::Other));
         let mut words = text.split_ascii_whitespace().peekable();
         while let Some(word) = words.next() {
@@ -223,7 +221,7 @@ mod tests {
     fn a_question_may_come_before_the_end() {
         let mut sentences = Vec::new();
         let cues = Cues::read("Did it ship? I was away", |sentence| sentences.push(sentence));
-        assert!(cues.marks.has(Marks::ASKS) && !cues.marks.has(Marks::ENDS_WITH_QUESTION));
+        assert!(cues.marks.has(Marks::ASKS));
         let asked = Sentence { span: 0..12, is_question: true, is_first_person: false };
         let told = Sentence { span: 12..23, is_question: false, is_first_person: true };
         assert_eq!(sentences, [asked, told]);

@@ -4,26 +4,30 @@ use std::ops::Range;
 
 use time::{Date, Month, UtcDateTime};
 
+use super::relative::place_among;
 use super::zone::Zone;
 use crate::decay::DAY;
 
 /// A date without a year is tried in at most this many of the bank's latest years.
 const MOST_YEARS: i32 = 50;
-const MOST_DATES: usize = 8;
 const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
+    "january jan enero januar janvier",
+    "february feb febrero februar fevrier",
+    "march mar marzo marz mars",
+    "april apr abril avril",
+    "may mayo mai",
+    "june jun junio juni juin",
+    "july jul julio juli juillet",
+    "august aug agosto aout",
+    "september sep sept septiembre septembre",
+    "october oct octubre oktober octobre",
+    "november nov noviembre novembre",
+    "december dec diciembre dezember decembre",
 ];
+/// Alone, "may" and "march" are verbs and "Jan" is a name.
+const BEFORE_A_MONTH: &str = "in during last early mid late since en desde im seit depuis";
+/// A date's pull falls to a quarter at this distance, or sooner if it was counted from now.
+const LONGEST_REACH: f64 = 28.0 * DAY;
 
 /// A span of epoch seconds that a query names.
 #[derive(Debug, PartialEq)]
@@ -31,12 +35,14 @@ pub struct Period {
     pub seconds: Range<f64>,
     /// The same, as the zone's clocks show it.
     clock: Range<f64>,
+    reach: f64,
     /// A bare year is too vague to be a match on its own, and may be any number.
     pub is_precise: bool,
 }
 
+/// A date as it was written.
 #[derive(Debug, Clone, Copy)]
-struct Named {
+pub struct Named {
     year: Option<i32>,
     month: Option<Month>,
     day: Option<u8>,
@@ -52,13 +58,11 @@ fn day(word: &str) -> Option<u8> {
 }
 
 fn month(word: &str) -> Option<Month> {
-    let is_short = word.len() == 3 || word == "sept";
-    let at = MONTHS.iter().position(|name| *name == word || is_short && name.starts_with(word))?;
-    Month::try_from(at as u8 + 1).ok()
+    Month::try_from(place_among(&MONTHS, word)? as u8 + 1).ok()
 }
 
 /// The date that starts at `words[at]`, and how many words it takes.
-fn date_at(words: &[&str], at: usize) -> Option<(Named, usize)> {
+pub fn date_at(words: &[&str], at: usize) -> Option<(Named, usize)> {
     let word = |offset: usize| words.get(at + offset).copied().unwrap_or("");
     if let Some(year) = year(word(0)) {
         let month = day(word(1)).filter(|_| word(1).len() == 2).and_then(|m| m.try_into().ok());
@@ -67,59 +71,65 @@ fn date_at(words: &[&str], at: usize) -> Option<(Named, usize)> {
         return Some((Named { year: Some(year), month, day }, used));
     }
     let leading_day = day(word(0));
-    let mut used = leading_day.map_or(0, |_| 1 + usize::from(word(1) == "of"));
+    let mut used = leading_day.map_or(0, |_| 1 + usize::from(matches!(word(1), "of" | "de")));
     let month = month(word(used))?;
     used += 1;
     let day = leading_day.or_else(|| day(word(used)).inspect(|_| used += 1));
-    used += usize::from(word(used) == "of");
+    used += usize::from(matches!(word(used), "of" | "de"));
     let year = year(word(used)).inspect(|_| used += 1);
-    // Alone, "may" and "march" are verbs and "Jan" is a name.
-    let introduced =
-        at > 0 && ["in", "during", "last", "early", "mid", "late"].contains(&words[at - 1]);
+    let introduced = at > 0 && place_among(&[BEFORE_A_MONTH], words[at - 1]).is_some();
     (day.is_some() || year.is_some() || introduced)
         .then_some((Named { year, month: Some(month), day }, used))
 }
 
-fn period(named: Named, year: i32, zone: &Zone<'_>) -> Option<Period> {
-    let month = named.month.unwrap_or(Month::January);
-    let first = Date::from_calendar_date(year, month, named.day.unwrap_or(1)).ok()?;
-    let days = match (named.month, named.day) {
-        (None, _) => time::util::days_in_year(year),
-        (Some(month), None) => month.length(year).into(),
-        _ => 1,
-    };
-    let start = first.midnight().as_utc().unix_timestamp() as f64;
-    Some(Period::new(start..start + f64::from(days) * DAY, named.month.is_some(), zone))
+fn year_of(clock: f64) -> i32 {
+    UtcDateTime::from_unix_timestamp(clock as i64).map_or(1970, |time| time.year())
 }
 
-/// The periods that the lower-case `words` name, in a bank that spans the times `said`.
-pub fn named_periods(words: &[&str], said: &Range<f64>, zone: &Zone<'_>) -> Vec<Period> {
-    let year_of =
-        |t: f64| UtcDateTime::from_unix_timestamp(zone.clock(t) as i64).map_or(1970, |t| t.year());
-    let (mut periods, mut at, mut dates) = (Vec::new(), 0, 0);
-    while at < words.len() && dates < MOST_DATES {
-        let Some((named, used)) = date_at(words, at) else {
-            at += 1;
-            continue;
+impl Named {
+    /// As the clocks show it.
+    fn in_year(self, year: i32) -> Option<Range<f64>> {
+        let month = self.month.unwrap_or(Month::January);
+        let first = Date::from_calendar_date(year, month, self.day.unwrap_or(1)).ok()?;
+        let days = match (self.month, self.day) {
+            (None, _) => time::util::days_in_year(year),
+            (Some(month), None) => month.length(year).into(),
+            _ => 1,
         };
-        let last = named.year.unwrap_or_else(|| year_of(said.end));
-        let first = named.year.unwrap_or_else(|| (year_of(said.start) - 1).max(last - MOST_YEARS));
-        periods.extend((first..=last).filter_map(|year| period(named, year, zone)));
-        (at, dates) = (at + used, dates + 1);
+        let start = first.midnight().as_utc().unix_timestamp() as f64;
+        Some(start..start + f64::from(days) * DAY)
     }
-    periods
+
+    /// What it may mean in a bank that spans the times `said`.
+    pub fn periods(self, said: &Range<f64>, zone: &Zone<'_>) -> impl Iterator<Item = Period> {
+        let last = self.year.unwrap_or_else(|| year_of(zone.clock(said.end)));
+        let first = || (year_of(zone.clock(said.start)) - 1).max(last - MOST_YEARS);
+        let spans = (self.year.unwrap_or_else(first)..=last).filter_map(move |y| self.in_year(y));
+        spans.map(move |span| Period::new(span, self.month.is_some(), zone))
+    }
+
+    /// Without a year, it is the last one that has begun.
+    pub fn latest(self, clock: f64) -> Option<Range<f64>> {
+        let begun = |back| self.in_year(year_of(clock) - back).filter(|span| span.start <= clock);
+        self.year.map_or_else(|| (0..=8).find_map(begun), |year| self.in_year(year))
+    }
 }
 
 impl Period {
     pub fn new(clock: Range<f64>, is_precise: bool, zone: &Zone<'_>) -> Self {
-        Self { seconds: zone.times(&clock), clock, is_precise }
+        Self { seconds: zone.times(&clock), clock, reach: LONGEST_REACH, is_precise }
     }
 
-    /// 1 within it, and a quarter at four weeks from it.
+    /// The nearer a time is, the better people know it.
+    pub fn counted_from(self, now: f64) -> Self {
+        Self { reach: ((now - self.seconds.start) / 3.0).clamp(DAY / 2.0, LONGEST_REACH), ..self }
+    }
+
+    /// 1 within it, and less the further from it.
     #[inline]
     pub fn nearness(&self, time: f64) -> f32 {
         let apart = (self.seconds.start - time).max(time - self.seconds.end).max(0.0);
-        let root = 1.0 / (1.0 + (apart * (1.0 / (28.0 * DAY))) as f32);
+        let root = 1.0 / (1.0 + (apart / self.reach) as f32);
         root * root
     }
 }
@@ -166,13 +176,15 @@ impl Mentions {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::recall::times::Times;
 
     const MAY_8_2023: f64 = 1_683_504_000.0;
 
     fn days(query: &str) -> Vec<(f64, f64)> {
         let words: Vec<_> = query.split(' ').collect();
         let from_may_8 = |seconds: f64| (seconds - MAY_8_2023) / DAY;
-        let periods = named_periods(&words, &(MAY_8_2023..MAY_8_2023), &Zone::default());
+        let (era, zone) = (MAY_8_2023..MAY_8_2023, Zone::default());
+        let Times { periods, .. } = Times::read(&words, MAY_8_2023, &era, &zone, |_| false);
         periods.iter().map(|p| (from_may_8(p.seconds.start), from_may_8(p.seconds.end))).collect()
     }
 

@@ -1,7 +1,12 @@
-//! Picks the chunk of a long entry that a hit shows.
+//! Picks the chunk of a long entry that a hit shows, and the sentences that matter in a text.
+
+use std::ops::Range;
 
 use super::signals::{PerSignal, Signal};
 use super::survey::Survey;
+use super::{manner::chance, prompt, query};
+use crate::meaning::{Probe, Reading, Sum, Vector};
+use crate::text::{Language, sentence_spans};
 
 impl Survey<'_> {
     /// The chunk that is itself nearest the query, by its words if they count and by its meaning.
@@ -9,7 +14,8 @@ impl Survey<'_> {
     pub fn excerpt(&self, ranked: u32, weights: &PerSignal) -> u32 {
         let words_count = weights[Signal::Text] > 0.0;
         let nearness = |id: u32| {
-            let (words, dense) = (self.lexical.terms(id), self.dense.as_ref());
+            let (words, dense) =
+                (self.lexical.terms(id), self.dense.as_ref().or(self.sense.as_ref()));
             let cosine = dense.map_or(0.0, |dense| dense.cosine(id).max(0.0));
             cosine + if words_count { self.query.coverage(words) } else { 0.0 }
         };
@@ -17,4 +23,37 @@ impl Survey<'_> {
         let nearer = |best, id| if id != best && nearness(id) > nearness(best) { id } else { best };
         self.index.passages_of(slot).fold(ranked, nearer)
     }
+}
+
+/// The sentences of each text, each with how much it bears on the query. Only the order and the
+/// ratios within one text mean anything.
+pub fn best_sentences(
+    query: &str,
+    texts: &[&str],
+    language: Language,
+) -> Vec<Vec<(Range<usize>, f32)>> {
+    let query = prompt::asked(query);
+    let (probe, words) = (Probe::of(&Sum::of(&query)), query::words(&query, language));
+    let weigh = |text: &str| {
+        let spans = sentence_spans(text);
+        let terms: Vec<_> = spans.iter().map(|span| language.terms(&text[span.clone()])).collect();
+        // A term that every sentence has tells none of them apart.
+        let (mut held, mut total) = (vec![0.0; spans.len()], 0.0);
+        for word in &words {
+            let holds = |at: &usize| word.forms.iter().any(|f| terms[*at].binary_search(f).is_ok());
+            let holders: Vec<_> = (0..spans.len()).filter(holds).collect();
+            let worth = (holders.len().max(1) as f32).sqrt().recip();
+            holders.iter().for_each(|&at| held[at] += worth);
+            total += if holders.is_empty() { 0.0 } else { worth };
+        }
+        let worth = |(span, held): (Range<usize>, f32)| {
+            let Reading { sum, wording, .. } = Reading::of(&text[span.clone()]);
+            let like = probe.as_ref().map(|p| p.likeness(&Vector::of(&sum))).unwrap_or_default();
+            let matched = held / f32::max(total, 1.0) + like.sense.max(0.0) + like.subject.max(0.0);
+            let is_empty = chance(wording.offers.max(wording.declines).max(wording.requests));
+            (span, (0.1 + matched) * (1.0 + chance(wording.tells) / 2.0 - is_empty / 2.0))
+        };
+        spans.into_iter().zip(held).map(worth).collect()
+    };
+    texts.iter().map(|text| weigh(text)).collect()
 }

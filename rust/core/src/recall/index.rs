@@ -9,6 +9,7 @@ use foldhash::quality::FixedState;
 use super::cues::{Cues, Marks};
 use super::dates::Mentions;
 use super::forms::Vocabulary;
+use super::manner::{Manner, Sentences};
 use super::passage::{Detail, Link, Passage, Setting};
 use super::speakers::{self, Speakers};
 use super::threads::{NONE, Threads};
@@ -16,6 +17,7 @@ use super::turn::{Said, TextCells, Turn};
 use super::wording::Token;
 use crate::bm25::Corpus;
 use crate::heap;
+use crate::meaning::{Reading, Sum, Vector};
 use crate::postings::Postings;
 use crate::row::Row;
 use crate::text::{Language, OVERLAP, WINDOW, chunk_spans};
@@ -40,6 +42,13 @@ pub struct RecallIndex {
     /// When each was said; NaN while it is vacant.
     pub(super) times: Vec<f64>,
     pub(super) mentions: Vec<Mentions>,
+    /// These two are empty unless texts match by meaning.
+    pub(super) vectors: Vec<Vector>,
+    manners: Vec<Manner>,
+    by_meaning: bool,
+    /// How many entries are turns of people with names, and how many are an assistant's.
+    turns: [usize; 2],
+    entries: usize,
     /// These two go only as far as the last passage that needs them, so facts take no room.
     settings: Vec<Setting>,
     pub(super) links: Vec<Link>,
@@ -80,6 +89,11 @@ impl RecallIndex {
             links: Vec::new(),
             times: Vec::with_capacity(order.len()),
             mentions: Vec::with_capacity(order.len()),
+            vectors: Vec::with_capacity(order.len() * usize::from(cells.by_meaning)),
+            manners: Vec::new(),
+            by_meaning: cells.by_meaning,
+            turns: [0; 2],
+            entries: 0,
             settings: Vec::new(),
             first_passages: vec![NONE; slots],
             threads: Threads::default(),
@@ -98,6 +112,8 @@ impl RecallIndex {
         index.passages.shrink_to_fit();
         index.details.shrink_to_fit();
         index.times.shrink_to_fit();
+        index.vectors.shrink_to_fit();
+        index.manners.shrink_to_fit();
         index.settings.shrink_to_fit();
         index.links.shrink_to_fit();
         index.tokens.shrink_to_fit();
@@ -116,6 +132,8 @@ impl RecallIndex {
         let text_hash = FixedState::default().hash_one(turn.text.trim());
         self.era = self.era.start.min(turn.said.0)..self.era.end.max(turn.said.0);
 
+        self.count(turn, 1);
+
         let spans = chunk_spans(turn.text, WINDOW, OVERLAP);
         let has_thread = turn.thread.is_some() || spans.len() > 1;
         let thread = if has_thread { self.threads.open(turn.thread) } else { NONE };
@@ -127,7 +145,7 @@ impl RecallIndex {
             let name_length = self.postings.add(id, name, |term, is_new| {
                 is_new.then(|| self.vocabulary.add(term));
             });
-            let Cues { mut marks, mentions } = self.add_text(id, &turn.text[span.clone()]);
+            let Cues { mut marks, mentions } = self.add_text(id, &turn.text[span.clone()], turn);
             marks.add(Marks::STANDS_ALONE, turn.thread.is_none());
             marks.add(Marks::CONTINUES, chunk > 0);
             let tokens = self.tokens.len() - first_token;
@@ -158,19 +176,55 @@ impl RecallIndex {
         self.threads.close_if_empty(thread, turn.thread);
     }
 
-    fn add_text(&mut self, id: u32, text: &str) -> Cues {
+    fn add_text(&mut self, id: u32, text: &str, turn: Turn<'_>) -> Cues {
         heap::make_room(&mut self.tokens, text.len());
-        Cues::read(text, |sentence| {
-            self.postings.add(id, &text[sentence.span.clone()], |term, is_new| {
+        let (mut sum, mut sentences) = (Sum::default(), Sentences::default());
+        let cues = Cues::read(text, |sentence| {
+            let words = &text[sentence.span.clone()];
+            self.postings.add(id, words, |term, is_new| {
                 self.tokens.push(Token::new(term, &sentence));
                 is_new.then(|| self.vocabulary.add(term));
             });
-        })
+            if self.by_meaning {
+                let reading = Reading::of(words);
+                sum.add(&reading.sum);
+                sentences.add(&reading);
+            }
+        });
+        if self.by_meaning {
+            *heap::reach(&mut self.vectors, id as usize, Vector::ZERO) = Vector::of(&sum);
+            *heap::reach(&mut self.manners, id as usize, Manner::default()) =
+                sentences.manner(turn);
+        }
+        cues
+    }
+
+    fn count(&mut self, turn: Turn<'_>, change: isize) {
+        let is_assistant = turn.role == "assistant";
+        let is_named = turn.thread.is_some() && !speakers::searchable(turn.speaker).is_empty();
+        if is_assistant || is_named {
+            let turns = &mut self.turns[usize::from(is_assistant)];
+            *turns = turns.wrapping_add_signed(change);
+        }
+        self.entries = self.entries.wrapping_add_signed(change);
+    }
+
+    /// Whether the bank is mostly people with names who talk to each other, not to an assistant.
+    pub fn is_between_people(&self) -> bool {
+        let [named, assistant] = self.turns;
+        2 * named > self.entries && 5 * assistant < named && self.speakers.are_several()
+    }
+
+    /// Takes `NONE` too.
+    #[inline(always)]
+    pub(super) fn manner(&self, id: u32) -> Manner {
+        self.manners.get(id as usize).copied().unwrap_or_default()
     }
 
     fn remove(&mut self, slot: usize, turn: Turn<'_>) {
         let Setting { speaker, thread } = self.setting(self.first_passages[slot]);
         self.speakers.remove(speaker);
+        self.count(turn, -1);
         for id in self.passages_of(slot).collect::<Vec<_>>() {
             let (passage, detail) = (self.passages[id as usize], self.details[id as usize]);
             for text in [speakers::searchable(turn.speaker), &turn.text[detail.span()]] {
@@ -238,6 +292,8 @@ impl RecallIndex {
             + heap::of_vec(&self.links)
             + heap::of_vec(&self.times)
             + heap::of_vec(&self.mentions)
+            + heap::of_vec(&self.vectors)
+            + heap::of_vec(&self.manners)
             + heap::of_vec(&self.settings)
             + heap::of_vec(&self.first_passages)
             + heap::of_vec(&self.tokens)

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::cues::Marks;
+use super::manner::share;
 use super::query::{TRACKED_TERMS, TermBits, each_bit};
 use super::signals::{PerSignal, Signal};
 use super::speakers::NOBODY;
@@ -38,18 +39,21 @@ pub struct Seed {
 }
 
 impl Survey<'_> {
-    /// All the signals of a candidate. `linked` is what `follow_rare_terms` gave.
-    pub fn examine(&self, id: u32, linked: &HashMap<u32, f32>) -> Leader {
+    /// All the signals of a candidate, whose text is `words`. `linked` is what `follow_rare_terms` gave.
+    pub fn examine(&self, id: u32, words: &str, linked: &HashMap<u32, f32>) -> Leader {
         let (passage, terms) = (&self.index.passages[id as usize], self.lexical.terms(id));
         let mut values = PerSignal::ZERO;
         let [text, window, thread] = self.keywords(id);
         values[Signal::Text] = text * self.query.emphasis;
+        values[Signal::LongText] = text * self.query.intent.length;
         values[Signal::Window] = window;
         values[Signal::Thread] = thread * self.query.breadth;
         values[Signal::RelatedForms] = self.related_forms(id).unwrap_or(0.0);
         values[Signal::Brevity] = passage.brevity();
         let mut note = |signal, value| values[signal] = value;
         self.meaning_signals(id, &mut note);
+        self.sense_signals(id, &mut note);
+        self.manner_signals(id, &mut note);
         self.speaker_signals(id, &mut note);
         self.date_signals(id, &mut note);
         self.wording_signals(passage.marks, note);
@@ -58,7 +62,22 @@ impl Survey<'_> {
         let topic = recent.fold(terms, |terms, id| terms | self.lexical.terms(id));
         values[Signal::Coverage] = self.query.coverage(topic) * self.query.breadth;
         values[Signal::Nearby] = self.nearby(id, terms);
+        let manner = self.index.manner(id);
+        let sense_of = |id| self.sense.as_ref().and_then(|sense| sense.passage(id)).unwrap_or(0.0);
+        values[Signal::NearestWords] =
+            self.query.intent.senses.as_ref().map_or(0.0, |senses| senses.nearest_in(words));
+        let sameness = self.sense.as_ref().map_or(0.0, |sense| 2.0 * sense.cosine(id) - 1.0);
+        values[Signal::SameQuestion] = share(manner.requests) * sameness.max(0.0);
+        if !manner.is_assistant {
+            // An assistant spells out what a person has only hinted at.
+            let reply = self.reply_to(id).unwrap_or(id);
+            values[Signal::ReplySense] = sense_of(reply);
+            values[Signal::ReplySubject] = self.subject(reply);
+            values[Signal::ReplyMeaning] =
+                self.dense.as_ref().and_then(|dense| dense.passage(reply)).unwrap_or(0.0);
+        }
         if let Some(question) = self.question_before(id) {
+            values[Signal::AskedSense] = sense_of(question);
             let asked = self.coverage_where(question, Token::in_question);
             values[Signal::Asked] = asked;
             values[Signal::AskedMeaning] =
@@ -72,6 +91,12 @@ impl Survey<'_> {
             values[Signal::RareTerms] = linked.get(&id).copied().unwrap_or(0.0);
         }
         Leader { passage: id, values, terms, topic }
+    }
+
+    /// The start of the assistant's turn that follows this one.
+    fn reply_to(&self, id: u32) -> Option<u32> {
+        let mut following = self.index.after(id).take(ANSWER_TURNS);
+        following.find(|&next| self.index.manner(next).is_assistant)
     }
 
     /// The question that a passage may answer. People send several messages in a row, so it is

@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use super::index::RecallIndex;
 use super::passage::Link;
+use super::speakers::named;
 use super::threads::NONE;
 use crate::heap;
 
@@ -67,6 +68,13 @@ impl RecallIndex {
     pub(super) fn window(&self, id: u32) -> [u32; 5] {
         let Link { previous, next, .. } = *self.link_of(id);
         [self.link_of(previous).previous, previous, id, next, self.link_of(next).next]
+    }
+
+    /// Whether an assistant or someone with a name speaks around it, unlike in facts and documents.
+    pub(super) fn is_in_chat(&self, id: u32) -> bool {
+        let speaks =
+            |id: u32| self.manner(id).is_assistant || named(self.setting(id).speaker).is_some();
+        !self.passages[id as usize].stands_alone() && self.window(id).into_iter().any(speaks)
     }
 
     /// The passages before this one in its thread, nearest first.

@@ -3,9 +3,10 @@
 use foldhash::HashSet;
 
 use super::cues::{QUESTION_MARKS, Wanted};
-use super::dates::{self, Period};
+use super::dates::Period;
 use super::forms::inflections;
 use super::index::RecallIndex;
+use super::intent::Intent;
 use super::wording::Token;
 use super::zone::Zone;
 use crate::postings::Posting;
@@ -137,6 +138,7 @@ pub struct Query<'a> {
     pub periods: Vec<Period>,
     pub zone: Zone<'a>,
     pub wanted: Wanted,
+    pub intent: Intent,
     /// What a passage's own BM25 is multiplied by.
     pub emphasis: f32,
 }
@@ -148,7 +150,8 @@ impl<'a> Query<'a> {
         text: &str,
         plain: &[&str],
         words: &'a [Word],
-        zone: Zone<'a>,
+        (periods, zone): (Vec<Period>, Zone<'a>),
+        intent: Intent,
     ) -> Self {
         let mut terms: Vec<_> = words.iter().map(|word| Term::new(index, word)).collect();
         let names = || words.iter().flat_map(|word| &word.forms);
@@ -166,7 +169,8 @@ impl<'a> Query<'a> {
             breadth: ((topic.count_ones() as usize).clamp(1, BROADEST) as f32).ln(),
             first_speakers: first_name.map_or(&[], |name| index.speakers.called(name)),
             names_one_speaker: index.speakers.count_named(names()) == 1,
-            periods: dates::named_periods(plain, &index.era, &zone),
+            periods,
+            intent,
             zone,
             wanted: Wanted::by(plain),
             emphasis: if is_search(text, words) { SEARCH_EMPHASIS } else { 1.0 },
@@ -187,6 +191,14 @@ impl<'a> Query<'a> {
     pub fn coverage(&self, terms: TermBits) -> f32 {
         let held: f32 = each_bit(terms & self.topic).map(|at| self.terms[at].rarity).sum();
         if held > 0.0 { held / self.topic_rarity } else { 0.0 }
+    }
+
+    /// The same, where the terms that the bank lacks are part of the topic too.
+    pub fn whole_coverage(&self, terms: TermBits) -> f32 {
+        let held: f32 = each_bit(terms & self.topic).map(|at| self.terms[at].rarity).sum();
+        let tracked = self.terms.iter().take(TRACKED_TERMS);
+        let all: f32 = tracked.filter(|term| !term.is_name).map(|term| term.rarity).sum();
+        if held > 0.0 { held / all } else { 0.0 }
     }
 }
 

@@ -1,85 +1,250 @@
-//! Questions that only name a time from now, such as "what did we talk about yesterday?".
-//!
-//! With a topic beside it, such a word is matched as a word: "fix this today" asks for no day.
+//! Times that are counted from now, such as "two weeks ago", in English, Spanish, German and French.
 
 use std::ops::Range;
 
-use time::UtcDateTime;
+use time::{Date, Month, UtcDateTime};
 
-use super::dates::Period;
-use super::index::RecallIndex;
-use super::zone::Zone;
 use crate::decay::DAY;
-use crate::text::Language;
 
-/// Words that ask for whatever was said, and so name no topic.
-const NO_TOPIC: &str = "\
-    talk chat speak spoke say said tell told mention discuss discussion conversation ask cover \
-    happen go went get got done work decide agree learn remember recall remind recap summary \
-    summarise summarize show list anything everything something thing stuff topic earlier s";
-const WEEKDAYS: [&str; 7] =
-    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const NUMBERS: [&str; 10] =
-    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
-
-fn position(list: &[&str], word: &str) -> Option<f64> {
-    list.iter().position(|known| *known == word).map(|at| at as f64)
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Unit {
+    Minute,
+    Hour,
+    Day,
+    Weekend,
+    Week,
+    Month,
+    Year,
 }
 
-fn number(word: &str) -> Option<f64> {
-    word.parse::<u16>().ok().map(f64::from).or_else(|| Some(position(&NUMBERS, word)? + 1.0))
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Word {
+    Count(u16),
+    Few,
+    Unit(Unit),
+    Weekday(u8),
+    /// So many days before today.
+    DayBack(u8),
+    PartOfDay,
+    Night,
+    LastNight,
+    Recently,
+    This,
+    Last,
+    Past,
+    On,
+    /// "Ago", and what other languages put in front.
+    Ago,
+    AgoInFront,
+    Other,
 }
 
-/// The time that `words` start with, in days from the start of today, and how many words it takes.
-fn days_named(words: &[&str], today: UtcDateTime) -> Option<(Range<f64>, usize)> {
-    let monday = -f64::from(today.weekday().number_days_from_monday());
-    let first = 1.0 - f64::from(today.day());
-    let last_month = f64::from(today.month().previous().length(today.year()));
-    let day = |start: f64| start..start + 1.0;
-    Some(match *words {
-        ["today" | "tonight", ..] => (day(0.0), 1),
-        ["this", "morning" | "afternoon" | "evening", ..] => (day(0.0), 2),
-        ["yesterday", "morning" | "afternoon" | "evening", ..] => (day(-1.0), 2),
-        ["yesterday", ..] => (day(-1.0), 1),
-        ["last", "night", ..] => (-0.5..0.25, 2),
-        ["day", "before", "yesterday", ..] => (day(-2.0), 3),
-        ["this", "week", ..] => (monday..1.0, 2),
-        ["last", "week", ..] => (monday - 7.0..monday, 2),
-        ["past", "week", ..] => (-7.0..1.0, 2),
-        ["this", "month", ..] => (first..1.0, 2),
-        ["last", "month", ..] => (first - last_month..first, 2),
-        ["last" | "past", count, "days", ..] => (-number(count)?..1.0, 3),
-        [count, "day" | "days", "ago", ..] => (day(-number(count)?), 3),
-        ["last" | "on", name, ..] => {
-            let this_week = monday + position(&WEEKDAYS, name)?;
-            (day(if this_week < 0.0 { this_week } else { this_week - 7.0 }), 2)
+const COUNTS: [&str; 12] = [
+    "a an one un una une einem einer",
+    "two couple dos par zwei deux",
+    "three tres drei trois",
+    "four cuatro vier quatre",
+    "five cinco funf cinq",
+    "six seis sechs",
+    "seven siete sieben sept",
+    "eight ocho acht huit",
+    "nine nueve neun neuf",
+    "ten diez zehn dix",
+    "eleven elf onze",
+    "twelve doce zwolf douze",
+];
+const WEEKDAYS: [&str; 7] = [
+    "monday mon lunes montag lundi",
+    "tuesday tue tues martes dienstag mardi",
+    "wednesday wed miercoles mittwoch mercredi",
+    "thursday thu thurs jueves donnerstag jeudi",
+    "friday fri viernes freitag vendredi",
+    "saturday sabado samstag samedi",
+    "sunday domingo sonntag dimanche",
+];
+
+/// The place of the first list that has the word.
+pub fn place_among(lists: &[&str], word: &str) -> Option<usize> {
+    lists.iter().position(|list| list.split(' ').any(|known| known == word))
+}
+
+impl Word {
+    fn of(word: &str) -> Self {
+        match word {
+            "minute" | "minutes" | "mins" | "minutos" | "minuten" => Self::Unit(Unit::Minute),
+            "hour" | "hours" | "hrs" | "hora" | "horas" | "stunde" | "stunden" | "heure"
+            | "heures" => Self::Unit(Unit::Hour),
+            "day" | "days" | "dia" | "dias" | "tag" | "tage" | "tagen" | "jour" | "jours" => {
+                Self::Unit(Unit::Day)
+            }
+            "weekend" | "finde" | "wochenende" => Self::Unit(Unit::Weekend),
+            "week" | "weeks" | "wk" | "wks" | "semana" | "semanas" | "woche" | "wochen"
+            | "semaine" | "semaines" => Self::Unit(Unit::Week),
+            "month" | "months" | "mes" | "meses" | "monat" | "monate" | "monaten" | "mois" => {
+                Self::Unit(Unit::Month)
+            }
+            "year" | "years" | "yr" | "yrs" | "ano" | "anos" | "jahr" | "jahre" | "jahren"
+            | "ans" | "annee" => Self::Unit(Unit::Year),
+            "few" | "several" | "unos" | "unas" | "paar" | "einigen" | "quelques" => Self::Few,
+            "today" | "tonight" | "hoy" | "heute" | "aujourd" => Self::DayBack(0),
+            "yesterday" | "yday" | "ayer" | "gestern" => Self::DayBack(1),
+            "anteayer" | "vorgestern" => Self::DayBack(2),
+            "morning" | "afternoon" | "evening" | "matin" | "soir" | "abend" => Self::PartOfDay,
+            "night" | "nacht" => Self::Night,
+            "anoche" => Self::LastNight,
+            "recently" | "lately" | "recientemente" | "ultimamente" | "kurzlich" | "neulich"
+            | "recemment" | "dernierement" => Self::Recently,
+            "this" | "esta" | "este" | "diese" | "diesen" | "diesem" | "dieses" | "dieser"
+            | "ce" | "cette" => Self::This,
+            "last" | "previous" | "pasado" | "pasada" | "letzte" | "letzten" | "letztes"
+            | "letzter" | "vorige" | "dernier" | "derniere" | "passee" => Self::Last,
+            "past" | "ultimos" | "ultimas" | "derniers" | "dernieres" => Self::Past,
+            "on" | "el" | "am" => Self::On,
+            "ago" | "back" => Self::Ago,
+            "hace" | "vor" => Self::AgoInFront,
+            _ => (word.parse().ok().map(Self::Count))
+                .or_else(|| Some(Self::Count(place_among(&COUNTS, word)? as u16 + 1)))
+                .or_else(|| Some(Self::Weekday(place_among(&WEEKDAYS, word)? as u8)))
+                .unwrap_or(Self::Other),
         }
-        _ => return None,
-    })
-}
-
-impl RecallIndex {
-    /// The time that the lower-case `words` ask for, if they have no topic and it has entries.
-    pub(super) fn only_a_time(&self, words: &[&str], now: f64, zone: &Zone<'_>) -> Option<Period> {
-        // The words alone say whether they name a time, so most queries never need the zone.
-        (0..words.len()).find_map(|at| days_named(&words[at..], UtcDateTime::UNIX_EPOCH))?;
-        let clock = zone.clock(now);
-        let today = UtcDateTime::from_unix_timestamp(clock as i64).ok()?;
-        let named_at = |at: usize| Some((at, days_named(&words[at..], today)?));
-        let (at, (days, used)) = (0..words.len()).find_map(named_at)?;
-
-        let rest = [&words[..at], &words[at + used..]].concat().join(" ");
-        let no_topic = Language::ENGLISH.tokenize(NO_TOPIC);
-        let is_topic = |term: &String| !no_topic.contains(term) && !self.speakers.is_name(term);
-        if Language::ENGLISH.tokenize(&rest).iter().any(is_topic) {
-            return None;
-        }
-        let midnight = (clock / DAY).floor() * DAY;
-        let period =
-            Period::new(midnight + days.start * DAY..midnight + days.end * DAY, true, zone);
-        let has_entries = self.times.iter().any(|time| period.seconds.contains(time));
-        has_entries.then_some(period)
     }
+}
+
+/// A time as it was named. `days` count from the start of today.
+#[derive(Debug, PartialEq)]
+pub struct Relative {
+    pub days: Range<f64>,
+    /// People round: "two weeks ago" may be this many days off.
+    pub slack: f64,
+    pub words: usize,
+}
+
+struct Calendar {
+    today: Date,
+    /// The share of today that has passed.
+    hour: f64,
+}
+
+impl Calendar {
+    fn monday(&self) -> f64 {
+        -f64::from(self.today.weekday().number_days_from_monday())
+    }
+
+    /// That day of the month, so many months back.
+    fn months_back(&self, months: i32, day: u8) -> Option<f64> {
+        let number = self.today.year() * 12 + i32::from(u8::from(self.today.month())) - 1 - months;
+        let (year, month) = (number / 12, Month::try_from((number % 12 + 1) as u8).ok()?);
+        let date = Date::from_calendar_date(year, month, day.min(month.length(year))).ok()?;
+        Some((date - self.today).whole_days() as f64)
+    }
+
+    /// The day or the moment that lies so far back, and how roughly that is meant.
+    fn back(&self, count: u16, unit: Unit) -> Option<(Range<f64>, f64)> {
+        let (times, date) = (f64::from(count), self.today.day());
+        let moment = |length: f64| (self.hour - times * length..self.hour - times * length, length);
+        Some(match unit {
+            Unit::Minute => moment(60.0 / DAY),
+            Unit::Hour => moment(1.0 / 24.0),
+            Unit::Day => (day(-times), if count > 3 { 1.0 } else { 0.0 }),
+            Unit::Weekend | Unit::Week => (day(-7.0 * times), 3.0),
+            Unit::Month => (day(self.months_back(count.into(), date)?), 15.0),
+            Unit::Year => (day(self.months_back(12 * i32::from(count), date)?), 120.0),
+        })
+    }
+
+    /// The week, month or year that is so many before the present one.
+    fn whole(&self, unit: Unit, before: i32) -> Option<Range<f64>> {
+        let monday = self.monday() - 7.0 * f64::from(before);
+        let january = i32::from(u8::from(self.today.month())) - 1 + 12 * before;
+        let days = match unit {
+            Unit::Minute | Unit::Hour | Unit::Day if before == 0 => return None,
+            Unit::Minute | Unit::Hour | Unit::Day => self.back(1, unit)?.0.start..1.0,
+            // On a weekday, "this weekend" has not been yet.
+            Unit::Weekend if monday + 5.0 > 0.0 => return None,
+            Unit::Weekend => monday + 5.0..monday + 7.0,
+            Unit::Week => monday..monday + 7.0,
+            Unit::Month => self.months_back(before, 1)?..self.months_back(before - 1, 1)?,
+            Unit::Year => self.months_back(january, 1)?..self.months_back(january - 12, 1)?,
+        };
+        Some(days.start..days.end.min(1.0))
+    }
+
+    fn latest(&self, weekday: u8) -> Range<f64> {
+        let this_week = self.monday() + f64::from(weekday);
+        day(if this_week < 0.0 { this_week } else { this_week - 7.0 })
+    }
+}
+
+fn day(start: f64) -> Range<f64> {
+    start..start + 1.0
+}
+
+/// The time that the folded `words` start with, when the clocks show `clock`. A bare weekday may
+/// be a coming one, so it counts only if it `is_past`.
+pub fn read(words: &[&str], clock: impl Fn() -> f64, is_past: bool) -> Option<Relative> {
+    use Word::{Ago, AgoInFront, Count, Few, Last, Past, Weekday};
+
+    let (skipped, first) = match *words {
+        ["il", "y", "a", ..] => (2, AgoInFront),
+        ["day", "before", "yesterday", ..] => (2, Word::DayBack(2)),
+        ["avant", "hier", ..] => (1, Word::DayBack(2)),
+        // In German it means "here".
+        ["hier", ..] if is_past => (0, Word::DayBack(1)),
+        ["the", "other", "day", ..] => (2, Word::Recently),
+        ["a", "few" | "couple", ..] => (1, Word::of(words[1])),
+        _ => (0, Word::of(words.first()?)),
+    };
+    if first == Word::Other {
+        return None;
+    }
+    // The "of" in "couple of days" and its like say nothing.
+    let says_nothing = |at: usize| match (words[at - 1], words[at]) {
+        ("couple", "of") | ("par", "de") | ("vor", "ein") => true,
+        (_, "un") => words.get(at + 1) == Some(&"par"),
+        _ => false,
+    };
+    let places: Vec<_> =
+        (skipped + 1..words.len()).filter(|&at| !says_nothing(at)).take(2).collect();
+    let next = |at: usize| places.get(at).map_or(Word::Other, |&at| Word::of(words[at]));
+    let clock = clock();
+    let today = UtcDateTime::from_unix_timestamp(clock as i64).ok()?.date();
+    let calendar = Calendar { today, hour: (clock / DAY).rem_euclid(1.0) };
+    let exact = |days: Range<f64>| (days, 0.0);
+    let up_to_now = |count, unit| Some(exact(calendar.back(count, unit)?.0.start..1.0));
+    let ((days, slack), taken) = match [first, next(0), next(1)] {
+        [Count(count), Word::Unit(unit), Ago] | [AgoInFront, Count(count), Word::Unit(unit)] => {
+            (calendar.back(count, unit)?, 2)
+        }
+        [Few, Word::Unit(unit), Ago] | [AgoInFront, Few, Word::Unit(unit)] => {
+            (exact(calendar.back(5, unit)?.0.start..calendar.back(2, unit)?.0.end), 2)
+        }
+        [Last | Past, Count(count), Word::Unit(unit)] | [Count(count), Past, Word::Unit(unit)] => {
+            (up_to_now(count, unit)?, 2)
+        }
+        [Last | Past, Few, Word::Unit(unit)] => (up_to_now(4, unit)?, 2),
+        [Past, Word::Unit(Unit::Weekend), _] => (exact(calendar.whole(Unit::Weekend, 1)?), 1),
+        [Past, Word::Unit(unit), _] => (up_to_now(1, unit)?, 1),
+        // "My last day" is no time, and in "last week last" only the first two belong together.
+        [Last, Word::Unit(Unit::Day | Unit::Minute), _] => return None,
+        [Word::Unit(_), Last, _] if matches!(words[places[0]], "last" | "previous") => return None,
+        [Last, Word::Unit(unit), _] | [Word::Unit(unit), Last, _] => {
+            (exact(calendar.whole(unit, 1)?), 1)
+        }
+        [Word::This, Word::Unit(unit), _] => (exact(calendar.whole(unit, 0)?), 1),
+        [Word::This, Word::PartOfDay, _] => (exact(day(0.0)), 1),
+        [Last, Word::Night, _] => (exact(-0.5..0.25), 1),
+        [Word::LastNight, ..] => (exact(-0.5..0.25), 0),
+        [Last, Weekday(name), _] | [Weekday(name), Last, _] => (exact(calendar.latest(name)), 1),
+        [Word::On, Weekday(name), _] if is_past => (exact(calendar.latest(name)), 1),
+        [Weekday(name), ..] if is_past => (exact(calendar.latest(name)), 0),
+        [Word::DayBack(back), then, _] => {
+            (exact(day(-f64::from(back))), usize::from(then == Word::PartOfDay))
+        }
+        [Word::Recently, ..] => (exact(-14.0..1.0), 0),
+        _ => return None,
+    };
+    let last = if taken == 0 { skipped } else { places[taken - 1] };
+    Some(Relative { days, slack, words: last + 1 })
 }
 
 #[cfg(test)]
@@ -88,14 +253,27 @@ mod tests {
 
     #[test]
     fn times_from_wednesday_the_sixth_of_march_2024() {
-        let today = UtcDateTime::from_unix_timestamp(1_709_730_000).unwrap();
-        let days = |text: &str| days_named(&Vec::from_iter(text.split(' ')), today).map(|d| d.0);
-        assert_eq!(days("last week"), Some(-9.0..-2.0));
-        assert_eq!(days("last month"), Some(-34.0..-5.0));
-        assert_eq!(days("on monday"), Some(-2.0..-1.0));
-        assert_eq!(days("last wednesday"), Some(-7.0..-6.0));
-        assert_eq!(days("three days ago"), Some(-3.0..-2.0));
-        assert_eq!(days("past 10 days"), Some(-10.0..1.0));
-        assert_eq!(days("last call"), None);
+        for (spellings, days) in [
+            ("last week,semana pasada,letzte woche,semaine derniere", -9.0..-2.0),
+            ("last month", -34.0..-5.0),
+            ("last weekend", -4.0..-2.0),
+            ("this year", -65.0..1.0),
+            ("on monday,lundi dernier", -2.0..-1.0),
+            ("last wednesday", -7.0..-6.0),
+            ("three days ago,hace 3 dias,vor drei tagen,il y a trois jours", -3.0..-2.0),
+            ("a couple of weeks ago,hace un par de semanas,2 wks back", -14.0..-13.0),
+            ("a few days ago,vor ein paar tagen", -5.0..-1.0),
+            ("past 10 days,10 derniers jours", -10.0..1.0),
+            ("last 6 months", -182.0..1.0),
+        ] {
+            for text in spellings.split(',') {
+                let words = Vec::from_iter(text.split(' '));
+                let found = read(&words, || 1_709_730_000.0, true).expect(text);
+                assert_eq!((found.days, found.words), (days.clone(), words.len()), "{text}");
+            }
+        }
+        for text in ["last call", "last day", "this weekend", "two weeks", "60000 years ago"] {
+            assert_eq!(read(&Vec::from_iter(text.split(' ')), || 1_709_730_000.0, true), None);
+        }
     }
 }

@@ -3,6 +3,7 @@
 use super::cues::Marks;
 use super::dense::Dense;
 use super::leaders::Leader;
+use super::manner::share;
 use super::signals::Signal;
 use super::speakers::named;
 use super::survey::Survey;
@@ -52,12 +53,14 @@ impl Survey<'_> {
         if had & self.query.topic == 0 || had & !has != 0 || old.topic & !new.topic != 0 {
             return false;
         }
-        let index = self.index;
+        let (index, manner) = (self.index, self.index.manner(new.passage));
         let speaker = |one: &Leader| named(index.setting(one.passage).speaker);
         let drifts =
             |dense: &Dense| dense.cosine(old.passage) - dense.cosine(new.passage) > COSINE_SLACK;
         index.said(new.passage) > index.said(old.passage)
             && speaker(new) == speaker(old)
+            && manner.is_assistant == index.manner(old.passage).is_assistant
+            && share(manner.declines.max(manner.requests)) < 0.5
             && !index.passages[new.passage as usize].marks.has(Marks::ASKS)
             && EVIDENCE.iter().all(|&signal| new.values[signal] >= old.values[signal])
             && !self.dense.as_ref().is_some_and(drifts)

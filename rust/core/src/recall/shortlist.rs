@@ -33,7 +33,8 @@ pub struct Rough<'a> {
 impl<'a> Rough<'a> {
     pub fn new(survey: &'a Survey<'a>, weights: &'a PerSignal) -> Self {
         let Survey { query, scales, .. } = survey;
-        let text = weights[Signal::Text] * query.emphasis;
+        let text = weights[Signal::Text] * query.emphasis
+            + weights[Signal::LongText] * query.intent.length;
         let thread = weights[Signal::Thread] * query.breadth;
         let window = weights[Signal::Window]
             + weights[Signal::Nearby]
@@ -70,6 +71,12 @@ impl<'a> Rough<'a> {
         }
         if survey.dense.is_some() {
             add(all, |id, sum| survey.meaning_signals(id, |s, value| *sum += weights[s] * value));
+        }
+        if survey.sense.is_some() {
+            add(all, |id, sum| survey.sense_signals(id, |s, value| *sum += weights[s] * value));
+        }
+        if !survey.index.vectors.is_empty() {
+            add(all, |id, sum| survey.manner_signals(id, |s, value| *sum += weights[s] * value));
         }
         if !survey.query.first_speakers.is_empty() {
             add(all, |id, sum| survey.speaker_signals(id, |s, value| *sum += weights[s] * value));

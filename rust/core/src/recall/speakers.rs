@@ -63,6 +63,10 @@ impl Speakers {
         }
     }
 
+    pub fn are_several(&self) -> bool {
+        self.entries.iter().filter(|&&entries| entries > 0).nth(1).is_some()
+    }
+
     /// Those who have had the term in their name.
     pub fn called(&self, term: &str) -> &[u32] {
         self.by_term.get(term).map_or(&[], Vec::as_slice)

@@ -1,15 +1,24 @@
 //! The first pass: finds the candidates, and the signals that are cheap enough for them all.
 
+use fixedbitset::FixedBitSet;
+
 use super::cues::Marks;
 use super::dates::Period;
 use super::dense::{Dense, Meaning};
 use super::index::RecallIndex;
 use super::lexical::Lexical;
+use super::manner::share;
 use super::query::Query;
 use super::signals::Signal;
 use super::speakers;
 use super::threads::NONE;
 use crate::mirror::View;
+
+/// The least cosines at which the word table alone makes a passage a candidate.
+const SENSE_FLOOR: f32 = 0.2;
+const SUBJECT_FLOOR: f32 = 0.25;
+/// From this cosine on, two texts seldom share a subject by chance.
+const SAME_SUBJECT: f32 = 0.4;
 
 /// What brings each BM25 to a range of 0 to 1.
 #[derive(Default)]
@@ -39,7 +48,12 @@ pub struct Survey<'a> {
     pub index: &'a RecallIndex,
     pub query: &'a Query<'a>,
     pub lexical: Lexical<'a>,
+    /// By the embedder, and by the word table.
     pub dense: Option<Dense>,
+    pub sense: Option<Dense>,
+    subjects: Vec<f32>,
+    /// The candidates that only the word table has brought.
+    pub guesses: FixedBitSet,
     pub scales: Scales,
 }
 
@@ -51,9 +65,15 @@ impl<'a> Survey<'a> {
         view: &'a View<'_, '_>,
     ) -> Self {
         let lexical = Lexical::new(index, query, view.gate());
-        let dense = meaning.map(|meaning| Dense::new(index, meaning, view));
-        let mut survey = Self { index, query, lexical, dense, scales: Scales::default() };
+        let dense = meaning.map(|meaning| Dense::embedded(index, meaning, view));
+        let scanned = query.intent.probe.as_ref().map(|probe| probe.scan(&index.vectors).into());
+        let (senses, subjects) = scanned.unzip();
+        let sense = senses.map(|cosines| Dense::new(index, cosines, SENSE_FLOOR, view));
+        let (subjects, scales) = (subjects.unwrap_or_default(), Scales::default());
+        let guesses = FixedBitSet::new();
+        let mut survey = Self { index, query, lexical, dense, sense, subjects, guesses, scales };
         survey.enter_wordless();
+        survey.enter_guesses();
         survey.lexical.score_relatives(query);
         survey.scales = survey.find_scales(view);
         survey
@@ -76,6 +96,14 @@ impl<'a> Survey<'a> {
             if periods.iter().any(|period| period.seconds.contains(time)) {
                 self.lexical.enter(id);
             }
+        }
+    }
+
+    fn enter_guesses(&mut self) {
+        if let Some(sense) = &self.sense {
+            self.guesses = sense.matches_with(&self.subjects, SUBJECT_FLOOR);
+            self.guesses.difference_with(&self.lexical.candidates);
+            self.lexical.candidates.union_with(&self.guesses);
         }
     }
 
@@ -120,7 +148,14 @@ impl<'a> Survey<'a> {
         Some((self.lexical.related(id)? * self.scales.text).min(1.0))
     }
 
-    /// This and the next three give `note` their signals. Those that they leave out are 0.
+    /// 0 for a passage that is not valid, and for `NONE`.
+    #[inline(always)]
+    pub fn subject(&self, id: u32) -> f32 {
+        let is_valid = self.sense.as_ref().is_some_and(|sense| !sense.cosine(id).is_nan());
+        if is_valid { self.subjects[id as usize] } else { 0.0 }
+    }
+
+    /// This and the next five give `note` their signals. Those that they leave out are 0.
     #[inline(always)]
     pub fn meaning_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
         if let Some(dense) = &self.dense {
@@ -132,6 +167,34 @@ impl<'a> Survey<'a> {
             note(Signal::WindowMeaning, around.unwrap_or(window));
             note(Signal::ThreadMeaning, dense.thread(self.index.setting(id).thread).unwrap_or(own));
         }
+    }
+
+    #[inline(always)]
+    pub fn sense_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
+        if let Some(sense) = &self.sense {
+            let (own, subject) = (sense.passage(id).unwrap_or(0.0), self.subjects[id as usize]);
+            let manner = self.index.manner(id);
+            note(Signal::Sense, own);
+            note(Signal::WindowSense, sense.best_of(self.index.window(id)).unwrap_or(own));
+            note(Signal::ThreadSense, sense.thread(self.index.setting(id).thread).unwrap_or(own));
+            note(Signal::Subject, subject);
+            note(Signal::SameSubject, (subject - SAME_SUBJECT).max(0.0));
+            note(Signal::AssistantSubject, subject * f32::from(manner.is_assistant));
+        }
+    }
+
+    #[inline(always)]
+    pub fn manner_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
+        let (manner, intent) = (self.index.manner(id), &self.query.intent);
+        let assistant = f32::from(manner.is_assistant);
+        note(Signal::Assistant, assistant);
+        note(Signal::AssistantAsked, assistant * f32::from(intent.asks_assistant));
+        note(Signal::AssistantGoesOn, assistant * intent.goes_on);
+        note(Signal::Tells, share(manner.tells));
+        note(Signal::Prefers, share(manner.prefers));
+        note(Signal::PrefersTask, share(manner.prefers) * intent.is_task);
+        note(Signal::Declines, share(manner.declines));
+        note(Signal::Offers, share(manner.offers));
     }
 
     #[inline(always)]
@@ -173,12 +236,10 @@ impl<'a> Survey<'a> {
         note(Signal::AnswersWhen, (wanted.time & marks.has(Marks::TIME_WORD)).into());
         note(Signal::AnswersWhich, (wanted.name & marks.has(Marks::NAME)).into());
         note(Signal::AnswersHowMany, (wanted.number & marks.has(Marks::NUMBER)).into());
-        note(Signal::Question, marks.has(Marks::ENDS_WITH_QUESTION).into());
-        // These tell news from small talk. They say nothing of a fact, and would outweigh which
+        // This tells news from small talk. It says nothing of a fact, and would outweigh which
         // of two equal facts is the newer.
         if !marks.has(Marks::STANDS_ALONE) {
             note(Signal::Name, marks.has(Marks::NAME).into());
-            note(Signal::AboutSelf, marks.has(Marks::FIRST_PERSON).into());
         }
     }
 }

@@ -10,10 +10,14 @@ use crate::row::{CREATED, Row, SERIAL};
 pub struct TextCells {
     text: String,
     speaker: String,
+    /// Without it, a speaker that is no name is the role.
+    role: String,
     /// The first of these that a row has names its thread.
     threads: Vec<String>,
     /// When it was said; by default, when it was stored.
     at: String,
+    /// Whether texts also match by the word table.
+    pub by_meaning: bool,
 }
 
 /// The time, then the order of arrival.
@@ -24,6 +28,7 @@ pub type Said = (f64, f64);
 pub struct Turn<'a> {
     pub text: &'a str,
     pub speaker: &'a str,
+    pub role: &'a str,
     pub thread: Option<&'a str>,
     pub said: Said,
 }
@@ -34,13 +39,14 @@ impl TextCells {
     }
 
     pub fn read<'a>(&self, row: Row<'a>) -> Option<Turn<'a>> {
-        let [text, speaker, times @ ..] =
-            row.get_many([&self.text, &self.speaker, &self.at, CREATED, SERIAL]);
-        let [text, speaker] = [text, speaker].map(|cell| cell?.text());
+        let [text, speaker, role, times @ ..] =
+            row.get_many([&self.text, &self.speaker, &self.role, &self.at, CREATED, SERIAL]);
+        let [text, speaker, role] = [text, speaker, role].map(|cell| cell?.text());
         let [at, created, serial] = times.map(|cell| cell?.float());
         Some(Turn {
             text: text.filter(|text| !text.trim().is_empty())?,
             speaker: speaker.unwrap_or(""),
+            role: role.or(speaker).unwrap_or(""),
             thread: self.threads.iter().find_map(|name| row.text(name)),
             said: (at.or(created)?, serial?),
         })

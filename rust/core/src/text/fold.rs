@@ -58,3 +58,14 @@ pub fn fold_accents(word: &str) -> String {
     }
     folded.nfc().collect()
 }
+
+/// In lower case, and without accents.
+pub fn fold_word(word: &str) -> String {
+    if word.is_ascii() { word.to_ascii_lowercase() } else { fold_accents(&fold_case(word)) }
+}
+
+/// The runs of letters and digits, each folded.
+pub fn plain_words(text: &str) -> Vec<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c));
+    words.filter(|word| !word.is_empty()).map(fold_word).collect()
+}

@@ -16,6 +16,7 @@ mod words;
 
 pub use budget::estimate_tokens;
 pub use chunks::{OVERLAP, WINDOW, chunk_spans};
+pub(crate) use fold::{fold_word, plain_words};
 pub use language::Language;
 pub use phrases::Phrases;
 pub use sentences::sentence_spans;

@@ -1,0 +1,15 @@
+//! What a text means, by a table of words that comes with ebbtide. Nothing here is ever stored.
+//!
+//! A text's **sense** says what it speaks of. Its **subject** says which part of a life it bears on,
+//! so that "book a table" is near "no shellfish for me". `training/` makes both files.
+
+mod spelling;
+mod table;
+mod vector;
+mod wording;
+mod words;
+
+pub use spelling::{is_known, one_slip_from, rank};
+pub use vector::{Probe, Sum, Vector};
+pub use wording::{Reading, Wording};
+pub use words::{WordSenses, known_share};

@@ -1,0 +1,1 @@
+"""Makes the word table and the weights that come with ebbtide. See docs/training.md."""
