@@ -96,6 +96,27 @@ class Trainer:
                 sections[fitting.section_of(arm, shape)] = fitting.fit(
                     examples, arm, from_scratch=True
                 )
+        return self._with_borrowed(sections)
+
+    def _with_borrowed(self, sections: Sections) -> Sections:
+        """A signal that one shape of chat never shows takes its weight from the other shape."""
+        for arm in ARMS:
+            for shape in (False, True):
+                ours, theirs = (
+                    sections.get(fitting.section_of(arm, one)) for one in (shape, not shape)
+                )
+                some = [
+                    one for one in self._collected if (one.arm, one.between_people) == (arm, shape)
+                ]
+                if ours and theirs:
+                    seen = np.any(
+                        [e.values.any(axis=0) for one in some for e in one.examples], axis=0
+                    )
+                    ours |= {
+                        name: theirs[name]
+                        for name, does in zip(ours, seen, strict=True)
+                        if not does
+                    }
         return sections
 
     def held_out(self) -> Iterator[tuple[str, str, float]]:

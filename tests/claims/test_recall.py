@@ -40,8 +40,8 @@ def hear(clock):
 
 
 def both_ways():
-    """What the bank recalls, which must be what is injected."""
-    hits = [hit.text for hit in Memory("a").recall(QUESTION[0]["content"])]
+    """What the bank finds helpful, which must be what is injected."""
+    hits = [hit.text for hit in Memory("a").context(QUESTION[0]["content"]).hits]
     assert [record.text for record in key_free().inject_context(QUESTION)[1].records] == hits
     return hits
 

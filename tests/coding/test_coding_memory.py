@@ -56,7 +56,7 @@ def test_the_budgets_hold(coding):
             {"text": f"Deploy rule {n} {'understanding ' * 9}.", "tags": tags[n % 4]}
             for n in range(200)
         )
-    context = coding.context("deploy")
+    context = coding.context("What is our understanding of the deploy rules?")
     assert len(context.hits) == 8 and estimate_tokens(context.text) <= 1200
     coding.project.set_up_mental_models(max_tokens=5000)
     assert 8500 < len(coding.briefing(set_up=True)) <= 9000

@@ -19,6 +19,9 @@ def fill():
         memory.remember("On call for payments", at=day)
     for message in _CHAT:
         memory.ingest([message], thread="home")
+    memory.ingest(
+        [{"role": "user", "name": "Erin", "content": "The porch is mine."}], thread="porch"
+    )
     call = {"type": "tool_use", "id": "1", "name": "Read", "input": {"file_path": "boiler.md"}}
     memory.retain([{"role": "assistant", "content": [call]}], thread="repairs")
     Memory(BANK, timezone="Asia/Tokyo").remember("The boiler was serviced.")

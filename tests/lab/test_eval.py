@@ -93,7 +93,7 @@ def test_the_published_file_reads_as_the_conversation_set_does(run):
 def test_arms_are_independent_and_leave_nothing(run, write, store, tmp_path):
     Memory("mine").remember("My own tea.")
     before, path, rows = keys_of(store), write([drinks("a")]), tmp_path / "rows.jsonl"
-    arms = ["name=same", "weights=bm25", "fusion=rrf,rrf_k=10", "without=question+echo"]
+    arms = ["name=same", "weights=bm25", "fusion=rrf,rrf_k=10", "without=brevity+echo"]
     first, second = (
         run(path, "--json", "--rows", rows, *(f"--arm={arm}" for arm in order))
         for order in (arms, arms[::-1])
@@ -128,7 +128,7 @@ def test_a_fit_learns_what_a_set_rewards(run, write, tmp_path):
     path, weights = write([drinks("a")]), tmp_path / "weights.json"
     run("fit", path, "-o", weights)
     arms = run(path, "--json", "--arm", f"name=fitted,weights={weights}")["arms"]
-    assert [arm["overall"]["mrr"] for arm in arms.values()] == [0.5, 1]
+    assert arms["base"]["overall"]["mrr"] < arms["fitted"]["overall"]["mrr"] == 1
 
 
 def test_a_held_out_conversation_teaches_nothing_about_itself(run, write):
@@ -190,7 +190,7 @@ def test_either_of_two_equal_facts_is_found(run, write):
 
 def test_a_fit_counts_only_the_questions_that_taught_it(run, write, tmp_path):
     case = drinks("a")
-    case["questions"].append({"question": "zebras", "evidence": ["tea."]})
+    case["questions"].append({"question": "zebras", "evidence": ["no turn"]})
     assert "8 of 9 questions" in run("fit", write([case]), "-o", tmp_path / "weights.json")
 
 
@@ -236,3 +236,28 @@ def test_a_terminated_command_leaves_nothing(run, store, monkeypatch, command, s
     monkeypatch.setattr(step, terminate)
     assert "Aborted" in CliRunner().invoke(app, command, catch_exceptions=False).output
     assert not keys_of(store)
+
+
+def test_what_reaches_the_prompt_is_measured(run, write):
+    said = {"old": "I live in Leeds.", "new": "I live in Porto now.", "late": "My cat is Mochi."}
+    turns = [
+        {"id": id, "session": id, "role": "user", "text": text, "time": f"2026-0{month}-01"}
+        for month, (id, text) in enumerate(said.items(), 1)
+    ]
+    questions = [
+        {"question": "Do I live in Porto?", "evidence": "new", "stale": ["old"], "category": "a"},
+        {"question": "Do I live in Leeds?", "evidence": "new", "stale": ["old"], "category": "b"},
+        {"question": "my cat?", "evidence": "late", "asked_at": "2026-02-15", "category": "c"},
+        {"question": "hi", "category": "off_topic"},
+        {"question": "What is my cat called?", "category": "off_topic"},
+    ]
+    path = write([{"id": "a", "turns": turns, "questions": questions}])
+    found = run(path, "--json", "--arm", "weights=bm25")["arms"]["base"]["categories"]
+    assert [found[name].get("current_first") for name in "abc"] == [1, 0, None]
+    assert (found["a"]["in_context"], found["c"]["in_context"], found["c"]["recall@10"]) == (
+        1,
+        0,
+        0,
+    )
+    assert found["off_topic"]["junk"] == 0.5 and "recall@10" not in found["off_topic"]
+    assert "junk" in run(path)

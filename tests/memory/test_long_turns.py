@@ -96,8 +96,9 @@ def test_persistence_divides_the_decay_rate_in_both_engines(memory, clock, engin
     decay, scope = schema.decay(), bank_of(memory).scope({})
     ranked = engines.top_by_decay(bank_of(memory).table, decay, decay["columns"], scope, 2)
     assert [score for _, score, _, _ in ranked] == pytest.approx([100**-0.05 / 2, 100**-0.1 / 2])
-    lasting, plain = memory.recall("words")
-    assert lasting.text == "Lasting words." and lasting.confidence == plain.confidence
+    lasting, plain = sorted(memory.recall("words"), key=lambda hit: hit.text)
+    assert lasting.why["recency"] / lasting.score > plain.why["recency"] / plain.score
+    assert lasting.confidence == plain.confidence
 
 
 def test_a_cap_counts_turns_and_spares_the_persistent(store, clock):

@@ -206,9 +206,8 @@ def test_a_question_counts_for_the_whole_run_of_messages_that_answers_it(memory)
 
 def test_the_words_of_asking_are_no_terms(memory):
     memory.remember_many(["Flights are long.", "She is kind.", "We bought a bike."])
-    assert texts(memory.recall("how long ago did we buy it, and what kind of thing?")) == [
-        "We bought a bike."
-    ]
+    hits = memory.recall("how long ago did we buy it, and what kind of thing?")
+    assert texts(hit for hit in hits if hit.why.terms) == ["We bought a bike."]
 
 
 def test_a_query_of_many_terms_names_them_all(memory):

@@ -95,8 +95,8 @@ def test_an_earlier_saying_of_the_current_text_returns_its_id(memory):
 def test_a_future_time_is_recalled_and_earns_no_more_than_the_present(memory, clock):
     memory.remember("port alpha", at=clock() + 1e7)
     memory.remember("port bravo")
-    future, present = memory.recall("port")
-    assert (future.text, future.score) == ("port alpha", present.score)
+    future, present = (hit.why["recency"] / hit.score for hit in memory.recall("port"))
+    assert future == pytest.approx(present)
 
 
 def test_similar_facts_are_both_current(memory):

@@ -156,6 +156,9 @@ def test_a_time_alone_gets_the_entries_of_that_time(dated, words, days):
         ({"since": "2 hours ago"}, [0]),
         ({"since": "two weeks ago", "until": "yesterday"}, [1, 3, 14]),
         ({"until": "August"}, [300]),
+        ({"since": "yesterday evening"}, [0]),
+        ({"since": "the last month"}, [0, 1, 3, 14]),
+        ({"until": "in 2025"}, [300]),
         ({"since": "hace 3 días"}, [0, 1, 3]),
     ],
 )
@@ -164,7 +167,9 @@ def test_since_and_until_take_words(dated, scope, days):
     assert dated.forget_where(**scope) == len(days)
 
 
-@pytest.mark.parametrize("words", ["soon", "last week or so", "next week", "before May", "31 June"])
+@pytest.mark.parametrize(
+    "words", ["soon", "last week or so", "next week", "before May", "31 June", "May '25"]
+)
 def test_words_that_name_no_past_time_delete_nothing(dated, words):
     with pytest.raises(InvalidValue, match="'last week'"):
         dated.forget_where(since=words)
@@ -174,6 +179,30 @@ def test_words_that_name_no_past_time_delete_nothing(dated, words):
 def test_a_time_in_words_is_in_the_banks_zone(dated):
     assert days_of(Memory("alice", timezone="Pacific/Auckland").entries(since="today")) == [0]
     assert days_of(Memory("alice").entries(until="yesterday"))[0] == 1
+
+
+def test_until_refuses_a_time_that_runs_up_to_now(dated):
+    with pytest.raises(InvalidValue, match="up to now"):
+        dated.forget_where(until="last 30 days")
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    ["How are you today?", "Was ist hier falsch?", "Python 3 may break this", "j'ai dit mon nom?"],
+)
+def test_words_that_only_look_like_a_time(dated, prompt):
+    assert not any({"on_date", "near_date"} & hit.why.keys() for hit in dated.recall(prompt))
+
+
+def test_a_yes_is_not_counted_with_the_answers_to_other_questions(memory):
+    for number, question in enumerate(["Do you drive?", "Are you vegetarian?"]):
+        chat(memory, None, question, "yes", thread=str(number))
+    assert "times" not in memory.context("am I vegetarian?").text
+
+
+def test_many_equal_matches_are_no_less_relevant(memory):
+    memory.remember_many(f"Deploy rule {number} is about rollbacks." for number in range(200))
+    assert len(memory.context("what are the deploy rules?").hits) >= 10
 
 
 @pytest.mark.parametrize("as_facts", [False, True])

@@ -81,13 +81,6 @@ def chance(log_odds):
     return 1 / (1 + math.exp(-log_odds))
 
 
-def against_the_bank(cosines, floor):
-    """On a scale where the mean is 0 and the best is 1."""
-    mean = sum(cosines.values()) / (len(cosines) + 1)
-    span = max(floor, *cosines.values()) - mean
-    return {entry: max((cosine - mean) / span, -1) for entry, cosine in cosines.items()}
-
-
 def rarity(documents, holders):
     return math.log(1 + (documents - holders + 0.5) / (holders + 0.5))
 
@@ -146,11 +139,14 @@ class Reading:
         likeness = {e: meaning.cosines(self.topic_text, e.text) for e in entries}
         self.senses = {entry: sense for entry, (sense, _) in likeness.items()}
         self.subjects = {entry: subject for entry, (_, subject) in likeness.items()}
-        self.sense = against_the_bank(self.senses, 0.2)
+        near = [entry for entry in entries if self.subjects[entry] >= 0.25]
+        self.guesses = set(sorted(near, key=self.subjects.get, reverse=True)[:512])
         self.length = min(len(re.findall(r"\w+", query.text)) / 40, 1)
         self._score_keywords(floor)
         if cosines:
-            self.meaning = against_the_bank(cosines, floor)
+            mean = sum(cosines.values()) / (len(cosines) + 1)
+            span = max(floor, *cosines.values()) - mean
+            self.meaning = {e: max((cosine - mean) / span, -1) for e, cosine in cosines.items()}
 
     def _score_keywords(self, floor):
         turns = [entry for entry in self.entries if entry.thread]
@@ -164,8 +160,7 @@ class Reading:
             or windows.get(entry)
             or any(start <= entry.at < end for start, end in self.query.periods)
             or (self.cosines and self.cosines[entry] >= floor)
-            or self.senses[entry] >= 0.2
-            or self.subjects[entry] >= 0.25
+            or entry in self.guesses
         ]
         self.best_text = max(text.values())
         self.text = scaled(text, 1, text)
@@ -228,6 +223,9 @@ class Reading:
                 return turn
         return None
 
+    def asks_the_same(self, entry):
+        return entry.manner["requests"] * max(2 * self.senses[entry] - 1, 0)
+
     def dates(self, entry):
         periods, day = self.query.periods, entry.at // DAY * DAY
         gaps = [max(start - entry.at, entry.at - end, 0) for start, end in periods]
@@ -246,9 +244,6 @@ class Reading:
         words = len(re.findall(r"\w+", self.query.text))
         goes_on = len(re.findall(r"[.?!]( |$)", self.query.text)) > 2
         return {
-            "sense": self.sense[entry],
-            "window_sense": max(map(self.sense.get, self.window(entry))),
-            "thread_sense": max(map(self.sense.get, self.threads.get(entry.thread, [entry]))),
             "subject": subject,
             "same_subject": max(subject - 0.4, 0),
             "assistant": is_assistant,
@@ -311,12 +306,13 @@ class Reading:
             "coverage": self.coverage(recent) * self.breadth,
             "nearby": self.nearby(entry),
             "first_person": self.coverage(entry.terms),
+            "window_sense": max(map(self.senses.get, self.window(entry))),
             "nearest_words": meaning.nearest_words(self.topic_text, entry.text),
-            "same_question": entry.manner["requests"] * max(2 * self.senses[entry] - 1, 0),
+            "same_question": self.asks_the_same(entry),
         }
         if not entry.is_assistant:
             reply = next((turn for turn in self.after(entry)[:4] if turn.is_assistant), entry)
-            signals |= {"reply_sense": self.sense[reply], "reply_subject": self.subjects[reply]}
+            signals |= {"reply_sense": self.senses[reply], "reply_subject": self.subjects[reply]}
             if self.cosines:
                 signals["reply_meaning"] = self.meaning[reply]
         if entry.thread:
@@ -327,7 +323,10 @@ class Reading:
             signals["echo"] = sum(fingerprint(t) in known for t in entry.words) / len(entry.words)
         if question := self.question_before(entry):
             signals["asked"] = self.coverage(question.terms_in_sentences(r"\?$"))
-            signals["asked_sense"] = self.sense[question]
+            if entry.is_assistant:
+                answers = 1 - entry.manner["declines"]
+                signals["same_question"] = -answers * self.asks_the_same(question)
+            signals["asked_sense"] = self.senses[question]
             if self.cosines:
                 signals["asked_meaning"] = self.meaning[question]
         return signals

@@ -39,7 +39,11 @@ def test_a_day_is_the_banks_and_not_the_machines(asked, machine):
     assert {SAID[hit.text] for hit in hits} == {26, 25}
 
 
-def test_with_a_topic_or_no_entries_they_are_words(asked, clock):
-    assert asked("Any rain today?") == set()
+def test_today_beside_a_topic_asks_for_no_day(asked):
+    assert not any("on_date" in hit.why for hit in Memory("alice").recall("Open the kiln today?"))
+    assert "on_date" in Memory("alice").recall("What did we open today?")[0].why
+
+
+def test_a_time_with_no_entries_gets_none(asked, clock):
     clock.advance(days=5)
-    assert 24 * 8 in asked("What did we talk about yesterday?")
+    assert asked("What did we talk about yesterday?") == set()

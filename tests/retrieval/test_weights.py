@@ -80,3 +80,14 @@ def test_weights_come_from_a_file(store, tmp_path, monkeypatch, encoding):
 def test_bad_weights_are_refused(store, weights, error, message):
     with pytest.raises(error, match=message):
         Memory("alice", weights=weights)
+
+
+def test_a_weight_holds_between_people_unless_they_have_their_own(store):
+    said = [{"name": name, "content": f"{name} plays the piano."} for name in ("Ada", "Bo")]
+    Memory("friends").ingest(said, thread="t")
+
+    def share(weights):
+        return Memory("friends", weights=weights).recall("piano")[0].why.get("text", 0)
+
+    assert share({"signals": {"text": 0}}) == 0
+    assert share({"between_people": {"text": 9}, "signals": {"text": 0}}) > 9

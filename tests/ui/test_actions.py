@@ -65,7 +65,8 @@ def test_a_correction_of_a_vanished_entry_is_handed_back(site, memory, clock):
 def test_only_forgetting_for_good_deletes_the_text(site, told, store):
     memory, ids = told
     target = {"bank": BANK, "id": ids["staging"]}
-    assert "port 5433" in site.post("evict", **target).text() and not memory.recall("staging")
+    assert "port 5433" in site.post("evict", **target).text()
+    assert ids["staging"] not in [hit.id for hit in memory.recall("staging")]
     assert "has been evicted" in site.get("entry", **target).text()
     assert "Restored." in site.post("restore", **target).text() and memory.recall("staging")
     site.post("evict", **target)

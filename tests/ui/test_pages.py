@@ -107,8 +107,9 @@ def test_a_time_shows_what_was_true_then(site, told):
     then = site.get("bank", bank=BANK, as_of="2025-02-01")
     assert then.ids() == [ids["pinned"], ids["tuesday"]]
     assert "2 entries are true on 1 Feb 2025" in then.text()
-    assert site.get("bank", bank=BANK, q="Tuesday", as_of="2025-02-01").ids() == [ids["tuesday"]]
-    assert "Nothing matches" in site.get("bank", bank=BANK, q="Tuesday").text()
+    assert site.get("bank", bank=BANK, q="Tuesday", as_of="2025-02-01").ids()[0] == ids["tuesday"]
+    assert ids["tuesday"] not in site.get("bank", bank=BANK, q="Tuesday").ids()
+    assert "Nothing matches" in site.get("bank", bank=BANK, q="zzz").text()
     assert "No entries" in site.get("bank", bank=BANK, as_of="0001-01-01").text()
 
 
@@ -269,3 +270,14 @@ def test_the_simulator_gives_the_published_costs(site):
     page = site.get("simulator")
     assert "lcm-subagent costs $6.47" in page.text() and "full-compaction $14.06" in page.text()
     assert page.html.count('class="chosen"') == 2 and page.html.count('class="other"') == 10
+
+
+def test_a_search_shows_the_context_or_why_there_is_none(site, memory):
+    memory.remember("I work at <b>Northgate</b>.")
+
+    def page(query):
+        return site.get("bank", bank="alice", q=query).text()
+
+    assert "] I work at <b>Northgate</b>." in page("where do I work?")
+    assert "reads as a general question" in page("how does a black hole work?")
+    assert "no entry matches" in page("zzz")

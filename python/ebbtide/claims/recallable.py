@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ebbtide.claims.entries import JournalEntry
 from ebbtide.constants import MAX_NAME_BYTES
 from ebbtide.memory.bank import Bank, entries_table
+from ebbtide.memory.context import FEWEST_HITS, helpful
 from ebbtide.memory.drafts import plain_cells
 from ebbtide.memory.results import Hit
 from ebbtide.store import operations
@@ -43,9 +44,10 @@ def hide(entry: JournalEntry, *, bar: bool = False) -> Step[operations.Deleted]:
 
 
 def recall(bank: Bank, cue: str, limit: int, exclude: Iterable[str]) -> list[Hit]:
-    """The current claims that match best. `exclude` may hold keys of any model."""
+    """The current claims that are likely to help. `exclude` may hold keys of any model."""
     ids = [key for key in exclude if 0 < len(key.encode(errors="replace")) <= MAX_NAME_BYTES]
-    return bank.recall(cue, limit, {"where": _MARK, "exclude": ids})
+    offers = bank.offer(cue, max(limit, FEWEST_HITS), {"where": _MARK, "exclude": ids})
+    return [offer.hit for offer in helpful(offers)[:limit]]
 
 
 def texts_with(bank: Bank, lines: list[str]) -> list[str]:

@@ -12,7 +12,7 @@ from ebbtide.constants import MAX_QUERY_BYTES
 from ebbtide.conversation.messages import is_spoken, read_messages
 from ebbtide.memory import Memory, bookkeeping
 from ebbtide.memory.bank import MemoryOptions, bank_of
-from ebbtide.memory.context import Offer, helpful, render
+from ebbtide.memory.context import FEWEST_HITS, Offer, helpful, render
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
 from ebbtide.privacy import fence
 from ebbtide.retrieval.budget import estimate_tokens
@@ -84,14 +84,14 @@ class CodingMemory:
         n, max_tokens = _checks.whole(n, "n", 1), _checks.whole(max_tokens, "max_tokens", 0)
         said = _last_turns([prompt] if isinstance(prompt, str) else prompt)
         query = _query(said)
-        found = bank_of(self.project).offer(query, n + len(said), {})
+        found = bank_of(self.project).offer(query, FEWEST_HITS + n + len(said), {})
         ours = helpful(
             [one for one in found if not (one.hit.thread == thread and one.hit.text in said)]
         )
         theirs = [
             offer
             for memory in self._preferences
-            for offer in helpful(bank_of(memory).offer(query, n, {}))
+            for offer in helpful(bank_of(memory).offer(query, FEWEST_HITS + n, {}))
             if not self._is_overruled(offer.hit, memory)
         ]
         ours = ours[: n - min(len(theirs), _USER_ITEMS, n // 2)]

@@ -18,7 +18,7 @@ LEAST_EXPECTED = 0.25
 LEAST_RELEVANCE = 0.015
 
 # A context looks at one hit for each of this many tokens, within these bounds.
-_TOKENS_PER_HIT, _FEWEST_HITS, _MOST_HITS = 25, 10, 200
+_TOKENS_PER_HIT, FEWEST_HITS, _MOST_HITS = 25, 10, 200
 # The budget is shared among one hit for each of this many tokens. Later ones get what is left.
 _TOKENS_PER_SHARE = 72
 # A text up to this long is never cut.
@@ -40,11 +40,11 @@ class Offer(NamedTuple):
 
 
 def hits_for(max_tokens: int) -> int:
-    return min(max(max_tokens // _TOKENS_PER_HIT, _FEWEST_HITS), _MOST_HITS)
+    return min(max(max_tokens // _TOKENS_PER_HIT, FEWEST_HITS), _MOST_HITS)
 
 
 def expected(offers: Sequence[Offer]) -> float:
-    return sum(offer.hit.relevance for offer in offers[:_FEWEST_HITS])
+    return sum(offer.hit.relevance for offer in offers[:FEWEST_HITS])
 
 
 def helpful(offers: list[Offer]) -> list[Offer]:

@@ -71,7 +71,7 @@ class Inspector:
         return name.decode() if name and not self._bank.settings.vectors else None
 
     def prompted(self, query: str, within: Scope) -> Prompted:
-        offers = self._bank.offer(query, context.hits_for(0), within)
+        offers = self._bank.offer(query, context.FEWEST_HITS, within)
         grounds = self._bank.grounds(query, 1)[1]
         odds = dict(grounds[0][0]) if grounds else {}
         return Prompted(

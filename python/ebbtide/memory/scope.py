@@ -85,6 +85,8 @@ def with_times_placed(scope: Scope, now: Callable[[], float], zone: Callable[[],
                     f"{name} must be an ISO 8601 time such as 2025-03-01T09:30, or words such as"
                     f" 'last week', '3 days ago' or 'May', not {text!r}"
                 )
+            if name == "until" and span[1] == math.inf:
+                raise InvalidValue(f"until={text!r} runs up to now: give one such as '3 days ago'")
             placed[name] = span[0] if name == "since" else math.nextafter(span[1], -math.inf)
     return placed
 

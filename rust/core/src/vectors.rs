@@ -10,7 +10,7 @@ const ONE: f64 = i16::MAX as f64;
 const COSINE_PER_UNIT: f32 = (1.0 / (ONE * ONE)) as f32;
 
 /// A scan waits on memory, and reading from several places in turn keeps more loads in flight.
-const STREAMS: usize = 8;
+pub(crate) const STREAMS: usize = 8;
 
 /// The stored form of a vector's direction, or `None` if a component is not finite.
 /// A vector of zeros stays so, and is similar to nothing.

@@ -41,14 +41,19 @@ fn indexed(changes: &[u8]) -> Mirror {
     let mut query = json!({
         "scope": {"gates": ["validity"], "pretrim_ratio": 1.0},
         "source": "text",
-        "cells": {"text": "text", "speaker": "speaker", "threads": ["thread"]},
+        "cells": {"text": "text", "speaker": "speaker", "threads": ["thread"], "by_meaning": true},
         "language": "english",
         "text": "Ada1",
         "decay": {"columns": [], "curve": {"rate": 0.1, "strength": 0.0, "initial": 0.0}},
         "limit": 5,
     });
     let prior = json!({"recency": 0.1, "importance": 0.1, "confidence": 0.1, "restatement": true});
-    query["weights"] = json!({"signals": {"text": 1.0}, "prior": prior});
+    query["weights"] = json!({
+        "signals": {"text": 1.0},
+        "between_people": {"text": 1.0},
+        "calibration": {"query": [], "hit": []},
+        "prior": prior,
+    });
     let mut mirror = Mirror::default();
     mirror.apply(changes).unwrap();
     mirror.search(&from_value(query.clone()).unwrap(), 1e6);

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 from ebbtide import LocalEmbedder, Memory, ProviderError, Store
 from ebbtide.exceptions import MissingExtra
+from ebbtide.retrieval.embedders import local
 
 FACTS = [
     "I adopted a beagle last spring.",
@@ -38,7 +40,8 @@ def bank(store, embedder):
     [("do I have a dog?", 0), ("relatives in Portugal", 2), ("which foods make me sick?", 4)],
 )
 def test_finds_a_fact_that_shares_no_word_with_the_query(bank, query, fact):
-    assert Memory("alice", embedder="none").recall(query) == []
+    without = Memory("alice", embedder="none").recall(query)
+    assert not any(hit.why.terms or "meaning" in hit.why for hit in without)
     hit = bank.recall(query)[0]
     assert hit.text == FACTS[fact]
     assert sum(hit.why.values()) == pytest.approx(hit.score)
@@ -111,3 +114,13 @@ def test_a_client_that_is_told_nothing_gets_the_same_hits(bank, store, clock):
     with Store(store.url, namespace=store.namespace, clock=clock) as other:
         hits = Memory("alice", store=other).recall("do I have a dog?")
     assert [hit.id for hit in hits] == [hit.id for hit in bank.recall("do I have a dog?")] != []
+
+
+def test_every_model_that_the_manual_names_is_pinned():
+    page = (Path(__file__).parents[3] / "docs/embeddings.md").read_text()
+    named = set(
+        re.findall(r"(?:Xenova|intfloat|cross-encoder|sentence-transformers)/[\w.-]+", page)
+    )
+    assert named == local._REVISIONS.keys()
+    found = local.ModelFiles(local.DEFAULT_MODEL, None).find("config.json")
+    assert found.parent.name == local._REVISIONS[local.DEFAULT_MODEL]

@@ -20,7 +20,7 @@ Array = NDArray[np.float64]
 # The evidence must beat this many rivals.
 _POOL = 100
 # They are picked by round weights that no fit has touched, so that no held-out label reaches a fit.
-_STARTING = {"window": 2.0, "meaning": 3.0, "sense": 2.0, "subject": 4.0, "assistant": -1.5}
+_STARTING = {"window": 2.0, "meaning": 3.0, "window_sense": 3.0, "subject": 4.0, "assistant": -1.5}
 _STARTING |= dict.fromkeys(("brevity", "echo", "declines", "offers"), -0.5)
 _STARTING |= dict.fromkeys(("same_question", "assistant_subject", "prefers"), -0.5)
 # How hard weights are pulled to their centre, in units of one question's loss.

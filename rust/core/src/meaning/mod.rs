@@ -10,6 +10,6 @@ mod wording;
 mod words;
 
 pub use spelling::{is_known, one_slip_from, rank};
-pub use vector::{Probe, Sum, Vector};
+pub use vector::{Probe, Sense, Subject, Sum};
 pub use wording::{Reading, Wording};
 pub use words::{WordSenses, known_share};

@@ -4,8 +4,9 @@
 
 use multiversion::multiversion;
 
-use super::table::{self, DIMENSIONS, Row, SENSE};
+use super::table::{self, DIMENSIONS, Row, SENSE, SUBJECT};
 use super::words::for_each_word;
+use crate::vectors::STREAMS;
 
 const PARTS: [std::ops::Range<usize>; 2] = [0..SENSE, SENSE..DIMENSIONS];
 /// What a component of 1 is in a probe.
@@ -54,6 +55,10 @@ impl Sum {
         self.0.iter_mut().zip(other.0).for_each(|(sum, more)| *sum = sum.wrapping_add(more));
     }
 
+    pub fn parts(&self) -> (Sense, Subject) {
+        quantized(self)
+    }
+
     /// Each part at length 1, or all zeros.
     #[inline(always)]
     pub(super) fn units(&self) -> [f32; DIMENSIONS] {
@@ -67,52 +72,56 @@ impl Sum {
     }
 }
 
-/// The direction of a sum, at a byte for each component.
+/// One part of a sum's direction, at a byte for each component.
 #[derive(Clone)]
-pub struct Vector {
-    components: [u8; DIMENSIONS],
-    /// What each part's product with a probe is multiplied by.
-    scales: [f32; 2],
+pub struct Part<const N: usize> {
+    components: [u8; N],
+    /// What its product with a probe is multiplied by.
+    scale: f32,
+}
+
+pub type Sense = Part<SENSE>;
+pub type Subject = Part<SUBJECT>;
+
+impl<const N: usize> Part<N> {
+    pub const ZERO: Self = Self { components: [0; N], scale: 0.0 };
+
+    #[inline(always)]
+    fn of(unit: &[f32]) -> Self {
+        /// Adding this leaves a small number's nearest integer in the low bits.
+        const ROUNDER: f32 = 12_582_912.0;
+        let larger = |most: f32, x: f32| if x.abs() > most { x.abs() } else { most };
+        let largest = lanes(unit, larger).into_iter().fold(1e-6, larger);
+        let mut part = Self { scale: largest / (127.0 * ONE), ..Self::ZERO };
+        for (component, value) in part.components.iter_mut().zip(unit) {
+            *component = (value * (127.0 / largest) + ROUNDER).to_bits() as u8;
+        }
+        part
+    }
+
+    #[inline(always)]
+    fn cosine(&self, probe: &[i16]) -> f32 {
+        dot::<N>(&self.components, probe) as f32 * self.scale
+    }
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
-fn quantized(sum: &Sum) -> Vector {
-    /// Adding this leaves a small number's nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    let (units, mut vector) = (sum.units(), Vector::ZERO);
-    for (part, scale) in PARTS.into_iter().zip(&mut vector.scales) {
-        let larger = |most: f32, x: f32| if x.abs() > most { x.abs() } else { most };
-        let largest = lanes(&units[part.clone()], larger).into_iter().fold(1e-6, larger);
-        for (component, unit) in vector.components[part.clone()].iter_mut().zip(&units[part]) {
-            *component = (unit * (127.0 / largest) + ROUNDER).to_bits() as u8;
-        }
-        *scale = largest / (127.0 * ONE);
-    }
-    vector
-}
-
-impl Vector {
-    pub const ZERO: Self = Self { components: [0; DIMENSIONS], scales: [0.0; 2] };
-
-    pub fn of(sum: &Sum) -> Self {
-        quantized(sum)
-    }
-}
-
-/// The cosines of two texts.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Likeness {
-    pub sense: f32,
-    pub subject: f32,
+fn quantized(sum: &Sum) -> (Sense, Subject) {
+    let units = sum.units();
+    (Part::of(&units[..SENSE]), Part::of(&units[SENSE..]))
 }
 
 /// The direction of a query.
 pub struct Probe([i16; DIMENSIONS]);
 
+/// A plain loop, since an iterator's own would not be compiled for the caller's processor.
 #[inline(always)]
-pub(super) fn dot(signed: &[u8], wide: &[i16]) -> i32 {
-    let product = |(a, &b): (&u8, &i16)| i32::from(a.cast_signed()) * i32::from(b);
-    signed.iter().zip(wide).map(product).fold(0, i32::wrapping_add)
+pub(super) fn dot<const N: usize>(signed: &[u8], wide: &[i16]) -> i32 {
+    let (signed, wide, mut sum) = (&signed[..N], &wide[..N], 0i32);
+    for at in 0..N {
+        sum = sum.wrapping_add(i32::from(signed[at].cast_signed()) * i32::from(wide[at]));
+    }
+    sum
 }
 
 impl Probe {
@@ -122,30 +131,28 @@ impl Probe {
         components.iter().any(|&component| component != 0).then_some(Self(components))
     }
 
-    #[inline(always)]
-    pub fn likeness(&self, Vector { components, scales }: &Vector) -> Likeness {
-        Likeness {
-            sense: dot(&components[..SENSE], &self.0[..SENSE]) as f32 * scales[0],
-            subject: dot(&components[SENSE..], &self.0[SENSE..]) as f32 * scales[1],
-        }
+    pub fn sense(&self, sense: &Sense) -> f32 {
+        sense.cosine(&self.0)
     }
 
-    /// The cosines of sense, and those of subject.
-    pub fn scan(&self, vectors: &[Vector]) -> [Vec<f32>; 2] {
-        scan(self, vectors)
+    pub fn subject(&self, subject: &Subject) -> f32 {
+        subject.cosine(&self.0[SENSE..])
+    }
+
+    pub fn subjects(&self, subjects: &[Subject]) -> Vec<f32> {
+        scan(&self.0[SENSE..], subjects)
     }
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
-fn scan(probe: &Probe, vectors: &[Vector]) -> [Vec<f32>; 2] {
-    /// A scan waits on memory, and reading from several places in turn keeps more loads in flight.
-    const STREAMS: usize = 8;
-    let (mut senses, mut subjects) = (vec![0.0; vectors.len()], vec![0.0; vectors.len()]);
-    let stride = vectors.len().div_ceil(STREAMS);
+#[multiversion(targets("x86_64+avx2"))]
+fn scan(probe: &[i16], subjects: &[Subject]) -> Vec<f32> {
+    let probe: [i16; SUBJECT] = std::array::from_fn(|at| probe[at]);
+    let mut cosines = vec![0.0; subjects.len()];
+    let stride = subjects.len().div_ceil(STREAMS);
     for start in 0..stride {
-        for at in (start..vectors.len()).step_by(stride) {
-            Likeness { sense: senses[at], subject: subjects[at] } = probe.likeness(&vectors[at]);
+        for at in (start..subjects.len()).step_by(stride) {
+            cosines[at] = subjects[at].cosine(&probe);
         }
     }
-    [senses, subjects]
+    cosines
 }

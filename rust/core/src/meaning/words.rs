@@ -71,10 +71,12 @@ fn content_rows(text: &str, mut visit: impl FnMut(usize)) {
 }
 
 #[inline(always)]
-fn widened(number: usize) -> ([i16; SENSE], f32) {
-    let row = &table::row(number)[..SENSE];
-    let wide = std::array::from_fn(|at| row[at].cast_signed().into());
-    (wide, (dot(row, &wide) as f32).max(1.0).sqrt().recip())
+fn inverse_length(sense: &[u8]) -> f32 {
+    let mut squares = 0i32;
+    for value in &sense[..SENSE] {
+        squares = squares.wrapping_add(i32::from(value.cast_signed()).wrapping_pow(2));
+    }
+    (squares as f32).max(1.0).sqrt().recip()
 }
 
 impl WordSenses {
@@ -88,8 +90,9 @@ impl WordSenses {
         let rarity = |number: usize| (number as f32 / 100.0).ln();
         let total: f32 = numbers.iter().map(|&number| rarity(number)).sum();
         let sense = |&number: &usize| {
-            let (wide, inverse) = widened(number);
-            (wide, inverse, rarity(number) / total)
+            let sense = &table::row(number)[..SENSE];
+            let wide = std::array::from_fn(|at| sense[at].cast_signed().into());
+            (wide, inverse_length(sense), rarity(number) / total)
         };
         Self { words: numbers.iter().map(sense).collect() }
     }
@@ -103,13 +106,18 @@ impl WordSenses {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
+#[multiversion::multiversion(targets("x86_64+avx2"))]
 fn nearest_cosines(query: &WordSenses, numbers: &[usize]) -> [f32; MOST_QUERY_WORDS] {
     let mut nearest = [UNRELATED; MOST_QUERY_WORDS];
-    for &number in numbers {
-        let (row, inverse) = (&table::row(number)[..SENSE], widened(number).1);
+    // In a loop of their own, the reads from memory overlap.
+    let mut inverses = vec![0.0; numbers.len()];
+    for (inverse, &number) in inverses.iter_mut().zip(numbers) {
+        *inverse = inverse_length(&table::row(number)[..SENSE]);
+    }
+    for (&number, inverse) in numbers.iter().zip(inverses) {
+        let row = &table::row(number)[..SENSE];
         for ((word, its_inverse, _), best) in query.words.iter().zip(&mut nearest) {
-            *best = best.max(dot(row, word) as f32 * inverse * its_inverse);
+            *best = best.max(dot::<SENSE>(row, word) as f32 * inverse * its_inverse);
         }
     }
     nearest

@@ -26,6 +26,7 @@ const MONTHS: [&str; 12] = [
 ];
 /// Alone, "may" and "march" are verbs and "Jan" is a name.
 const BEFORE_A_MONTH: &str = "in during last early mid late since en desde im seit depuis";
+const BEFORE_A_DAY: &str = "on the of from until by before after";
 /// A date's pull falls to a quarter at this distance, or sooner if it was counted from now.
 const LONGEST_REACH: f64 = 28.0 * DAY;
 
@@ -78,7 +79,12 @@ pub fn date_at(words: &[&str], at: usize) -> Option<(Named, usize)> {
     used += usize::from(matches!(word(used), "of" | "de"));
     let year = year(word(used)).inspect(|_| used += 1);
     let introduced = at > 0 && place_among(&[BEFORE_A_MONTH], words[at - 1]).is_some();
-    (day.is_some() || year.is_some() || introduced)
+    // As in "Python 3 may break this".
+    let is_verb = word(1) == "may"
+        && word(0).bytes().all(|byte| byte.is_ascii_digit())
+        && at > 0
+        && place_among(&[BEFORE_A_MONTH, BEFORE_A_DAY], words[at - 1]).is_none();
+    (day.is_some() && !is_verb || year.is_some() || introduced)
         .then_some((Named { year, month: Some(month), day }, used))
 }
 

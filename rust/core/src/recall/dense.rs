@@ -1,7 +1,5 @@
 //! How near each passage is to the query in meaning.
 
-use fixedbitset::FixedBitSet;
-
 use super::index::RecallIndex;
 use super::passage::Passage;
 use super::threads::NONE;
@@ -27,40 +25,25 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// By an embedder's vectors.
     #[inline(never)]
-    pub fn embedded(index: &RecallIndex, meaning: &Meaning<'_>, view: &View<'_, '_>) -> Self {
+    pub fn new(index: &RecallIndex, meaning: &Meaning<'_>, view: &View<'_, '_>) -> Self {
         // In a loop of their own, the reads from memory overlap.
         let first = |passage: &Passage| meaning.cosines.first(passage.slot as usize);
         let mut cosines: Vec<_> = index.passages.iter().map(first).collect();
+        let mut threads = vec![f32::NAN; index.threads.all.len()];
+        // One vector of zeros more keeps the mean below the best, however few the passages.
+        let (mut sum, mut count, mut best) = (0.0, 1u32, meaning.floor);
+        let gate = view.gate();
         for ((id, passage), found) in (0..).zip(&index.passages).zip(&mut cosines) {
             let slot = passage.slot as usize;
-            *found = match index.chunk_of(id) {
-                _ if passage.slot == NONE => f32::NAN,
+            let cosine = match index.chunk_of(id) {
+                _ if passage.slot == NONE || !gate.passes(slot) => f32::NAN,
                 _ if !meaning.same_text => meaning.cosines.best(slot).unwrap_or(f32::NAN),
                 0 => *found,
                 chunk => meaning.cosines.of(slot, chunk).unwrap_or(f32::NAN),
             };
-        }
-        Self::new(index, cosines, meaning.floor, view)
-    }
-
-    /// Takes a cosine for each passage.
-    #[inline(never)]
-    pub fn new(
-        index: &RecallIndex,
-        mut cosines: Vec<f32>,
-        floor: f32,
-        view: &View<'_, '_>,
-    ) -> Self {
-        let mut threads = vec![f32::NAN; index.threads.all.len()];
-        // One vector of zeros more keeps the mean below the best, however few the passages.
-        let (mut sum, mut count, mut best) = (0.0, 1u32, floor);
-        let gate = view.gate();
-        for ((id, passage), found) in (0..).zip(&index.passages).zip(&mut cosines) {
-            let (slot, cosine) = (passage.slot as usize, *found);
-            if passage.slot == NONE || cosine.is_nan() || !gate.passes(slot) {
-                *found = f32::NAN;
+            *found = cosine;
+            if cosine.is_nan() {
                 continue;
             }
             if let Some(thread) = threads.get_mut(index.setting(id).thread as usize) {
@@ -73,26 +56,12 @@ impl Dense {
         }
         let mean = (sum / f64::from(count)) as f32;
         let scale = if best > mean { 1.0 / (best - mean) } else { 0.0 };
-        Self { cosines, threads, floor, mean, scale }
+        Self { cosines, threads, floor: meaning.floor, mean, scale }
     }
 
     /// The passages that are near enough to be hits by meaning alone.
     pub fn matches(&self) -> impl Iterator<Item = u32> {
         (0..).zip(&self.cosines).filter(|&(_, &cosine)| cosine >= self.floor).map(|(id, _)| id)
-    }
-
-    /// The valid passages that are near enough by these cosines, or by the others.
-    #[inline(never)]
-    pub fn matches_with(&self, others: &[f32], their_floor: f32) -> FixedBitSet {
-        let block = |(ours, theirs): (&[f32], &[f32])| {
-            let bits = ours.iter().zip(theirs).enumerate().map(|(at, (&our, &their))| {
-                usize::from((our >= self.floor) | (their >= their_floor) & !our.is_nan()) << at
-            });
-            bits.fold(0, |all, bit| all | bit)
-        };
-        let size = usize::BITS as usize;
-        let blocks = self.cosines.chunks(size).zip(others.chunks(size)).map(block);
-        FixedBitSet::with_capacity_and_blocks(self.cosines.len(), blocks)
     }
 
     /// How far the cosine is above the floor, as a share of how far it can be.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::signals::{PerSignal, Signal};
 use super::survey::Survey;
 use super::{manner::chance, prompt, query};
-use crate::meaning::{Probe, Reading, Sum, Vector};
+use crate::meaning::{Probe, Reading, Sum};
 use crate::text::{Language, sentence_spans};
 
 impl Survey<'_> {
@@ -14,9 +14,8 @@ impl Survey<'_> {
     pub fn excerpt(&self, ranked: u32, weights: &PerSignal) -> u32 {
         let words_count = weights[Signal::Text] > 0.0;
         let nearness = |id: u32| {
-            let (words, dense) =
-                (self.lexical.terms(id), self.dense.as_ref().or(self.sense.as_ref()));
-            let cosine = dense.map_or(0.0, |dense| dense.cosine(id).max(0.0));
+            let (words, dense) = (self.lexical.terms(id), self.dense.as_ref());
+            let cosine = dense.map_or_else(|| self.sense(id), |dense| dense.cosine(id)).max(0.0);
             cosine + if words_count { self.query.coverage(words) } else { 0.0 }
         };
         let slot = self.index.passages[ranked as usize].slot as usize;
@@ -48,8 +47,10 @@ pub fn best_sentences(
         }
         let worth = |(span, held): (Range<usize>, f32)| {
             let Reading { sum, wording, .. } = Reading::of(&text[span.clone()]);
-            let like = probe.as_ref().map(|p| p.likeness(&Vector::of(&sum))).unwrap_or_default();
-            let matched = held / f32::max(total, 1.0) + like.sense.max(0.0) + like.subject.max(0.0);
+            let (sense, subject) = sum.parts();
+            let like =
+                |probe: &Probe| probe.sense(&sense).max(0.0) + probe.subject(&subject).max(0.0);
+            let matched = held / f32::max(total, 1.0) + probe.as_ref().map_or(0.0, like);
             let is_empty = chance(wording.offers.max(wording.declines).max(wording.requests));
             (span, (0.1 + matched) * (1.0 + chance(wording.tells) / 2.0 - is_empty / 2.0))
         };

@@ -17,7 +17,7 @@ use super::turn::{Said, TextCells, Turn};
 use super::wording::Token;
 use crate::bm25::Corpus;
 use crate::heap;
-use crate::meaning::{Reading, Sum, Vector};
+use crate::meaning::{Reading, Sense, Subject, Sum};
 use crate::postings::Postings;
 use crate::row::Row;
 use crate::text::{Language, OVERLAP, WINDOW, chunk_spans};
@@ -42,8 +42,9 @@ pub struct RecallIndex {
     /// When each was said; NaN while it is vacant.
     pub(super) times: Vec<f64>,
     pub(super) mentions: Vec<Mentions>,
-    /// These two are empty unless texts match by meaning.
-    pub(super) vectors: Vec<Vector>,
+    /// These three are empty unless texts match by meaning.
+    pub(super) senses: Vec<Sense>,
+    pub(super) subjects: Vec<Subject>,
     manners: Vec<Manner>,
     by_meaning: bool,
     /// How many entries are turns of people with names, and how many are an assistant's.
@@ -89,7 +90,8 @@ impl RecallIndex {
             links: Vec::new(),
             times: Vec::with_capacity(order.len()),
             mentions: Vec::with_capacity(order.len()),
-            vectors: Vec::with_capacity(order.len() * usize::from(cells.by_meaning)),
+            senses: Vec::with_capacity(order.len() * usize::from(cells.by_meaning)),
+            subjects: Vec::with_capacity(order.len() * usize::from(cells.by_meaning)),
             manners: Vec::new(),
             by_meaning: cells.by_meaning,
             turns: [0; 2],
@@ -112,7 +114,8 @@ impl RecallIndex {
         index.passages.shrink_to_fit();
         index.details.shrink_to_fit();
         index.times.shrink_to_fit();
-        index.vectors.shrink_to_fit();
+        index.senses.shrink_to_fit();
+        index.subjects.shrink_to_fit();
         index.manners.shrink_to_fit();
         index.settings.shrink_to_fit();
         index.links.shrink_to_fit();
@@ -192,7 +195,9 @@ impl RecallIndex {
             }
         });
         if self.by_meaning {
-            *heap::reach(&mut self.vectors, id as usize, Vector::ZERO) = Vector::of(&sum);
+            let (sense, subject) = sum.parts();
+            *heap::reach(&mut self.senses, id as usize, Sense::ZERO) = sense;
+            *heap::reach(&mut self.subjects, id as usize, Subject::ZERO) = subject;
             *heap::reach(&mut self.manners, id as usize, Manner::default()) =
                 sentences.manner(turn);
         }
@@ -292,7 +297,8 @@ impl RecallIndex {
             + heap::of_vec(&self.links)
             + heap::of_vec(&self.times)
             + heap::of_vec(&self.mentions)
-            + heap::of_vec(&self.vectors)
+            + heap::of_vec(&self.senses)
+            + heap::of_vec(&self.subjects)
             + heap::of_vec(&self.manners)
             + heap::of_vec(&self.settings)
             + heap::of_vec(&self.first_passages)

@@ -10,7 +10,7 @@ use crate::text::sentence_spans;
 const YOU: &str = "you u ya your ur du tu vous";
 const TOLD: &str = "said told gave suggested recommended mentioned wrote listed sent made \
     provided explained proposed found picked suggestion suggestions recommendation advice \
-    empfohlen gesagt vorgeschlagen genannt as avais avez";
+    empfohlen gesagt vorgeschlagen genannt conseille propose dit";
 const YOU_TOLD: &str = "dijiste recomendaste sugeriste diste propusiste";
 /// The model of wording has no opinion on a text unless it knows this share of the letters.
 const LEAST_KNOWN: f32 = 0.5;

@@ -39,8 +39,8 @@ pub struct Seed {
 }
 
 impl Survey<'_> {
-    /// All the signals of a candidate, whose text is `words`. `linked` is what `follow_rare_terms` gave.
-    pub fn examine(&self, id: u32, words: &str, linked: &HashMap<u32, f32>) -> Leader {
+    /// All the signals of a candidate, but for `nearest_words`. `linked` is what `follow_rare_terms` gave.
+    pub fn examine(&self, id: u32, linked: &HashMap<u32, f32>) -> Leader {
         let (passage, terms) = (&self.index.passages[id as usize], self.lexical.terms(id));
         let mut values = PerSignal::ZERO;
         let [text, window, thread] = self.keywords(id);
@@ -52,8 +52,7 @@ impl Survey<'_> {
         values[Signal::Brevity] = passage.brevity();
         let mut note = |signal, value| values[signal] = value;
         self.meaning_signals(id, &mut note);
-        self.sense_signals(id, &mut note);
-        self.manner_signals(id, &mut note);
+        self.table_signals(id, &mut note);
         self.speaker_signals(id, &mut note);
         self.date_signals(id, &mut note);
         self.wording_signals(passage.marks, note);
@@ -63,21 +62,26 @@ impl Survey<'_> {
         values[Signal::Coverage] = self.query.coverage(topic) * self.query.breadth;
         values[Signal::Nearby] = self.nearby(id, terms);
         let manner = self.index.manner(id);
-        let sense_of = |id| self.sense.as_ref().and_then(|sense| sense.passage(id)).unwrap_or(0.0);
-        values[Signal::NearestWords] =
-            self.query.intent.senses.as_ref().map_or(0.0, |senses| senses.nearest_in(words));
-        let sameness = self.sense.as_ref().map_or(0.0, |sense| 2.0 * sense.cosine(id) - 1.0);
-        values[Signal::SameQuestion] = share(manner.requests) * sameness.max(0.0);
+        let sense = self.sense(id);
+        let around =
+            self.index.window(id).into_iter().filter(|&other| other != id && other != NONE);
+        values[Signal::WindowSense] = around.map(|other| self.sense(other)).fold(sense, f32::max);
+        values[Signal::SameQuestion] = self.asks_the_same(id);
         if !manner.is_assistant {
             // An assistant spells out what a person has only hinted at.
             let reply = self.reply_to(id).unwrap_or(id);
-            values[Signal::ReplySense] = sense_of(reply);
+            values[Signal::ReplySense] = self.sense(reply);
             values[Signal::ReplySubject] = self.subject(reply);
             values[Signal::ReplyMeaning] =
                 self.dense.as_ref().and_then(|dense| dense.passage(reply)).unwrap_or(0.0);
         }
         if let Some(question) = self.question_before(id) {
-            values[Signal::AskedSense] = sense_of(question);
+            if manner.is_assistant {
+                // What an old copy of the question loses, its answer gains.
+                values[Signal::SameQuestion] =
+                    (share(manner.declines) - 1.0) * self.asks_the_same(question);
+            }
+            values[Signal::AskedSense] = self.sense(question);
             let asked = self.coverage_where(question, Token::in_question);
             values[Signal::Asked] = asked;
             values[Signal::AskedMeaning] =
@@ -91,6 +95,10 @@ impl Survey<'_> {
             values[Signal::RareTerms] = linked.get(&id).copied().unwrap_or(0.0);
         }
         Leader { passage: id, values, terms, topic }
+    }
+
+    fn asks_the_same(&self, id: u32) -> f32 {
+        share(self.index.manner(id).requests) * (2.0 * self.sense(id) - 1.0).max(0.0)
     }
 
     /// The start of the assistant's turn that follows this one.

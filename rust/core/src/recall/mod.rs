@@ -12,6 +12,7 @@ mod index;
 mod intent;
 mod leaders;
 mod lexical;
+mod likeness;
 mod manner;
 mod order;
 mod page;
@@ -65,6 +66,8 @@ use crate::topk::Scored;
 
 /// The second pass examines this many candidates, or as many as are asked for.
 const LEADERS: usize = 64;
+/// So many of those are read word by word, or as many as are asked for. That is the slowest signal.
+const READ_CLOSELY: usize = 16;
 /// Rank fusion ranks this many candidates for each hit that is asked for.
 const RANKED_PER_HIT: usize = 10;
 /// Rare terms are followed from this many of the best candidates.
@@ -190,12 +193,10 @@ impl RecallIndex {
             rough.leaders(&prior, request.view, request.leader_count(), request.with_repeats);
         let seeds = request.seeds(&survey, &rough, &places);
         let linked = survey.follow_rare_terms(&seeds);
-        let examine = |&Place { passage, .. }: &Place| {
-            let words =
-                query.intent.senses.as_ref().and_then(|_| request.text_of(&survey, passage));
-            survey.examine(passage, words.map_or("", |(text, span)| &text[span]), &linked)
-        };
-        request.rank(&survey, weights, &prior, &places.iter().map(examine).collect::<Vec<_>>())
+        let mut leaders: Vec<_> =
+            places.iter().map(|p| survey.examine(p.passage, &linked)).collect();
+        request.read_closely(&survey, weights, &mut leaders);
+        request.rank(&survey, weights, &prior, &leaders)
     }
 }
 
@@ -215,6 +216,20 @@ impl<'a> Request<'a, '_> {
         let is_turn =
             |place: &&Place| !survey.index.passages[place.passage as usize].stands_alone();
         places.iter().take(SEEDS).filter(is_turn).filter_map(seed).collect()
+    }
+
+    /// Gives `nearest_words` to the leaders that are best without it.
+    fn read_closely(&self, survey: &Survey<'_>, weights: &PerSignal, leaders: &mut [Leader]) {
+        let Some(senses) = &survey.query.intent.senses else { return };
+        let matched =
+            |one: &Leader| -> f32 { one.values.0.iter().zip(weights.0).map(|(v, w)| v * w).sum() };
+        let mut order: Vec<_> = leaders.iter().map(matched).zip(0..).collect();
+        order.sort_by(|a: &(f32, usize), b| b.0.total_cmp(&a.0));
+        for &(_, at) in order.iter().take(self.limit.max(READ_CLOSELY)) {
+            if let Some((text, span)) = self.text_of(survey, leaders[at].passage) {
+                leaders[at].values[Signal::NearestWords] = senses.nearest_in(&text[span]);
+            }
+        }
     }
 
     /// What each signal adds to each leader's match.

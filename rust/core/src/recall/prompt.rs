@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::meaning::Reading;
-use crate::text::sentence_spans;
+use crate::text::{is_fence, sentence_spans};
 
 /// A prompt up to this long is searched as it is.
 const SHORT_BYTES: usize = 300;
@@ -38,7 +38,7 @@ pub fn asked(prompt: &str) -> Cow<'_, str> {
     }
     let (mut sentences, mut fault, mut in_fence) = (Vec::new(), None, false);
     for line in prompt.lines().filter(|line| !line.trim().is_empty()) {
-        let is_fence = line.trim_start().starts_with("```");
+        let is_fence = is_fence(line);
         in_fence ^= is_fence;
         if !in_fence && !is_fence && (is_prose(line) || line.trim_end().ends_with('?')) {
             sentences.extend(sentence_spans(line).into_iter().map(|span| &line[span]));

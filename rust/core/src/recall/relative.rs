@@ -5,6 +5,7 @@ use std::ops::Range;
 use time::{Date, Month, UtcDateTime};
 
 use crate::decay::DAY;
+use crate::secrets::is_one_of;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Unit {
@@ -25,7 +26,9 @@ enum Word {
     Weekday(u8),
     /// So many days before today.
     DayBack(u8),
-    PartOfDay,
+    /// From one hour to another.
+    PartOfDay(u8, u8),
+    Tonight,
     Night,
     LastNight,
     Recently,
@@ -54,8 +57,8 @@ const COUNTS: [&str; 12] = [
     "twelve doce zwolf douze",
 ];
 const WEEKDAYS: [&str; 7] = [
-    "monday mon lunes montag lundi",
-    "tuesday tue tues martes dienstag mardi",
+    "monday lunes montag lundi",
+    "tuesday tues martes dienstag mardi",
     "wednesday wed miercoles mittwoch mercredi",
     "thursday thu thurs jueves donnerstag jeudi",
     "friday fri viernes freitag vendredi",
@@ -65,7 +68,11 @@ const WEEKDAYS: [&str; 7] = [
 
 /// The place of the first list that has the word.
 pub fn place_among(lists: &[&str], word: &str) -> Option<usize> {
-    lists.iter().position(|list| list.split(' ').any(|known| known == word))
+    lists.iter().position(|list| is_one_of(word.as_bytes(), list))
+}
+
+pub fn is_weekday(word: &str) -> bool {
+    place_among(&WEEKDAYS, word).is_some()
 }
 
 impl Word {
@@ -86,10 +93,13 @@ impl Word {
             "year" | "years" | "yr" | "yrs" | "ano" | "anos" | "jahr" | "jahre" | "jahren"
             | "ans" | "annee" => Self::Unit(Unit::Year),
             "few" | "several" | "unos" | "unas" | "paar" | "einigen" | "quelques" => Self::Few,
-            "today" | "tonight" | "hoy" | "heute" | "aujourd" => Self::DayBack(0),
+            "today" | "hoy" | "heute" | "aujourd" => Self::DayBack(0),
             "yesterday" | "yday" | "ayer" | "gestern" => Self::DayBack(1),
             "anteayer" | "vorgestern" => Self::DayBack(2),
-            "morning" | "afternoon" | "evening" | "matin" | "soir" | "abend" => Self::PartOfDay,
+            "morning" | "matin" => Self::PartOfDay(0, 12),
+            "afternoon" => Self::PartOfDay(12, 18),
+            "evening" | "soir" | "abend" => Self::PartOfDay(17, 24),
+            "tonight" => Self::Tonight,
             "night" | "nacht" => Self::Night,
             "anoche" => Self::LastNight,
             "recently" | "lately" | "recientemente" | "ultimamente" | "kurzlich" | "neulich"
@@ -110,7 +120,8 @@ impl Word {
     }
 }
 
-/// A time as it was named. `days` count from the start of today.
+/// A time as it was named. `days` count from the start of today. One that runs up to the
+/// present, such as "the past week", has no end.
 #[derive(Debug, PartialEq)]
 pub struct Relative {
     pub days: Range<f64>,
@@ -157,8 +168,7 @@ impl Calendar {
         let monday = self.monday() - 7.0 * f64::from(before);
         let january = i32::from(u8::from(self.today.month())) - 1 + 12 * before;
         let days = match unit {
-            Unit::Minute | Unit::Hour | Unit::Day if before == 0 => return None,
-            Unit::Minute | Unit::Hour | Unit::Day => self.back(1, unit)?.0.start..1.0,
+            Unit::Minute | Unit::Hour | Unit::Day => return None,
             // On a weekday, "this weekend" has not been yet.
             Unit::Weekend if monday + 5.0 > 0.0 => return None,
             Unit::Weekend => monday + 5.0..monday + 7.0,
@@ -187,9 +197,9 @@ pub fn read(words: &[&str], clock: impl Fn() -> f64, is_past: bool) -> Option<Re
     let (skipped, first) = match *words {
         ["il", "y", "a", ..] => (2, AgoInFront),
         ["day", "before", "yesterday", ..] => (2, Word::DayBack(2)),
-        ["avant", "hier", ..] => (1, Word::DayBack(2)),
-        // In German it means "here".
-        ["hier", ..] if is_past => (0, Word::DayBack(1)),
+        ["avant", "hier" | "yesterday", ..] => (1, Word::DayBack(2)),
+        ["the", "last", _, "of", ..] => return None,
+        ["the", "last", unit, ..] if matches!(Word::of(unit), Word::Unit(_)) => (1, Past),
         ["the", "other", "day", ..] => (2, Word::Recently),
         ["a", "few" | "couple", ..] => (1, Word::of(words[1])),
         _ => (0, Word::of(words.first()?)),
@@ -210,7 +220,11 @@ pub fn read(words: &[&str], clock: impl Fn() -> f64, is_past: bool) -> Option<Re
     let today = UtcDateTime::from_unix_timestamp(clock as i64).ok()?.date();
     let calendar = Calendar { today, hour: (clock / DAY).rem_euclid(1.0) };
     let exact = |days: Range<f64>| (days, 0.0);
-    let up_to_now = |count, unit| Some(exact(calendar.back(count, unit)?.0.start..1.0));
+    let hours = |back: u8, from: u8, to: u8| {
+        let [from, to] = [from, to].map(|hour| f64::from(hour) / 24.0 - f64::from(back));
+        (from..to, 1.0 / 24.0)
+    };
+    let up_to_now = |count, unit| Some(exact(calendar.back(count, unit)?.0.start..f64::INFINITY));
     let ((days, slack), taken) = match [first, next(0), next(1)] {
         [Count(count), Word::Unit(unit), Ago] | [AgoInFront, Count(count), Word::Unit(unit)] => {
             (calendar.back(count, unit)?, 2)
@@ -224,23 +238,23 @@ pub fn read(words: &[&str], clock: impl Fn() -> f64, is_past: bool) -> Option<Re
         [Last | Past, Few, Word::Unit(unit)] => (up_to_now(4, unit)?, 2),
         [Past, Word::Unit(Unit::Weekend), _] => (exact(calendar.whole(Unit::Weekend, 1)?), 1),
         [Past, Word::Unit(unit), _] => (up_to_now(1, unit)?, 1),
-        // "My last day" is no time, and in "last week last" only the first two belong together.
-        [Last, Word::Unit(Unit::Day | Unit::Minute), _] => return None,
+        [Last, Word::Unit(Unit::Hour), _] => (up_to_now(1, Unit::Hour)?, 1),
+        // Only other languages put it after the unit.
         [Word::Unit(_), Last, _] if matches!(words[places[0]], "last" | "previous") => return None,
         [Last, Word::Unit(unit), _] | [Word::Unit(unit), Last, _] => {
             (exact(calendar.whole(unit, 1)?), 1)
         }
         [Word::This, Word::Unit(unit), _] => (exact(calendar.whole(unit, 0)?), 1),
-        [Word::This, Word::PartOfDay, _] => (exact(day(0.0)), 1),
+        [Word::This, Word::PartOfDay(from, to), _] => (hours(0, from, to), 1),
+        [Word::Tonight, ..] => (hours(0, 17, 24), 0),
         [Last, Word::Night, _] => (exact(-0.5..0.25), 1),
         [Word::LastNight, ..] => (exact(-0.5..0.25), 0),
         [Last, Weekday(name), _] | [Weekday(name), Last, _] => (exact(calendar.latest(name)), 1),
         [Word::On, Weekday(name), _] if is_past => (exact(calendar.latest(name)), 1),
         [Weekday(name), ..] if is_past => (exact(calendar.latest(name)), 0),
-        [Word::DayBack(back), then, _] => {
-            (exact(day(-f64::from(back))), usize::from(then == Word::PartOfDay))
-        }
-        [Word::Recently, ..] => (exact(-14.0..1.0), 0),
+        [Word::DayBack(back), Word::PartOfDay(from, to), _] => (hours(back, from, to), 1),
+        [Word::DayBack(back), ..] => (exact(day(-f64::from(back))), 0),
+        [Word::Recently, ..] => (exact(-14.0..f64::INFINITY), 0),
         _ => return None,
     };
     let last = if taken == 0 { skipped } else { places[taken - 1] };
@@ -263,8 +277,10 @@ mod tests {
             ("three days ago,hace 3 dias,vor drei tagen,il y a trois jours", -3.0..-2.0),
             ("a couple of weeks ago,hace un par de semanas,2 wks back", -14.0..-13.0),
             ("a few days ago,vor ein paar tagen", -5.0..-1.0),
-            ("past 10 days,10 derniers jours", -10.0..1.0),
-            ("last 6 months", -182.0..1.0),
+            ("past 10 days,10 derniers jours", -10.0..f64::INFINITY),
+            ("last 6 months", -182.0..f64::INFINITY),
+            ("the last week,past week", -7.0..f64::INFINITY),
+            ("yesterday morning", -1.0..-0.5),
         ] {
             for text in spellings.split(',') {
                 let words = Vec::from_iter(text.split(' '));

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::cues::Marks;
 use super::leaders::Leader;
+use super::likeness::Likeness;
 use super::manner::{chance, share};
 use super::signals::Signal;
 use super::survey::Survey;
@@ -22,9 +23,13 @@ pub struct Calibration {
 
 /// The bank is judged by this many of its best hits.
 const WITNESSES: usize = 3;
+/// A hit is measured against this many of the best. Where more are as good, none is the worse for it.
+const RIVALS: usize = 10;
 /// The table finds something near anything. What it alone has brought is a hit only if the bank
 /// is this likely to have something for the query, and the passage this likely to help.
 const LEAST_FOR_A_GUESS: [f32; 2] = [0.1, 0.007];
+/// Beside a sure hit, it must also have this share of that one's relevance.
+const LEAST_BESIDE_THE_BEST: f32 = 0.03;
 const ANY_OF_A_TIME: f32 = 0.3;
 /// The model of wording is not believed beyond these log odds.
 const SUREST: f32 = 6.0;
@@ -33,10 +38,11 @@ pub struct Relevance<'a> {
     survey: &'a Survey<'a>,
     calibration: &'a Calibration,
     best: f64,
-    /// The logarithm of the sum of e to the power of each score.
+    /// The logarithm of the sum of e to the power of each rival's score.
     all: f64,
     pub grounds: Grounds,
     helps: f32,
+    of_best: f32,
 }
 
 fn weighed(grounds: &Grounds, weights: &[f32]) -> f32 {
@@ -51,10 +57,13 @@ impl<'a> Relevance<'a> {
         ranked: &[(&Leader, f64)],
     ) -> Self {
         let best = ranked.first().map_or(0.0, |&(_, score)| score);
-        let all = best + ranked.iter().map(|(_, score)| (score - best).exp()).sum::<f64>().ln();
+        let rivals = ranked.iter().take(RIVALS);
+        let all = best + rivals.map(|(_, score)| (score - best).exp()).sum::<f64>().ln();
         let grounds = survey.grounds_of_query(&ranked[..ranked.len().min(WITNESSES)]);
         let helps = weighed(&grounds, &calibration.query);
-        Self { survey, calibration, best, all, grounds, helps }
+        let unfinished = Self { survey, calibration, best, all, grounds, helps, of_best: 0.0 };
+        let of_best = ranked.first().map_or(0.0, |&(leader, score)| unfinished.of(leader, score));
+        Self { of_best, ..unfinished }
     }
 
     pub fn grounds_of(&self, leader: &Leader, score: f64) -> Grounds {
@@ -64,9 +73,6 @@ impl<'a> Relevance<'a> {
             ("behind_all", (score - self.all) as f32),
             ("far_behind", ((self.all - score) as f32).ln_1p()),
         ];
-        let says_nothing = [Signal::Declines, Signal::Offers, Signal::SameQuestion];
-        let names = ["declines", "offers", "same_question"];
-        grounds.extend(names.into_iter().zip(says_nothing.map(|signal| leader.values[signal])));
         grounds.extend(self.survey.evidence(leader));
         grounds
     }
@@ -74,7 +80,8 @@ impl<'a> Relevance<'a> {
     pub fn is_a_hit(&self, leader: &Leader, score: f64) -> bool {
         let [bank, hit] = LEAST_FOR_A_GUESS;
         !self.survey.guesses.contains(leader.passage as usize)
-            || self.helps >= bank && self.of(leader, score) >= hit
+            || self.helps >= bank
+                && self.of(leader, score) >= hit.max(LEAST_BESIDE_THE_BEST * self.of_best)
     }
 
     pub fn of(&self, leader: &Leader, score: f64) -> f32 {
@@ -83,7 +90,11 @@ impl<'a> Relevance<'a> {
             return leader.values[Signal::OnDate]
                 * (ANY_OF_A_TIME + leader.values[Signal::Tells] / 2.0);
         }
-        self.helps * weighed(&self.grounds_of(leader, score), &self.calibration.hit)
+        // However well it matches, an old copy of the question or a non-answer tells nothing.
+        let is_empty = leader.values[Signal::Declines].max(leader.values[Signal::SameQuestion]);
+        (1.0 - is_empty).max(0.0)
+            * self.helps
+            * weighed(&self.grounds_of(leader, score), &self.calibration.hit)
     }
 }
 
@@ -92,12 +103,11 @@ impl Survey<'_> {
     fn evidence(&self, leader: &Leader) -> [(&'static str, f32); 7] {
         let id = leader.passage;
         let coverage = self.query.whole_coverage(leader.terms);
-        let sense = self.sense.as_ref().map_or(coverage, |sense| sense.cosine(id));
         let is_read = self.query.intent.wording.is_some();
         let or_coverage = |value: f32| if is_read { value } else { coverage };
         [
             ("coverage", coverage),
-            ("sense", or_coverage(sense)),
+            ("sense", or_coverage(self.sense(id))),
             ("subject", or_coverage(self.subject(id))),
             ("nearest_words", or_coverage(leader.values[Signal::NearestWords])),
             ("meaning", self.dense.as_ref().map_or(0.0, |dense| dense.margin(id))),
@@ -132,13 +142,17 @@ impl Survey<'_> {
             ("first_tells", share(self.index.manner(first.passage).tells)),
             ("any_term", (coverage > 0.0).into()),
             ("social", social),
-            ("length", self.query.intent.length),
+            ("length_sense", self.query.intent.length * sense),
+            ("usual_subject", self.likeness.as_ref().map_or(0.0, Likeness::usual)),
+            ("subject_sense", subject * sense),
             ("names_speaker", names_speaker.into()),
             ("asks_assistant", self.query.intent.asks_assistant.into()),
             ("note", is_note),
             ("note_personal", is_note * personal),
             ("note_coverage", is_note * coverage),
             ("note_sense", is_note * sense),
+            ("note_subject", is_note * subject),
+            ("note_any_term", is_note * f32::from(coverage > 0.0)),
             ("note_nearest_words", is_note * nearest),
         ];
         grounds.extend(best);

@@ -72,11 +72,8 @@ impl<'a> Rough<'a> {
         if survey.dense.is_some() {
             add(all, |id, sum| survey.meaning_signals(id, |s, value| *sum += weights[s] * value));
         }
-        if survey.sense.is_some() {
-            add(all, |id, sum| survey.sense_signals(id, |s, value| *sum += weights[s] * value));
-        }
-        if !survey.index.vectors.is_empty() {
-            add(all, |id, sum| survey.manner_signals(id, |s, value| *sum += weights[s] * value));
+        if !survey.index.subjects.is_empty() {
+            add(all, |id, sum| survey.table_signals(id, |s, value| *sum += weights[s] * value));
         }
         if !survey.query.first_speakers.is_empty() {
             add(all, |id, sum| survey.speaker_signals(id, |s, value| *sum += weights[s] * value));

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Request;
 use super::cues::{Marks, QUESTION_MARKS};
+use super::manner::share;
 use super::survey::Survey;
 use crate::meaning::Reading;
 use crate::row::{Cell, SAID};
@@ -57,9 +58,14 @@ impl<'a> Request<'a, '_> {
         let hashes: foldhash::HashMap<_, _> = (ids.iter().zip(0..))
             .map(|(&id, at)| (index.details[id as usize].text_hash, at))
             .collect();
+        let slot_of = |at: usize| index.passages[ids[at] as usize].slot;
+        // A "yes" means something else each time.
+        let has_question: Vec<_> = found.iter().map(|one| one.question.is_some()).collect();
+        let is_news = |at: usize| !has_question[at] && share(index.manner(ids[at]).tells) > 0.5;
         for (id, detail) in (0..).zip(&index.details).filter(|(_, detail)| detail.chunk == 0) {
             if let Some(&at) = hashes.get(&detail.text_hash)
                 && index.setting(id).speaker == index.setting(ids[at]).speaker
+                && (is_news(at) || index.passages[id as usize].slot == slot_of(at))
                 && self.may_show(survey, id)
                 && let Some(record) =
                     self.view.scored(index.passages[id as usize].slot as usize, 0.0)

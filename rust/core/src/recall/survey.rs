@@ -7,6 +7,7 @@ use super::dates::Period;
 use super::dense::{Dense, Meaning};
 use super::index::RecallIndex;
 use super::lexical::Lexical;
+use super::likeness::Likeness;
 use super::manner::share;
 use super::query::Query;
 use super::signals::Signal;
@@ -14,9 +15,6 @@ use super::speakers;
 use super::threads::NONE;
 use crate::mirror::View;
 
-/// The least cosines at which the word table alone makes a passage a candidate.
-const SENSE_FLOOR: f32 = 0.2;
-const SUBJECT_FLOOR: f32 = 0.25;
 /// From this cosine on, two texts seldom share a subject by chance.
 const SAME_SUBJECT: f32 = 0.4;
 
@@ -50,8 +48,7 @@ pub struct Survey<'a> {
     pub lexical: Lexical<'a>,
     /// By the embedder, and by the word table.
     pub dense: Option<Dense>,
-    pub sense: Option<Dense>,
-    subjects: Vec<f32>,
+    pub likeness: Option<Likeness<'a>>,
     /// The candidates that only the word table has brought.
     pub guesses: FixedBitSet,
     pub scales: Scales,
@@ -65,15 +62,14 @@ impl<'a> Survey<'a> {
         view: &'a View<'_, '_>,
     ) -> Self {
         let lexical = Lexical::new(index, query, view.gate());
-        let dense = meaning.map(|meaning| Dense::embedded(index, meaning, view));
-        let scanned = query.intent.probe.as_ref().map(|probe| probe.scan(&index.vectors).into());
-        let (senses, subjects) = scanned.unzip();
-        let sense = senses.map(|cosines| Dense::new(index, cosines, SENSE_FLOOR, view));
-        let (subjects, scales) = (subjects.unwrap_or_default(), Scales::default());
-        let guesses = FixedBitSet::new();
-        let mut survey = Self { index, query, lexical, dense, sense, subjects, guesses, scales };
+        let dense = meaning.map(|meaning| Dense::new(index, meaning, view));
+        let probe = query.intent.probe.as_ref();
+        let likeness = probe.map(|probe| Likeness::new(index, probe, view.gate()));
+        let (guesses, scales) =
+            (FixedBitSet::with_capacity(index.passages.len()), Scales::default());
+        let mut survey = Self { index, query, lexical, dense, likeness, guesses, scales };
         survey.enter_wordless();
-        survey.enter_guesses();
+        survey.enter_guesses(view);
         survey.lexical.score_relatives(query);
         survey.scales = survey.find_scales(view);
         survey
@@ -99,11 +95,10 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn enter_guesses(&mut self) {
-        if let Some(sense) = &self.sense {
-            self.guesses = sense.matches_with(&self.subjects, SUBJECT_FLOOR);
-            self.guesses.difference_with(&self.lexical.candidates);
-            self.lexical.candidates.union_with(&self.guesses);
+    fn enter_guesses(&mut self, view: &View<'_, '_>) {
+        for id in self.likeness.iter().flat_map(|likeness| likeness.nearest(view)) {
+            let was_candidate = self.lexical.candidates.put(id as usize);
+            self.guesses.set(id as usize, !was_candidate);
         }
     }
 
@@ -148,14 +143,15 @@ impl<'a> Survey<'a> {
         Some((self.lexical.related(id)? * self.scales.text).min(1.0))
     }
 
-    /// 0 for a passage that is not valid, and for `NONE`.
-    #[inline(always)]
-    pub fn subject(&self, id: u32) -> f32 {
-        let is_valid = self.sense.as_ref().is_some_and(|sense| !sense.cosine(id).is_nan());
-        if is_valid { self.subjects[id as usize] } else { 0.0 }
+    pub fn sense(&self, id: u32) -> f32 {
+        self.likeness.as_ref().map_or(0.0, |likeness| likeness.sense(id))
     }
 
-    /// This and the next five give `note` their signals. Those that they leave out are 0.
+    pub fn subject(&self, id: u32) -> f32 {
+        self.likeness.as_ref().map_or(0.0, |likeness| likeness.subject(id))
+    }
+
+    /// This and the next four give `note` their signals. Those that they leave out are 0.
     #[inline(always)]
     pub fn meaning_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
         if let Some(dense) = &self.dense {
@@ -170,23 +166,16 @@ impl<'a> Survey<'a> {
     }
 
     #[inline(always)]
-    pub fn sense_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
-        if let Some(sense) = &self.sense {
-            let (own, subject) = (sense.passage(id).unwrap_or(0.0), self.subjects[id as usize]);
-            let manner = self.index.manner(id);
-            note(Signal::Sense, own);
-            note(Signal::WindowSense, sense.best_of(self.index.window(id)).unwrap_or(own));
-            note(Signal::ThreadSense, sense.thread(self.index.setting(id).thread).unwrap_or(own));
-            note(Signal::Subject, subject);
-            note(Signal::SameSubject, (subject - SAME_SUBJECT).max(0.0));
-            note(Signal::AssistantSubject, subject * f32::from(manner.is_assistant));
-        }
-    }
-
-    #[inline(always)]
-    pub fn manner_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
+    pub fn table_signals(&self, id: u32, mut note: impl FnMut(Signal, f32)) {
         let (manner, intent) = (self.index.manner(id), &self.query.intent);
         let assistant = f32::from(manner.is_assistant);
+        let subject = self.likeness.as_ref().map_or(0.0, |likeness| likeness.subjects[id as usize]);
+        note(Signal::Subject, subject);
+        note(
+            Signal::SameSubject,
+            if subject > SAME_SUBJECT { subject - SAME_SUBJECT } else { 0.0 },
+        );
+        note(Signal::AssistantSubject, assistant * subject);
         note(Signal::Assistant, assistant);
         note(Signal::AssistantAsked, assistant * f32::from(intent.asks_assistant));
         note(Signal::AssistantGoesOn, assistant * intent.goes_on);

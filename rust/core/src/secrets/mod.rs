@@ -40,6 +40,7 @@ use std::sync::LazyLock;
 
 pub use answers::asks_for_secret;
 pub use echoes::{Fingerprint, find_echoes, fingerprint};
+pub(crate) use reading::is_one_of;
 pub use redaction::{Redaction, redact, redact_answer};
 pub use requests::{Features, request_features};
 use view::View;

@@ -19,4 +19,5 @@ pub use chunks::{OVERLAP, WINDOW, chunk_spans};
 pub(crate) use fold::{fold_word, plain_words};
 pub use language::Language;
 pub use phrases::Phrases;
+pub(crate) use sentences::is_fence;
 pub use sentences::sentence_spans;

@@ -61,7 +61,7 @@ pub fn sentence_spans(text: &str) -> Vec<Range<usize>> {
     spans
 }
 
-fn is_fence(line: &str) -> bool {
+pub fn is_fence(line: &str) -> bool {
     let line = line.trim_start();
     line.starts_with("~~~")
         || line.starts_with("```") && !line.trim_start_matches('`').contains('`')
