@@ -30,7 +30,7 @@ def test_the_budget_is_never_exceeded(memory, counter):
         assert (counter or estimate_tokens)(context.text) <= budget
         assert context.text.count("\n- [") == len(context.hits)
         sizes.append(len(context.hits))
-    assert sizes[0] == 0 < sizes[-3] < sizes[-1]
+    assert sizes[0] == 0 < sizes[-4] < sizes[-1]
 
 
 def test_a_huge_note_gives_a_marked_excerpt_of_what_matched(memory):

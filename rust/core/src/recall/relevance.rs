@@ -130,8 +130,10 @@ impl Survey<'_> {
         let marks = self.index.passages[first.passage as usize].marks;
         let is_note =
             f32::from(!self.index.is_in_chat(first.passage) && !marks.has(Marks::FIRST_PERSON));
-        let names_speaker = self.query.names != 0 && self.index.is_between_people();
         let [(_, coverage), (_, sense), (_, subject), (_, nearest), ..] = best;
+        // Elsewhere a speaker may be "git", so its name alone says little.
+        let is_meant = self.index.is_between_people() || coverage > 0.0;
+        let names_speaker = self.query.names != 0 && is_meant;
         let mut grounds = vec![
             ("bias", 1.0),
             ("personal", personal),
@@ -147,6 +149,7 @@ impl Survey<'_> {
             ("subject_sense", subject * sense),
             ("names_speaker", names_speaker.into()),
             ("asks_assistant", self.query.intent.asks_assistant.into()),
+            ("has_embedder", self.dense.is_some().into()),
             ("note", is_note),
             ("note_personal", is_note * personal),
             ("note_coverage", is_note * coverage),
