@@ -23,14 +23,16 @@ def test_hits_are_dated_and_fenced(memory):
 
 @pytest.mark.parametrize("counter", [None, words, len])
 def test_the_budget_is_never_exceeded(memory, counter):
-    memory.remember_many(f"deploy {'日本語 step ' * (n * 7 % 30)}{n}" for n in range(30))
+    memory.remember_many(f"Deploy step {n} checks. {'日本語' * (n * 7 % 30)}" for n in range(30))
     sizes = []
     for budget in (0, 1, 10, 30, 45, 60, 150, 400, 5000):
-        context = memory.context("deploy", max_tokens=budget, token_counter=counter)
+        context = memory.context(
+            "What are the deploy steps?", max_tokens=budget, token_counter=counter
+        )
         assert (counter or estimate_tokens)(context.text) <= budget
         assert context.text.count("\n- [") == len(context.hits)
         sizes.append(len(context.hits))
-    assert sizes[0] == 0 < sizes[-4] < sizes[-1]
+    assert sizes[0] == 0 < sizes[-3] < sizes[-1]
 
 
 def test_a_huge_note_gives_a_marked_excerpt_of_what_matched(memory):

@@ -130,7 +130,7 @@ class TestFailure:
         assert "the model is down" in receipt.embedding_error
         assert "the model is down" in caplog.text
         assert texts(bank.recall("dog")) == ["our dog"]
-        assert "keywords alone" in caplog.text
+        assert "without the embedder" in caplog.text
 
     def test_the_next_write_of_any_client_catches_up(self, bank, store, words):
         words.is_down = True

@@ -211,7 +211,7 @@ class Settings:
 @lru_cache(256)
 def _warn_of_unknown_embedder(name: str) -> None:
     _log.warning(
-        "matching by words alone, because the bank's vectors are from %r, which this process "
+        "matching without an embedder, because the bank's vectors are from %r, which this process "
         "cannot make by itself: give it as the embedder",
         name,
     )

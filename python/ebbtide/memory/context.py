@@ -15,7 +15,7 @@ from ebbtide.retrieval.budget import TokenCounter
 # Relevances add up to the number of hits that can be expected to help. Below this, none is shown.
 LEAST_EXPECTED = 0.25
 # Nor is a hit that is less likely to help than this.
-LEAST_RELEVANCE = 0.015
+LEAST_RELEVANCE = 0.012
 
 # A context looks at one hit for each of this many tokens, within these bounds.
 _TOKENS_PER_HIT, FEWEST_HITS, _MOST_HITS = 25, 10, 200

@@ -140,7 +140,7 @@ _log = logging.getLogger(__name__)
 
 
 def _probe(space: Space, mirror: Mirror, text: str, index: Args) -> Args | None:
-    """The query's vector, or None if recall must do with keywords. `index` names the text index.
+    """The query's vector, or None if recall must do without. `index` names the text index.
 
     A speaker's name is replaced first. It has a signal of its own, and in the vector it would
     draw every turn that addresses them.
@@ -158,7 +158,7 @@ def _probe(space: Space, mirror: Mirror, text: str, index: Args) -> Args | None:
 
 @lru_cache(256)
 def _warn_of_no_vectors(_table: object) -> None:
-    _log.warning("recalling by keywords alone, because nothing here has a vector yet: call embed()")
+    _log.warning("recalling without the embedder, because nothing has a vector yet: call embed()")
 
 
 def _embedded(embedder: Embedder, text: str) -> tuple[bytes, float] | None:
@@ -167,5 +167,5 @@ def _embedded(embedder: Embedder, text: str) -> tuple[bytes, float] | None:
         # Zeros say nothing, and the weights for vectors would only weaken the keywords.
         return (vector, embedder.floor()) if any(vector) else None
     except ProviderError as error:
-        _log.warning("recalling by keywords alone, because %s", error)
+        _log.warning("recalling without the embedder, because %s", error)
         return None

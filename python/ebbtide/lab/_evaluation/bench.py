@@ -158,7 +158,7 @@ class _Bank:
             for id in memory.remember(fact.text, at=fact.time).ids:
                 self._fact_ids.setdefault(id, []).append(fact.id)
         if bank.settings.vectors:
-            # An ingest outlives a failed embedder, but its figures would be of keywords alone.
+            # An ingest outlives a failed embedder, but its figures would be another arm's.
             memory.embed()
         self._state = self._position()
 
