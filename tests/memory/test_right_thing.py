@@ -290,3 +290,17 @@ def test_several_banks_share_one_budget_and_each_line_names_its_own(memory, stor
     for wrong in (team, "team", ["team"], None):
         with pytest.raises(InvalidType):
             memory.context("deploy", also=wrong)
+
+
+@pytest.mark.parametrize(
+    ("said", "asked", "off_topic"),
+    [
+        ("我的猫叫小白", "我的猫叫什么", "黑洞是怎么形成的"),
+        ("私の猫の名前はタマです", "猫の名前は何ですか", "ブラックホールとは"),
+        ("Мой паспорт хранится в сейфе у мамы", "Что хранится у мамы?", "Привет"),
+        ("Il mio gatto si chiama Romeo", "Come si chiama il mio gatto?", "Spiega la fotosintesi"),
+    ],
+)
+def test_a_language_that_the_table_lacks_goes_by_its_words(known, said, asked, off_topic):
+    chat(known, said, "OK")
+    assert known.context(asked).hits[0].text == said and not known.context(off_topic)

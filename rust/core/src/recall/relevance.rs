@@ -60,7 +60,12 @@ impl<'a> Relevance<'a> {
         let rivals = ranked.iter().take(RIVALS);
         let all = best + rivals.map(|(_, score)| (score - best).exp()).sum::<f64>().ln();
         let grounds = survey.grounds_of_query(&ranked[..ranked.len().min(WITNESSES)]);
-        let helps = weighed(&grounds, &calibration.query);
+        let mut helps = weighed(&grounds, &calibration.query);
+        if survey.query.intent.wording.is_none() {
+            // The calibration has seen no language that the table lacks. There, words must tell.
+            let held = |(leader, _): &(&Leader, f64)| survey.query.whole_coverage(leader.terms);
+            helps = helps.max(ranked.iter().take(WITNESSES).map(held).fold(0.0, f32::max).sqrt());
+        }
         let unfinished = Self { survey, calibration, best, all, grounds, helps, of_best: 0.0 };
         let of_best = ranked.first().map_or(0.0, |&(leader, score)| unfinished.of(leader, score));
         Self { of_best, ..unfinished }
