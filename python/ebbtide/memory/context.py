@@ -121,7 +121,7 @@ def _shortened(query: str, offer: Offer, allowance: float, count: TokenCounter) 
     ):
         return whole
     allowance = max(allowance, _SHORT_TOKENS * count(whole) / tokens)
-    (sentences,) = _core.best_sentences(query, [hit.text], offer.language)
+    sentences = _core.best_sentences(query, hit.text, offer.language)
     sentences.sort(key=lambda sentence: -sentence[2])
     least = sentences[0][2] * _WORTH_KEEPING * is_padded
     kept: list[tuple[int, int]] = []

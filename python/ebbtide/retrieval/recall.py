@@ -35,7 +35,6 @@ class Surroundings(NamedTuple):
     question: str | None = None
     title: str | None = None
     times: Sequence[float] = ()
-    is_in_chat: bool = False
 
 
 # How much is told of each match. Each tells what those before it do.

@@ -121,7 +121,7 @@ impl Mirror {
             let Scored { key, score, time, row } = hit.record;
             let shares = hit.shares.into_iter().map(|(number, share)| (&names[number], share));
             let (span, shares) = ((hit.span.start, hit.span.end), shares.into_py_dict(py)?);
-            let around = hit.surroundings.map(|s| (s.question, s.title, s.times, s.is_in_chat));
+            let around = hit.surroundings.map(|s| (s.question, s.title, s.times));
             let found = (key, score, time, row.to_bytes());
             hits.append((found, span, shares, hit.terms, hit.relevance, around, hit.grounds))?;
         }

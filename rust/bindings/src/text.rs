@@ -53,26 +53,19 @@ fn split_sentences<'a>(py: Python<'_>, text: &'a str) -> Vec<&'a str> {
     py.detach(|| text::sentence_spans(text).into_iter().map(|span| &text[span]).collect())
 }
 
-/// For each text, the start, the end and the worth of each sentence.
+/// The start, the end and the worth of each sentence.
 #[pyfunction]
 fn best_sentences(
     py: Python<'_>,
     query: &str,
-    texts: Vec<String>,
+    text: &str,
     language: &str,
-) -> PyResult<Vec<Vec<(usize, usize, f32)>>> {
+) -> PyResult<Vec<(usize, usize, f32)>> {
     let language = language_named(language)?;
     Ok(py.detach(|| {
-        let texts: Vec<_> = texts.iter().map(String::as_str).collect();
-        let in_characters = |(text, sentences): (&&str, Vec<(std::ops::Range<usize>, f32)>)| {
-            let mut offset = character_offsets(text);
-            sentences
-                .into_iter()
-                .map(|(at, worth)| (offset(at.start), offset(at.end), worth))
-                .collect()
-        };
-        let weighed = ebbtide_core::best_sentences(query, &texts, language);
-        texts.iter().zip(weighed).map(in_characters).collect()
+        let mut offset = character_offsets(text);
+        let weighed = ebbtide_core::best_sentences(query, text, language).into_iter();
+        weighed.map(|(at, worth)| (offset(at.start), offset(at.end), worth)).collect()
     }))
 }
 

@@ -24,37 +24,29 @@ impl Survey<'_> {
     }
 }
 
-/// The sentences of each text, each with how much it bears on the query. Only the order and the
-/// ratios within one text mean anything.
-pub fn best_sentences(
-    query: &str,
-    texts: &[&str],
-    language: Language,
-) -> Vec<Vec<(Range<usize>, f32)>> {
+/// The sentences of a text, each with how much it bears on the query. Only the order and the
+/// ratios mean anything.
+pub fn best_sentences(query: &str, text: &str, language: Language) -> Vec<(Range<usize>, f32)> {
     let query = prompt::asked(query);
     let (probe, words) = (Probe::of(&Sum::of(&query)), query::words(&query, language));
-    let weigh = |text: &str| {
-        let spans = sentence_spans(text);
-        let terms: Vec<_> = spans.iter().map(|span| language.terms(&text[span.clone()])).collect();
-        // A term that every sentence has tells none of them apart.
-        let (mut held, mut total) = (vec![0.0; spans.len()], 0.0);
-        for word in &words {
-            let holds = |at: &usize| word.forms.iter().any(|f| terms[*at].binary_search(f).is_ok());
-            let holders: Vec<_> = (0..spans.len()).filter(holds).collect();
-            let worth = (holders.len().max(1) as f32).sqrt().recip();
-            holders.iter().for_each(|&at| held[at] += worth);
-            total += if holders.is_empty() { 0.0 } else { worth };
-        }
-        let worth = |(span, held): (Range<usize>, f32)| {
-            let Reading { sum, wording, .. } = Reading::of(&text[span.clone()]);
-            let (sense, subject) = sum.parts();
-            let like =
-                |probe: &Probe| probe.sense(&sense).max(0.0) + probe.subject(&subject).max(0.0);
-            let matched = held / f32::max(total, 1.0) + probe.as_ref().map_or(0.0, like);
-            let is_empty = chance(wording.offers.max(wording.declines).max(wording.requests));
-            (span, (0.1 + matched) * (1.0 + chance(wording.tells) / 2.0 - is_empty / 2.0))
-        };
-        spans.into_iter().zip(held).map(worth).collect()
+    let spans = sentence_spans(text);
+    let terms: Vec<_> = spans.iter().map(|span| language.terms(&text[span.clone()])).collect();
+    // A term that every sentence has tells none of them apart.
+    let (mut held, mut total) = (vec![0.0; spans.len()], 0.0);
+    for word in &words {
+        let holds = |at: &usize| word.forms.iter().any(|f| terms[*at].binary_search(f).is_ok());
+        let holders: Vec<_> = (0..spans.len()).filter(holds).collect();
+        let worth = (holders.len().max(1) as f32).sqrt().recip();
+        holders.iter().for_each(|&at| held[at] += worth);
+        total += if holders.is_empty() { 0.0 } else { worth };
+    }
+    let worth = |(span, held): (Range<usize>, f32)| {
+        let Reading { sum, wording, .. } = Reading::of(&text[span.clone()]);
+        let (sense, subject) = sum.parts();
+        let like = |probe: &Probe| probe.sense(&sense).max(0.0) + probe.subject(&subject).max(0.0);
+        let matched = held / f32::max(total, 1.0) + probe.as_ref().map_or(0.0, like);
+        let is_empty = chance(wording.offers.max(wording.declines).max(wording.requests));
+        (span, (0.1 + matched) * (1.0 + chance(wording.tells) / 2.0 - is_empty / 2.0))
     };
-    texts.iter().map(|text| weigh(text)).collect()
+    spans.into_iter().zip(held).map(worth).collect()
 }

@@ -28,8 +28,6 @@ pub struct Surroundings<'a> {
     pub title: Option<&'a str>,
     /// When these words were said, by this entry and by others, in no order.
     pub times: Vec<f64>,
-    /// Whether it is part of a conversation.
-    pub is_in_chat: bool,
 }
 
 impl<'a> Request<'a, '_> {
@@ -52,7 +50,7 @@ impl<'a> Request<'a, '_> {
             let is_in_chat = index.is_in_chat(id);
             let question = is_in_chat.then(|| self.question(survey, id)).flatten();
             let title = (!is_in_chat).then(|| self.title(survey, id)).flatten();
-            Surroundings { question, title, is_in_chat, times: Vec::new() }
+            Surroundings { question, title, times: Vec::new() }
         };
         let mut found: Vec<_> = ids.iter().map(of).collect();
         let hashes: foldhash::HashMap<_, _> = (ids.iter().zip(0..))
