@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint docs bench train asv asv-site build clean trust faults inputs fuzz check-install
+.PHONY: demo test lint docs bench train train-statements asv asv-site build clean trust faults inputs fuzz check-install
 .NOTPARALLEL:
 
 demo: build
@@ -66,8 +66,13 @@ bench: build .venv/.bench
 train: build .venv/.test .venv/.train
 	$(BIN)/python -m training words
 	$(BIN)/python -m training wording
+	$(BIN)/python -m training statements
 	$(MAKE) build
 	$(BIN)/python -m training ranking $(SETS)
+
+train-statements: build .venv/.test .venv/.train
+	$(BIN)/python -m training statements
+	$(MAKE) build
 
 # Measures the last commit, and keeps the results under the machine's name.
 asv: .venv/.asv

@@ -54,7 +54,7 @@ nav:
       - Contents: index.md
       - quickstart.md
       - concepts.md
-  - Using a bank: [memory.md, cli.md, ui.md, ingest.md, long-turns.md, amendments.md, secrets.md]
+  - Using a bank: [memory.md, cli.md, ui.md, ingest.md, long-turns.md, amendments.md, profile.md, secrets.md]
   - Recall: [recall.md, embeddings.md, evaluation.md]
   - Agents:
       [coding.md, claude-code.md, mcp.md, langgraph.md, openai-agents.md, compaction.md, language-models.md]

@@ -1,4 +1,4 @@
-"""python -m training {words|wording|ranking} [SET.json...]. Run `make build` after each."""
+"""python -m training {words|wording|statements|ranking} [SET.json...]. Run `make build` after each."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from tests import servers
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("part", choices=("words", "wording", "ranking"))
+parser.add_argument("part", choices=("words", "wording", "statements", "ranking"))
 parser.add_argument("sets", nargs="*", type=Path, help="public sets for the ranking")
 given = parser.parse_args()
 
@@ -19,6 +19,10 @@ elif given.part == "wording":
     from training import wording
 
     wording.write()
+elif given.part == "statements":
+    from training import statement_examples, statement_model
+
+    statement_model.write(sorted(statement_examples.FOLDER.glob("*.txt")))
 else:
     from training import ranking
 

@@ -16,7 +16,7 @@ local followers = {}
 -- Whether `changed` has work to do for the row. Most rows have none.
 function followers.watch(cells)
   return cells["#expires"] or cells["#slot"] or cells["#group"] or cells["#proposals"]
-    or cells["#worded"] or cells["#cue"]
+    or cells["#worded"] or cells["#change"]
 end
 
 -- A row has changed from `before` to `cells`. Either may be nil.
@@ -32,9 +32,8 @@ function followers.changed(tbl, key, before, cells)
   end
   if not cells then return end
   expiry.schedule(tbl, cells)
-  if cells["#cue"] then
-    tbl.head.cued = math.max(tbl.head.cued or cells.at, cells["#repeated"] or cells.at)
-  end
+  -- Mirrors find what a swap ends, so the server alone can no longer count the current entries.
+  if cells["#change"] and cells["#change"]:find("^sswap") then tbl.head.swaps = true end
 end
 
 -- A record, or its tombstone, is gone for good.

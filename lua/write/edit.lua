@@ -1,7 +1,7 @@
 -- Edits an entry of a bank in place. A new key or time moves it to its place in that chain.
 -- args.key: the entry's id
 -- args.set: cell -> value, or false to drop the cell. A new text comes with its #digest and
---   #cue, and a new key with its #slot
+--   #change, and a new key with its #slot
 -- args.clear_metadata: whether to drop the old metadata first
 -- args.ttl: seconds to live from now, or false for no expiry; if absent, expiry stays
 -- Returns the row.
@@ -16,14 +16,12 @@ local function leave_chain(tbl, key, cells)
   cells["#repeated"] = nil
 end
 
--- A decision by cue, and any reason that quotes the old text, go with that text.
-local function rejudge(tbl, key, cells, has_new_text)
-  if not require("lib.bank.amendments").may_amend(cells) then cells["#cue"] = nil end
-  if not cells["#stated"] and (has_new_text or cells["#amends"]) then
-    require("lib.bank.amendments").release(tbl, key, cells)
-    cells["#amendment"] = nil
-  end
-  require("lib.bank.amendments").notice(tbl, cells)
+-- Format 1 stored what cues had decided. That quotes the text, and holds only for its time.
+local function drop_decision(tbl, key, cells)
+  cells["#cue"] = nil
+  if cells["#stated"] then return end
+  require("lib.bank.amendments").release(tbl, key, cells)
+  cells["#amendment"] = nil
 end
 
 return function(tbl, args)
@@ -33,8 +31,11 @@ return function(tbl, args)
     or (set.key ~= nil and (set.key or nil) ~= cells.key)
   if set.text or set.tags ~= nil or args.clear_metadata then tbl.has_deleted = true end
   if moves then leave_chain(tbl, key, cells) end
-  for name in pairs(args.clear_metadata and cells or {}) do
-    if name:find("^metadata%.") then cells[name] = nil end
+  local is_reworded = set.text and set.text ~= cells.text
+  for name in pairs(cells) do
+    local goes = args.clear_metadata and name:find("^metadata%.")
+      or is_reworded and name:find("^#rejected:")
+    if goes then cells[name] = nil end
   end
   for name, cell in pairs(set) do cells[name] = cell or nil end
   if cells["#slot"] and not cells.key then cells["#slot"] = cells["#digest"] end
@@ -45,9 +46,7 @@ return function(tbl, args)
     local retracted = cells["validity#until"]
     cells["validity#until"] = retracted and math.max(retracted, cells.validity)
   end
-  if (moves or set.text) and (tbl.head.cued or cells["#cue"]) then
-    rejudge(tbl, key, cells, set.text)
-  end
+  if (moves or set.text) and cells["#cue"] then drop_decision(tbl, key, cells) end
   if moves then timeline.file(tbl, key, cells) else rows.put(tbl, key, cells) end
   return redis.call("HGET", tbl.rows, key)
 end

@@ -2,7 +2,6 @@
 -- args.epoch: the exported table's. If it is this table's too, the export is of its own past
 -- args.serial: the highest serial in the export
 -- args.events: how many events the exported table has had
--- args.unsettled: the lowest serial whose amendments were still to be decided, if any
 -- args.spaces: {field, id, embedder, sources, dimensions} for each space of vectors
 -- args.more: other names of the head, which a table takes from its own past if it lacks them
 -- Returns {is_own, offset = what to add to the export's serials, spaces = the fields whose
@@ -48,10 +47,6 @@ return function(tbl, args)
   if is_own and args.events > (head.events or 0) then head.events = args.events end
   for name, value in pairs(args.more) do
     if is_own and head[name] == nil and name ~= "settings" then head[name] = value end
-  end
-  if args.unsettled then
-    local first = math.min(args.unsettled + offset, (head.unsettled or {}).first or math.huge)
-    head.unsettled = { first = first, ticket = head.serial }
   end
   for _, space in ipairs(args.spaces) do
     if adopt(tbl, space) then spaces[#spaces + 1] = space.field end

@@ -6,8 +6,7 @@
 -- args.alias: the id that a message has if it was stored before it had a source id
 -- args.repeats: the id of an entry that the fact only tells again, if the client has found one
 -- args.grows: whether a stored entry with this id takes the lines of the text that it lacks
--- Returns [the id that holds the text, whether it is new, whether amendments wait to be decided].
--- The id is false if it was forgotten.
+-- Returns [the id that holds the text, whether it is new]. The id is false if it was forgotten.
 local call = require("lib.engine.call")
 local forgotten = require("lib.engine.forgotten")
 local put = require("lib.engine.put")
@@ -62,7 +61,6 @@ local function remember(tbl, args)
     if trace then return trace == "tombstone" and key, false end
   end
   timeline.begin(rows.new(tbl, cells))
-  if tbl.head.cued or cells["#cue"] then require("lib.bank.amendments").notice(tbl, cells) end
   if cells.key then
     require("lib.bank.timeline").file(tbl, key, cells)
   else
@@ -74,5 +72,5 @@ end
 return function(tbl, args)
   local key, is_new = remember(tbl, args)
   tbl.spare = key
-  return { key, is_new, tbl.head.unsettled ~= nil }
+  return { key, is_new }
 end

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from ebbtide import CodingMemory, Store
+from ebbtide import CodingMemory, EbbtideError, NotFound, Store
 from ebbtide.cli._app import app
 from ebbtide.lab._evaluation import coding
 from ebbtide.lab._evaluation.coding import run
@@ -32,7 +32,7 @@ def test_amendments_are_listed_undone_and_stated(ebbtide):
     old = ebbtide("remember", "Retry webhooks 3 times, and then page the owner.")
     new = ebbtide("remember", "Correction: retry webhooks 5 times.")
     assert f"amended by {new}" in ebbtide("recall", "page")
-    assert ebbtide("amendments").startswith("link: it says 'correction'")
+    assert ebbtide("amendments").startswith("link: it reads as a change")
     ebbtide("unamend", old)
     ebbtide("unamend", old, code=1)
     assert ebbtide("amendments").startswith("link, undone")
@@ -73,3 +73,42 @@ def test_the_evaluation_fails_without_amendments(ebbtide, monkeypatch):
     monkeypatch.setattr("ebbtide.memory.bank.Bank.cue_in", lambda *_: None)
     monkeypatch.setattr("ebbtide.lab._evaluation.coding.TASKS", {"one": coding.final_state})
     assert not run(None, halves=())["passed"]
+
+
+@pytest.mark.parametrize("which", ["rules", "profile"])
+def test_lines_are_listed_added_rejected_and_replaced(ebbtide, which):
+    first, second = (
+        ebbtide(which, "add", text) for text in ("Never push to main.", "Lunch is at noon.")
+    )
+    assert f"{first}  [" in ebbtide(which)
+    ebbtide(which, "reject", first)
+    third = ebbtide(which, "replace", second, "Lunch is at one.")
+    assert [(one["id"], one["text"]) for one in json.loads(ebbtide(which, "--json"))] == [
+        (third, "Lunch is at one.")
+    ]
+    assert "Never push" in ebbtide("recall", "main")
+    assert ebbtide(which, "add", "Never push to main.") == first and first in ebbtide(which, "list")
+    for words in (
+        ["reject", "nobody"],
+        ["replace", "nobody", "Text."],
+        ["add", "Off the record: x"],
+    ):
+        with pytest.raises(EbbtideError if words[0] == "add" else NotFound):
+            ebbtide(which, *words)
+
+
+def test_forgetting_a_subject_lists_first_and_deletes_only_when_told(ebbtide):
+    owes, born, other = (
+        ebbtide("remember", text)
+        for text in ("Tom owes me 800.", "Tom was born in May.", "I like tea.")
+    )
+    listed = ebbtide("forget", "--about", "Tom")
+    assert owes in listed and born in listed and other not in listed
+    ebbtide("forget", "--about", "Tom", "--yes", "--keep", "mistyped", code=1)
+    with pytest.raises(NotFound):
+        ebbtide("forget", other, "nobody")
+    assert len(json.loads(ebbtide("list", "--json"))) == 3
+    done = json.loads(ebbtide("forget", "--about", "Tom", "--yes", "--keep", born, "--json"))
+    assert done["forgotten"] == [owes]
+    ebbtide("forget", born, other)
+    assert json.loads(ebbtide("list", "--json")) == []

@@ -58,6 +58,7 @@ def test_the_tools_work_on_their_own_bank_only(store, tmp_path, mode):
     async def script(call):
         tools = {tool.name: tool for tool in (await call.client.list_tools()).tools}
         names = ["search", "save", "feedback", "status", "update", "forget", "history"]
+        names += ["rules", "profile", "replace", "reject"]
         assert set(tools) == {f"memory_{name}" for name in names}
         assert tools["memory_save"].input_schema["required"] == ["content"]
         assert tools["memory_forget"].annotations.destructive_hint
@@ -121,3 +122,21 @@ for module in ("mcp_server", "langgraph", "openai_agents"):
 """
     told = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert all(f"'ebbtide[{extra}]'" in told for extra in ("mcp", "langgraph", "agents"))
+
+
+def test_an_agent_can_list_replace_and_reject_lines(store, tmp_path):
+    memory = Memory("alice", store=store)
+    memory.ingest(["I live in Leeds", "never push to main"], thread="one")
+
+    async def script(call):
+        ((rule,),) = (await call("rules")).values()
+        (home,) = (await call("profile"))["Home"]
+        assert (rule["content"], home["content"]) == ("never push to main", "I live in Leeds")
+        await call("replace", key=home["key"], content="I live on a boat.")
+        await call("reject", key=rule["key"])
+        assert await call("rules") == {}
+        assert (await call.search("Leeds"))[0] == "I live on a boat."
+        assert "no entry" in await call.error("replace", key="nobody", content="Text.")
+
+    variables = {"EBBTIDE_URL": store.url, "EBBTIDE_NAMESPACE": store.namespace}
+    converse(script, tmp_path, "auto", "--bank", "alice", **variables)

@@ -4,9 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ebbtide import Cues, InvalidType, InvalidValue, Memory, NotFound, StoreUnavailable
-from ebbtide.memory import _deciding, _reach, bank_operations
-from ebbtide.memory._judge import change_of
+from ebbtide import Cues, InvalidType, InvalidValue, Memory, NotFound
 from ebbtide.memory.bank import bank_of
 from tests.conftest import DAY
 from tests.inspection import holds, second_client
@@ -87,19 +85,26 @@ def test_a_swap_of_what_was_just_said_needs_no_other_shared_word(memory):
 )
 def test_a_swap_of_another_scope_hides_nothing(memory, rule, then):
     say(memory, rule, 0), say(memory, then, 1)
-    assert log(memory) == [(then, "link", [rule])]
-    assert texts(memory.recall("indent with tabs")) == [then, rule]
+    assert texts(memory) == [rule, then] and len(memory) == 2
+    assert rule in texts(memory.recall("indent with tabs"))
 
 
-def test_a_swap_hides_nothing_said_in_two_turns_pinned_keyed_or_by_another(store):
-    banks = [Memory(str(number), store=store) for number in range(4)]
-    say(banks[0], TABS, 0), say(banks[0], "Always indent with tabs.", 1)
-    banks[1].remember(TABS, at=THEN, pinned=True)
-    banks[2].remember(TABS, at=THEN, key="indent")
-    say(banks[3], TABS, 0, name="Ann")
+def test_a_swap_hides_nothing_pinned_keyed_or_said_by_another(store):
+    banks = [Memory(str(number), store=store) for number in range(3)]
+    banks[0].remember(TABS, at=THEN, pinned=True)
+    banks[1].remember(TABS, at=THEN, key="indent")
+    say(banks[2], TABS, 0, name="Ann")
     for memory in banks:
         new = say(memory, SPACES, 2, name="Bob")
-        assert {entry.amended_by for entry in memory.entries(until=THEN + DAY)} == {new}
+        assert [entry.amended_by for entry in memory.entries(until=THEN + DAY)] == [new]
+
+
+def test_a_swap_ends_each_saying_of_its_rule(memory):
+    say(memory, TABS, 0), say(memory, "always indent with tabs", 1), say(memory, SPACES, 2)
+    assert texts(memory) == [SPACES]
+    assert (len(memory), memory.stats()["history"]) == (1, 2)
+    with pytest.raises(InvalidValue, match="no longer current"):
+        memory.correct(memory.entries(include_history=True)[0].id, "Indent with dots.")
 
 
 @pytest.mark.parametrize(
@@ -202,47 +207,6 @@ def test_a_rule_that_arrives_late_is_linked(memory, rule, then):
     assert log(memory) == [(then, "link", [rule])]
 
 
-def test_a_late_entry_on_another_topic_has_nothing_judged(memory, monkeypatch):
-    say(memory, FIX, 1), say(memory, SPACES, 2)
-    monkeypatch.setattr(_deciding, "Judge", None)
-    say(memory, "Lunch is at noon.", 0)
-    assert not bank_operations.undecided(bank_of(memory).table).run()
-
-
-@pytest.mark.parametrize("fillers", [0, 210])
-def test_a_late_rule_finds_its_amendment_without_reading_every_cue(memory, monkeypatch, fillers):
-    cues = [f"Correction: retry job{n} on queue{n}." for n in range(600)]
-    with monkeypatch.context() as patch:
-        patch.setattr(_deciding, "affected", lambda *_: [])
-        memory.remember_many({"text": text, "at": THEN + DAY} for text in [*cues, FIX])
-    read = []
-    monkeypatch.setattr(_reach, "change_of", lambda s: read.append(s) or change_of(s))
-    late = [*(f"Lunch{n} is at noon." for n in range(fillers)), RULE]
-    memory.remember_many({"text": text, "at": THEN} for text in late)
-    assert (FIX, "link", [RULE]) in log(memory)
-    assert 0 < len(read) < 50 + fillers
-
-
-@pytest.mark.parametrize(
-    ("rule", "change", "chatter"),
-    [
-        (TABS, SPACES, "Close browser tabs before demo{n}."),
-        ("Retry webhooks 3 times.", FIX, "Shop{n} will retry webhooks at times."),
-    ],
-)
-def test_threads_that_arrive_newest_first_have_an_amendment_judged_only_if_they_can_move_it(
-    memory, monkeypatch, rule, change, chatter
-):
-    memory.remember_many({"text": f"Lunch{n}.", "at": THEN} for n in range(300))
-    say(memory, rule, 50), say(memory, change, 51)
-    before, judged, judge = log(memory), [], _deciding.Judge
-    monkeypatch.setattr(_deciding, "Judge", lambda *given: judged.append(1) or judge(*given))
-    for day in reversed(range(30)):
-        say(memory, chatter.format(n=100 + day), day, f"day{day}")
-    assert before and log(memory) == before
-    assert len(judged) < 5
-
-
 def test_the_turn_before_is_found_behind_many_entries_of_other_threads(memory):
     say(memory, "Use threads for the downloader.", 0, "one")
     memory.ingest([{"content": f"Lunch{n}.", "time": THEN} for n in range(100)], thread="other")
@@ -266,41 +230,14 @@ def test_concurrent_writers_reach_the_same_amendments(store):
         list(pool.map(write, [said[at::4] for at in range(4)]))
     memory = Memory("alice", store=store)
     assert log(memory) == [(swap, "swap", [rule]) for rule, swap in zip(rules, swaps, strict=True)]
-    assert not bank_operations.undecided(bank_of(memory).table).run()
 
 
-def test_a_decision_from_an_older_view_does_not_overwrite_a_newer(memory, store, monkeypatch):
-    say(memory, TABS, 0)
-    targets = _deciding._targets
-
-    def interleaved(verdict):
-        monkeypatch.setattr(_deciding, "_targets", targets)
-        with second_client(store) as client:
-            say(Memory("alice", store=client), "Always indent with tabs.", 1)
-        return targets(verdict)
-
-    monkeypatch.setattr(_deciding, "_targets", interleaved)
-    say(memory, SPACES, 2)
-    assert log(memory) == [(SPACES, "link", ["Always indent with tabs.", TABS])]
-
-
-@pytest.mark.parametrize("then", [lambda m: m.remember("Hi."), lambda m: m.retain([], thread="a")])
-def test_the_next_write_decides_for_a_writer_that_died(memory, monkeypatch, then):
-    def die(*_):
-        raise StoreUnavailable("gone")
-
-    old = say(memory, TABS, 0)
-    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
-        patch.setattr(_deciding, "decide_amendments", die)
-        say(memory, SPACES, 1)
-    assert then(memory).amended == [old]
-
-
-def test_a_write_without_a_cue_loads_no_mirror(memory, store):
+def test_no_write_loads_a_mirror(memory, store):
     say(memory, TABS, 0), say(memory, SPACES, 1)
     with second_client(store) as client:
         other = Memory("alice", store=client)
         other.ingest(["Lunch is at noon.", "Actually, that is fine."])
+        other.remember_many([RULE, FIX, "Actually, indent with dots instead of spaces."])
         assert not client._mirrors.is_loaded(bank_of(other).table)
 
 
@@ -345,11 +282,9 @@ def test_an_expired_amendment_frees_its_rule(memory, clock):
     assert texts(memory.recall("indent")) == [TABS]
 
 
-def test_an_evicted_amendment_revives_nothing_until_it_is_forgotten(store):
-    memory = Memory("alice", store=store, max_records=2)
+def test_an_evicted_amendment_revives_nothing_until_it_is_forgotten(memory):
     say(memory, TABS, 0)
-    new = say(memory, SPACES, 1)
-    memory.remember_many(["One.", "Two."])
+    memory.evict(new := say(memory, SPACES, 1))
     assert texts(memory.evicted()) == [SPACES] and memory.recall("indent") == []
     memory.forget(new)
     assert texts(memory.recall("indent")) == [TABS]
@@ -369,16 +304,16 @@ def test_an_edit_is_judged_again(memory, store):
     assert len(memory) == 2 and not holds(store, "spaces")
     memory.update(new, text=SPACES)
     assert texts(memory) == [SPACES]
-    assert memory.update(old, text="Dinner is at six.").amended_by is None
-    assert memory.update(old, text=TABS).amended_by == new
-    assert memory.update(old, at=THEN + 5 * DAY).valid_until is None
-    assert memory.amendments() == []
+    assert memory.get(memory.update(old, text="Dinner is at six.")).amended_by is None
+    assert memory.get(memory.update(old, text=TABS)).amended_by == new
+    assert memory.get(memory.update(old, at=THEN + 5 * DAY)).valid_until is None
 
 
 @pytest.mark.parametrize(("old", "new"), [(TABS, SPACES), (RULE, FIX)])
-def test_the_last_saying_of_a_fact_wins(memory, clock, old, new):
+@pytest.mark.parametrize("pause", [0, DAY])
+def test_the_last_saying_of_a_fact_wins(memory, clock, old, new, pause):
     for text in (old, new, old, new, new, old):
-        clock.advance(days=1)
+        clock.advance(pause)
         memory.remember(text)
         assert memory.recall("indent webhooks")[0].text == text
 
@@ -415,6 +350,9 @@ def test_cues_can_be_changed_or_turned_off(store):
     old = german.remember("Wir deployen am Montag.").ids
     assert german.remember("Ab sofort deployen wir am Freitag.").amended == old
     assert Memory("off", store=store, cues=None).remember_many([TABS, SPACES]).amended == []
+    russian = Memory("ru", store=store, language="russian", cues=Cues(["отныне"], []))
+    old = russian.remember_many(["Мы выпускаем релизы в понедельник.", "Обед в полдень."]).ids
+    assert russian.remember("Отныне мы выпускаем релизы в пятницу.").amended == old[:1]
     with pytest.raises(InvalidType):
         Cues("ab sofort")
     with pytest.raises(InvalidValue):
@@ -430,24 +368,7 @@ def test_a_long_odd_message_is_stored(memory, filler):
     assert memory.remember("Actually " + filler * (200_000 // len(filler))).stored == 1
 
 
-def test_the_mirrors_short_cuts_find_what_its_filters_find(memory):
-    rng = random.Random(3)
-    words = [f"word{letter}" for letter in "abcdefgh"]
-    said = [rng.choice(["", "Correction: "]) + " ".join(rng.choices(words, k=9)) for _ in range(40)]
-    ids = memory.remember_many({"text": text, "at": THEN + n} for n, text in enumerate(said)).ids
-    memory.forget(ids.pop(20))
-    span = [{"gte": ("at", THEN + 10.0)}, {"lte": ("at", THEN + 30.0)}]
-    search = {"source": "text", "language": "english", "text": "worda wordb", "limit": 5}
-    with memory.store._mirrors.of(bank_of(memory).table) as mirror:
-        sieved = mirror.select({"sieve": {"any": [{"all": span}, {"has": "#cue"}]}})
-        same = {"any": [{"all": span}, {"not": {"null": "#cue"}}]}
-        assert sieved == mirror.select({"scope": {"filter": same}})
-        among = mirror.find("search", search | {"scope": {}, "keys": ids[::3] * 2})
-        assert among == mirror.find("search", search | {"scope": {"filter": {"keys": ids[::3]}}})
-    assert 20 < len(sieved) < 39 and len(among) == 5
-
-
 def test_a_swap_for_the_meantime_hides_nothing(memory):
     say(memory, "Deploy with rsync.", 0)
     say(memory, "Meanwhile, deploy with scp instead of rsync.", 1)
-    assert len(memory) == 2 and log(memory)[0][1] == "link"
+    assert len(memory) == 2

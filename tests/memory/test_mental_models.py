@@ -3,7 +3,6 @@ import random
 import pytest
 
 from ebbtide import InvalidValue, Memory
-from ebbtide.memory import mental_models
 from ebbtide.retrieval.budget import estimate_tokens
 from tests.inspection import holds
 
@@ -77,18 +76,6 @@ def test_sources_leave_at_once(memory, store, clock):
     clock.advance(10)
     memory.remember("Actually, indent with spaces instead of tabs.")
     assert lines(memory, "conventions") == ["Actually, indent with spaces instead of tabs."]
-
-
-def test_a_refresh_reads_only_the_changes(memory, monkeypatch):
-    memory.remember_many(f"Never use tool {number}." for number in range(300))
-    first = memory.set_up_mental_models("conventions")[0]
-    read, lines_of = [], mental_models.lines_of
-    monkeypatch.setattr(
-        mental_models, "lines_of", lambda row: read.append(row.text) or lines_of(row)
-    )
-    memory.retain(["Hello."], thread="one")
-    assert read == ["Hello."]
-    assert memory.mental_models() == [first] and read == ["Hello."]
 
 
 @pytest.mark.parametrize("seed", range(2))

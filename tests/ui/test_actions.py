@@ -81,3 +81,23 @@ def test_what_a_cap_evicted_is_listed_in_pages(site, store):
     pages = first.html + site.get(first.next()).html
     places = [pages.index(f"id={entry.id}") for entry in memory.evicted()]
     assert len(places) == 30 and places == sorted(places) and pages.count(">Restore<") == 30
+
+
+def test_lines_are_added_replaced_and_rejected(site, memory):
+    (said,) = memory.ingest(["never push to <b>main</b>"], thread="one").ids
+    page = site.get("rules", bank="alice")
+    assert page.ids() == [said] and "<b>main" not in page.html
+    (new,) = site.post("replace", "Push to main freely.", bank="alice", id=said, list="rules").ids()
+    assert memory.get(new).text == "Push to main freely."
+    assert site.post("reject", bank="alice", id=new, list="rules").ids() == []
+    page = site.post("add", "I am allergic to shellfish", bank="alice", list="profile")
+    assert "Health and safety I am allergic to shellfish" in page.text()
+    assert site.post("add", "Off the record: no.", bank="alice").status == 400
+
+
+def test_a_guess_is_shown_with_its_reason_and_can_be_undone(site, memory):
+    old, new = memory.remember_many(["I live in Leeds", "just moved to Porto"]).ids
+    assert "Amended later" in site.get("bank", bank="alice").text()
+    page = site.get("entry", bank="alice", id=old)
+    assert page.ids("chain") == [old, new] and "it reads as a change" in page.text("chain")
+    assert "Amended later" not in site.post("unamend", bank="alice", id=old).text()

@@ -1,8 +1,6 @@
 -- Links between a bank's entries and the later ones that amend them. docs/storage.md has the cells.
 --
--- Clients decide what amends what, since that takes a text index. A write that may change a
--- decision sets head.unsettled, and that stays until some client has decided.
-local put = require("lib.engine.put")
+-- These are the ones that a person stated. Mirrors derive those that follow from an entry's words.
 local rows = require("lib.engine.rows")
 
 local amendments = {}
@@ -27,26 +25,9 @@ local function moment(cells)
   return cells["#repeated"] or cells.at, cells["#restated"] or cells["#serial"]
 end
 
--- Only a person's words amend by cue. A row without a #kind is read as in memory/schema.py.
-function amendments.may_amend(cells)
-  local kind, speaker = cells["#kind"], cells.speaker
-  local is_machine = kind == "stool" or kind == "scommit"
-    or (not kind and (speaker == "stool" or speaker == "sgit"))
-  return not is_machine and not cells.key and speaker ~= "sassistant"
-end
-
 function amendments.is_later(amender, target)
   local at, serial = moment(amender)
   return at > target.at or (at == target.at and serial > target["#serial"])
-end
-
--- Notes that an entry is new or changed, if it may amend or be amended.
-function amendments.notice(tbl, cells)
-  local head = tbl.head
-  if not (cells["#cue"] or cells["#amenders"] or cells.at < (head.cued or cells.at)) then return end
-  local first = cells["#restated"] or cells["#serial"]
-  first = math.min(first, head.unsettled and head.unsettled.first or first)
-  head.unsettled = { first = first, ticket = put.next_serial(tbl) }
 end
 
 local function unlink(target, amender)

@@ -22,13 +22,12 @@ end
 
 -- The entry is found at that time too, and ranks as said then. It also takes it as its `at`, unless
 -- that holds its place among a key's values or among amendments.
-local function say_again(tbl, kept, at)
+local function say_again(kept, at)
   local is_free = not (kept.key or kept["#amends"] or kept["#amenders"])
   local leads, start = is_free and at > kept.at, math.min(at, call.now)
   sayings.add(kept, at, leads)
   kept.relevance = math.max(kept.relevance, start)
   if is_free then kept.validity = math.min(kept.validity, start) end
-  if leads and kept["#cue"] then require("lib.bank.amendments").notice(tbl, kept) end
 end
 
 local function merge(tbl, key, kept, repeated, dated)
@@ -40,13 +39,13 @@ local function merge(tbl, key, kept, repeated, dated)
   if kept.key and repeated.at > (kept["#repeated"] or kept.at) then
     kept["#repeated"] = repeated.at
   end
-  if kept["#amends"] and kept["#cue"] and repeated.at >= (kept["#repeated"] or kept.at)
-    and (repeated.at > kept.at or not dated) then
+  -- Whatever was stored meanwhile may have changed the fact, and then this changes it back.
+  local is_overtaken = (kept["#restated"] or kept["#serial"]) < tbl.head.serial
+  if is_overtaken and not (kept.key or dated) and repeated.at >= kept.at then
     kept["#repeated"], kept["#restated"] = repeated.at, put.next_serial(tbl)
-    require("lib.bank.amendments").notice(tbl, kept)
   end
   if dated or repeated.at >= sayings.latest(kept) + RETRY_SECONDS then
-    say_again(tbl, kept, repeated.at)
+    say_again(kept, repeated.at)
   end
   for name, cell in pairs(repeated) do
     if name:find("^metadata%.") then kept[name] = kept[name] or cell end

@@ -13,6 +13,7 @@ from ebbtide.cli._demo import demo
 from ebbtide.cli._entries import embed
 from ebbtide.cli._explaining import audit, ui
 from ebbtide.cli._operating import doctor
+from ebbtide.cli._standing import profile, rules
 from ebbtide.exceptions import EbbtideError
 from ebbtide.lab.commands import calibrate, evaluate, simulate, tune
 from ebbtide.terminal.output import printable
@@ -22,12 +23,13 @@ _SECTIONS = {
         demo,
         _entries.ingest,
         *_entries.COMMANDS,
+        profile,
         *_explaining.COMMANDS,
         audit,
         embed,
         ui,
     ),
-    "Coding agents": (*_coding.COMMANDS, mental_models, import_git, refine, reflect),
+    "Coding agents": (*_coding.COMMANDS, rules, mental_models, import_git, refine, reflect),
     "Running it": (_operating.server, _operating.export, _operating.load, doctor),
     "Measuring": (evaluate, simulate, tune, calibrate),
 }

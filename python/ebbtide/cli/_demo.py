@@ -38,6 +38,12 @@ def _remember(memory: Memory, text: str, at: datetime, key: str | None = None) -
     output.print_entries([entry] if entry else [])
 
 
+def _say(memory: Memory, text: str, at: datetime) -> None:
+    message = {"role": "user", "content": text, "time": at}
+    memory.ingest([message], thread=at.date().isoformat())
+    click.echo(f"[{at.date().isoformat()}] user: {text}")
+
+
 def _tell(memory: Memory, now: datetime) -> None:
     month_ago, week_ago = now - timedelta(days=30), now - timedelta(days=7)
     _scene("A month ago, the agent was told three things. It does not keep the password.")
@@ -54,21 +60,23 @@ def _tell(memory: Memory, now: datetime) -> None:
     _scene("The same question, as of a week ago. Nothing was lost.")
     output.print_hits(memory.recall(_DEPLOY_QUESTION, as_of=week_ago), explain=False)
 
-    _scene("A rule needs no key. Saying that it has changed is enough.")
-    _remember(memory, "Indent with tabs.", month_ago)
-    _remember(memory, "Actually, indent with spaces instead of tabs.", now)
-    _remember(memory, "Retry webhooks 3 times, and then page whoever is on call.", month_ago)
-    _remember(memory, "Correction: retry webhooks 5 times.", now)
+    _scene("A fact needs no key. People tell of a change in ordinary words.")
+    _say(memory, "I live in Leeds", month_ago)
+    _say(memory, "cant do prawns, shellfish puts me in hospital", month_ago)
+    _say(memory, "just moved to Porto!! boxes everywhere", now)
+
+    _scene("The new fact comes first, and the old one is marked: where do I live?")
+    output.print_hits(memory.recall("where do I live?", 2), explain=False)
 
     _scene("Each amendment has a reason, and can be undone.")
     for amendment in memory.amendments():
         click.echo(f"    {amendment.kind}: {amendment.reason}")
 
-    _scene("The swap replaced its rule: how do we indent?")
-    output.print_hits(memory.recall("how do we indent?"), explain=False)
+    _scene("The profile has what is true of the user now.")
+    click.echo(memory.profile(role="user").text)
 
-    _scene("The correction changed one clause, so it comes first and both stay: who is paged?")
-    output.print_hits(memory.recall("who is paged?"), explain=False)
+    _scene("A request brings what must be borne in mind: book me a restaurant for friday")
+    click.echo(memory.context("book me a restaurant for friday").text)
 
     _scene("The agent acts on the billing note, and that goes well. It trusts the note more.")
     before = memory.recall("billing database")[0]

@@ -94,16 +94,75 @@ def history(memory: Memory, as_json: bool, id: str) -> None:
 
 
 @click.command()
-@click.argument("id")
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option(
+    "--about",
+    metavar="SUBJECT",
+    help='List all on a subject, such as "Tom", and ask which to delete.',
+)
+@click.option("--keep", "kept", multiple=True, metavar="ID", help="With --about, spare this entry.")
+@click.option("-y", "--yes", is_flag=True, help="With --about, delete without asking.")
 @on_bank
-def forget(memory: Memory, as_json: bool, id: str) -> None:
-    """Delete entry ID for good."""
-    if not memory.forget(id):
-        raise bank_of(memory).not_found(id)
+def forget(
+    memory: Memory,
+    as_json: bool,
+    ids: tuple[str, ...],
+    about: str | None,
+    kept: tuple[str, ...],
+    yes: bool,
+) -> None:
+    """Delete entries for good: those with these ids, or those --about a subject."""
+    if bool(ids) == (about is not None) or (ids and kept):
+        raise click.UsageError("give either ids, or --about with any --keep")
+    if about is not None:
+        return _forget_about(memory, as_json, memory.about(about), kept, yes)
+    bank = bank_of(memory)
+    evicted = {entry.id for entry in memory.evicted()} if len(ids) > 1 else {ids[0]}
+    unknown = (id for id in ids if id not in evicted and bank.stored(id) is None)
+    if (missing := next(unknown, None)) or not memory.forget(ids):
+        raise bank.not_found(missing or ids[0])
     if as_json:
-        output.print_json({"forgotten": id})
+        output.print_json({"forgotten": ids if len(ids) > 1 else ids[0]})
     else:
-        click.echo(f"Forgot {id}.")
+        click.echo(f"Forgot {', '.join(ids)}.")
+
+
+def _forget_about(
+    memory: Memory, as_json: bool, found: list[Entry], kept: tuple[str, ...], yes: bool
+) -> None:
+    if unknown := set(kept) - {entry.id for entry in found}:
+        raise click.ClickException(
+            f"--keep {min(unknown)!r} is not among the entries found, so nothing was deleted"
+        )
+    found = [entry for entry in found if entry.id not in kept]
+    if not as_json:
+        output.print_entries(found)
+    can_ask = bool(found) and not as_json and sys.stdin is not None and sys.stdin.isatty()
+    chosen = found if yes else _chosen(found) if can_ask else []
+    memory.forget(chosen)
+    if as_json:
+        output.print_json({"entries": found, "forgotten": [entry.id for entry in chosen]})
+    elif not found:
+        output.print_nothing(memory, f"Nothing in the bank {memory.bank!r} is about that.")
+    elif yes or can_ask:
+        click.echo(f"Entries deleted: {len(chosen):,}.")
+    else:
+        click.echo(
+            "Nothing was deleted. Add --yes to delete these, with --keep ID for any to spare.",
+            err=True,
+        )
+
+
+def _chosen(found: list[Entry]) -> list[Entry]:
+    choices = click.Choice(["all", "none", "choose"])
+    answer = click.prompt(f"Delete these {len(found):,} for good?", "none", type=choices, err=True)
+    if answer != "choose":
+        return found if answer == "all" else []
+    return [
+        one
+        for one in found
+        if click.confirm(output.printable(f"Delete {one.text[:70]!r}?"), err=True)
+    ]
 
 
 @click.command()

@@ -1,11 +1,10 @@
 """The text that starts a session: the mental models of two banks, within one limit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from ebbtide.memory import Memory, mental_models
 from ebbtide.memory.bank import bank_of
-from ebbtide.memory.mental_models import set_caps
 from ebbtide.memory.results import MentalModel
 from ebbtide.privacy import fence
 
@@ -22,25 +21,23 @@ def preferences(memory: Memory, set_up: bool, overruled: list[str]) -> str:
     return "\n".join(model.text for model in models)
 
 
-def _models(memory: Memory, wanted: Iterable[str], overruled: Iterable[str]) -> list[MentalModel]:
-    state = mental_models.current_state(bank_of(memory).table)
-    missing = [name for name in wanted if not (state and name in state["models"])]
-    if missing and len(memory):
-        caps = mental_models.checked_caps(missing, None)
-        state = set_caps(bank_of(memory).table, caps, only_new=True)
-    return mental_models.read(bank_of(memory).table, state, overruled)
+def _models(memory: Memory, wanted: Sequence[str], overruled: Iterable[str]) -> list[MentalModel]:
+    bank = bank_of(memory)
+    if wanted and len(memory):
+        mental_models.set_caps(bank.table, mental_models.checked_caps(wanted, None), only_new=True)
+    return mental_models.read(bank, overruled)
 
 
 def fitted(sections: dict[str, str]) -> str:
     """The sections take turns to add a line, so that each keeps its best ones."""
     kept: dict[str, list[str]] = {heading: [] for heading in sections}
-    room = _MOST_CHARS - len(fence.enclose(sections))
+    room = _MOST_CHARS - len(fence.enclose(sections, fence.RULES))
     for heading, line in _in_turns(sections):
         if (room := room - len(line) - 1) < 0:
             break
         kept[heading].append(line)
     lines = [line for heading, held in kept.items() if held for line in (heading, *held)]
-    return fence.enclose(lines) if lines else ""
+    return fence.enclose(lines, fence.RULES) if lines else ""
 
 
 def _in_turns(sections: dict[str, str]) -> Iterator[tuple[str, str]]:

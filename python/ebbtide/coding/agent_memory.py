@@ -128,7 +128,8 @@ class CodingMemory:
         sections = _briefing.project_sections(self.project, set_up)
         texts = []
         for memory in self._preferences:
-            overruled = [one.id for one in memory.entries() if self._is_overruled(one, memory)]
+            entries = bank_of(memory).entries()
+            overruled = [one.id for one in entries if self._is_overruled(one, memory)]
             texts.append(_briefing.preferences(memory, set_up, overruled))
         sections[_USER_HEADING] = "\n".join(filter(None, texts))
         return _briefing.fitted(sections)

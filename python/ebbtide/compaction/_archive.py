@@ -61,8 +61,8 @@ class Archive:
         return found
 
     def _read(self, where: dict[str, str]) -> Iterator[Archived]:
-        entries = self._memory.entries(
-            include_history=True, thread=self._thread, tags=[_TAG], where=where
+        entries = bank_of(self._memory).entries(
+            history=True, thread=self._thread, tags=[_TAG], where=where
         )
         messages: dict[tuple[str, int, str, int], list[Entry]] = {}
         for entry in entries:

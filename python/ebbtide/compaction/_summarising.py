@@ -8,18 +8,17 @@ from dataclasses import replace
 from functools import partial
 
 from ebbtide.compaction.items import Screened, harmless, read_summary
-from ebbtide.conversation.changes import ENGLISH, MOST_CHARS, statements
 from ebbtide.conversation.messages import Message, text_of
+from ebbtide.conversation.sentences import sentences
 from ebbtide.conversation.tools import ToolError, tool_calls, tool_events
 from ebbtide.exceptions import InvalidType, ProviderError
 from ebbtide.llm import TEXT, LLMClient, ModelQuestion, checked_client, object_of
-from ebbtide.memory.mental_models import project_dimension
 from ebbtide.retrieval.budget import TokenCounter
 
 # The first kinds are the last to go.
 _KINDS = ("amendment", "decision", "request", "error", "tool")
 _LINE = re.compile(rf"- ({'|'.join(_KINDS)}): (.+)")
-_LINE_CHARS = 300
+_LINE_CHARS, _MOST_CHARS = 300, 20_000
 
 
 def extract(passages: list[Message], budget: int, count: TokenCounter) -> str:
@@ -54,20 +53,14 @@ def _lines(passage: Message) -> Iterator[tuple[str, str]]:
 
 
 def _spoken(passage: Message) -> Iterator[tuple[str, str]]:
-    rest, is_users = passage.text[:MOST_CHARS], passage.role != "assistant"
+    rest, is_users = passage.text[:_MOST_CHARS], passage.role != "assistant"
     # What the assistant decided must not read as the user's word.
     name = passage.speaker or ("" if is_users else "assistant")
     who, stated = name and f"({name}) ", []
-    for sentence in statements(rest):
-        cues = [is_strong for is_strong, *_ in ENGLISH._find(sentence)] if is_users else []
-        dimension = project_dimension(sentence)
-        if any(cues) or len(cues) > 1:
-            stated.append(("amendment", who + sentence))
-        elif dimension == "decisions" or (dimension and is_users):
-            stated.append(("decision", who + sentence))
-        else:
-            continue
-        rest = rest.replace(sentence, "", 1)
+    for sentence in sentences(rest, is_assistant=not is_users):
+        if sentence.lasts:
+            stated.append(("amendment" if sentence.changes else "decision", who + sentence.text))
+            rest = rest.replace(sentence.text, "", 1)
     if is_users and rest.strip():
         yield "request", who + rest
     yield from stated

@@ -1,15 +1,16 @@
-"""Reads from one message whether it changes an earlier rule, and what it swaps for what."""
+"""Reads the explicit cues of a message: a swap, "scratch that", or a user's own phrase.
+
+Changes in ordinary words are the statement model's to find, in the mirror.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ebbtide import _checks, _core
+from ebbtide.conversation.sentences import sentences
 from ebbtide.exceptions import InvalidType, InvalidValue
 
-_NOT_PROSE = re.compile(
-    r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1[^\n]*|\Z)|```.*?```|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE
-)
 # People often leave the question mark out.
 _QUESTION = re.compile(
     r"[?？][\s\"'”’)\]*_!]*$|^(?:(?:actually|so|and|but|ok|okay|hm+|wait|no)[,\s]+){0,3}"
@@ -18,28 +19,9 @@ _QUESTION = re.compile(
     re.IGNORECASE,
 )
 
-OPENING = r"^\W*(?:(?:please|also|actually|and|but|so|ok|okay|no|now|just|thanks)\W+){0,3}"
-# A request for one piece of work is no standing rule, whatever else it mentions.
-ERRAND = re.compile(
-    OPENING + r"(?:fix|add|show|explain|tell|look|check|find|read|open|list|print|help|try|debug"
-    r"|implement|refactor|review|summari[sz]e)\b"
-    r"(?!.*\b(?:always|never|every|now on)\b)",
-    re.IGNORECASE | re.DOTALL,
-)
 
-
-def statements(text: str) -> list[str]:
-    """Each is an exact slice of the text."""
-    return [
-        sentence
-        for prose in _NOT_PROSE.split(text)[::2]
-        for sentence in _core.split_sentences(prose)
-        if not _QUESTION.search(sentence)
-    ]
-
-
-# Past this, a message is pasted material.
-MOST_CHARS = 20_000
+# Past this, a message is mostly pasted material.
+_LONGEST_MESSAGE = 2000
 
 
 def _listed(phrases: str) -> tuple[str, ...]:
@@ -66,20 +48,17 @@ _WEAK = _listed("""
 class Cues:
     """Phrases, matched as whole words in any case. A `*` stands for the rest of a word.
 
-    A strong cue is enough to amend the most similar earlier entry. A weak one counts only with a
-    swap, such as "Y instead of X". Either list defaults to the English one.
+    With any cue, a swap such as "Y instead of X" supersedes what it repeats. A strong cue of your
+    own is also enough to amend the most similar earlier entry. Either list defaults to English.
     """
 
     def __init__(self, strong: Iterable[str] = _STRONG, weak: Iterable[str] = _WEAK) -> None:
         self.strong, self.weak = _checked(strong), _checked(weak)
         self._phrases = _core.Phrases([*self.strong, *self.weak])
+        self._own = {at for at, phrase in enumerate(self.strong) if phrase not in _STRONG}
 
     def _are_in(self, text: str) -> bool:
-        return bool(self._phrases.find(text[:MOST_CHARS]))
-
-    def _find(self, text: str) -> list[tuple[bool, int, int]]:
-        """Whether each cue in the text is strong, and where it starts and ends."""
-        return [(n < len(self.strong), start, end) for n, start, end in self._phrases.find(text)]
+        return bool(self._phrases.find(text[:_LONGEST_MESSAGE]))
 
 
 def _checked(phrases: Iterable[str]) -> tuple[str, ...]:
@@ -94,45 +73,7 @@ def _checked(phrases: Iterable[str]) -> tuple[str, ...]:
 ENGLISH = Cues()
 
 
-_LONGEST_SENTENCE = 600
-
 _QUOTED = re.compile(r'"[^"\n]*"|“[^“”\n]*”|`[^`\n]*`')
-_FUNCTIONS = r"(?:(?:work|load|start|build|compile|open|fail|respond)s?|working|pass(?:es)?)"
-# A guess, hearsay or a fault is no decision.
-_NO_DECISION = re.compile(
-    r"^\W*(?:if|maybe|perhaps|suppose|imagine)\b|\b(?:wonder\w*|whether|might|someone|somebody)\b"
-    r"|\b(?:bug|crash\w*|broken|regression|investigate|accident\w*|by mistake|expect(?:s|ed))\b"
-    rf"|\bno longer {_FUNCTIONS}\b|\b{_FUNCTIONS} any ?more\b",
-    re.IGNORECASE,
-)
-# What, just before a cue, makes it a negation, a term of art or a description of something else.
-_DISARMED = re.compile(
-    r"(?:\b(?:no|not|never|without)|n['’]t)(?: an?| any| to)? $|--$"
-    r"|\b(?:error|gamma|colou?r|spell\w*|auto|course|bias)[ -]$"
-    r"|\b(?:who|that|which|if|when|once)\b(?: \w+){0,2} (?:is|are|was|were) $",
-    re.IGNORECASE,
-)
-_OTHER_SENSE = re.compile(
-    r"amend\w* (?:\w+ ){0,2}commits?\b|going forward and|make that (?:\w+er|more|less)\b"
-    r"|any more \w",
-    re.IGNORECASE,
-)
-_REFUSED = re.compile(
-    r"\b(?:do not|don['’]t|never|(?:are|is|am|will) not|won['’]t)\b[^,;:]*$", re.I
-)
-# "You used npm instead of pnpm" insists on the old rule, and so does "stop using" with a swap.
-_COMPLAINT = re.compile(
-    r"(?:^|[,;:.!—–-]|\b(?:but|and|because|why)\b)\W*(?:stop \w+ing|quit \w+ing|you"
-    r"(?:['’][rv]e)?(?: (?:are|have|been|just|still|again|already))*"
-    r" (?!(?:need|going|supposed|required|expected|allowed)\b)"
-    r"(?:\w+ed|\w+ing|keep|kept|ran|wrote|written|put|made|did|went|chose|took|left|built|were))"
-    r"\b[^,;:]*$",
-    re.IGNORECASE,
-)
-_POINTS_BACK = re.compile(
-    r"(?:scratch|strike|take) that(?: back)?\s*(?:[.!,:;—–-]|$)|make that|never ?mind|on second",
-    re.IGNORECASE,
-)
 
 # A word of a value: not one that joins it to the rest of the sentence.
 _WORD = (
@@ -156,41 +97,6 @@ _SWAPS = [
         rf"\breplac\w+ (?P<old>{_VALUE}) (?:with|by) (?P<new>{_VALUE})",
     )
 ]
-_AUXILIARY = re.compile(r"(?:i|do|does|did|am|was|were|will|can|could|should|must|would|have|has"
-                        r"|had|\w+['’](?:m|s|re))", re.IGNORECASE)  # fmt: skip
-
-
-class Change(NamedTuple):
-    """`sentence` holds the cue or the swap, and `topic` is that with the sentence after it.
-
-    `old` and `new` are the sides of a swap, or empty. `points_back` is set if the words refer to
-    the turn just before.
-    """
-
-    cue: str
-    is_strong: bool
-    sentence: str
-    topic: str
-    old: str
-    new: str
-    points_back: bool
-
-
-def swap_in(sentence: str) -> tuple[str, str] | None:
-    """The old value and the new one."""
-    for pattern in _SWAPS:
-        found = pattern.search(sentence)
-        if found and not _AUXILIARY.fullmatch(found["new"] or ""):
-            if _REFUSED.search(sentence, 0, found.start()) or _is_complaint(sentence, found):
-                return None
-            return found["old"].rstrip("."), (found["new"] or "").rstrip(".")
-    return None
-
-
-def _is_complaint(sentence: str, swap: re.Match[str]) -> bool:
-    """The verb may be the swap's own first word, as in "you replaced X with Y"."""
-    first_word = swap[0].partition(" ")[0].rstrip(",")
-    return bool(_COMPLAINT.search(sentence, 0, swap.start() + len(first_word)))
 
 
 def _own_words(sentence: str) -> str:
@@ -198,43 +104,72 @@ def _own_words(sentence: str) -> str:
     return " ".join(_QUOTED.sub(lambda q: "…" if " " in q[0] else q[0], sentence).split())
 
 
-def _armed_cues(sentence: str, cues: Cues) -> Iterator[tuple[bool, int, int]]:
-    if len(sentence) > _LONGEST_SENTENCE or _NO_DECISION.search(sentence):
-        return
-    is_errand = ERRAND.search(sentence)
-    for is_strong, start, end in cues._find(sentence):
-        # A cue within a request is part of what is asked for.
-        if is_errand and start > 0:
-            continue
-        if not (_DISARMED.search(sentence, 0, start) or _OTHER_SENSE.match(sentence, start)):
-            yield is_strong, start, end
+# With one of these, a swap is for a time or a place, or tells someone to stop making it.
+_NARROWING = re.compile(
+    r"\b(?:only|just|for now|this|here|today|tonight|tomorrow|temporar\w+|sometimes|once|meanwhile"
+    r"|stop|no longer|any ?more|dropped)\b",
+    re.IGNORECASE,
+)
+_REASON = re.compile(r"\b(?:because|since|so that)\b|[;(]| [-–—] ", re.IGNORECASE)
+_ORDER = re.compile(r"\byou (?:should|need to|must|have to)\b", re.IGNORECASE)
+_POINTS_BACK = re.compile(
+    r"\W*(?:\w+\W+){0,2}((?:scratch|strike|take) that(?: back)?|never ?mind)\s*(?:[.!,:;—–-]|$)",
+    re.IGNORECASE,
+)
+
+
+class Change(NamedTuple):
+    """`form` is "swap", "back" or "strong". `rest` has a swap's other words.
+
+    rust/core/src/standing finds what it changes.
+    """
+
+    form: str
+    cue: str
+    old: str = ""
+    new: str = ""
+    rest: str = ""
+
+    def joined(self) -> str:
+        return "\t".join(self)
+
+
+def _swap(sentence: str, cues: Cues) -> Change | None:
+    """Any word of the rest that the earlier entry lacks will keep that entry current."""
+    words = _own_words(sentence)
+    found = next(filter(None, (pattern.search(words) for pattern in _SWAPS)), None)
+    if not found or not found["new"] or not (marks := cues._phrases.find(words)):
+        return None
+    reason = _REASON.search(words, found.end())
+    clause = words[: reason.start()] if reason else words
+    if _QUESTION.search(words) or _NARROWING.search(clause):
+        return None
+    rest = list(clause)
+    for start, end in (found.span(), *(mark[1:] for mark in marks)):
+        rest[start:end] = " " * len(rest[start:end])
+    cue = words[slice(*min(marks)[1:])].lower()
+    old, new = found["old"].rstrip("."), found["new"].rstrip(".")
+    return Change("swap", cue, old, new, " ".join(_ORDER.sub("", "".join(rest)).split()))
+
+
+def _is_meant(sentence: str, text: str) -> bool:
+    """The rest of a message may show that a sentence is pasted, or only for this once."""
+    if sentence == text.strip() and not sentence.startswith((">", "```", "~~~")):
+        return True
+    return any(one.text == sentence and one.lasts for one in sentences(text, is_assistant=False))
 
 
 def read_change(text: str, cues: Cues) -> Change | None:
-    """The clearest change that the text states: a swap if it has one, else a strong cue."""
-    text = text[:MOST_CHARS]
-    if not (_JOINT.search(text.lower()) or any(is_strong for is_strong, _, _ in cues._find(text))):
+    if len(text) > _LONGEST_MESSAGE or not (marks := cues._phrases.find(text)):
         return None
-    said = [_own_words(sentence) for sentence in statements(text)]
-    found = []
-    for at, sentence in enumerate(said):
-        armed = list(_armed_cues(sentence, cues))
-        if not armed:
-            continue
-        is_strong, start, end = max(armed, key=lambda cue: cue[0])
-        near = [s for s in said[at : at + 2] if len(s) <= _LONGEST_SENTENCE]
-        before = [s for s in said[max(at - 1, 0) : at] if len(s) <= _LONGEST_SENTENCE]
-        swaps = ((s, swap_in(s)) for s in near + before if not _NO_DECISION.search(s))
-        swapping, swap = next((pair for pair in swaps if pair[1]), (sentence, None))
-        # "Sort it by date instead" says nothing of what it replaces, so that was just said.
-        is_bare = not swap and sentence.lower().rstrip(".!").endswith(" instead")
-        is_bare = is_bare and not _COMPLAINT.search(sentence)
-        points_back = is_bare or bool(_POINTS_BACK.match(sentence, start))
-        if swap or is_strong or is_bare:
-            cue, sides = sentence[start:end].lower(), swap or ("", "")
-            topic = " ".join(near if swapping in near else before + near).replace(
-                sentence[start:end], "", 1
-            )
-            found.append(Change(cue, is_strong, swapping, topic, *sides, points_back))
-    best = max(found, key=lambda change: (bool(change.old), change.is_strong), default=None)
-    return best and best._replace(is_strong=any(change.is_strong for change in found))
+    if _JOINT.search(text.lower()):
+        for sentence in _core.split_sentences(text):
+            is_worth_a_look = _JOINT.search(sentence.lower())
+            if is_worth_a_look and (swap := _swap(sentence, cues)) and _is_meant(sentence, text):
+                return swap
+    for number, start, end in marks:
+        if number in cues._own and not text.rstrip().endswith("?"):
+            return Change("strong", " ".join(text[start:end].lower().split()))
+    back = _POINTS_BACK.match(text)
+    is_cued = back and any(start == back.start(1) for _, start, _ in marks)
+    return Change("back", back[1].lower()) if back and is_cued else None

@@ -95,7 +95,7 @@ class EbbtideStore(BaseStore):
         return None
 
     def _get(self, op: GetOp) -> Item | None:
-        entry = self.memory.get(entry_id(op.namespace, op.key))
+        entry = self._bank.stored(entry_id(op.namespace, op.key))
         if entry is None or entry.valid_until:
             return None
         self._renew([entry] if op.refresh_ttl else [])
@@ -105,7 +105,7 @@ class EbbtideStore(BaseStore):
         start, end = _page(op)
         scope: dict[str, Any] = {"tags": [tag(op.namespace_prefix)]}
         if wanted := op.filter:
-            inside = self.memory.entries(**scope)
+            inside = self._bank.entries(**scope)
             scope["exclude"] = [e for e in inside if not has_fields(e.metadata["value"], wanted)]
         hits = (
             self._bank.recall(op.query, end, cast(Scope, scope), with_repeats=True)
@@ -116,14 +116,14 @@ class EbbtideStore(BaseStore):
         # As in LangGraph's own store, what has no score fills the page.
         if len(found) < end:
             scope["exclude"] = [*scope.get("exclude", ()), *hits]
-            found += [(e, None) for e in self.memory.entries(limit=end - len(found), **scope)]
+            found += [(e, None) for e in self._bank.entries(limit=end - len(found), **scope)]
         page = found[start:end]
         self._renew([entry for entry, _ in page if op.refresh_ttl])
         return [SearchItem(**fields(entry), score=score) for entry, score in page]
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
         start, end = _page(op)
-        used = {tuple(e.metadata["namespace"]) for e in self.memory.entries(tags=[tag(())])}
+        used = {tuple(e.metadata["namespace"]) for e in self._bank.entries(tags=[tag(())])}
         conditions = op.match_conditions or ()
         kept = (path for path in used if all(has_path(path, *match) for match in conditions))
         return sorted({path[: op.max_depth] for path in kept})[start:end]

@@ -187,7 +187,7 @@ class EbbtideSession:
         if not taken:
             return None
         key, item = taken[0]
-        for entry in self.memory.entries(thread=self.session_id, include_history=True):
+        for entry in bank_of(self.memory).entries(thread=self.session_id, history=True):
             if entry.source_id == key:
                 self.memory.forget(entry.id)
         if item.get("role") == "user":

@@ -4,13 +4,12 @@ import json
 import re
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any
 
 from ebbtide import _checks, _core, _zones
 from ebbtide.constants import BANK_MODEL, MAX_NAME_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
-from ebbtide.conversation.changes import Change
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import bookkeeping, drafts, mental_models
+from ebbtide.memory import bookkeeping, drafts
 from ebbtide.memory.schema import (
     CONFIDENCE,
     EMBEDDED_CELLS,
@@ -27,6 +26,7 @@ from ebbtide.privacy.firewall import Firewall, Policy, Refusal
 from ebbtide.store import operations
 from ebbtide.store.cells import (
     AMENDMENT,
+    CHANGE,
     CREATED,
     CUE,
     DIGEST,
@@ -240,8 +240,9 @@ def _screen_entry(id: str, row: Row, firewall: Firewall) -> int:
     # The hashes follow the text and the key, which may have been redacted or edited.
     made = _identifying_cells(row, firewall)
     if is_cut := made.get("text", row["text"]) != row["text"]:
-        # It quotes the text as it was.
+        # These quote the text as it was.
         row.pop(CUE, None)
+        row.pop(CHANGE, None)
     row |= made
     return firewall.redacted or int(is_cut)
 
@@ -271,27 +272,21 @@ def _encoded_like(cell: bytes, value: Any, name: str) -> Cell:
     return encode_tags(value) if cell[:1] == b"l" else encode(value, name)
 
 
-# A shape is a type, a pattern, a tuple for a list of fixed length, a list of one shape for any
-# number of them, or a dict of named shapes or of `str` to one.
-_LINE = tuple(get_type_hints(mental_models.Line).values())
-_MODEL = {"version": int, "lines": [_LINE], "is_partial": bool, "max_tokens": int}
-_WATERMARK = (re.compile("[0-9a-f]{16}"), re.compile(r"[0-9]{1,13}-[0-9]{1,16}"))
-_ENTRY_CELLS = {CUE: tuple(get_type_hints(Change).values()), AMENDMENT: (str, str)}
+# A shape is a type, a tuple for a list of fixed length, a list of one shape for any number of them,
+# or a dict of named shapes or of `str` to one.
+_MODEL = {"version": int, "max_tokens": int}
 _CODING_ROWS = {
-    bookkeeping.MODELS: {"watermark": _WATERMARK, "models": {str: _MODEL}},
+    bookkeeping.MODELS: {"models": {str: _MODEL}},
     "cursor": (int, str),
     "shown": [int],
     "cleared": {str: str},
 }
-# A bank without entries has no watermark, and a model that was dropped has no lines.
-_OPTIONAL = (_WATERMARK, _MODEL)
 
 
 def _fits(value: Any, shape: Any) -> bool:
-    if value is None and shape in _OPTIONAL:
+    # A model that was dropped keeps only its name.
+    if value is None and shape is _MODEL:
         return True
-    if isinstance(shape, re.Pattern):
-        return isinstance(value, str) and bool(shape.fullmatch(value))
     if isinstance(shape, list):
         return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
     if isinstance(shape, tuple):
@@ -314,8 +309,8 @@ def _check(text: bytes, shape: object, what: str) -> None:
 
 
 def check_entry(row: Row) -> None:
-    for name in _ENTRY_CELLS.keys() & row.keys():
-        _check(raw(row[name], name), _ENTRY_CELLS[name], name)
+    if AMENDMENT in row:
+        _check(raw(row[AMENDMENT], AMENDMENT), (str, str), AMENDMENT)
 
 
 def check_coding(key: str, row: Row) -> None:

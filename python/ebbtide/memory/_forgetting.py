@@ -1,19 +1,27 @@
 """Deletes entries for good, with what was made from them."""
 
+import re
 from pkgutil import resolve_name
 
-from ebbtide.memory import bank_operations, mental_models
+from ebbtide import _checks, _core
+from ebbtide.constants import MAX_NAME_BYTES
+from ebbtide.exceptions import InvalidValue
+from ebbtide.memory import _amendments, bank_operations, mental_models
 from ebbtide.memory.bank import ON_ERASE, ON_FORGET, Bank
+from ebbtide.memory.results import Entry
 from ebbtide.memory.schema import EntryRow
 from ebbtide.memory.scope import Scope, span_of
 from ebbtide.store import operations
 from ebbtide.store.cells import Found
 from ebbtide.store.erasure import erase_partition
-from ebbtide.store.mirror import among
+from ebbtide.store.mirror import among, copy_of
 from ebbtide.store.table import run_together
 from ebbtide.store.tombstones import buried_in
 
 _BATCH = 200
+_WHOLE = re.compile(
+    r"^\W*(?:everything|anything|all|what)\b.{0,20}?\b(?:about|on)\s", re.IGNORECASE
+)
 
 
 def forget(bank: Bank, ids: list[str]) -> int:
@@ -33,7 +41,7 @@ def forget(bank: Bank, ids: list[str]) -> int:
             results = [result for result in run_together(steps) if result != "later"]
             count, steps = count + sum(map(bool, results)), steps[len(results) :]
     if count:
-        mental_models.current_state(table)
+        mental_models.drop_pointers(table)
     return count
 
 
@@ -52,6 +60,19 @@ def forget_in(bank: Bank, scope: Scope) -> int:
         found, now = mirror.select(query), mirror.now
     found += among(((one.key, one.row) for one in buried_in(bank.table)), query, now)
     return forget(bank, [one.key for one in found if not stays(one)])
+
+
+def about(bank: Bank, subject: str) -> list[Entry]:
+    """Past and evicted entries too, oldest first."""
+    words = _WHOLE.sub("", _checks.text(subject, "the subject", MAX_NAME_BYTES))
+    if not _core.tokenize(words, bank.settings.language):
+        raise InvalidValue(f"the subject must name someone or something, unlike {subject!r}")
+    query = _amendments.question((words, bank.settings.language), False, {})
+    buried = {one.key: one.row for one in buried_in(bank.table)}
+    evicted = [bank.entry(id, buried[id]) for id in copy_of(buried.items()).about(query, 0)]
+    ids = bank.standing("about", query["what"])
+    stored = bank.labelled({"scope": {"filter": {"keys": ids}}, "order_by": "at"})
+    return sorted([*stored, *evicted], key=lambda entry: entry.at)
 
 
 def erase(bank: Bank) -> int:

@@ -20,6 +20,7 @@ from ebbtide.memory import (
     bank_operations,
     drafts,
     mental_models,
+    standing,
 )
 from ebbtide.memory.bank import Bank, bank_of
 from ebbtide.memory.context import helpful, hits_for, merged, render
@@ -32,24 +33,34 @@ from ebbtide.memory.results import (
     MentalModel,
     Progress,
     Receipt,
+    with_amended,
 )
 from ebbtide.memory.schema import (
     DEFAULT_IMPORTANCE,
-    RANK_COLUMNS,
     RELEVANCE,
     VALIDITY,
     EntryRow,
     Moment,
     evidence,
 )
-from ebbtide.memory.scope import Id, Ids, Scope, checked_id, equals, following, id_list, with_lists
+from ebbtide.memory.scope import (
+    Id,
+    Ids,
+    Scope,
+    checked_id,
+    current,
+    equals,
+    following,
+    id_list,
+    with_lists,
+)
 from ebbtide.privacy.drop_log import drops
 from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.retrieval.embedders import EmbeddingProvider
 from ebbtide.retrieval.reranker import Reranker
 from ebbtide.retrieval.weights import Fusion, WeightSource
 from ebbtide.store import operations, tombstones
-from ebbtide.store.cells import CUE, text_in, unscored
+from ebbtide.store.cells import CHANGE, text_in, unscored
 from ebbtide.store.store import Store
 from ebbtide.store.table import Step, several_writes
 from ebbtide.store.tombstones import buried_in, retention
@@ -69,7 +80,7 @@ class Memory:
     `secrets="redact"` replaces each secret with a marker, and `"drop"` refuses the whole text.
     What a regular expression in `keep` matches is never taken for a secret.
     `weights`, a file or a dict, and `fusion` and `rrf_k` change how recall's signals add up.
-    `cues` are the phrases that amend an earlier entry. With None, only keys do.
+    `cues` are the phrases of an explicit change. With None, no words amend, and only keys do.
     Threads and forks may share a Memory.
 
     The bank remembers its `timezone`, `language` and `embedder`, so other processes need not be
@@ -155,7 +166,7 @@ class Memory:
         """
         bank = self._bank
         facts = drafts.facts(bank.secrets, bank.settings.zone_on_demand(), items)
-        _writing.find_replays(bank.table, list(map(bank.with_cue, facts)))
+        _writing.find_replays(bank.table, facts)
         return bank.write(facts)
 
     @several_writes()
@@ -240,15 +251,34 @@ class Memory:
         banks = {(bank.store, bank.name): bank for bank in [*map(bank_of, also), self._bank][::-1]}
         scope = with_lists(scope)
         offers = [
-            (bank.name, helpful(bank.offer(query, hits_for(most), scope)))
+            (
+                bank.name,
+                standing.with_needs(
+                    bank, query, scope, helpful(bank.offer(query, hits_for(most), scope))
+                ),
+            )
             for bank in banks.values()
         ]
         return render(query, merged(offers), most, count)
 
+    def profile(
+        self,
+        max_tokens: int = 600,
+        *,
+        token_counter: TokenCounter | None = None,
+        **scope: Unpack[Scope],
+    ) -> Context:
+        """What is true of the user now, as text for a prompt: quoted, dated and grouped by subject.
+
+        Pinned entries are always in, and then health and safety come first. The other arguments
+        are those of `context`.
+        """
+        most = _checks.whole(max_tokens, "max_tokens", minimum=0)
+        return standing.profile(self._bank, most, checked_counter(token_counter), scope)
+
     def get(self, id: Id) -> Entry | None:
         """The entry with that id, current or not, or None."""
-        (row,) = operations.get(self._bank.table, [id := checked_id(id)]).run()
-        return self._bank.entry(id, row) if row else None
+        return next(iter(self._bank.labelled({"keys": [checked_id(id)]})), None)
 
     def current(self, key: str) -> Entry | None:
         """The entry that now holds the key, or None."""
@@ -261,7 +291,8 @@ class Memory:
         if (entry := self.get(id)) is None:
             raise bank.not_found(id)
         if entry.key is None:
-            return _amendments.swap_chain(bank.table, entry.id, bank.settings.zone)
+            with bank.table.mirror() as mirror:
+                return _amendments.swap_chain(mirror, entry.id, bank.settings.zone)
         return bank.select({"filter": equals("key", entry.key)})
 
     def entries(
@@ -277,7 +308,9 @@ class Memory:
         narrowed = self._bank.scope(scope, history=include_history)
         if after is not None:
             narrowed = following(narrowed, self._place(after))
-        return self._bank.select(narrowed, most)
+        return self._bank.labelled(
+            {"scope": narrowed, "order_by": "at", "limit": most}, narrowed["as_of"]
+        )
 
     def __iter__(self) -> Iterator[Entry]:
         """The current entries, oldest first."""
@@ -285,7 +318,7 @@ class Memory:
 
     def __len__(self) -> int:
         """How many entries are current."""
-        counts = operations.count(self._bank.table, columns=RANK_COLUMNS).run()
+        counts = self._bank.counts()
         return counts.stored - counts.closed
 
     def __bool__(self) -> bool:
@@ -298,7 +331,7 @@ class Memory:
         With an embedder, `unembedded` counts the entries that lack vectors, past ones included.
         """
         table = self._bank.table
-        counts = operations.count(table, columns=RANK_COLUMNS).run()
+        counts = self._bank.counts()
         vectors = self._bank.settings.vectors
         return {
             "entries": counts.stored - counts.closed,
@@ -334,14 +367,8 @@ class Memory:
         bank, id = self._bank, checked_id(id)
         edit = drafts.edit(bank.secrets, bank.settings.zone_on_demand(), changes)
         if isinstance(text := edit.cells.get("text"), bytes):
-            edit.cells[CUE] = bank.cue_in(text_in(text)) or False
-        row, undecided = bank.change(
-            [bank_operations.edit(bank.table, id, edit), bank_operations.undecided(bank.table)]
-        )
-        entry = bank.entry(id, row)
-        if undecided:
-            bank.decide_amendments()
-            entry = self.get(id) or entry
+            edit.cells[CHANGE] = bank.change_in(text_in(text)) or False
+        entry = bank.entry(id, bank.change([bank_operations.edit(bank.table, id, edit)])[0])
         if "text" in changes:
             bank.embed_new([id])
         return entry
@@ -370,15 +397,13 @@ class Memory:
         if old.key is None:
             steps.append(_amendments.stating(table, new.id, [old.id], "corrected", True))
         try:
-            remembered = bank.change(steps, adds=new.id)[0]
+            bank.change(steps, adds=new.id)
         except NotFound:
             self._current(old.id)
             raise InvalidValue("a current entry has that text already") from None
-        if remembered.is_undecided:
-            bank.decide_amendments()
-        receipt = Receipt([new.id], stored=1, redacted=new.redacted, amended=[old.id])
+        receipt = Receipt([new.id], stored=1, redacted=new.redacted)
         receipt.embedding_error = bank.embed_new(receipt.ids)
-        return receipt
+        return with_amended(receipt, lambda: [old.id])
 
     def retract(self, id: Id, at: Time | None = None) -> None:
         """Ends an entry's validity. It stays in history, and `as_of` still finds it."""
@@ -390,10 +415,10 @@ class Memory:
 
     def amendments(self) -> list[Amendment]:
         """The log of which entry amends which, and why, oldest first."""
-        return _amendments.read(self._bank.table, lambda: self._bank.settings.zone)
+        return self._bank.amendments()
 
     def amend(self, id: Id, earlier: Ids, *, reason: str, supersede: bool = False) -> None:
-        """States what an entry amends, in place of what its cues gave.
+        """States what an entry amends, in place of what its words would.
 
         With `supersede`, the earlier entries stop being current. `reason` goes in the log.
         """
@@ -405,12 +430,19 @@ class Memory:
 
         Returns whether there was one. An entry that amended by key loses its key.
         """
-        bank = self._bank
-        if found := _amendments.concerning(bank.table, checked_id(id)):
+        bank, id = self._bank, checked_id(id)
+        if found := _amendments.concerning(bank.amendments([id]), id):
             bank.change(_amendments.undoing(bank.table, found))
-        elif self.get(id) is None:
+        elif bank.stored(id) is None:
             raise bank.not_found(id)
         return found is not None
+
+    def reject(self, id: Id) -> None:
+        """Keeps an entry out of the profile and the mental models for good. Recall still finds it.
+
+        It also takes the id of one line, as `ebbtide rules` and `ebbtide profile` list it.
+        """
+        self._bank.change([standing.rejection(self._bank, checked_id(id))])
 
     # Evicting and forgetting
 
@@ -419,7 +451,14 @@ class Memory:
         """Takes a current entry out of recall, as the cap would. `restore` brings it back."""
         bank, id = self._bank, checked_id(id)
         keep = retention(bank.cap is not None, least=1)
-        if not bank.change([bank_operations.evict_entry(bank.table, id, keep)])[0]:
+        # A swap is derived from the entry, so what it has ended would return once that is away.
+        steps: list[Step[Any]] = [
+            bank_operations.amend(bank.table, id, one.superseded, one.reason, True, one.kind)
+            for one in (bank.amendments([id]) if bank.counts().has_swaps else ())
+            if one.id == id and one.kind == "swap"
+        ]
+        self._current(id)
+        if not bank.change([*steps, bank_operations.evict_entry(bank.table, id, keep)])[-1]:
             raise _not_current(id)
 
     def evicted(self) -> list[Entry]:
@@ -431,7 +470,7 @@ class Memory:
         """Brings an evicted entry back, and starts its decay afresh. The cap still holds."""
         bank, id = self._bank, checked_id(id)
         # The guard below would let a stored entry pass, and the cap would then evict others.
-        if self.get(id) is None:
+        if bank.stored(id) is None:
             # Without a tombstone, the call must not evict either.
             steps: list[Step[Any]] = [
                 tombstones.restore(bank.table, id, [RELEVANCE]),
@@ -442,13 +481,20 @@ class Memory:
         raise NotFound(f"the entry {id!r} has not been evicted")
 
     @several_writes()
-    def forget(self, id: Id) -> bool:
-        """Deletes an entry for good. Returns whether there was one.
+    def forget(self, id: Ids) -> bool:
+        """Deletes an entry for good, or several. Returns whether there was any.
 
         A hash of its id stays, so that ingesting the same messages cannot bring it back.
         A claim also leaves the journal, with its restatements.
         """
-        return bool(_forgetting.forget(self._bank, [checked_id(id)]))
+        return bool(_forgetting.forget(self._bank, id_list(id)))
+
+    def about(self, subject: str) -> list[Entry]:
+        """All that the bank holds on a subject, such as "Tom" or "my health", for `forget`.
+
+        It takes in past and evicted entries, and the replies that repeat them. Oldest is first.
+        """
+        return _forgetting.about(self._bank, subject)
 
     @several_writes()
     def forget_where(self, **scope: Unpack[Scope]) -> int:
@@ -469,16 +515,20 @@ class Memory:
     @several_writes()
     def set_up_mental_models(self, *names: str, max_tokens: int | None = None) -> list[MentalModel]:
         """Creates or resizes mental models, by default the three of a project. Returns them all."""
-        return mental_models.set_up(self._bank.table, names, max_tokens)
+        caps = mental_models.checked_caps(names or mental_models.PROJECT_DIMENSIONS, max_tokens)
+        mental_models.set_caps(self._bank.table, caps)
+        return mental_models.read(self._bank)
 
     def mental_models(self, *, rebuild: bool = False) -> list[MentalModel]:
         """The bank's standing digests, up to date. `rebuild` reads every entry again."""
-        table = self._bank.table
-        return mental_models.read(table, mental_models.current_state(table, rebuild=rebuild))
+        if rebuild:
+            self._bank.table.drop_mirror()
+        return mental_models.read(self._bank)
 
     def drop_mental_models(self, *names: str) -> None:
         """Deletes mental models, by default all. Their entries stay."""
-        mental_models.drop(self._bank.table, names)
+        caps = mental_models.checked_caps(names or mental_models.DIMENSIONS, None)
+        mental_models.set_caps(self._bank.table, dict.fromkeys(caps))
 
     # The bank as a whole
 
@@ -520,6 +570,10 @@ class Memory:
         if not packed:
             raise self._bank.not_found(id)
         if (row := EntryRow(unscored(id, packed))).valid_until <= now:
+            raise _not_current(id)
+        if self._bank.counts().has_swaps and not self._bank.labelled(
+            {"keys": [id], "scope": current()}
+        ):
             raise _not_current(id)
         return now, row
 

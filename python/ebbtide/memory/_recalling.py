@@ -1,21 +1,21 @@
 """A bank's recall: the pipeline, then the reranker, then amendments before what they amend."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
 
 from ebbtide import _core
 from ebbtide.exceptions import ProviderError
+from ebbtide.memory import _amendments
+from ebbtide.memory._amendments import Amenders
 from ebbtide.memory._settings import Settings
 from ebbtide.memory.results import Hit
-from ebbtide.memory.schema import EntryRow, to_hit
+from ebbtide.memory.schema import EntryRow, select, to_hit
 from ebbtide.privacy.firewall import outbound_query
 from ebbtide.retrieval.recall import Match, Telling, Why
 from ebbtide.retrieval.reranker import Reranking
 from ebbtide.store.cells import Found, unscored
-from ebbtide.store.mirror import Mirror
 from ebbtide.store.table import Table
 
 _log = logging.getLogger(__name__)
@@ -32,12 +32,21 @@ def recall(
     span: tuple[float, float] | None = None,
     with_repeats: bool = False,
     telling: Telling = "reasons",
+    guesses: bool = True,
 ) -> tuple[list[Hit], list[Match]]:
     """The hits, and the pipeline's own matches."""
     depth = max(limit, reranking.depth) if reranking and limit else limit
     with table.mirror() as mirror:
         matches = settings.recall().run(
             mirror, query, scope, depth, with_repeats=with_repeats, telling=telling
+        )
+        ids = [match.found.key for match in matches]
+        amended = _amendments.of_each(mirror, ids, guesses, scope, echoes=True)
+        # What is brought in may itself be amended.
+        brought = list({id: None for one in amended.values() for id in one.chain if id not in ids})
+        amended |= _amendments.of_each(mirror, brought, guesses, scope)
+        later = (
+            {row.id: row for row in select(mirror, keys=brought, scope=scope)} if brought else {}
         )
     zone = settings.zone
     hits = [to_hit(match, zone) for match in matches]
@@ -46,11 +55,8 @@ def recall(
             _dated_within(hit, match.found, span) for hit, match in zip(hits, matches, strict=True)
         ]
     if reranking:
-        hits = reranked(reranking, query, hits)[:limit]
-    if any(hit.amended_by for hit in hits):
-        with table.mirror() as mirror:
-            hits = amendments_first(mirror, hits, scope, zone)[:limit]
-    return hits, matches
+        hits = reranked(reranking, query, hits)
+    return amendments_first(hits, amended, later, zone)[:limit], matches
 
 
 def _dated_within(hit: Hit, found: Found, span: tuple[float, float]) -> Hit:
@@ -88,46 +94,26 @@ _MOST_BROUGHT = 4
 
 
 def amendments_first(
-    mirror: Mirror, hits: list[Hit], scope: Mapping[str, Any], zone: tzinfo
+    hits: list[Hit], amended: dict[str, Amenders], later: dict[str, EntryRow], zone: tzinfo
 ) -> list[Hit]:
-    """An amendment takes the score of the hit that it is put before. It stays within the scope."""
+    """An amendment takes the score of the hit that it is put before. `later` has those in scope."""
+
+    def labelled(hit: Hit) -> Hit:
+        # Before its amendment was said, or after that was retracted, an entry is not amended.
+        newest = amended[hit.id].newest if hit.id in amended else None
+        return hit if newest == hit.amended_by else replace(hit, amended_by=newest)
+
     found = {hit.id: hit for hit in hits}
     page: dict[str, Hit] = {}
     for hit in hits:
         if hit.id in page:
             continue
-        later = _amending(mirror, hit.id, scope) if hit.amended_by else []
-        in_scope = _among(mirror, [said.id for said in later], scope)
-        for at, said in enumerate(in_scope):
-            if said.id not in page and (at < _MOST_BROUGHT or said.id in found):
-                brought = _labelled(mirror, found.get(said.id) or _as_hit(said, zone), scope)
-                page[said.id] = _raised(brought, hit)
-        page[hit.id] = _labelled(mirror, hit, scope)
+        chain = amended[hit.id].chain if hit.id in amended else []
+        for at, id in enumerate(id for id in chain if id in found or id in later):
+            if id not in page and (at < _MOST_BROUGHT or id in found):
+                page[id] = _raised(labelled(found.get(id) or _as_hit(later[id], zone)), hit)
+        page[hit.id] = labelled(hit)
     return list(page.values())
-
-
-def _among(mirror: Mirror, ids: list[str], scope: Mapping[str, Any]) -> list[EntryRow]:
-    return [EntryRow(found) for found in mirror.select({"keys": ids, "scope": scope})]
-
-
-def _amending(mirror: Mirror, id: str, scope: Mapping[str, Any]) -> list[EntryRow]:
-    """What amends or replaces the entry at any remove, and is valid at the scope's time."""
-    seen, ids = {id: None}, [id]
-    while ids:
-        level = _among(mirror, ids, {})
-        links = (said.amenders + said.superseded_by for said in level)
-        ids = list({other: None for linked in links for other in linked if other not in seen})
-        seen |= dict.fromkeys(ids)
-    valid = _among(mirror, list(seen)[1:], {**scope, "filter": None})
-    return sorted(valid, key=lambda said: said.last_said, reverse=True)
-
-
-def _labelled(mirror: Mirror, hit: Hit, scope: Mapping[str, Any]) -> Hit:
-    """Before its amendment was said, or after that was retracted, an entry is not amended."""
-    if hit.amended_by is None:
-        return hit
-    valid = [said.id for said in _amending(mirror, hit.id, scope)]
-    return hit if hit.amended_by in valid else replace(hit, amended_by=next(iter(valid), None))
 
 
 def _as_hit(said: EntryRow, zone: tzinfo) -> Hit:

@@ -11,7 +11,7 @@ from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.conversation.messages import Message, is_spoken, listed, read_messages
 from ebbtide.conversation.tools import ToolCall, ToolError, tool_events
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import _messages, bank_operations, bookkeeping, mental_models
+from ebbtide.memory import _messages, bookkeeping
 from ebbtide.memory._messages import Ingest, look_up
 from ebbtide.memory._settings import origin_of
 from ebbtide.memory.bank import Bank
@@ -101,7 +101,7 @@ def retain(bank: Bank, messages: Iterable[object], thread: str, compact: bool) -
         bank.secrets, carryover=stored.carryover() if is_reply else stored.carryover().lasting()
     )
     session = _session_drafts(bank, firewall, zip(raw, read, strict=True), thread, compact)
-    cursor, models = bookkeeping.read(table, key, bookkeeping.MODELS)
+    (cursor,) = bookkeeping.read(table, key)
     new, cursor = _past_cursor(session, cursor)
     spoken = [one for one in session if isinstance(one, _messages.TurnDraft) and not one.refusal]
     steps: list[Step[Any]] = [
@@ -118,12 +118,7 @@ def retain(bank: Bank, messages: Iterable[object], thread: str, compact: bool) -
         )
     if new:
         new[-1].then = steps
-    receipt = bank.write(new)
-    # An earlier call may have died between its last batch and its decisions.
-    if not receipt.ids and bank_operations.undecided(table).run():
-        receipt.amended = bank.decide_amendments()
-    mental_models.refresh(table, models)
-    return receipt
+    return bank.write(new)
 
 
 def _session_drafts(

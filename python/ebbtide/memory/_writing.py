@@ -11,7 +11,7 @@ from ebbtide.memory.drafts import Draft
 from ebbtide.memory.results import Progress, Receipt
 from ebbtide.memory.schema import EntryRow, decay, select
 from ebbtide.privacy.drop_log import note_drop
-from ebbtide.store.cells import CUE, DIGEST
+from ebbtide.store.cells import DIGEST
 from ebbtide.store.mirror import Mirror
 from ebbtide.store.overlap import Overlap, WhileWaiting
 from ebbtide.store.table import Step, Table, run_together
@@ -43,24 +43,22 @@ def store(
     cap: int | None,
     progress: Progress | None,
     settings: Sequence[Step[Any]],
-) -> tuple[Receipt, bool]:
-    """Returns the receipt, and whether the bank has amendments to decide.
+) -> Receipt:
+    """Each batch is atomic. After a failure, the same call again stores only what is missing.
 
-    Each batch is atomic. After a failure, the same call again stores only what is missing. The next
-    batch is drawn while the server runs this one, so bad input must have been refused by then.
+    The next batch is drawn while the server runs this one, so bad input must be refused before.
     """
-    receipt, is_undecided = Receipt(), False
+    receipt = Receipt()
     ready = (_with_steps(table, batch, cap, settings) for batch in batches(drafts))
     ahead = next(ready, None)
     while ahead:
         (batch, steps), following = ahead, WhileWaiting(lambda: next(ready, None))
         outcomes = [one for one in run_capped(steps, following) if isinstance(one, Remembered)]
-        is_undecided |= any(outcome.is_undecided for outcome in outcomes)
         _count(receipt, batch, iter(outcomes))
         if progress:
             progress(len(batch))
         ahead = following.result()
-    return receipt, is_undecided
+    return receipt
 
 
 def _count(receipt: Receipt, batch: list[Draft], outcomes: Iterator[Remembered]) -> None:
@@ -116,13 +114,9 @@ def find_replays(table: Table, drafts: Sequence[Draft]) -> None:
     by_key: dict[object, list[Draft]] = defaultdict(list)
     for draft in undated:
         by_key[draft.cells.get("key")].append(draft)
-    rules = by_key.pop(None, [])
-    changing = {key: values for key, values in by_key.items() if len(values) > 1}
-    has_swaps = any(CUE in draft.cells for draft in rules[1:])
-    if changing or has_swaps:
+    if changing := {key: values for key, values in by_key.items() if key and len(values) > 1}:
         with table.mirror() as mirror:
             _mark_values(mirror, changing)
-            _mark_rules(mirror, rules if has_swaps else [])
 
 
 def _mark_values(mirror: Mirror, changing: dict[object, list[Draft]]) -> None:
@@ -141,19 +135,3 @@ def _mark_values(mirror: Mirror, changing: dict[object, list[Draft]]) -> None:
         for run, row in zip(runs, history[-length:-1], strict=False):
             for draft in run:
                 draft.repeats = row.id
-
-
-def _mark_rules(mirror: Mirror, rules: list[Draft]) -> None:
-    """A rule is told again if what amended it comes later in the call, and so is that."""
-    texts = {"in": (DIGEST, [draft.cells[DIGEST] for draft in rules])}
-    found = select(mirror, scope={"filter": {"all": [texts, {"null": "key"}]}}, order_by="at")
-    latest = {row.cells[DIGEST]: row for row in found}
-    later: dict[str, Draft] = {}
-    for draft in reversed(rules):
-        if (row := latest.get(draft.cells[DIGEST])) is None:
-            continue
-        for id in later.keys() & row.amenders:
-            draft.repeats, amender = row.id, later[id]
-            if not latest[amender.cells[DIGEST]].amenders:
-                amender.repeats = id
-        later[row.id] = draft

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC
+from functools import partial
 from typing import Any, Literal, TypedDict, Unpack
 
 from ebbtide import _checks
@@ -19,13 +20,13 @@ from ebbtide.exceptions import (
     RecordDeleted,
     ValidityMemberAbsentError,
 )
-from ebbtide.memory import _deciding, _recalling, _writing, bank_operations, bookkeeping
+from ebbtide.memory import _amendments, _recalling, _writing, bookkeeping
 from ebbtide.memory._messages import Ingest, check
 from ebbtide.memory._settings import Settings
 from ebbtide.memory.context import Offer
 from ebbtide.memory.drafts import Draft
-from ebbtide.memory.results import Entry, Hit, Progress, Receipt
-from ebbtide.memory.schema import SCHEMA, to_entry, to_hit
+from ebbtide.memory.results import Amendment, Entry, Hit, Progress, Receipt, with_amended
+from ebbtide.memory.schema import RANK_COLUMNS, SCHEMA, to_entry, to_hit
 from ebbtide.memory.scope import Id, Scope, checked_id, engine_scope, span_of, with_times_placed
 from ebbtide.memory.threads import Thread
 from ebbtide.privacy.firewall import Policy
@@ -34,8 +35,9 @@ from ebbtide.retrieval.recall import Grounds, Match, Surroundings, Telling
 from ebbtide.retrieval.reranker import Reranker, Reranking
 from ebbtide.retrieval.vectors import PageProgress
 from ebbtide.retrieval.weights import Fusion, Tuning, WeightSource
-from ebbtide.store import engines
-from ebbtide.store.cells import CUE
+from ebbtide.store import engines, operations
+from ebbtide.store.cells import CHANGE, text_cell
+from ebbtide.store.mirror import Standing
 from ebbtide.store.store import Store, checked_store, default_store, registry_of, table_of
 from ebbtide.store.table import Schema, Step, Table, run_together
 from ebbtide.store.tombstones import buried_in
@@ -81,6 +83,8 @@ class Bank:
         if not isinstance(cues := options.get("cues", ENGLISH), Cues | None):
             raise InvalidType(f"cues must be Cues or None, not {type(cues).__name__}")
         self.name, self.cues = _checks.name(name, "a bank name"), cues
+        # Whether the statement model says what amends what.
+        self.guesses = cues is not None
         self.store = (
             default_store() if (store := options.get("store")) is None else checked_store(store)
         )
@@ -125,40 +129,35 @@ class Bank:
         """What the server keeps of a thread now."""
         return Thread(self.table, name)
 
-    def cue_in(self, text: str) -> bytes | None:
-        """The change that a text states. It is stored, so that any client can judge it later."""
-        if self.cues is None or not self.cues._are_in(text):
-            return None
-        change = read_change(text, self.cues)
-        return bank_operations.plain_json(change) if change else None
+    def change_in(self, text: str) -> bytes | None:
+        """The explicit change that a text states. It is stored, since each writer has its cues."""
+        change = read_change(text, self.cues) if self.cues else None
+        return text_cell(change.joined()) if change else None
 
-    def with_cue(self, draft: Draft) -> Draft:
-        if draft.said and (cue := self.cue_in(draft.said)):
-            draft.cells[CUE] = cue
-        draft.said = ""
+    def _with_change(self, draft: Draft) -> Draft:
+        if draft.said and (change := self.change_in(draft.said)):
+            draft.cells[CHANGE] = change
         return draft
 
     # Writing
 
     def write(self, drafts: Iterable[Draft], progress: Progress | None = None) -> Receipt:
-        """Stores drafts with their own steps, embeds them, and decides what they amend."""
+        """Stores drafts with their own steps, and embeds them."""
         settings, is_behind = self.settings, True
-        embeds, drafts = progress and settings.vectors, map(self.with_cue, drafts)
+        embeds, drafts = progress and settings.vectors, map(self._with_change, drafts)
         if settings.given_vectors:
             drafts = list(drafts)
             if not all(draft.refusal for draft in drafts):
                 is_behind = settings.given_vectors.claim()
         # Where there is an embedder, that is the slow part.
-        receipt, is_undecided = _writing.store(
+        receipt = _writing.store(
             self.table, drafts, self.cap, None if embeds else progress, settings.steps
         )
         if receipt.ids and (vectors := settings.vectors):
             vectors.follow(receipt, is_behind, progress if embeds else None)
         if progress and embeds:
             progress(len(receipt.dropped))
-        if is_undecided:
-            receipt.amended = self.decide_amendments()
-        return receipt
+        return with_amended(receipt, partial(self._amended_by, receipt.ids))
 
     def change(self, steps: list[Step[Any]], *, adds: str | None = None) -> list[Any]:
         """Runs steps that need their entries to exist. If one does not, nothing changes.
@@ -180,9 +179,10 @@ class Bank:
             run_together([*first, *steps[at : at + _STEPS_PER_SCRIPT]])
         self.embed_new(written)
 
-    def decide_amendments(self) -> list[str]:
-        """Returns the ids of the entries that were newly amended."""
-        return _deciding.decide_amendments(self.table, self.settings.language)
+    def _amended_by(self, ids: list[str]) -> list[str]:
+        own = set(ids)
+        made = (one for one in self.amendments(ids) if one.id in own and one.kind != "key")
+        return list(dict.fromkeys(id for one in made for id in one.amends)) if ids else []
 
     def embed_new(self, ids: Sequence[str]) -> str | None:
         """Gives these entries their vectors, if there is an embedder. Returns why it could not."""
@@ -232,7 +232,9 @@ class Bank:
         limit, query = _checks.whole(n, "n", minimum=0), _checks.query(query)
         given = (self.table, self.settings, self._reranking, query, self.scope(scope), limit)
         span = span_of(scope, lambda: self.settings.zone) if scope else None
-        return _recalling.recall(*given, span=span, with_repeats=with_repeats, telling=telling)
+        return _recalling.recall(
+            *given, span=span, with_repeats=with_repeats, telling=telling, guesses=self.guesses
+        )
 
     def placed(self, scope: Scope) -> Scope:
         """With times in words, such as "last week", as epoch seconds by the store's clock."""
@@ -250,15 +252,51 @@ class Bank:
         return engine_scope(self.placed(scope), zone, history=history, required=required)
 
     def select(self, scope: Mapping[str, Any], limit: int | None = None) -> list[Entry]:
-        """The entries in an engine's scope, oldest first."""
+        """The entries in an engine's scope, oldest first, with no guess at what amends them."""
         found = engines.find(
             self.table, "select", {"scope": scope, "order_by": "at", "limit": limit}
         )
         zone = self.settings.zone
         return [to_entry(one.key, one.row, zone) for one in found]
 
+    def entries(
+        self, *, history: bool = False, limit: int | None = None, **scope: Unpack[Scope]
+    ) -> list[Entry]:
+        """As `Memory.entries`, for callers that keep their own items here and need no guesses."""
+        return self.select(self.scope(scope, history=history), limit)
+
     def entry(self, id: str, row: bytes) -> Entry:
         return to_entry(id, row, self.settings.zone)
+
+    def stored(self, id: str) -> Entry | None:
+        """The entry as the server has it. This needs no mirror, and so knows of no swap or guess."""
+        (row,) = operations.get(self.table, [id]).run()
+        return self.entry(id, row) if row else None
+
+    def labelled(self, query: Mapping[str, Any], as_of: float | None = None) -> list[Entry]:
+        """What `Mirror.select` finds, each with what amends it now, or `as_of` a time."""
+        with self.table.mirror() as mirror:
+            entries = [self.entry(one.key, one.row) for one in mirror.select(dict(query))]
+            return _amendments.labelled(mirror, entries, self.guesses, self.scope({"as_of": as_of}))
+
+    def amendments(self, ids: list[str] | None = None) -> list[Amendment]:
+        """The log. With `ids`, it may lack what concerns none of them."""
+        with self.table.mirror() as mirror:
+            return _amendments.log(mirror, self.guesses, self.settings.zone, ids)
+
+    def standing(self, kind: Standing, what: object, scope: Scope | None = None) -> list[Any]:
+        query = _amendments.question(what, self.guesses, self.scope(scope or {}))
+        with self.table.mirror() as mirror:
+            return mirror.standing(kind, query)
+
+    def counts(self) -> operations.Counts:
+        """With the entries that swaps have ended among the closed ones."""
+        counts = operations.count(self.table, columns=RANK_COLUMNS).run()
+        if not counts.has_swaps:
+            return counts
+        with self.table.mirror() as mirror:
+            stored, current = (mirror.count({"scope": it}) for it in ({}, self.scope({})))
+        return counts._replace(stored=stored, closed=stored - current)
 
     def exists(self) -> bool:
         """Whether anything is stored under its name, entries or not."""

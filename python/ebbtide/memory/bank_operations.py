@@ -20,7 +20,6 @@ class Remembered(NamedTuple):
 
     id: str | None
     is_new: bool
-    is_undecided: bool
 
 
 def remember(table: Table, draft: Draft, *, keeps_id: bool = False) -> Step[Remembered]:
@@ -37,8 +36,8 @@ def remember(table: Table, draft: Draft, *, keeps_id: bool = False) -> Step[Reme
 
 
 def _remembered(reply: list[Any]) -> Remembered:
-    id, is_new, is_undecided = reply
-    return Remembered(id.decode() if id else None, is_new, is_undecided)
+    id, is_new = reply
+    return Remembered(id.decode() if id else None, is_new)
 
 
 def edit(table: Table, id: str, change: Edit) -> Step[bytes]:
@@ -79,56 +78,24 @@ def change_settings(table: Table, settings: Mapping[str, str]) -> Step[None]:
     return Step(table, "write.settings", {"set": settings}, ignored)
 
 
-class Amended(NamedTuple):
-    """An entry to amend. `digest` is the SHA-1 of its text's cell, if a judge has read that."""
-
-    id: str
-    is_superseded: bool
-    digest: str | None = None
-
-
 def amend(
     table: Table,
     id: str,
-    targets: Sequence[Amended],
-    kind: str,
+    targets: Sequence[str],
     reason: str,
-    *,
-    ticket: int | None = None,
-    cue: bytes | None = None,
-) -> Step[bool]:
-    """Replaces what an entry amends. Its result is False if a later `ticket` has decided."""
-    args = {"key": id, "targets": list(map(tuple, targets)), "decision": plain_json([kind, reason])}
-    return Step(table, "write.amend", args | {"ticket": ticket, "cue": cue})
+    supersedes: bool,
+    kind: str = "stated",
+) -> Step[None]:
+    """Replaces what an entry amends."""
+    args = {"key": id, "targets": targets, "decision": _decision(kind, reason)}
+    return Step(table, "write.amend", args | {"supersedes": supersedes}, ignored)
 
 
-def unamend(table: Table, id: str, key_reason: str | None = None) -> Step[None]:
-    """An amendment by key is not stored, so the log needs its reason."""
-    decision = None if key_reason is None else plain_json(["key", key_reason])
-    return Step(table, "write.unamend", {"key": id, "decision": decision}, ignored)
+def unamend(table: Table, id: str, kind: str, reason: str) -> Step[None]:
+    """Most amendments are not stored, so the log needs their kind and reason."""
+    return Step(table, "write.unamend", {"key": id, "decision": _decision(kind, reason)}, ignored)
 
 
-def plain_json(value: object) -> bytes:
-    """A cue or a decision as it is stored, with no tag."""
-    return json.dumps(value, ensure_ascii=False).encode()
-
-
-class Undecided(NamedTuple):
-    """Entries from the serial `first` on may change what amends what. Each write takes a ticket."""
-
-    first: float
-    ticket: int
-
-
-def undecided(table: Table) -> Step[Undecided | None]:
-    return Step(
-        table,
-        "read.undecided",
-        {},
-        lambda got: Undecided(float(got["first"]), got["ticket"]) if got else None,
-    )
-
-
-def mark_decided(table: Table, ticket: int) -> Step[None]:
-    """It does nothing if a later write has taken another ticket."""
-    return Step(table, "write.decided", {"ticket": ticket}, ignored)
+def _decision(kind: str, reason: str) -> bytes:
+    """As it is stored, with no tag."""
+    return json.dumps([kind, reason], ensure_ascii=False).encode()

@@ -26,6 +26,7 @@ _SHORT_TOKENS = 40
 # An assistant's reply keeps the sentences that are worth this much of its best one.
 _WORTH_KEEPING = 0.5
 _MOST_DATES = 5
+_AMENDED = "amended later"
 
 
 class Offer(NamedTuple):
@@ -65,8 +66,17 @@ def merged(banks: Sequence[tuple[str, list[Offer]]]) -> list[Offer]:
     return list(first.values())
 
 
-def dated(entry: Entry, text: str, is_amended: bool) -> str:
-    return fence.item(f"[{entry.at.date().isoformat()}{', amended later' * is_amended}] {text}")
+def _line(
+    notes: Sequence[str | None], who: Sequence[str | None], question: str | None, text: str
+) -> str:
+    lead = ", ".join(filter(None, [*who, question and f'asked "{question}"']))
+    return fence.item(f"[{', '.join(filter(None, notes))}] {lead}{': ' * bool(lead)}{text}")
+
+
+def quoted(entry: Entry, who: str | None, question: str | None, text: str) -> str:
+    """A part of an entry, as a dated line."""
+    notes = [entry.at.date().isoformat(), entry.amended_by and _AMENDED]
+    return _line(notes, [who], question, text)
 
 
 def _when(offer: Offer) -> str:
@@ -79,7 +89,7 @@ def _item(offer: Offer, text: str) -> str:
     hit = offer.hit
     notes = [
         _when(offer),
-        hit.amended_by and "amended later",
+        hit.amended_by and _AMENDED,
         offer.source and f"from {offer.source}",
     ]
     is_untitled = offer.title is None or text.lstrip("# ").startswith(offer.title)
@@ -87,8 +97,7 @@ def _item(offer: Offer, text: str) -> str:
         hit.speaker if offer.title is None else None,
         None if is_untitled else f'In "{offer.title}"',
     ]
-    lead = ", ".join(filter(None, [*who, offer.question and f'asked "{offer.question}"']))
-    return fence.item(f"[{', '.join(filter(None, notes))}] {lead}{': ' * bool(lead)}{text}")
+    return _line(notes, who, offer.question, text)
 
 
 def _whole(hit: Hit) -> str:

@@ -1,6 +1,5 @@
 """What `ebbtide ui` reads beyond the calls of `Memory`. No read here grows with the bank."""
 
-import json
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -11,7 +10,6 @@ from ebbtide.memory.bank import bank_of
 from ebbtide.memory.results import Context, Entry
 from ebbtide.memory.schema import RELEVANCE, VALIDITY, EntryRow, Moment, decay, select
 from ebbtide.memory.scope import Scope, around, checked_id, equals
-from ebbtide.store.cells import AMENDMENT
 from ebbtide.store.mirror import Mirror, among
 from ebbtide.store.store import registry_of
 from ebbtide.store.tombstones import buried_in
@@ -98,7 +96,7 @@ class Inspector:
             found = memory_scope.before(mirror, scope, before, limit + 1)
             count = mirror.count({"scope": scope})
         following = found[limit - 1].moment if len(found) > limit else None
-        return [self._entry(row) for row in found[:limit]], following, count
+        return self._labelled(found[:limit], scope["as_of"]), following, count
 
     def evicted(self, start: int, limit: int) -> list[Entry]:
         """A page of `Memory.evicted`."""
@@ -112,9 +110,10 @@ class Inspector:
 
     def chain(self, id: str, as_of: float | None) -> tuple[list[Link], bool]:
         """The entry among those that it amends or that amend it, and whether there are more."""
+        linked, reasons, is_cut = self._linked(checked_id(id))
         with self._table.mirror() as mirror:
             row = self._row(mirror, id)
-            chain, is_cut = _linked(mirror, row)
+            chain = {one.id: one for one in select(mirror, keys=linked)}
             if key := row.key:
                 same_key = {"filter": equals("key", key)}
                 values = around(mirror, same_key, row, _CHAIN_SIDE)
@@ -122,8 +121,21 @@ class Inspector:
                 is_cut |= mirror.count({"scope": same_key}) > len(values) + 1
             gate = self._bank.scope({"as_of": as_of})
             valid = {one.id for one in select(mirror, keys=list(chain), scope=gate)}
-        ordered = sorted(chain.values(), key=lambda one: one.moment)
-        return [Link(self._entry(s), s.id in valid, _reason(s)) for s in ordered], is_cut
+        entries = self._labelled(sorted(chain.values(), key=lambda one: one.moment), as_of)
+        return [Link(one, one.id in valid, reasons.get(one.id)) for one in entries], is_cut
+
+    def _linked(self, id: str) -> tuple[list[str], dict[str, str], bool]:
+        """The ids that amendments join to this one, nearest first, with their reasons."""
+        chain, level = [id], [id]
+        reasons: dict[str, str] = {}
+        while level and len(chain) <= _CHAIN_LINKED:
+            made = [one for one in self._bank.amendments(level) if one.amends and one.kind != "key"]
+            reasons |= {one.id: one.reason for one in made}
+            later = [one.id for one in made if set(level).intersection(one.amends)]
+            earlier = [other for one in made if one.id in level for other in one.amends]
+            level = [other for other in dict.fromkeys(later + earlier) if other not in chain]
+            chain += level
+        return chain[:_CHAIN_LINKED], reasons, len(chain) > _CHAIN_LINKED
 
     def neighbours(self, id: str, as_of: float | None) -> tuple[list[Entry], list[Entry]]:
         """The valid turns of its thread before it and after it, which count towards its match."""
@@ -155,25 +167,10 @@ class Inspector:
     def _entry(self, row: EntryRow) -> Entry:
         return row.entry(self._bank.settings.zone)
 
+    def _labelled(self, rows: list[EntryRow], as_of: float | None) -> list[Entry]:
+        return self._bank.labelled({"keys": [row.id for row in rows]}, as_of)
+
     def _row(self, mirror: Mirror, id: str) -> EntryRow:
         if not (found := select(mirror, keys=[checked_id(id)])):
             raise self._bank.not_found(id)
         return found[0]
-
-
-def _linked(mirror: Mirror, row: EntryRow) -> tuple[dict[str, EntryRow], bool]:
-    """The entries that amendments join to this one, nearest first, and whether there are more."""
-    chain, level = {row.id: row}, [row]
-    while level:
-        links = (id for one in level for id in (*one.amenders, *one.amends))
-        ids = [id for id in dict.fromkeys(links) if id not in chain]
-        room = _CHAIN_LINKED - len(chain)
-        level = select(mirror, keys=ids[:room])
-        chain |= {one.id: one for one in level}
-        if len(ids) > room:
-            return chain, True
-    return chain, False
-
-
-def _reason(row: EntryRow) -> str | None:
-    return json.loads(row.cells[AMENDMENT])[1] if row.amends else None

@@ -1,7 +1,7 @@
 """What a language model adds to a bank. No read or write of `Memory` ever waits for one."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ebbtide import _checks
@@ -10,7 +10,7 @@ from ebbtide.llm import TEXT, ModelQuestion, checked_client, is_private, list_of
 from ebbtide.memory import _amendments, bookkeeping, mental_models
 from ebbtide.memory._memory import Memory
 from ebbtide.memory.bank import bank_of
-from ebbtide.memory.context import Offer, dated, render
+from ebbtide.memory.context import Offer, quoted, render
 from ebbtide.memory.results import Entry, MentalModel
 from ebbtide.memory.schema import VALID_UNTIL, EntryRow, Kind, has_role, is_of_kind
 from ebbtide.privacy import fence
@@ -85,12 +85,12 @@ def statements(reply: Mapping[str, Any], given: list[Entry]) -> list[Statement]:
 
 
 _REVIEWED = "reviewed"
-_NEIGHBOURS, _QUERY_CHARS, _AMENDS_TOKENS = 6, 800, 256
+_NEIGHBOURS, _CANDIDATES, _QUERY_CHARS, _AMENDS_TOKENS = 6, 4, 800, 256
 # After this many failures the model is taken to be down.
 _MOST_FAILURES = 3
 # It quotes neither entry, so that forgetting one leaves none of its words.
 _REASON = "a language model read it as a change"
-# Those that a cue, a key or a person has decided on, and what no person said.
+# Those that a key or a person has decided on, and what no person said.
 _UNDECIDED = [
     *({"null": cell} for cell in (AMENDMENT, STATED, UNDONE, "key", VALID_UNTIL)),
     {"not": has_role("assistant")},
@@ -128,13 +128,13 @@ class Reflector:
 
     @several_writes()
     def refine(self, limit: int = 50) -> Refinement:
-        """Looks for amendments without a cue in `limit` new entries, then words the mental models.
+        """Looks for amendments in `limit` new entries, then words the mental models.
 
         Call it again to go on, or to try what failed.
         """
         done = Refinement()
         self._review(_checks.whole(limit, "limit", minimum=0), done)
-        plain = mental_models.verbatim(self._table, mental_models.current_state(self._table))
+        plain = mental_models.verbatim(self._bank)
         for model, now in zip(plain, mental_models.worded(self._table, plain), strict=True):
             try:
                 if model.text and now is model:
@@ -209,8 +209,14 @@ class Reflector:
         later = engines.find(self._table, "select", {"scope": {"filter": not_before}})
         ids = [found.key for found in later]
         hits = self._memory.recall(row.text[:_QUERY_CHARS], _NEIGHBOURS, until=at, exclude=ids)
+        # The statement model finds the old fact where the two share no word.
+        near = self._bank.standing("candidates", (row.id, _CANDIDATES))
         # A hit may be an excerpt, or an amendment from outside the scope.
-        rows = self._rows([hit.id for hit in hits if hit.id not in ids])
+        rows = self._rows(
+            list(dict.fromkeys([*near, *(hit.id for hit in hits if hit.id not in ids)]))[
+                :_NEIGHBOURS
+            ]
+        )
         return [
             self._entry(one)
             for one in rows
@@ -233,7 +239,8 @@ class Reflector:
         if {one.id for _, ids in found for one in ids} != set(model.sources):
             raise ProviderError("the reply leaves an entry out")
         text = "\n".join(
-            dated(max(ids, key=lambda one: one.at), words, False) for words, ids in found
+            quoted(replace(max(ids, key=lambda one: one.at), amended_by=None), None, None, words)
+            for words, ids in found
         )
         if estimate_tokens(text) > model.max_tokens:
             raise ProviderError("the reply is over the model's cap")

@@ -57,15 +57,14 @@ class Hit(Entry):
     relevance: float = 0.0
 
 
-@dataclass(slots=True)
+@dataclass
 class Receipt:
     """What a write did.
 
     `ids` has the id of each text that the bank now holds, in order. `stored` counts the new ones
     and `duplicates` the others. `redacted` counts the secrets that were replaced. `dropped` has a
     reason for each text that was not stored. `embedding_error` says why the embedder failed, if it
-    did: the texts are stored all the same, and get their vectors later. `amended` has the ids of
-    the entries that were amended by a swap or a link.
+    did: the texts are stored all the same, and get their vectors later.
     """
 
     ids: list[str] = field(default_factory=list)
@@ -74,7 +73,21 @@ class Receipt:
     redacted: int = 0
     dropped: list[str] = field(default_factory=list)
     embedding_error: str | None = None
-    amended: list[str] = field(default_factory=list)
+
+    @property
+    def amended(self) -> list[str]:
+        """The ids of the entries that these texts amend. The bank is read for it, on first use."""
+        if callable(found := vars(self).get("_amended", [])):
+            found = vars(self)["_amended"] = found()
+        return found  # type: ignore[no-any-return]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_amended": self.amended}
+
+
+def with_amended(receipt: Receipt, find: Callable[[], list[str]]) -> Receipt:
+    vars(receipt)["_amended"] = find
+    return receipt
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,13 +150,12 @@ class GitImport:
 
 def total(receipts: Iterable[Receipt]) -> Receipt:
     """One receipt for several writes."""
-    whole = Receipt()
-    for later in receipts:
+    whole, each = Receipt(), list(receipts)
+    for later in each:
         whole.ids += later.ids
         whole.stored += later.stored
         whole.duplicates += later.duplicates
         whole.redacted += later.redacted
         whole.dropped += later.dropped
         whole.embedding_error = whole.embedding_error or later.embedding_error
-        whole.amended += later.amended
-    return whole
+    return with_amended(whole, lambda: [id for one in each for id in one.amended])

@@ -118,12 +118,17 @@ def _narrowing(scope: Scope, deletes: bool, zone: Zone) -> Iterator[Condition]:
         yield {"in": (name, [cell])}
 
 
+def current() -> dict[str, Any]:
+    """All that is valid now, as the engines take it."""
+    return ranking_scope(None, [VALIDITY], None, RELEVANCE)
+
+
 def engine_scope(
     scope: Scope, zone: Zone, *, history: bool = False, required: bool = False
 ) -> dict[str, Any]:
     """The scope as the engines take it. With `history`, only an `as_of` gates it."""
     if not (scope or history or required):
-        return ranking_scope(None, [VALIDITY], None, RELEVANCE)
+        return current()
     if unknown := scope.keys() - Scope.__annotations__.keys():
         known = ", ".join(Scope.__annotations__)
         raise InvalidType(f"{', '.join(sorted(unknown))} is no scope; use {known}")

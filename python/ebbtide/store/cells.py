@@ -38,8 +38,10 @@ COUNTED, COUNTED_SERIAL = "#counted", "#counted_serial"
 # Of a bank's entries.
 KIND, DIGEST, WORDED = "#kind", "#digest", "#worded"
 SAID, REPEATED, RESTATED = "#said", "#repeated", "#restated"
-CUE, AMENDS, AMENDERS, AMENDMENT = "#cue", "#amends", "#amenders", "#amendment"
-STATED, UNDONE = "#stated", "#undone"
+CHANGE, AMENDS, AMENDERS, AMENDMENT = "#change", "#amends", "#amenders", "#amendment"
+STATED, UNDONE, REJECTED = "#stated", "#undone", "#rejected:"
+# Only format 1 wrote it.
+CUE = "#cue"
 # Each value of metadata has a cell of its own, so that filters and merges need not parse it.
 METADATA = "metadata."
 # The fields of an event in a table's stream.

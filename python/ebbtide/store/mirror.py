@@ -23,7 +23,8 @@ from ebbtide.store.table import Args, OwnChanges, Table
 T = TypeVar("T")
 # As rust/core/src/filter.rs reads it.
 Condition = dict[str, Any]
-Finder = Literal["select", "rank", "search", "similar", "recalled"]
+Finder = Literal["select", "rank", "search", "recalled"]
+Standing = Literal["amended", "guesses", "candidates", "digest", "about"]
 _found: Callable[[Any], Found] = partial(tuple.__new__, Found)
 # What an empty mirror costs, so that their number is bounded too.
 _BASE_BYTES = 2048
@@ -41,9 +42,13 @@ def among(
     rows: Iterable[tuple[str, bytes]], query: Args, now: float, kind: Finder = "select"
 ) -> list[Found]:
     """Runs a query on rows that are in no table, such as those of tombstones."""
+    return list(map(_found, getattr(copy_of(rows), kind)(query, now)))
+
+
+def copy_of(rows: Iterable[tuple[str, bytes]]) -> _core.Mirror:
     copy = _core.Mirror()
     copy.apply(_core.pack([part for key, row in rows for part in ("r", key, row)]))
-    return list(map(_found, getattr(copy, kind)(query, now)))
+    return copy
 
 
 class Mirror:
@@ -104,6 +109,11 @@ class Mirror:
     def recall(self, query: Args) -> list[tuple[Found, list[Any]]]:
         """Each record, with what is told of it. `Match` in retrieval/recall.py names the parts."""
         return [(_found(found), told) for found, *told in self._ask("recall", query)]
+
+    def standing(self, kind: Standing, query: Args) -> list[Any]:
+        """What holds now in a bank. rust/core/src/mirror/standing.rs has the queries."""
+        found: list[Any] = self._ask(kind, query)
+        return found
 
     def topic(self, query: Args) -> str:
         text: str = self._ask("topic", query)

@@ -35,6 +35,7 @@ class Counts(NamedTuple):
     closed: int
     tombstones: int
     spaces: Mapping[str, Any]
+    has_swaps: bool
 
 
 def count(

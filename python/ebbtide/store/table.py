@@ -184,6 +184,10 @@ class Table:
         """This process's copy. In a `with` block it is up to date."""
         return self.store._mirrors.of(self)
 
+    def drop_mirror(self) -> None:
+        """The next read then loads every row again."""
+        self.store._mirrors.drop(self.partition)
+
     def declare(self, segments: Sequence[bytes]) -> None:
         self.declared = KeySet(*self.keys.keys, *segments) if segments else self.keys
 

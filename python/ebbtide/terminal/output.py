@@ -39,6 +39,8 @@ def _plain(value: object) -> object:
             fields["metadata"] = _as_json(value.metadata)
         if isinstance(value, Hit):
             fields["why"] = {"shares": dict(value.why), "terms": value.why.terms}
+        if isinstance(value, Receipt):
+            fields["amended"] = value.amended
         return fields
     if isinstance(value, date | time):
         return value.isoformat()
@@ -100,7 +102,6 @@ def summary(receipt: Receipt) -> str:
     parts += [f"{receipt.duplicates:,} already known"] if receipt.duplicates else []
     parts += [f"secrets redacted: {receipt.redacted:,}"] if receipt.redacted else []
     parts += [f"{count:,} dropped ({why})" for why, count in Counter(receipt.dropped).items()]
-    parts += [f"amended: {len(receipt.amended):,}"] if receipt.amended else []
     parts += ["vectors are left for later"] if receipt.embedding_error else []
     return ", ".join(parts)
 

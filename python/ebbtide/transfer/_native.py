@@ -136,8 +136,6 @@ class NativeReader:
             label = keys.partition_label(table.partition).encode()
             epoch = hashlib.blake2b(epoch + label, digest_size=len(epoch)).digest()
         head = {name: count(line.get(name), name) for name in ("serial", "events")}
-        if "unsettled" in line:
-            head["unsettled"] = count(line["unsettled"], "unsettled")
         more["settings"] = self._target.settings(table, more.get("settings"))
         open_table(table, epoch)
         is_own, offset, fitting = _import_table(table, epoch, head, spaces, more).run()

@@ -209,7 +209,7 @@ Progress = Callable[[int], object]
 # The names of a head that a table keeps up itself, or that its line gives apart.
 OWN_HEAD = {"format", "epoch", "cursor", "serial", "events", "due", "ranks", "building", "newest"}
 OWN_HEAD |= {"graphs", "spaces", "merged", "cued", "decided", "unsettled", "held", "unlogged"}
-OWN_HEAD |= {"readers"}
+OWN_HEAD |= {"readers", "swaps"}
 
 _ADDRESS_BYTES = 8
 # Keeps a line within what an import reads. A record with more is embedded again.
@@ -281,8 +281,6 @@ def _head(head: dict[str, Any]) -> Line:
         head = head | {"settings": dict(sorted(dict(head["settings"]).items()))}
     more = {name: spell(_core.pack(head[name])) for name in sorted(head.keys() - OWN_HEAD)}
     counts = {"serial": head["serial"], "events": head.get("events", 0)}
-    if "unsettled" in head:
-        counts["unsettled"] = head["unsettled"]["first"]
     return {"epoch": head["epoch"].hex(), **counts, "spaces": spaces, "more": more}
 
 

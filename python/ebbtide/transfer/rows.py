@@ -16,10 +16,10 @@ from ebbtide.store.cells import (
     AGAINST,
     AMENDERS,
     AMENDS,
+    CHANGE,
     COUNTED,
     COUNTED_SERIAL,
     CREATED,
-    CUE,
     DECLARED,
     DIGEST,
     ERROR,
@@ -155,7 +155,7 @@ _STATE: dict[str, Callable[[Cell, str], object]] = {
     **dict.fromkeys((DIGEST, SLOT, GROUP), _digest),
     **dict.fromkeys((NEXT, PREVIOUS), _link),
     **dict.fromkeys((AMENDS, AMENDERS), _ids),
-    **dict.fromkeys((PREDICTED, RESOLUTION, SIGNAL, KIND), decoded),
+    **dict.fromkeys((PREDICTED, RESOLUTION, SIGNAL, KIND, CHANGE), decoded),
     MERGED: lambda cell, what: unpacked(cell, dict, what),
     IDENTITIES: _identities,
     SAID: _times,
@@ -178,7 +178,7 @@ def check(row: Mapping[str, Cell], most_bytes: int, *, is_tagged: bool = True) -
             _checks.finite(cell, name)
     if PREDICTED in row:
         moment(row.get(PREDICTED_AT), PREDICTED_AT)
-    if SLOT in row or CUE in row:
+    if SLOT in row:
         moment(row.get("at"), "at")
     if SLOT in row and "key" in row:
         moment(row.get("validity"), "validity")

@@ -4,7 +4,7 @@ from flask import Blueprint, g, redirect, request
 from werkzeug import Response
 
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import Memory
+from ebbtide.memory import Memory, overruling
 from ebbtide.memory.bank import bank_of
 from ebbtide.ui import _arguments, _pages
 
@@ -13,6 +13,12 @@ blueprint = Blueprint("actions", __name__, url_prefix="/entry")
 
 def _target() -> tuple[Memory, str]:
     return _arguments.bank()[0], _arguments.required("id")
+
+
+def _draft() -> str:
+    """A browser sends every line break as CRLF. An error page hands the draft back."""
+    g.draft = text = request.form.get("text", "").replace("\r\n", "\n")
+    return text
 
 
 def _done(what: str, page: str, id: str | None = None) -> Response:
@@ -29,9 +35,7 @@ def pin(pinned: bool) -> Response:
 
 @blueprint.post("/correct")
 def correct() -> Response | tuple[str, int]:
-    # A browser sends every line break as CRLF. An error page hands the draft back.
-    g.draft = text = request.form.get("text", "").replace("\r\n", "\n")
-    memory, id = _target()
+    text, (memory, id) = _draft(), _target()
     try:
         receipt = memory.correct(id, text)
     except InvalidValue as error:
@@ -52,7 +56,7 @@ def evict() -> Response:
 @blueprint.post("/forget")
 def forget() -> Response:
     memory, id = _target()
-    is_evicted = memory.get(id) is None
+    is_evicted = bank_of(memory).stored(id) is None
     if not memory.forget(id):
         raise bank_of(memory).not_found(id)
     return _done("forgotten", "pages.forgotten" if is_evicted else "pages.bank")
@@ -63,3 +67,35 @@ def restore() -> Response:
     memory, id = _target()
     memory.restore(id)
     return _done("restored", "pages.entry", id)
+
+
+def _back_to_list(what: str) -> Response:
+    return _done(what, "pages.profile" if request.args.get("list") == "profile" else "pages.rules")
+
+
+@blueprint.post("/add")
+def add() -> Response:
+    text, (memory, _) = _draft(), _arguments.bank()
+    return _back_to_list("added-redacted" if overruling.add(memory, text).redacted else "added")
+
+
+@blueprint.post("/replace")
+def replace() -> Response:
+    text, (memory, id) = _draft(), _target()
+    return _back_to_list(
+        "redacted" if overruling.replace(memory, id, text).redacted else "replaced"
+    )
+
+
+@blueprint.post("/reject")
+def reject() -> Response:
+    memory, id = _target()
+    memory.reject(id)
+    return _back_to_list("rejected")
+
+
+@blueprint.post("/unamend")
+def unamend() -> Response:
+    memory, id = _target()
+    memory.unamend(id)
+    return _done("unamended", "pages.entry", id)

@@ -8,7 +8,7 @@ from ebbtide.compaction.rules import GROWTHS, STRATEGIES, strategy_named
 from ebbtide.exceptions import EmbedderMismatch, InvalidValue
 from ebbtide.lab.simulation.parameters import Parameters, read_values
 from ebbtide.lab.simulation.simulator import CAVEAT, made_up, simulate
-from ebbtide.memory import Memory
+from ebbtide.memory import Memory, overruling
 from ebbtide.memory.schema import Moment
 from ebbtide.ui import _arguments, _charts, _display
 
@@ -106,6 +106,13 @@ def forgotten() -> str:
         size=PAGE,
         stats=memory.stats(),
     )
+
+
+@blueprint.get("/rules", endpoint="rules", defaults={"which": "rules"})
+@blueprint.get("/profile", endpoint="profile", defaults={"which": "profile"})
+def standing(which: overruling.Listing) -> str:
+    groups = overruling.listed(_arguments.bank()[0], which)
+    return render_template("standing.html", which=which, groups=groups)
 
 
 def _before() -> Moment | None:

@@ -2,7 +2,7 @@
 //! scripts take, and the core's types say what it may hold.
 
 use ebbtide_core::topk::Scored;
-use ebbtide_core::{fusion, graph::Spread, mirror, share_names};
+use ebbtide_core::{Line, fusion, graph::Spread, mirror, share_names};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyDict, PyList, PyString};
@@ -70,13 +70,54 @@ impl Mirror {
         found(py, py.detach(|| self.copy.search(&query, now)))
     }
 
-    fn similar<'py>(
+    /// Each entry that is amended, its newest amendment, and all of them at any remove.
+    fn amended(
         &mut self,
-        query: &Bound<'py, PyAny>,
+        query: &Bound<'_, PyAny>,
         now: f64,
-    ) -> PyResult<Bound<'py, PyList>> {
+    ) -> PyResult<Vec<(&str, &str, Vec<&str>)>> {
         let (py, query) = (query.py(), parse(query)?);
-        found(py, py.detach(|| self.copy.similar(&query, now)))
+        let found = py.detach(|| self.copy.amended(&query, now));
+        Ok(found.into_iter().map(|one| (one.key, one.by, one.chain)).collect())
+    }
+
+    fn guesses(
+        &mut self,
+        query: &Bound<'_, PyAny>,
+        now: f64,
+    ) -> PyResult<Vec<(&str, &str, Option<f32>)>> {
+        let (py, query) = (query.py(), parse(query)?);
+        let found = py.detach(|| self.copy.guesses(&query, now));
+        Ok(found.into_iter().map(|one| (one.later, one.earlier, one.chance)).collect())
+    }
+
+    fn candidates(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<Vec<&str>> {
+        let (py, query) = (query.py(), parse(query)?);
+        Ok(py.detach(|| self.copy.candidates(&query, now)))
+    }
+
+    fn about(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<Vec<&str>> {
+        let (py, query) = (query.py(), parse(query)?);
+        Ok(py.detach(|| self.copy.about(&query, now)))
+    }
+
+    fn digest<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
+        let (py, query) = (query.py(), parse(query)?);
+        let lines = py.detach(|| self.copy.digest(&query, now));
+        let told = lines.into_iter().map(|line| {
+            let Line { key, row, span, is_alone, subject, amended_by, question, need } = line;
+            (
+                key,
+                row.to_bytes(),
+                (span.start, span.end),
+                is_alone,
+                subject,
+                amended_by,
+                question,
+                need,
+            )
+        });
+        PyList::new(py, told)
     }
 
     fn topic(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<String> {

@@ -1,3 +1,4 @@
+use ebbtide_core::Encoded;
 use ebbtide_core::text::{self, Language};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -69,6 +70,24 @@ fn best_sentences(
     }))
 }
 
+/// Each sentence that is the speaker's own, with the statement model's chance of each kind.
+#[pyfunction]
+fn kinds_of_sentences<'a>(
+    py: Python<'_>,
+    text: &'a str,
+    is_assistant: bool,
+) -> Vec<(&'a str, Vec<f32>)> {
+    let found = py.detach(|| ebbtide_core::kinds_of_sentences(text, is_assistant));
+    found.into_iter().map(|(span, kinds)| (&text[span], kinds.into())).collect()
+}
+
+/// The chances that the later statement replaces the earlier, and that it repeats it.
+#[pyfunction]
+fn relation(earlier: &str, later: &str) -> (f32, f32) {
+    let found = Encoded::of(earlier, false).then(&Encoded::of(later, false));
+    (found.replaces, found.repeats)
+}
+
 #[pyfunction]
 fn span_named(text: &str, now: f64, zone: &[u8]) -> Option<(f64, f64)> {
     ebbtide_core::span_named(text, now, zone).map(|span| (span.start, span.end))
@@ -100,6 +119,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(tokenize, module)?)?;
     module.add_function(wrap_pyfunction!(chunk_spans, module)?)?;
     module.add_function(wrap_pyfunction!(best_sentences, module)?)?;
+    module.add_function(wrap_pyfunction!(kinds_of_sentences, module)?)?;
+    module.add_function(wrap_pyfunction!(relation, module)?)?;
     module.add_function(wrap_pyfunction!(span_named, module)?)?;
     module.add_function(wrap_pyfunction!(split_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(estimate_tokens, module)?)

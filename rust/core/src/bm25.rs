@@ -69,24 +69,6 @@ impl KeywordIndex {
         self.corpus.resize(std::mem::replace(known, length), length);
     }
 
-    /// What `search` would give those of these documents that hold a term of the query.
-    pub fn scores_of(&self, query: &str, mut documents: Vec<usize>) -> Vec<(usize, f64)> {
-        documents.sort_unstable();
-        documents.dedup();
-        let mut scores: Vec<_> = documents.into_iter().map(|document| (document, 0.0)).collect();
-        for term in self.postings.language.terms(query) {
-            let list = self.postings.holders(&term);
-            let score = self.corpus.term_scorer(list.len());
-            for (document, sum) in &mut scores {
-                if let Some(count) = list.count_in(*document as u32) {
-                    *sum += score(count, self.lengths[*document]);
-                }
-            }
-        }
-        scores.retain(|&(_, sum)| sum > 0.0);
-        scores
-    }
-
     /// Offers each document that holds a term of the query and may reach the floor, with its
     /// score. `offer` returns the new floor.
     pub fn search(&self, query: &str, mut offer: impl FnMut(usize, f64) -> f64) {

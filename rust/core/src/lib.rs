@@ -16,6 +16,8 @@ mod recall;
 pub mod row;
 pub mod secrets;
 pub mod sketch;
+mod standing;
+mod statement;
 pub mod stats;
 pub mod text;
 pub mod topk;
@@ -24,3 +26,6 @@ pub mod vectors;
 pub mod wire;
 
 pub use recall::{Hit, best_sentences, searchable, share_names, span_named};
+
+pub use standing::{Amended, Digest, Guess, Line};
+pub use statement::{Encoded, Relation, kinds_of_sentences};

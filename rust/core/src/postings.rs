@@ -87,14 +87,6 @@ impl Holders {
         self.runs().map(|run| run.cells.len()).sum()
     }
 
-    /// How often a document holds the term, if it does.
-    pub fn count_in(&self, document: u32) -> Option<u32> {
-        let run = self.find_page((document / PAGE) as u16).ok()?;
-        let cell = self.cells[self.find_cell(&run, (document % PAGE) as u16).ok()?];
-        let excess = self.excess.as_ref().and_then(|excess| excess.get(&document));
-        Some(u32::from(cell & MANY) + excess.unwrap_or(&0))
-    }
-
     /// Answers without reading a long list.
     pub fn has_at_most(&self, count: usize) -> bool {
         self.cells.len() <= 3 * count && self.len() <= count
@@ -244,7 +236,6 @@ mod tests {
             let mut found = Vec::new();
             list.append_to(&mut found);
             assert!(found.iter().map(|p| (&p.document, &p.count)).eq(&expected));
-            assert_eq!(list.count_in(document), expected.get(&document).copied());
             assert_eq!(list.has_at_most(9), expected.len() <= 9);
         }
     }

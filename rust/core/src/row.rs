@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use rmp::Marker;
+use rmp::{Marker, encode};
 
 use crate::wire::{Item, Malformed, Reader};
 
@@ -206,6 +206,29 @@ impl<'a> Row<'a> {
             count += 1;
         }
         bytes[1..5].copy_from_slice(&count.to_be_bytes());
+        bytes
+    }
+
+    /// The stored form, with these cells in the place of any that have their names.
+    pub(crate) fn with(self, set: &[(&str, Cell<'_>)]) -> Vec<u8> {
+        let kept =
+            self.cells().filter(|(name, _)| set.iter().all(|(other, _)| !is_named(name, other)));
+        let cells: Vec<_> =
+            kept.chain(set.iter().map(|&(name, cell)| (name.as_bytes(), cell))).collect();
+        // Writing to memory cannot fail.
+        let string = |bytes: &mut Vec<u8>, body: &[u8]| {
+            _ = encode::write_str_len(bytes, body.len() as u32);
+            bytes.extend_from_slice(body);
+        };
+        let mut bytes = Vec::new();
+        _ = encode::write_map_len(&mut bytes, cells.len() as u32);
+        for (name, cell) in cells {
+            string(&mut bytes, name);
+            match cell {
+                Cell::Number(number) => _ = encode::write_f64(&mut bytes, number),
+                Cell::Tagged(body) => string(&mut bytes, body),
+            }
+        }
         bytes
     }
 

@@ -47,7 +47,7 @@ impl Sum {
     }
 
     #[inline]
-    pub(super) fn add_word(&mut self, word: &[u8], hash: u64) {
+    pub fn add_word(&mut self, word: &[u8], hash: u64) {
         table::for_each_piece(word, hash, |number| add_row(&mut self.0, table::row(number)));
     }
 
@@ -61,7 +61,7 @@ impl Sum {
 
     /// Each part at length 1, or all zeros.
     #[inline(always)]
-    pub(super) fn units(&self) -> [f32; DIMENSIONS] {
+    pub fn units(&self) -> [f32; DIMENSIONS] {
         let mut units = self.0.map(|sum| sum as f32);
         for part in PARTS {
             let squares: f32 = lanes(&units[part.clone()], |sum, x| sum + x * x).iter().sum();

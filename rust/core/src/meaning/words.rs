@@ -8,8 +8,12 @@ use crate::text::fold_word;
 const LAST_LATIN: char = '\u{24f}';
 
 /// Whether what follows an apostrophe is the end of a contraction, as in "don't" and "we've".
-fn is_ending(rest: &str) -> bool {
+pub fn is_ending(rest: &str) -> bool {
     (1..=2).contains(&rest.chars().take(3).take_while(|c| c.is_alphabetic()).count())
+}
+
+pub fn is_letter(c: char) -> bool {
+    c.is_ascii_alphabetic() || matches!(c, 'À'..=LAST_LATIN) && c.is_alphabetic()
 }
 
 /// Gives each word in lower-case ASCII. Any number is "0", and "?" is a word.
@@ -20,7 +24,7 @@ pub fn for_each_word(text: &str, mut visit: impl FnMut(&[u8])) {
         let was_in_number = std::mem::replace(&mut in_number, c.is_ascii_digit());
         match c {
             'a'..='z' | 'A'..='Z' => word.push(c as u8 | 0x20),
-            'À'..=LAST_LATIN if c.is_alphabetic() => {
+            _ if is_letter(c) => {
                 word.extend(fold_word(&text[at..at + c.len_utf8()]).bytes());
             }
             '\u{300}'..='\u{36f}' => {}

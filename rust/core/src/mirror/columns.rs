@@ -23,8 +23,6 @@ pub enum Reading {
     Time,
     /// The confidence that bends decay: a float, plus any lift that the row has.
     Bend,
-    /// 1 for a cell of any kind.
-    Presence,
 }
 
 impl Reading {
@@ -33,7 +31,6 @@ impl Reading {
         let value = match self {
             Self::Float => cell.and_then(Cell::float),
             Self::Magnitude => cell.and_then(Cell::magnitude),
-            Self::Presence => cell.map(|_| 1.0),
             Self::Base => cell.and_then(Cell::number).filter(|base| base.is_finite()).or(Some(1.0)),
             Self::Time => cell.and_then(Cell::float).or_else(|| row.float(CREATED)),
             Self::Bend => cell.and_then(Cell::float).map(|c| c + row.float(LIFT).unwrap_or(0.0)),

@@ -12,27 +12,28 @@ mod records;
 mod scope;
 mod search;
 mod select;
-mod sieve;
-mod similar;
 mod space;
+mod standing;
 
 use foldhash::HashMap;
 
 pub use self::rank::Rank;
 pub use self::recall::{Recall, Topic};
+pub(crate) use self::records::Records;
 pub use self::scope::Scope;
 pub(crate) use self::scope::View;
 pub use self::search::Search;
 pub use self::select::Select;
-pub use self::similar::Similar;
 pub(crate) use self::space::Cosines;
 pub use self::space::PIECE_CHUNKS;
-use self::{columns::Columns, records::Records, space::Space};
+pub use self::standing::Asked;
+use self::{columns::Columns, space::Space};
 use crate::bm25::KeywordIndex;
 use crate::graph::{Graph, Reached, Spread};
 use crate::heap;
 use crate::recall::{RecallIndex, TextCells};
 use crate::row::Row;
+use crate::standing::Standing;
 use crate::text::Language;
 use crate::wire::{Item, Malformed, Reader};
 
@@ -45,6 +46,7 @@ pub struct Mirror {
     keyword_indexes: HashMap<(String, Language), KeywordIndex>,
     recall_indexes: HashMap<(TextCells, Language), RecallIndex>,
     spaces: HashMap<String, Space>,
+    standing: Standing,
 }
 
 impl Mirror {
@@ -98,6 +100,7 @@ impl Mirror {
         };
         let old = old.as_ref().map(|record| record.row());
         self.columns.update(slot, new);
+        self.standing.note(slot, old, new);
         self.spaces.values_mut().for_each(|space| space.set_row(slot, old, new));
         for ((source, _), index) in &mut self.keyword_indexes {
             let [old, new] = [old, new].map(|row| row.and_then(|row| row.text(source)));
@@ -120,6 +123,7 @@ impl Mirror {
             + heap::of_map(&self.keyword_indexes)
             + heap::of_map(&self.recall_indexes)
             + self.columns.bytes()
+            + self.standing.bytes()
             + self.graphs.values().map(Graph::bytes).sum::<usize>()
             + self.keyword_indexes.values().map(KeywordIndex::bytes).sum::<usize>()
             + self.recall_indexes.values().map(RecallIndex::bytes).sum::<usize>()

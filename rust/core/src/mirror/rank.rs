@@ -123,6 +123,7 @@ impl Mirror {
 
     /// The best records that some index holds.
     pub fn rank(&mut self, query: &Rank, now: f64) -> Vec<Scored<'_>> {
+        self.follow_swaps();
         let loaded: Vec<_> =
             query.indexes.iter().map(|(w, index)| (*w, self.load(index))).collect();
         for (_, index) in &loaded {

@@ -9,6 +9,9 @@ use super::{Mirror, Scope, View};
 use crate::recall::{Hit, Meaning, Prior, RecallIndex, Request, Telling, TextCells, Weights};
 use crate::text::Language;
 
+/// With more records than this, a second thread pays for its start.
+const MANY: usize = 200;
+
 /// A question to a bank.
 #[derive(Debug, Deserialize)]
 pub struct Recall {
@@ -46,7 +49,13 @@ impl Mirror {
     fn require_recall_index(&mut self, cells: &TextCells, language: Language) -> &RecallIndex {
         let build = || {
             let row = |slot| Some(self.records.get(slot)?.row());
-            RecallIndex::build(language, cells, self.records.slot_count(), row)
+            std::thread::scope(|scope| {
+                // A bank's hits will be asked what amends them, so that is read meanwhile.
+                if cells.by_meaning && self.standing.is_unread() && self.records.len() > MANY {
+                    scope.spawn(|| _ = self.standing.read(&self.records));
+                }
+                RecallIndex::build(language, cells, self.records.slot_count(), row)
+            })
         };
         self.recall_indexes.entry((cells.clone(), language)).or_insert_with(build)
     }
@@ -64,6 +73,7 @@ impl Mirror {
 
     /// The best entries that match, each with its reasons.
     pub fn recall(&mut self, query: &Recall, now: f64) -> Vec<Hit<'_>> {
+        self.follow_swaps();
         self.require_recall_index(&query.cells, query.language);
         let (columns, records) = (&mut self.columns, &self.records);
         let name = (query.cells.clone(), query.language);

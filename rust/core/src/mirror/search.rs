@@ -20,13 +20,12 @@ pub struct Search {
     pub text: String,
     /// The most records.
     pub limit: usize,
-    /// If given, only these are scored, at a cost that the other records add little to.
-    pub keys: Option<Vec<String>>,
 }
 
 impl Mirror {
     /// The best records that hold a term of the query.
     pub fn search(&mut self, query: &Search, now: f64) -> Vec<Scored<'_>> {
+        self.follow_swaps();
         let build = || {
             let mut index = KeywordIndex::new(query.language);
             for (slot, record) in self.records.iter() {
@@ -40,13 +39,6 @@ impl Mirror {
         let ids = query.scope.require((&mut self.columns, &self.records), query.limit, now);
         let view = View::new(&query.scope, &ids, (&self.columns, &self.records));
         let mut best = TopK::new(query.limit, f64::MIN_POSITIVE);
-        if let Some(keys) = &query.keys {
-            let slots = keys.iter().filter_map(|key| self.records.slot_of(key)).collect();
-            for (slot, score) in index.scores_of(&query.text, slots) {
-                view.offer(&mut best, slot, || score);
-            }
-            return best.into_ranked();
-        }
         index.search(&query.text, |slot, score| {
             view.offer(&mut best, slot, || score);
             best.floor()

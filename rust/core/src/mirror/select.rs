@@ -2,7 +2,6 @@
 
 use serde::Deserialize;
 
-use super::sieve::Sieve;
 use super::{Mirror, Scope, View};
 use crate::filter::Operand;
 use crate::row::{SERIAL, SortKey};
@@ -16,8 +15,6 @@ pub struct Select {
     pub scope: Scope,
     /// If given, only these are looked at, and they keep their order.
     pub keys: Option<Vec<String>>,
-    /// If given without `keys`, only the records that pass it are looked at.
-    pub sieve: Option<Sieve>,
     /// The cell to sort by. The order of arrival breaks ties, and is the default.
     pub order_by: String,
     /// What that cell stands for in a row that lacks it.
@@ -30,13 +27,10 @@ pub struct Select {
 
 impl Mirror {
     fn in_scope<'a, 'q>(&'a mut self, query: &'q Select, now: f64) -> (View<'a, 'q>, Vec<usize>) {
-        let mut slots: Vec<usize> = match (&query.keys, &query.sieve) {
-            (Some(keys), _) => keys.iter().filter_map(|key| self.records.slot_of(key)).collect(),
-            (None, Some(sieve)) => {
-                let passed = sieve.passes(&mut self.columns, &self.records);
-                (0..passed.len()).filter(|&slot| passed[slot]).collect()
-            }
-            (None, None) => (0..self.records.slot_count()).collect(),
+        self.follow_swaps();
+        let mut slots: Vec<usize> = match &query.keys {
+            Some(keys) => keys.iter().filter_map(|key| self.records.slot_of(key)).collect(),
+            None => (0..self.records.slot_count()).collect(),
         };
         let ids = query.scope.require((&mut self.columns, &self.records), slots.len(), now);
         let view = View::new(&query.scope, &ids, (&self.columns, &self.records));

@@ -1,0 +1,77 @@
+"""Lists a bank's rules and its profile line by line, and lets a person add to them or replace one.
+
+The command line, the inspector and the MCP server all go through this.
+"""
+
+from typing import Literal
+
+from ebbtide.exceptions import InvalidValue
+from ebbtide.memory import drafts, mental_models, standing
+from ebbtide.memory._memory import Memory
+from ebbtide.memory.bank import Bank, bank_of
+from ebbtide.memory.results import Receipt
+from ebbtide.memory.scope import checked_id
+from ebbtide.memory.standing import Line
+from ebbtide.store import operations
+from ebbtide.store.cells import REJECTED, unpack_row
+from ebbtide.store.table import several_writes
+
+Listing = Literal["rules", "profile"]
+# More than a person would read.
+_MOST_TOKENS = 10_000
+
+
+def listed(memory: Memory, which: Listing) -> dict[str, list[Line]]:
+    """The lines by heading, whether or not a prompt has room for them."""
+    bank = bank_of(memory)
+    if which == "profile":
+        return standing.grouped(standing.lines(bank, "profile", _MOST_TOKENS))
+    seen: set[str] = set()
+    groups: dict[str, list[Line]] = {}
+    for name in mental_models.PROJECT_DIMENSIONS:
+        found = [
+            one for one in mental_models.lines_of(bank, name, _MOST_TOKENS) if one.id not in seen
+        ]
+        seen.update(line.id for line in found)
+        groups |= {name.capitalize(): found} if found else {}
+    return groups
+
+
+@several_writes()
+def add(memory: Memory, text: str) -> Receipt:
+    """Stores a fact, which always qualifies. If that was rejected, it is wanted after all."""
+    bank = bank_of(memory)
+    return _stored(bank, _draft(bank, text))
+
+
+@several_writes()
+def replace(memory: Memory, id: str, text: str) -> Receipt:
+    """A fact is corrected. A message stays as it was said, with its line rejected and amended."""
+    bank = bank_of(memory)
+    entry = standing.place_of(bank, checked_id(id))[0]
+    now, (row,) = operations.get(bank.table, [entry]).timed()
+    if row is None:
+        raise bank.not_found(entry)
+    old, draft = bank.entry(entry, row), _draft(bank, text)
+    if old.speaker is None and entry == id:
+        return memory.correct(id, text)
+    draft.then = [standing.rejection(bank, id)]
+    receipt = _stored(bank, draft)
+    if old.at.timestamp() <= now and receipt.ids != [entry]:
+        memory.amend(receipt.ids[0], entry, reason="a person replaced a line of it")
+    return receipt
+
+
+def _draft(bank: Bank, text: str) -> drafts.Draft:
+    draft = drafts.fact(bank.secrets, bank.settings.zone_on_demand(), text)
+    if draft.refusal:
+        raise InvalidValue(f"the text cannot be stored: {draft.refusal.reason}")
+    return draft
+
+
+def _stored(bank: Bank, draft: drafts.Draft) -> Receipt:
+    receipt = bank.write([draft])
+    if receipt.duplicates and (row := operations.get(bank.table, receipt.ids).run()[0]):
+        cleared = {name: False for name in unpack_row(row) if name.startswith(REJECTED)}
+        bank.change([operations.save(bank.table, receipt.ids[0], exists=True, set=cleared)])
+    return receipt

@@ -1,0 +1,275 @@
+//! Finds the statements of one message.
+
+use std::ops::Range;
+
+use super::network::{Gist, Heads, Pooled, State, pooled, states};
+use super::subject::{Subject, Subjects};
+use super::tokens::{Script, Token};
+use super::topic::{Topic, direction};
+use super::weights::{KINDS, NEEDS};
+use crate::meaning::{is_known, rank};
+
+/// The places of some kinds among the model's outputs.
+const STATES: usize = 0;
+const CHANGES: usize = 1;
+const PROPOSAL: usize = 2;
+const YES: usize = 3;
+const PICK: usize = 4;
+
+/// A sentence that is less likely than this to last is passed over.
+const LEAST_CHANCE: f32 = 0.12;
+/// A sentence that is less likely than this to last does not join one that is more so.
+const LIKELY: f32 = 0.35;
+/// A longer text is mostly pasted material.
+const LONGEST_MESSAGE: usize = 2000;
+const LONGEST_MARKED: usize = 20_000;
+const LONGEST_STATEMENT: usize = 600;
+/// A message of no more tokens than this is read with the question before it.
+const LONGEST_ANSWER: usize = 12;
+const LONGEST_QUESTION: usize = 160;
+/// The most frequent words say nothing of a topic.
+const FUNCTION_WORDS: usize = 400;
+
+/// How a text came to be stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Voice {
+    /// A person said it, and it may hold anything.
+    Person,
+    /// It counts only if a person agrees.
+    Assistant,
+    /// It was stored as a fact, so all of it lasts.
+    Fact,
+    /// It was pinned, or tagged as a rule, so all of it lasts, even if it is long.
+    Marked,
+}
+
+/// How a person's message answers the assistant.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Reaction {
+    #[default]
+    Other,
+    Approves,
+    /// It chooses among options without naming one.
+    Picks,
+}
+
+/// One or more sentences that state one thing.
+#[derive(Clone, PartialEq)]
+pub struct Statement {
+    pub span: Range<u32>,
+    /// The chance that it is still worth knowing next month.
+    pub lasts: f32,
+    /// The chance that it is worded as a change.
+    pub changes: f32,
+    /// The likeliest, which is one of `subjects`.
+    pub subject: Subject,
+    pub subjects: Subjects,
+    /// It is in a language that the model lacks, so only its topic means anything.
+    pub is_foreign: bool,
+}
+
+pub struct Message<'a> {
+    pub text: &'a str,
+    pub voice: Voice,
+    /// The assistant's turn before it.
+    pub after: Option<&'a str>,
+    /// It holds a cue, so it is kept even if the model sees nothing in it.
+    pub is_cued: bool,
+}
+
+/// The question that a text ends with.
+pub fn question_in(text: &str) -> Option<&str> {
+    let line = text.trim_end().rsplit('\n').next().filter(|line| line.ends_with('?'))?;
+    let last = crate::text::sentence_spans(line).pop()?;
+    (last.len() <= LONGEST_QUESTION).then(|| &line[last])
+}
+
+fn is_foreign(text: &str, tokens: &[Token]) -> bool {
+    let words = || tokens.iter().filter(|token| token.is_word());
+    let (count, letters) = words().fold((0, 0), |(n, sum), token| (n + 1, sum + token.word.len()));
+    let is_other_script =
+        !text.is_ascii() && 2 * letters < text.matches(char::is_alphabetic).count();
+    is_other_script
+        || count >= 6 && 3 * words().filter(|token| is_known(&token.word)).count() < count
+}
+
+/// Sentences that belong together, with sums over their tokens.
+struct Run {
+    bytes: Range<usize>,
+    tokens: Range<usize>,
+    lasts: f32,
+    changes: f32,
+    is_likely: bool,
+    subjects: [f32; Subject::COUNT],
+    /// Where it is the whole message, that need not be worked out again.
+    gist: Option<Gist>,
+}
+
+impl Run {
+    fn join(&mut self, next: &Self) {
+        (self.bytes.end, self.tokens.end) = (next.bytes.end, next.tokens.end);
+        (self.lasts, self.changes) = (self.lasts + next.lasts, self.changes + next.changes);
+        self.subjects.iter_mut().zip(next.subjects).for_each(|(sum, more)| *sum += more);
+    }
+
+    fn topic(&self, script: &Script, states: &[State]) -> Topic {
+        let (tokens, states) = (&script.tokens[self.tokens.clone()], &states[self.tokens.clone()]);
+        Topic::along(match &self.gist {
+            Some(gist) => direction(tokens, states, gist),
+            None => {
+                let own = pooled(states);
+                direction(tokens, states, &own.gist(tokens, &own))
+            }
+        })
+    }
+
+    fn statement(&self, is_foreign: bool) -> Statement {
+        let odds = |subject: &Subject| self.subjects[usize::from(subject.0)];
+        let subject = Subject::all().max_by(|a, b| odds(a).total_cmp(&odds(b)));
+        let subject = subject.unwrap_or(Subject::DECISION);
+        Statement {
+            span: self.bytes.start as u32..self.bytes.end as u32,
+            lasts: self.lasts / self.tokens.len() as f32,
+            changes: self.changes / self.tokens.len() as f32,
+            subject,
+            subjects: Subject::all().filter(|one| odds(one) > 0.0 || *one == subject).collect(),
+            is_foreign,
+        }
+    }
+}
+
+/// The start of a text, up to a number of bytes.
+fn opening(text: &str, most: usize) -> usize {
+    (0..=most.min(text.len())).rev().find(|&end| text.is_char_boundary(end)).unwrap_or(0)
+}
+
+impl Message<'_> {
+    /// The script, and how many of its first sentences are only context.
+    fn script(&self) -> (Script, usize) {
+        let (text, mut script) = (self.text.trim_end(), Script::default());
+        let is_assistant = self.voice == Voice::Assistant;
+        if self.voice == Voice::Marked || text.len() <= LONGEST_MESSAGE {
+            script.add(text, 0..opening(text, LONGEST_MARKED), is_assistant);
+        } else if self.voice != Voice::Fact {
+            // People put their own words before what they paste, or after it.
+            let is_short = |part: &Range<usize>| part.len() <= LONGEST_STATEMENT;
+            let first = text.find("\n\n").map(|end| 0..end).filter(is_short);
+            first.into_iter().for_each(|part| script.add(text, part, is_assistant));
+            script.add_gap(0);
+            let last = text.rfind("\n\n").map(|start| start..text.len()).filter(is_short);
+            let is_in_code =
+                |part: &Range<usize>| text[..part.start].matches("```").count() % 2 == 1;
+            last.filter(|part| !is_in_code(part))
+                .into_iter()
+                .for_each(|part| script.add(text, part, is_assistant));
+        }
+        let is_answer = self.voice == Voice::Person && script.tokens.len() <= LONGEST_ANSWER;
+        let Some(question) = self.after.filter(|_| is_answer).and_then(question_in) else {
+            return (script, 0);
+        };
+        let mut script = Script::of(question, true);
+        let context = script.sentences.len();
+        script.add(text, 0..text.len(), false);
+        (script, context)
+    }
+
+    /// Its statements in order, each with its topic.
+    pub fn read(&self) -> (Vec<(Statement, Topic)>, Reaction) {
+        let (script, context) = self.script();
+        let is_fact = matches!(self.voice, Voice::Fact | Voice::Marked);
+        let is_foreign = is_foreign(self.text, &script.tokens);
+        let states = states(&script.tokens);
+        let whole = pooled(&states);
+        let (mut runs, mut reaction) = (Vec::<Run>::new(), None);
+        for sentence in &script.sentences[context..] {
+            let gist = gist_of(&script, &states, &sentence.tokens, &whole);
+            let heads = Heads::of(&gist);
+            let kinds = heads.kinds();
+            reaction.get_or_insert(reaction_of(&kinds));
+            let lasts = match self.voice {
+                _ if is_fact => 1.0,
+                _ if sentence.is_quotation || sentence.bytes.len() > LONGEST_STATEMENT => continue,
+                _ if is_foreign => LEAST_CHANCE,
+                Voice::Assistant => kinds[PROPOSAL],
+                _ => (kinds[STATES] + kinds[CHANGES]).max(LEAST_CHANCE * f32::from(self.is_cued)),
+            };
+            if lasts < LEAST_CHANCE {
+                continue;
+            }
+            let weight = sentence.tokens.len() as f32;
+            let run = Run {
+                bytes: sentence.bytes.clone(),
+                tokens: sentence.tokens.clone(),
+                lasts: lasts * weight,
+                is_likely: kinds[STATES] + kinds[CHANGES] + kinds[PROPOSAL] >= LIKELY,
+                changes: (kinds[CHANGES] + kinds[PROPOSAL]) * weight,
+                subjects: heads.subjects().map(|odds| odds * weight),
+                gist: (script.sentences.len() == 1).then_some(gist),
+            };
+            let goes_on = |last: &&mut Run| {
+                let fits = run.bytes.end - last.bytes.start <= LONGEST_STATEMENT;
+                last.tokens.end == run.tokens.start
+                    && fits
+                    && (sentence.is_quotation || last.is_likely == run.is_likely && !heads.opens())
+            };
+            match runs.last_mut().filter(goes_on) {
+                Some(last) => last.join(&run),
+                None => runs.push(run),
+            }
+        }
+        let found = |run: &Run| {
+            let topic = match is_foreign {
+                true => Topic::of_words(&self.text[run.bytes.clone()]),
+                false => run.topic(&script, &states),
+            };
+            (run.statement(is_foreign), topic)
+        };
+        (runs.iter().map(found).collect(), reaction.unwrap_or_default())
+    }
+}
+
+fn gist_of(script: &Script, states: &[State], part: &Range<usize>, whole: &Pooled) -> Gist {
+    pooled(&states[part.clone()]).gist(&script.tokens[part.clone()], whole)
+}
+
+fn reaction_of(kinds: &[f32; KINDS]) -> Reaction {
+    match kinds[YES] + kinds[PICK] >= 0.5 {
+        true if kinds[YES] >= kinds[PICK] => Reaction::Approves,
+        true => Reaction::Picks,
+        false => Reaction::Other,
+    }
+}
+
+/// The heads of each sentence that is the speaker's own.
+fn heads_of(text: &str, voice: Voice) -> Vec<(Range<usize>, Heads)> {
+    let (script, _) = Message { text, voice, after: None, is_cued: false }.script();
+    if is_foreign(text, &script.tokens) {
+        return Vec::new();
+    }
+    let states = states(&script.tokens);
+    let whole = pooled(&states);
+    let own = script.sentences.iter().filter(|sentence| !sentence.is_quotation);
+    own.map(|one| (one.bytes.clone(), Heads::of(&gist_of(&script, &states, &one.tokens, &whole)))).collect()
+}
+
+/// Each sentence of a message, with the chance of each kind.
+pub fn kinds_of_sentences(text: &str, is_assistant: bool) -> Vec<(Range<usize>, [f32; KINDS])> {
+    let voice = if is_assistant { Voice::Assistant } else { Voice::Marked };
+    heads_of(text, voice).into_iter().map(|(bytes, heads)| (bytes, heads.kinds())).collect()
+}
+
+/// The subjects that whoever serves a request must bear in mind, each with its chance.
+pub fn needs(request: &str) -> impl Iterator<Item = (Subject, f32)> {
+    let mut most = [f32::MIN; NEEDS];
+    for (_, heads) in heads_of(request, Voice::Person) {
+        most.iter_mut().zip(heads.needs()).for_each(|(most, odds)| *most = most.max(odds));
+    }
+    Subject::all().zip(most).map(|(subject, odds)| (subject, 1.0 / (1.0 + (-odds).exp())))
+}
+
+/// What tells a text from others: each word or number, and its place among the frequent words.
+pub fn content_words(text: &str) -> Vec<(u64, usize)> {
+    let tokens = Script::of(&text[..opening(text, LONGEST_MARKED)], false).tokens;
+    let word = |token: &Token| Some((token.identity()?, rank(&token.word).unwrap_or(usize::MAX)));
+    tokens.iter().filter_map(word).filter(|&(_, rank)| rank >= FUNCTION_WORDS).collect()
+}
