@@ -38,11 +38,12 @@ _RELATION_OF = {
     ("new", "again"): "replaces",
     ("new", "old"): "replaces",
     ("new", "new"): "repeats",
-    ("fact", "fact"): "apart",
+    **{("fact", later): "apart" for later in (*_NEAR_MISSES, "fact")},
 }
 # Some pairs are many and easy, or only mostly right.
 _SHARE_OF = {("new", "old"): 0.2, ("new", "new"): 0.15, ("old", "old"): 0.3, ("fact", "fact"): 0.3}
 _SHARE_OF |= {("new", later): 0.2 for later in ("question", "fault", "chat")}
+_SHARE_OF |= {("fact", later): 0.5 for later in _NEAR_MISSES}
 _SHARE_OF |= {("also", "old"): 0.4, ("other", "old"): 0.4, ("same", "old"): 0.3}
 
 
@@ -208,7 +209,7 @@ class Batches:
 
     def _likeness_of_groups(self) -> np.ndarray:
         def sense(group: Group) -> np.ndarray:
-            texts = [line.marked for line in group.lines if line.label in ("old", "new")]
+            texts = [line.marked for line in group.lines if line.label in ("old", "new", "fact")]
             return meaning.vectors(" ".join([group.about] * 3 + texts))[0]
 
         senses = np.array(list(map(sense, self._groups)))
@@ -267,7 +268,8 @@ class Batches:
             "same": (is_own | is_one_life)
             & np.outer(on_topic, on_topic)
             & (labels[:, None] != labels[None]),
-            "apart": (~is_own & ~may_clash | together) & np.outer(is_lasting, is_lasting),
+            "apart": (~is_own & ~may_clash | together)
+            & np.outer(is_lasting | is_project, is_lasting),
         }
 
 

@@ -13,15 +13,18 @@ local function leave_chain(tbl, key, cells)
   timeline.unlink(tbl, key, cells, true)
   rows.put(tbl, key, nil)
   if cells["validity#next"] then cells["validity#next"], cells["validity#until"] = nil, nil end
-  cells["#repeated"] = nil
+  cells["#repeated"], cells["#restated"] = nil, nil
 end
 
--- Format 1 stored what cues had decided. That quotes the text, and holds only for its time.
-local function drop_decision(tbl, key, cells)
+-- What was decided by the entry's words may quote them, and holds only for them and their time.
+local function drop_decisions(tbl, key, cells)
+  local amendments, decision = require("lib.bank.amendments"), cells["#amendment"] or ""
   cells["#cue"] = nil
-  if cells["#stated"] then return end
-  require("lib.bank.amendments").release(tbl, key, cells)
-  cells["#amendment"] = nil
+  if decision:find('^%["swap"') or decision:find('^%["link"') then
+    amendments.release(tbl, key, cells)
+    cells["#amendment"], cells["#stated"] = nil, nil
+  end
+  amendments.leave(tbl, key, cells)
 end
 
 return function(tbl, args)
@@ -46,7 +49,7 @@ return function(tbl, args)
     local retracted = cells["validity#until"]
     cells["validity#until"] = retracted and math.max(retracted, cells.validity)
   end
-  if (moves or set.text) and cells["#cue"] then drop_decision(tbl, key, cells) end
+  if moves or is_reworded then drop_decisions(tbl, key, cells) end
   if moves then timeline.file(tbl, key, cells) else rows.put(tbl, key, cells) end
   return redis.call("HGET", tbl.rows, key)
 end

@@ -78,6 +78,10 @@ def test_a_swap_of_what_was_just_said_needs_no_other_shared_word(memory):
         (TABS, "Actually, indent with spaces instead of tabs for now."),
         (TABS, "Actually, only here, indent with spaces instead of tabs."),
         (TABS, "Indent with spaces instead of tabs once."),
+        (TABS, "Indent with spaces instead of tabs (in YAML files)."),
+        (TABS, "Indent with spaces instead of tabs; just for now"),
+        (TABS, "Indent with spaces instead of tabs in `docker compose`."),
+        ("Use tabs instead of spaces; deploy on Fridays", "Use spaces instead of tabs"),
         (TABS, "It is indented with spaces instead of tabs."),
         (TABS, "They indent with spaces instead of tabs."),
         (TABS, "We used to indent with spaces instead of tabs."),
@@ -372,3 +376,24 @@ def test_a_swap_for_the_meantime_hides_nothing(memory):
     say(memory, "Deploy with rsync.", 0)
     say(memory, "Meanwhile, deploy with scp instead of rsync.", 1)
     assert len(memory) == 2
+
+
+def test_a_change_back_leaves_the_past_as_it_was_and_can_be_forgotten(memory, clock):
+    start = clock.now
+    for text in (TABS, SPACES, TABS):
+        memory.remember(text), clock.advance(days=5)
+    assert texts(memory.recall("indent"))[0] == TABS
+    then = memory.recall("indent", as_of=start + 7 * DAY)
+    assert [(hit.text, bool(hit.amended_by)) for hit in then] == [(SPACES, False), (TABS, True)]
+    memory.forget_where(since=start + 9 * DAY)
+    assert texts(memory) == [SPACES]
+
+
+@pytest.mark.parametrize(
+    "first", [Memory.unamend, lambda memory, id: (memory.evict(id), memory.restore(id))]
+)
+def test_an_edit_leaves_none_of_a_swaps_words_in_the_log(memory, store, first):
+    say(memory, TABS, 0)
+    first(memory, new := say(memory, SPACES, 1))
+    memory.update(new, text="Lunch is at noon.")
+    assert len(memory) == 2 and not holds(store, "spaces")

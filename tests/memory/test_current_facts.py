@@ -286,3 +286,38 @@ def test_a_subject_may_be_a_part_of_life(memory):
         SHELLFISH,
         "I take 50mg of sertraline",
     ]
+
+
+def test_a_change_that_was_said_twice_holds_from_the_first_time(memory):
+    chat(memory, 0, LEEDS), chat(memory, 9, PORTO), chat(memory, 20, PORTO)
+    assert shown(memory.profile(as_of=THEN + 10 * DAY)) == [PORTO]
+    assert (
+        shown(memory.profile(thread="day 0")) == [] and LEEDS in memory.profile(thread="day 0").text
+    )
+
+
+def test_a_rejection_is_one_persons_and_a_rejected_change_changes_nothing(memory):
+    (hers,) = chat(memory, 0, SHELLFISH, name="Ann")
+    chat(memory, 1, SHELLFISH, name="Bob"), chat(memory, 2, LEEDS)
+    memory.reject(hers), memory.reject(chat(memory, 9, PORTO)[0])
+    chat(memory, 10, PORTO)
+    assert shown(memory.profile()) == [f"Bob: {SHELLFISH}", LEEDS]
+
+
+def test_replacing_one_line_of_a_message_leaves_the_others(memory):
+    (id,) = chat(memory, 0, f"{SHELLFISH}. {LEEDS}.")
+    with pytest.raises(InvalidValue, match="several lines"):
+        overruling.replace(memory, id, "I live in Braga")
+    overruling.replace(
+        memory, overruling.listed(memory, "profile")["Home"][0].id, "I live in Braga"
+    )
+    assert shown(memory.profile()) == [f"{SHELLFISH}.", "I live in Braga"]
+
+
+def test_a_constraint_is_not_cut_out_of_a_long_message(memory):
+    chat(
+        memory,
+        0,
+        f"{SHELLFISH}. " + "Can you find out when the restaurant by the station opens? " * 20,
+    )
+    assert SHELLFISH in memory.context("book me a restaurant \ud83d", max_tokens=120).text

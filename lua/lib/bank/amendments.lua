@@ -73,16 +73,29 @@ function amendments.link(tbl, key, cells, id, closes)
   cells["#amends"] = cells["#amends"] and cells["#amends"] .. " " .. id or id
 end
 
+local function drop_target(tbl, id, amender, key)
+  amender["#amends"] = joined(ids(amender["#amends"], key))
+  if not (amender["#amends"] or amender["#undone"]) then amender["#amendment"] = nil end
+  rows.put(tbl, id, amender)
+end
+
+-- Frees an entry from the amenders that no person stated. The caller stores `cells`.
+function amendments.leave(tbl, key, cells)
+  for _, id in ipairs(ids(cells["#amenders"])) do
+    local amender = rows.get(tbl, id)
+    if amender and not amender["#stated"] then
+      unlink(cells, id)
+      drop_target(tbl, id, amender, key)
+    end
+  end
+end
+
 -- Takes away all traces of an entry that is deleted for good.
 function amendments.remove(tbl, key, cells)
   amendments.release(tbl, key, cells)
   for _, id in ipairs(ids(cells["#amenders"])) do
     local amender = rows.get(tbl, id)
-    if amender then
-      amender["#amends"] = joined(ids(amender["#amends"], key))
-      if not (amender["#amends"] or amender["#undone"]) then amender["#amendment"] = nil end
-      rows.put(tbl, id, amender)
-    end
+    if amender then drop_target(tbl, id, amender, key) end
   end
 end
 

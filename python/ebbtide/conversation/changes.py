@@ -100,8 +100,8 @@ _SWAPS = [
 
 
 def _own_words(sentence: str) -> str:
-    """A quoted word is a name, but a quoted phrase is someone else's."""
-    return " ".join(_QUOTED.sub(lambda q: "…" if " " in q[0] else q[0], sentence).split())
+    """A quoted word is a name, but a quoted phrase is someone else's, and matches nothing."""
+    return " ".join(_QUOTED.sub(lambda q: "quotation" if " " in q[0] else q[0], sentence).split())
 
 
 # With one of these, a swap is for a time or a place, or tells someone to stop making it.
@@ -110,7 +110,7 @@ _NARROWING = re.compile(
     r"|stop|no longer|any ?more|dropped)\b",
     re.IGNORECASE,
 )
-_REASON = re.compile(r"\b(?:because|since|so that)\b|[;(]| [-–—] ", re.IGNORECASE)
+_REASON = re.compile(r"\b(?:because|since|so that)\b", re.IGNORECASE)
 _ORDER = re.compile(r"\byou (?:should|need to|must|have to)\b", re.IGNORECASE)
 _POINTS_BACK = re.compile(
     r"\W*(?:\w+\W+){0,2}((?:scratch|strike|take) that(?: back)?|never ?mind)\s*(?:[.!,:;—–-]|$)",

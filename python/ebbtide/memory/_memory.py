@@ -59,7 +59,7 @@ from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.retrieval.embedders import EmbeddingProvider
 from ebbtide.retrieval.reranker import Reranker
 from ebbtide.retrieval.weights import Fusion, WeightSource
-from ebbtide.store import operations, tombstones
+from ebbtide.store import engines, operations, tombstones
 from ebbtide.store.cells import CHANGE, text_in, unscored
 from ebbtide.store.store import Store
 from ebbtide.store.table import Step, several_writes
@@ -249,7 +249,7 @@ class Memory:
         if not isinstance(also, Iterable) or isinstance(also, str | Memory):
             raise InvalidType(f"also must be a list of Memory objects, not {type(also).__name__}")
         banks = {(bank.store, bank.name): bank for bank in [*map(bank_of, also), self._bank][::-1]}
-        scope = with_lists(scope)
+        query, scope = _checks.query(query), with_lists(scope)
         offers = [
             (
                 bank.name,
@@ -452,12 +452,12 @@ class Memory:
         bank, id = self._bank, checked_id(id)
         keep = retention(bank.cap is not None, least=1)
         # A swap is derived from the entry, so what it has ended would return once that is away.
+        is_cued = CHANGE in self._current(id)[1].cells
         steps: list[Step[Any]] = [
             bank_operations.amend(bank.table, id, one.superseded, one.reason, True, one.kind)
-            for one in (bank.amendments([id]) if bank.counts().has_swaps else ())
+            for one in (bank.amendments([id]) if is_cued else ())
             if one.id == id and one.kind == "swap"
         ]
-        self._current(id)
         if not bank.change([*steps, bank_operations.evict_entry(bank.table, id, keep)])[-1]:
             raise _not_current(id)
 
@@ -571,9 +571,8 @@ class Memory:
             raise self._bank.not_found(id)
         if (row := EntryRow(unscored(id, packed))).valid_until <= now:
             raise _not_current(id)
-        if self._bank.counts().has_swaps and not self._bank.labelled(
-            {"keys": [id], "scope": current()}
-        ):
+        valid = {"keys": [id], "scope": current()}
+        if self._bank.counts().has_swaps and not engines.find(self._bank.table, "select", valid):
             raise _not_current(id)
         return now, row
 

@@ -269,7 +269,7 @@ class Bank:
         return to_entry(id, row, self.settings.zone)
 
     def stored(self, id: str) -> Entry | None:
-        """The entry as the server has it. This needs no mirror, and so knows of no swap or guess."""
+        """The entry as the server has it. It needs no mirror, and knows of no swap or guess."""
         (row,) = operations.get(self.table, [id]).run()
         return self.entry(id, row) if row else None
 

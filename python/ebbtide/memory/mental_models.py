@@ -94,11 +94,13 @@ def verbatim(bank: Bank, overruled: Iterable[str] = ()) -> list[MentalModel]:
     return made
 
 
-def _fitted(lines: list[standing.Line], room: int) -> tuple[str, list[str]]:
+def _fitted(lines: list[standing.Line], max_tokens: int) -> tuple[str, list[str]]:
     """It stops at the first line that does not fit, so that no worse one takes its place."""
-    items, sources = [], {}
+    items, sources, room = [], {}, max_tokens
     for line in lines:
-        if (room := room - estimate_tokens((item := line.item()) + "\n")) < 0:
+        if (tokens := estimate_tokens((item := line.item()) + "\n")) > max_tokens:
+            continue
+        if (room := room - tokens) < 0:
             break
         items.append(item)
         sources[line.hit.id] = True

@@ -3,6 +3,7 @@
 The command line, the inspector and the MCP server all go through this.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
 from ebbtide.exceptions import InvalidValue
@@ -19,6 +20,8 @@ from ebbtide.store.table import several_writes
 Listing = Literal["rules", "profile"]
 # More than a person would read.
 _MOST_TOKENS = 10_000
+# A longer fact is a document, and gives no line.
+_LONGEST_LINE = 2000
 
 
 def listed(memory: Memory, which: Listing) -> dict[str, list[Line]]:
@@ -52,7 +55,11 @@ def replace(memory: Memory, id: str, text: str) -> Receipt:
     now, (row,) = operations.get(bank.table, [entry]).timed()
     if row is None:
         raise bank.not_found(entry)
-    old, draft = bank.entry(entry, row), _draft(bank, text)
+    old = bank.entry(entry, row)
+    draft = _draft(bank, text, tags=old.tags, pinned=old.pinned)
+    if entry == id and len(several := _lines_of(memory, id)) > 1:
+        choices = "; ".join(f"{line.id} is {line.text[:60]!r}" for line in several[:8])
+        raise InvalidValue(f"the entry has several lines, so name one: {choices}")
     if old.speaker is None and entry == id:
         return memory.correct(id, text)
     draft.then = [standing.rejection(bank, id)]
@@ -62,10 +69,20 @@ def replace(memory: Memory, id: str, text: str) -> Receipt:
     return receipt
 
 
-def _draft(bank: Bank, text: str) -> drafts.Draft:
-    draft = drafts.fact(bank.secrets, bank.settings.zone_on_demand(), text)
+def _lines_of(memory: Memory, id: str) -> list[Line]:
+    groups = (*listed(memory, "rules").values(), *listed(memory, "profile").values())
+    return list({one.id: one for lines in groups for one in lines if one.hit.id == id}.values())
+
+
+def _draft(
+    bank: Bank, text: str, *, tags: Iterable[str] = (), pinned: bool = False
+) -> drafts.Draft:
+    zone = bank.settings.zone_on_demand()
+    draft = drafts.fact(bank.secrets, zone, text, tags=tags, pinned=pinned)
     if draft.refusal:
         raise InvalidValue(f"the text cannot be stored: {draft.refusal.reason}")
+    if len(text) > _LONGEST_LINE:
+        raise InvalidValue(f"a line has at most {_LONGEST_LINE:,} characters: add it in parts")
     return draft
 
 

@@ -38,6 +38,8 @@ _HEADINGS = {
 }
 _HEADING_OF = {subject: name for name, held in _HEADINGS.items() for subject in held.split()}
 _NEEDS_TOKENS, _LEAST_PINNED_TOKENS = 250, 24
+# A context never cuts a text of up to this length.
+_WHOLE_CHARS = 160
 
 
 class Line(NamedTuple):
@@ -88,31 +90,26 @@ def profile(bank: Bank, max_tokens: int, count: TokenCounter, scope: Scope) -> C
     """A pinned line is cut to leave room for others. Any other is whole, or left out."""
     found = lines(bank, "profile", max_tokens, scope)
     room = max_tokens - count(fence.enclose([""]))
-    # The first line of each pinned entry leads.
-    pinned = len({line.hit.id for line in found if line.hit.pinned})
-    is_tight = sum(_cost(line, count) for line in found[:pinned]) > room
+    pinned = list({line.hit.id: line for line in found[::-1] if line.hit.pinned}.values())[::-1]
+    others = [line for line in found if line not in pinned]
+    is_tight = sum(_cost(line, count) for line in pinned) > room
     items: dict[str, str] = {}
     shown: list[Line] = []
-    headings: set[str] = set()
-    for at, line in enumerate(found):
-        heading = 0 if line.heading in headings else count(f"{line.heading}:\n")
+    for at, line in enumerate(pinned + others):
+        is_first = all(one.heading != line.heading for one in shown)
+        heading = count(f"{line.heading}:\n") if is_first else 0
         item: str | None = line.item()
-        if at < pinned and is_tight:
-            item = _cut(
-                line, found[at + 1 : pinned], (room - heading) // (1 + (len(found) > pinned)), count
-            )
+        if at < len(pinned) and is_tight:
+            item = _cut(line, pinned[at + 1 :], (room - heading) // (2 if others else 1), count)
         if item and (cost := heading + count(item + "\n")) <= room:
             room, items[line.id] = room - cost, item
             shown.append(line)
-            headings.add(line.heading)
     # A counter need not add up across lines.
-    while shown and count(text := _written(shown, items)) > max_tokens:
+    while shown:
+        if count(text := _written(shown, items)) <= max_tokens:
+            return Context(text, list({line.hit.id: line.hit for line in shown}.values()))
         shown.pop()
-    return (
-        Context(text, list({line.hit.id: line.hit for line in shown}.values()))
-        if shown
-        else Context("", [])
-    )
+    return Context("", [])
 
 
 def _cost(line: Line, count: TokenCounter) -> int:
@@ -140,18 +137,29 @@ def _written(shown: list[Line], items: Mapping[str, str]) -> str:
 
 
 def with_needs(bank: Bank, query: str, scope: Scope, offers: list[Offer]) -> list[Offer]:
-    """The offers, led by what must be borne in mind for the request, as an allergy for a meal."""
-    needed = {line.hit.id: line for line in lines(bank, {"needs": query}, _NEEDS_TOKENS, scope)}
-    first = [
-        Offer(
-            line.hit,
-            line.question,
-            language=bank.settings.language,
-        )
-        for id, line in needed.items()
-        if all(offer.hit.id != id for offer in offers)
+    """The offers, with what must be borne in mind for the request right after the best."""
+    needed: dict[str, list[Line]] = {}
+    for line in lines(bank, {"needs": query}, _NEEDS_TOKENS, scope):
+        needed.setdefault(line.hit.id, []).append(line)
+    best = [
+        offer
+        for offer in offers[:1]
+        if len(offer.hit.text) <= _WHOLE_CHARS or offer.hit.id not in needed
     ]
-    return [*offers[:1], *first, *offers[1:]]
+    recalled = {offer.hit.id: offer for offer in offers}
+    for offer in best:
+        needed.pop(offer.hit.id, None)
+    brought = [_offer(its, recalled.get(id)) for id, its in needed.items()]
+    return [*best, *brought, *(offer for offer in offers[1:] if offer.hit.id not in needed)]
+
+
+def _offer(its: list[Line], recalled: Offer | None) -> Offer:
+    """Of a long entry just those lines, which a cut by the query's words might leave out."""
+    offer = recalled or Offer(its[0].hit, its[0].question)
+    hit = replace(offer.hit, relevance=max(offer.hit.relevance, its[0].hit.relevance))
+    if len(hit.text) > _WHOLE_CHARS:
+        hit = replace(hit, text=" … ".join(line.text for line in its), span=None)
+    return offer._replace(hit=hit)
 
 
 def place_of(bank: Bank, id: str) -> tuple[str, int, float]:

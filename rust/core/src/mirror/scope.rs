@@ -85,6 +85,10 @@ impl<'a, 'q> View<'a, 'q> {
         self.mask.map_or(Gate::PerMember(&self.intervals, as_of), Mask::gate)
     }
 
+    pub(crate) fn as_of(&self) -> Option<f64> {
+        self.scope.as_of
+    }
+
     /// `matches` for a slot that is known to hold a record. Without a filter it reads nothing.
     #[inline]
     pub(crate) fn admits(&self, slot: usize) -> bool {

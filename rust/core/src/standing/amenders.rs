@@ -66,7 +66,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     pub(super) fn moment(&self, slot: u32) -> Moment {
-        Said::at(self.records, slot).map_or((0.0, 0.0), |said| said.last)
+        Said::at(self.records, slot).map_or((0.0, 0.0), |said| said.last_by(self.as_of))
     }
 
     pub(super) fn text(&self, part: Part) -> &'a str {
@@ -85,7 +85,7 @@ impl<'a> Reader<'a, '_> {
         slots.map(|slot| Amender { part: Part::whole(slot as u32), chance: None })
     }
 
-    fn derived(&mut self, Part { slot, statement }: Part) -> Vec<Amender> {
+    pub(super) fn derived(&mut self, Part { slot, statement }: Part) -> Vec<Amender> {
         let (records, statements) = (self.records, self.statements);
         let own = statements.of(slot).filter(|&id| statement.is_none_or(|only| only == id));
         let (mut found, mut own) = (Vec::new(), own.peekable());
@@ -96,7 +96,8 @@ impl<'a> Reader<'a, '_> {
             found.extend(back.map(|(slot, _)| Amender { part: Part::whole(slot), chance: None }));
         }
         let Some(links) = &mut self.links else { return found };
-        for link in own.flat_map(|id| links.of(statements, records, id)) {
+        let links: Vec<_> = own.flat_map(|id| links.of(statements, records, id)).collect();
+        for link in links.into_iter().filter(|link| self.moment(statements[link.later].slot) > self.moment(slot)) {
             let later = &statements[link.later];
             let part = Part { slot: later.slot, statement: Some(link.later) };
             let chance = link.replaces.filter(|_| !later.has_strong_cue);
@@ -211,7 +212,7 @@ impl<'a> Reader<'a, '_> {
     pub fn guesses(&mut self, keys: Option<&[String]>) -> Vec<Guess<'a>> {
         let statements = self.statements;
         let mut slots: Vec<u32> = match keys.map(|keys| self.slots(keys)) {
-            Some(given) if given.len() <= LONGEST_CHAIN => {
+            Some(given) if given.len() <= LONGEST_CHAIN.max(statements.all.len() / 64) => {
                 let before =
                     |&slot: &u32| self.related(slot).into_iter().map(|(id, _)| statements[id].slot);
                 let turns =

@@ -73,6 +73,11 @@ impl Held {
         matches!(self.voice, Voice::Fact | Voice::Marked)
     }
 
+    /// Equal where one person says the same words.
+    fn own_words(&self) -> u64 {
+        self.wording ^ u64::from(self.person)
+    }
+
     /// What the assistant proposed counts only in the place of a rule that it replaces.
     fn qualifies(&self) -> bool {
         self.voice != Voice::Assistant && self.statement.lasts >= LEAST_LASTING
@@ -141,7 +146,7 @@ impl<'a> Reader<'a, '_> {
             lines: Vec::new(),
             shown: HashSet::default(),
             wordings: HashSet::default(),
-            rejected: rejected.map(|(_, held)| held.wording).collect(),
+            rejected: rejected.map(|(_, held)| held.own_words()).collect(),
             replaced: Vec::new(),
             room: max_tokens,
             longest: max_tokens,
@@ -281,7 +286,10 @@ impl<'a> Reader<'a, '_> {
         if self.is_rejected(page, held) {
             return;
         }
-        let amenders = self.amenders(part);
+        // Where a person has replaced one line of an entry, its amendment is about that line.
+        let has_rejections = self.statements.of(held.slot).any(|it| self.statements[it].is_rejected);
+        let mut amenders = if has_rejections { self.derived(part) } else { self.amenders(part) };
+        amenders.retain(|one| !one.part.statement.is_some_and(|it| self.is_rejected(page, &self.statements[it])));
         let chain = self.chain(&amenders);
         let mut by = None;
         for &later in &chain {
@@ -300,7 +308,7 @@ impl<'a> Reader<'a, '_> {
         let is_doubted = amenders.iter().all(|one| one.chance.is_none_or(|it| it < SURELY_REPLACED));
         match by.or(chain.first().map(|later| later.slot)) {
             Some(by) if !(held.is_pinned || gives_context || is_a_list(self.text(part))) => {
-                let stays = is_doubted || held.is_stored_as_such();
+                let stays = is_doubted || held.is_stored_as_such() || !self.view.admits(by as usize);
                 page.replaced.extend(stays.then_some((part, held.heading(), by)));
             }
             by => self.quote(page, part, held.heading(), by),
@@ -309,7 +317,7 @@ impl<'a> Reader<'a, '_> {
 
     /// Words that were rejected once stay out when a message has them again.
     fn is_rejected(&self, page: &Page<'a>, held: &Held) -> bool {
-        held.is_rejected || !held.is_stored_as_such() && page.rejected.contains(&held.wording)
+        held.is_rejected || !held.is_stored_as_such() && page.rejected.contains(&held.own_words())
     }
 
     /// It goes under the subject of what it amends, unless it has a surer one.
@@ -319,9 +327,8 @@ impl<'a> Reader<'a, '_> {
             .of(later.slot)
             .filter(|&id| later.statement.is_none_or(|it| it == id))
             .collect();
-        let is_rejected =
-            Said::at(self.records, later.slot).is_none_or(|it| !it.rejected.is_empty());
-        if own.is_empty() && !is_rejected && self.text(later).len() <= LONGEST_LINE {
+        let is_stated = |it: Said<'_>| it.rejected.is_empty() && !it.may_amend;
+        if own.is_empty() && Said::at(self.records, later.slot).is_some_and(is_stated) && self.text(later).len() <= LONGEST_LINE {
             self.quote(page, later, subject, None);
         }
         let has_sure = own.iter().any(|&id| statements[id].qualifies());
@@ -344,12 +351,12 @@ impl<'a> Reader<'a, '_> {
         let fits = tokens <= page.longest || held.is_some_and(|held| held.is_pinned);
         let is_new = self.view.admits(part.slot as usize)
             && page.shown.insert(part)
-            && held.is_none_or(|held| page.wordings.insert(held.wording ^ u64::from(held.person)));
+            && held.is_none_or(|held| page.wordings.insert(held.own_words()));
         let Some(record) = self.records.get(part.slot as usize).filter(|_| fits && is_new) else {
             return;
         };
         let is_bare = !subject.is_of_a_project() && text.split_whitespace().count() <= BARE_ANSWER;
-        page.room = page.room.saturating_sub(tokens.min(LONGEST_LINE / 4));
+        page.room = page.room.saturating_sub(tokens.min(page.longest / 4).max(1));
         page.lines.push(Line {
             key: record.key(),
             row: record.row(),
@@ -363,7 +370,8 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn question_before(&self, slot: u32) -> Option<&'a str> {
-        let before = self.turns.before(&Said::at(self.records, slot)?).next()?;
+        let before = self.turns.before(&Said::at(self.records, slot)?).next();
+        let before = before.filter(|&it| self.is_valid(it) && self.view.admits(it as usize))?;
         question_in(Said::at(self.records, before).filter(|said| said.is_machines)?.text)
     }
 }

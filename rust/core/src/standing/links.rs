@@ -52,12 +52,12 @@ pub struct Links {
     nearest: HashMap<u32, f32>,
 }
 
-/// People speak for themselves, but a project's rules are everyone's.
+/// An entry that was said again may both precede and follow another. People speak for themselves, but a project's rules are everyone's.
 fn may_follow(earlier: &Held, later: &Held) -> bool {
     let is_shared =
         earlier.statement.subject.is_of_a_project() && later.statement.subject.is_of_a_project();
     let is_own = earlier.person == later.person || earlier.person == 0 || later.person == 0;
-    later.said > earlier.said && (is_own || is_shared)
+    later.slot != earlier.slot && later.said > earlier.first && (is_own || is_shared)
 }
 
 /// The statements before this one that it may be about, each with its cosine.
@@ -67,24 +67,36 @@ pub fn earlier_than(statements: &Statements, later: &Held, topic: &Topic) -> Vec
     near
 }
 
-/// The later statements to compare it with. Of equal wordings, the last stands for all.
-fn candidates(statements: &Statements, id: u32) -> Vec<(u32, f32)> {
+/// A later statement to compare with.
+struct Candidate {
+    /// Of equal wordings, the last and the first stand for all.
+    copies: [u32; 2],
+    cosine: f32,
+}
+
+/// The best candidates, and how many statements they were chosen from.
+fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
     let mut near = statements.topics[id as usize].near(&statements.topics, LEAST_COSINE);
-    near.retain(|&(other, _)| {
-        statements[other].may_amend && may_follow(&statements[id], &statements[other])
-    });
+    near.retain(|&(other, _)| statements[other].may_amend && may_follow(&statements[id], &statements[other]));
     let rank = |&(other, cosine): &(u32, f32)| {
         let Held { statement, said, .. } = &statements[other];
         (cosine + FOR_A_CHANGE * statement.changes, *said, statement.span.start)
     };
-    let mut best = Vec::new();
+    let (mut best, count) = (Vec::new(), near.len());
     while best.len() < CANDIDATES
-        && let Some(&next) = near.iter().reduce(|a, b| if rank(b) > rank(a) { b } else { a })
+        && let Some(&(last, cosine)) = near.iter().reduce(|a, b| if rank(b) > rank(a) { b } else { a })
     {
-        near.retain(|&(other, _)| statements[other].wording != statements[next.0].wording);
-        best.push(next);
+        let mut first = last;
+        near.retain(|&(other, _)| {
+            let is_copy = statements[other].wording == statements[last].wording;
+            if is_copy && statements[other].first < statements[first].first {
+                first = other;
+            }
+            !is_copy
+        });
+        best.push(Candidate { copies: [last, first], cosine });
     }
-    best
+    (best, count)
 }
 
 fn least_to_replace(records: &Records, earlier: &Held, later: &Held) -> f32 {
@@ -99,13 +111,13 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
     let encoded =
         |id| Encoded::of(statements.text(records, id), statements[id].voice == Voice::Assistant);
     let (earlier, mut ours, mut claims) = (&statements[id], None, Claims::new());
-    for (other, cosine) in candidates(statements, id) {
+    let (candidates, count) = candidates(statements, id);
+    for Candidate { copies: [other, first], cosine } in candidates {
         let later = &statements[other];
         let mut claim = |replaces, slack: f32| {
-            claims.push(Claim {
-                link: Link { later: other, replaces },
-                highest_rival: cosine + slack,
-            });
+            for later in [other].into_iter().chain((first != other).then_some(first)) {
+                claims.push(Claim { link: Link { later, replaces }, highest_rival: cosine + slack });
+            }
         };
         if later.wording == earlier.wording {
             claim(None, f32::INFINITY);
@@ -115,6 +127,9 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
         }
         if !earlier.statement.is_foreign && !later.statement.is_foreign {
             let relation = ours.get_or_insert_with(|| encoded(id)).then(&encoded(other));
+            if std::env::var("DUMP").is_ok() {
+                eprintln!("D\t{:?}\t{:?}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}", statements.text(records, id), statements.text(records, other), relation.replaces, cosine, earlier.statement.lasts, later.statement.lasts, later.statement.changes, nearest_before(statements, other) - cosine, count, u8::from(earlier.statement.subject.is_of_a_project()), u8::from(least_to_replace(records, earlier, later) > 0.8));
+            }
             let replaces = relation.replaces * (later.statement.lasts / FULLY_LASTING).min(1.0);
             if replaces >= LEAST_REPLACES && replaces >= least_to_replace(records, earlier, later) {
                 claim(Some(replaces), AS_NEAR);

@@ -40,6 +40,8 @@ pub struct Standing {
 pub struct Reader<'a, 's> {
     records: &'a Records,
     view: &'s View<'a, 's>,
+    /// What is said later does not count.
+    as_of: f64,
     turns: &'s Turns,
     statements: &'s Statements,
     /// None if only what a person or a key decided counts.
@@ -91,7 +93,7 @@ impl Standing {
         guesses: bool,
     ) -> Reader<'a, 's> {
         let (turns, statements, links) = self.read(records);
-        Reader { records, view, turns, statements, links: guesses.then_some(links) }
+        Reader { records, view, as_of: view.as_of().unwrap_or(f64::INFINITY), turns, statements, links: guesses.then_some(links) }
     }
 
     pub fn bytes(&self) -> usize {

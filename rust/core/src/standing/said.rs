@@ -62,6 +62,8 @@ pub struct Said<'a> {
     pub thread: Option<&'a str>,
     /// When it began to hold, when it is dated, and when it was last said.
     pub began: f64,
+    /// The other times at which it was said.
+    pub times: &'a [[u8; 8]],
     pub at: Moment,
     pub last: Moment,
     pub is_machines: bool,
@@ -94,6 +96,7 @@ impl<'a> Said<'a> {
             voice: Voice::Person,
             thread: None,
             began: 0.0,
+            times: &[],
             at: (0.0, 0.0),
             last: (f64::MIN, f64::MIN),
             is_machines: false,
@@ -111,7 +114,7 @@ impl<'a> Said<'a> {
                 b"text" => said.text = cell.text()?,
                 b"speaker" => speaker = cell.text(),
                 b"role" => role = cell.text(),
-                b"#kind" => kind = cell.text(),
+                b"#kind" => kind = kind.or(cell.text()),
                 b"thread" => said.thread = cell.text(),
                 b"conversation" => said.thread = said.thread.or(cell.text()),
                 b"validity" => said.began = number,
@@ -123,12 +126,14 @@ impl<'a> Said<'a> {
                 b"tags" => said.tagged = tagged(cell),
                 b"#stated" | b"#undone" => said.may_amend = false,
                 _ if name == SERIAL.as_bytes() => said.at.1 = number,
-                _ if name == SAID.as_bytes() => said.last.0 = said.last.0.max(latest(cell)),
+                _ if name == SAID.as_bytes() => said.times = body(cell).as_chunks().0,
                 _ if name == CHANGE.as_bytes() => said.change = cell.text().and_then(Change::read),
+                // A compactor archives a tool's result under the role of the message that held it.
+                b"metadata.message" | b"metadata.json" if holds_a_result(cell) => kind = Some("tool"),
                 _ => said.rejected.extend(rejected(name, number)),
             }
         }
-        said.last = (said.last.0.max(said.at.0), said.last.1.max(said.at.1));
+        said.last = (said.sayings().fold(said.last.0, f64::max), said.last.1.max(said.at.1));
         said.name = searchable(speaker.unwrap_or(""));
         // Rows of format 1 have no kind, and were known by these speakers.
         let is_spoken = kind.map_or(!matches!(speaker, Some("git" | "tool")), |kind| {
@@ -146,8 +151,22 @@ impl<'a> Said<'a> {
         (!said.text.trim().is_empty()).then_some(said)
     }
 
+    fn sayings(&self) -> impl Iterator<Item = f64> {
+        self.times.iter().map(|bytes| f64::from_be_bytes(*bytes)).chain([self.at.0])
+    }
+
+    pub fn first(&self) -> Moment {
+        (self.sayings().fold(f64::MAX, f64::min), self.at.1)
+    }
+
+    /// When it had last been said, at some time.
+    pub fn last_by(&self, time: f64) -> Moment {
+        let earlier = || self.sayings().filter(|&said| said <= time).reduce(f64::max);
+        if self.last.0 <= time { self.last } else { (earlier().unwrap_or(self.first().0), self.at.1) }
+    }
+
     pub fn has(&self, form: Form) -> bool {
-        self.may_amend && !self.is_machines && self.change.is_some_and(|it| it.form == form)
+        self.may_amend && !self.is_machines && self.rejected.is_empty() && self.change.is_some_and(|it| it.form == form)
     }
 }
 
@@ -156,9 +175,12 @@ fn tagged(cell: Cell<'_>) -> u8 {
     cell.tags().filter_map(place).fold(0, |bits, place| bits | 1 << place)
 }
 
-fn latest(cell: Cell<'_>) -> f64 {
-    let Cell::Tagged(times) = cell else { return f64::MIN };
-    times.last_chunk().map_or(f64::MIN, |bytes| f64::from_be_bytes(*bytes))
+fn holds_a_result(cell: Cell<'_>) -> bool {
+    memchr::memmem::find(body(cell), b"\"tool_result\"").is_some()
+}
+
+fn body(cell: Cell<'_>) -> &[u8] {
+    if let Cell::Tagged(bytes) = cell { bytes } else { &[] }
 }
 
 fn rejected(name: &[u8], end: f64) -> Option<Range<u32>> {

@@ -13,7 +13,9 @@ use crate::statement::{Message, Reaction, Statement, Topic, Voice};
 
 const NONE: u32 = u32::MAX;
 /// A sentence of the assistant's must be this likely to propose something lasting.
-const LEAST_PROPOSAL: f32 = 0.3;
+const LEAST_PROPOSAL: f32 = 0.4;
+/// A longer message that takes back the turn before goes on to other things.
+const LONGEST_TAKING_BACK: usize = 48;
 
 /// A statement, with what ranks it and links it, so that scans need not read its row.
 #[derive(Clone, PartialEq)]
@@ -23,6 +25,8 @@ pub struct Held {
     pub slot: u32,
     /// The entry's next statement.
     next: u32,
+    /// When it was first said, and last.
+    pub first: Moment,
     pub said: Moment,
     /// Equal for equal words.
     pub wording: u64,
@@ -56,7 +60,7 @@ fn wording(text: &str) -> u64 {
 }
 
 pub fn read(slot: u32, said: &Said<'_>, after: Option<&str>) -> Read {
-    let is_cued = said.change.is_some();
+    let is_cued = said.change.is_some_and(|it| it.form != Form::Back || said.text.len() <= LONGEST_TAKING_BACK);
     let (found, reaction) = Message { text: said.text, voice: said.voice, after, is_cued }.read();
     let held = |(statement, topic): (Statement, Topic)| {
         let span = statement.span.clone();
@@ -64,6 +68,7 @@ pub fn read(slot: u32, said: &Said<'_>, after: Option<&str>) -> Read {
         let held = Held {
             slot,
             next: NONE,
+            first: said.first(),
             said: said.last,
             wording: wording(&said.text[span.start as usize..span.end as usize]),
             person: if said.name.is_empty() || said.is_machines {

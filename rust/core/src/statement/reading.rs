@@ -7,7 +7,7 @@ use super::subject::{Subject, Subjects};
 use super::tokens::{Script, Token};
 use super::topic::{Topic, direction};
 use super::weights::{KINDS, NEEDS};
-use crate::meaning::{is_known, rank};
+use crate::meaning::{is_known, is_letter, rank};
 
 /// The places of some kinds among the model's outputs.
 const STATES: usize = 0;
@@ -20,7 +20,7 @@ const PICK: usize = 4;
 const LEAST_CHANCE: f32 = 0.12;
 /// A sentence that is less likely than this to last does not join one that is more so.
 const LIKELY: f32 = 0.35;
-/// A longer text is mostly pasted material.
+/// A text of more characters is mostly pasted material.
 const LONGEST_MESSAGE: usize = 2000;
 const LONGEST_MARKED: usize = 20_000;
 const LONGEST_STATEMENT: usize = 600;
@@ -84,13 +84,13 @@ pub fn question_in(text: &str) -> Option<&str> {
     (last.len() <= LONGEST_QUESTION).then(|| &line[last])
 }
 
-fn is_foreign(text: &str, tokens: &[Token]) -> bool {
-    let words = || tokens.iter().filter(|token| token.is_word());
-    let (count, letters) = words().fold((0, 0), |(n, sum), token| (n + 1, sum + token.word.len()));
-    let is_other_script =
-        !text.is_ascii() && 2 * letters < text.matches(char::is_alphabetic).count();
-    is_other_script
-        || count >= 6 && 3 * words().filter(|token| is_known(&token.word)).count() < count
+fn is_foreign(text: &str, script: &Script, context: usize) -> bool {
+    let own = script.sentences[context..].iter().filter(|sentence| !sentence.is_quotation);
+    let letters = own.flat_map(|sentence| text[sentence.bytes.clone()].chars()).filter(|c| c.is_alphabetic());
+    let latin = letters.fold(0, |lead, c| lead + if is_letter(c) { 1 } else { -1 });
+    let words = || script.tokens.iter().filter(|token| token.is_word());
+    let known = || words().filter(|token| is_known(&token.word)).count();
+    latin < 0 || words().count() >= 6 && 3 * known() < words().count()
 }
 
 /// Sentences that belong together, with sums over their tokens.
@@ -148,7 +148,8 @@ impl Message<'_> {
     fn script(&self) -> (Script, usize) {
         let (text, mut script) = (self.text.trim_end(), Script::default());
         let is_assistant = self.voice == Voice::Assistant;
-        if self.voice == Voice::Marked || text.len() <= LONGEST_MESSAGE {
+        let is_long = text.len() > LONGEST_MESSAGE && text.chars().nth(LONGEST_MESSAGE).is_some();
+        if self.voice == Voice::Marked || !is_long {
             script.add(text, 0..opening(text, LONGEST_MARKED), is_assistant);
         } else if self.voice != Voice::Fact {
             // People put their own words before what they paste, or after it.
@@ -163,7 +164,7 @@ impl Message<'_> {
                 .into_iter()
                 .for_each(|part| script.add(text, part, is_assistant));
         }
-        let is_answer = self.voice == Voice::Person && script.tokens.len() <= LONGEST_ANSWER;
+        let is_answer = self.voice == Voice::Person && !is_long && script.tokens.len() <= LONGEST_ANSWER;
         let Some(question) = self.after.filter(|_| is_answer).and_then(question_in) else {
             return (script, 0);
         };
@@ -177,7 +178,7 @@ impl Message<'_> {
     pub fn read(&self) -> (Vec<(Statement, Topic)>, Reaction) {
         let (script, context) = self.script();
         let is_fact = matches!(self.voice, Voice::Fact | Voice::Marked);
-        let is_foreign = is_foreign(self.text, &script.tokens);
+        let is_foreign = is_foreign(self.text, &script, context);
         let states = states(&script.tokens);
         let whole = pooled(&states);
         let (mut runs, mut reaction) = (Vec::<Run>::new(), None);
@@ -243,7 +244,7 @@ fn reaction_of(kinds: &[f32; KINDS]) -> Reaction {
 /// The heads of each sentence that is the speaker's own.
 fn heads_of(text: &str, voice: Voice) -> Vec<(Range<usize>, Heads)> {
     let (script, _) = Message { text, voice, after: None, is_cued: false }.script();
-    if is_foreign(text, &script.tokens) {
+    if is_foreign(text, &script, 0) {
         return Vec::new();
     }
     let states = states(&script.tokens);
