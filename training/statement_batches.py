@@ -262,8 +262,15 @@ class Batches:
         may_clash = np.where(np.outer(is_project, is_project), is_alike, subjects @ subjects.T > 0)
         is_lasting = np.isin(labels, (*LASTING, "proposal"))
         on_topic = np.isin(labels, ("old", "new", "again", "same", "proposal"))
+        # A prompt finds the rule that it bears on by its topic too.
+        on_topic |= np.isin(labels, ("request", "question")) & is_slot & is_project
         is_one_life = np.outer(~is_project, ~is_project) & (subjects @ subjects.T > 0)
-        together = is_own & ~is_slot[:, None] & ~is_one_life & ~np.eye(len(owners), dtype=bool)
+        together = (
+            is_own
+            & (is_lasting & ~is_slot)[:, None]
+            & ~is_one_life
+            & ~np.eye(len(owners), dtype=bool)
+        )
         return {
             "same": (is_own | is_one_life)
             & np.outer(on_topic, on_topic)

@@ -1,7 +1,5 @@
 """Trains the statement model and writes its weights. tests/reference/statements.py reads them."""
 
-import os
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +22,12 @@ from tests.reference.statements import (
 from training.statement_batches import Batches
 from training.statement_examples import groups
 
-X = lambda name, default: type(default)(os.environ.get(name, default))
 Tensors = dict[str, Tensor]
 STEPS = 6000
-_RATE, _DECAY, _AVERAGED = X("RATE", 5e-3), X("DECAY", 0.1), 0.995
+_RATE, _DECAY = 5e-3, 0.1
 # The chances that training forgets a word's own row, or all that is known of a rare word.
-_UNLEARNED, _UNKNOWN = X("UNL", 0.4), X("UNK", 0.1)
-_DROPPED, _SMOOTHING, _TEMPERATURE = X("DROP", 0.15), 0.03, 0.15
+_UNLEARNED, _UNKNOWN = 0.4, 0.1
+_DROPPED, _SMOOTHING, _TEMPERATURE = 0.15, 0.03, 0.15
 # The first three kinds are lasting.
 _LASTING = 3
 
@@ -257,13 +254,13 @@ def _pair_loss(network: Network, batch: Tensors, read: Tensors) -> Tensor:
     # In a life, news must not pass for a change of whatever else was said, so that meets more.
     is_news = batch["kinds"][: len(apart), 1] & (batch["subjects"][: len(apart), :-3].sum(1) > 0)
     own = torch.arange(len(apart)).repeat_interleave(apart.any(1) * (1 + 3 * is_news))
-    met = (strangers[own].detach() / X("ST", 1.5)).softmax(1).multinomial(1)[:, 0]
+    met = (strangers[own].detach() / 1.5).softmax(1).multinomial(1)[:, 0]
     a, b, truths = batch["pairs"].T
     odds = network.relations(batch, read, topics, torch.cat([a, met]), torch.cat([b, own]))
     truths = functional.pad(truths, (0, len(own)))
     return (
-        X("PW", 2.0) * functional.cross_entropy(odds, truths, label_smoothing=_SMOOTHING / 2)
-        + X("TW", 0.5) * topic_loss
+        2.0 * functional.cross_entropy(odds, truths, label_smoothing=_SMOOTHING / 2)
+        + 0.5 * topic_loss
     )
 
 
@@ -275,7 +272,6 @@ def write(
     paths: list[Path],
     steps: int = STEPS,
     to: Path = statements.FILE,
-    report: Callable[[int, bytes], None] | None = None,
 ) -> None:
     torch.manual_seed(0)
     # Numbers that have decayed almost to nothing would slow every step.

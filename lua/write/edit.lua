@@ -18,13 +18,13 @@ end
 
 -- What was decided by the entry's words may quote them, and holds only for them and their time.
 local function drop_decisions(tbl, key, cells)
-  local amendments, decision = require("lib.bank.amendments"), cells["#amendment"] or ""
+  local decision = cells["#amendment"] or ""
   cells["#cue"] = nil
   if decision:find('^%["swap"') or decision:find('^%["link"') then
-    amendments.release(tbl, key, cells)
+    require("lib.bank.amendments").release(tbl, key, cells)
     cells["#amendment"], cells["#stated"] = nil, nil
   end
-  amendments.leave(tbl, key, cells)
+  require("lib.bank.amendments").leave(tbl, key, cells)
 end
 
 return function(tbl, args)

@@ -70,7 +70,7 @@ def test_the_evaluation_passes_and_leaves_nothing(ebbtide, store):
 
 
 def test_the_evaluation_fails_without_amendments(ebbtide, monkeypatch):
-    monkeypatch.setattr("ebbtide.memory.bank.Bank.cue_in", lambda *_: None)
+    monkeypatch.setattr("ebbtide.memory.bank.Bank.change_in", lambda *_: None)
     monkeypatch.setattr("ebbtide.lab._evaluation.coding.TASKS", {"one": coding.final_state})
     assert not run(None, halves=())["passed"]
 

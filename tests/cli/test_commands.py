@@ -55,7 +55,14 @@ def test_the_demo_tells_its_story_and_leaves_nothing(bank, store):
     assert "Thursday" in recalled and "Tuesday" not in recalled
     assert "1. [" in past and "Tuesday" in past
     assert "[redacted:" in story and "0.50 -> 0.70" in story
-    assert "swap: " in story and "link: " in story and "amended by" in story
+    moved = story.split("where do I live?")[1]
+    assert (
+        moved.index("Porto")
+        < moved.index("Leeds")
+        < moved.index("amended by")
+        < moved.index("link: ")
+    )
+    assert "shellfish" in story.split("book me a restaurant")[1]
     assert keys_of(store) == []
 
 

@@ -126,4 +126,6 @@ def test_an_archived_tool_result_is_no_rule(coding, padding):
     ]
     turns += [{"role": "user", "content": f"Check that port {n} is free."} for n in range(12)]
     compact(turns, "lcm-subagent", memory=coding.project, thread="run", interval=50)
-    assert coding.project.recall("deploy with force") and rules(coding) == []
+    assert coding.project.recall("deploy with force") and "--force" not in coding.briefing(
+        set_up=True
+    )

@@ -67,8 +67,8 @@ def _note(note):
 
 
 def observe():
-    """What users can see of the default store. It leaves out scores, which may be tuned."""
-    memory = Memory("alice", embedder=Letters())
+    """What users see of the default store. It leaves out scores and guesses, which may be tuned."""
+    memory = Memory("alice", embedder=Letters(), cues=None)
     stats, stones = memory.stats(), MemoryLifecycle(Note, "relevance", None).list_tombstones()
     return {
         "entries": _entries(memory.entries(include_history=True)),
@@ -77,7 +77,7 @@ def observe():
         "stats": stats,
         "second bank": second_bank.observe(),
         "third bank": third_bank.observe(),
-        "fourth bank": _entries(Memory(fourth_bank.BANK)),
+        "fourth bank": _entries(Memory(fourth_bank.BANK, cues=None)),
         "current": memory.current("deploy-day").text,
         "mental models": [model.name for model in memory.mental_models()],
         "notes": {note.pk: _note(note) for note in Note.query.all()},

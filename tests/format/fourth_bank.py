@@ -24,8 +24,8 @@ def fill():
     )
     call = {"type": "tool_use", "id": "1", "name": "Read", "input": {"file_path": "boiler.md"}}
     memory.retain([{"role": "assistant", "content": [call]}], thread="repairs")
-    Memory(BANK, timezone="Asia/Tokyo").remember("The boiler was serviced.")
     memory.reject(memory.remember("The porch light is on a timer.").ids[0])
+    Memory(BANK, timezone="Asia/Tokyo").remember("The boiler was serviced.")
     Step(bank_of(memory).table, "write.hold_log", {"seconds": 0}).run()
 
 

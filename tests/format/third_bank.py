@@ -148,7 +148,7 @@ def _fill_tasks(clock):
 
 
 def observe():
-    memory, archive = Memory(BANK), Archive(Memory(BANK), thread="run")
+    memory, archive = Memory(BANK, cues=None), Archive(Memory(BANK), thread="run")
     (found,) = archive.grep("port 7 ")
     return {
         "texts": sorted(entry.text for entry in memory.entries(include_history=True)),

@@ -246,13 +246,16 @@ def test_what_reaches_the_prompt_is_measured(run, write):
     ]
     questions = [
         {"question": "Do I live in Porto?", "evidence": "new", "stale": ["old"], "category": "a"},
-        {"question": "Do I live in Leeds?", "evidence": "new", "stale": ["old"], "category": "b"},
+        {"question": "Do I live in Leeds?", "evidence": "old", "stale": ["new"], "category": "b"},
         {"question": "my cat?", "evidence": "late", "asked_at": "2026-02-15", "category": "c"},
         {"question": "hi", "category": "off_topic"},
         {"question": "What is my cat called?", "category": "off_topic"},
     ]
-    path = write([{"id": "a", "turns": turns, "questions": questions}])
-    found = run(path, "--json", "--arm", "weights=bm25")["arms"]["base"]["categories"]
+    profile = {"current": ["Porto", "Tokyo"], "stale": ["Leeds"]}
+    path = write([{"id": "a", "turns": turns, "questions": questions, "profile": profile}])
+    report = run(path, "--json", "--arm", "weights=bm25")
+    assert (report["profile_current"], report["profile_stale"]) == (0.5, 0)
+    found = report["arms"]["base"]["categories"]
     assert [found[name].get("current_first") for name in "abc"] == [1, 0, None]
     assert (found["a"]["in_context"], found["c"]["in_context"], found["c"]["recall@10"]) == (
         1,

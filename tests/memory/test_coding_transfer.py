@@ -18,7 +18,8 @@ def test_an_export_carries_amendments_models_and_the_cursor(memory, tmp_path):
     memory.load(tmp_path / "bank.jsonl")
     assert (memory.amendments(), memory.mental_models()) == before
     assert memory.retain(SESSION, thread="one").ids == []
-    assert memory.remember("Always indent with tabs.", at="2020-01-01").amended
+    (late,) = memory.remember("Always indent with tabs.", at="2020-01-01").ids
+    assert memory.get(late).amended_by
 
 
 def test_a_loaded_bank_can_undo_its_amendments(memory, store, tmp_path):

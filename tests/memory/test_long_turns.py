@@ -134,7 +134,7 @@ def test_a_long_turn_amends_a_rule_but_not_another_long_turn(memory):
     manual = " ".join(f"Page {n} says to indent with tabs." for n in range(80))
     (rule,) = memory.ingest(["Indent with tabs."]).ids
     memory.ingest([manual])
-    change = f"{manual} Correction: indent with spaces instead of tabs."
+    change = f"{manual}\n\nCorrection: indent with spaces instead of tabs."
     assert memory.ingest_turn(change).receipt.amended == [rule]
 
 

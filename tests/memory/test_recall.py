@@ -23,7 +23,8 @@ def test_of_two_equal_matches_the_newer_wins(store, clock, gap):
         assert texts(bank.recall("staging port"))[0] == "The staging port is 9090."
 
 
-def test_of_two_equal_matches_the_more_important_wins(memory):
+def test_of_two_equal_matches_the_more_important_wins(store):
+    memory = Memory("alice", cues=None)
     memory.remember("Cache size is large", importance=0.9)
     memory.remember("Cache size is small", importance=0.3)
     assert texts(memory.recall("cache size"))[0] == "Cache size is large"
@@ -115,7 +116,7 @@ def test_the_shares_add_up_and_name_the_words(memory):
 
 @pytest.mark.parametrize("text_weight", [1, -100])
 def test_importance_is_a_reason_only_where_it_is_not_the_default(store, text_weight):
-    memory = Memory("alice", weights={"signals": {"text": text_weight}})
+    memory = Memory("alice", weights={"signals": {"text": text_weight}}, cues=None)
     memory.remember("Cache size is large", importance=0.9)
     memory.remember("Cache size is medium")
     memory.remember("Cache size is small", importance=0.1)

@@ -29,8 +29,12 @@ def fill(memory, clock, **options):
     clock.advance(days=1)
     ids += memory.retain([SPACES, {"role": "assistant", "content": "I indent so."}], thread="t").ids
     memory.set_up_mental_models("conventions")
-    assert memory.amendments() == []
+    assert stated(memory) == []
     return ids[:2]
+
+
+def stated(memory):
+    return [one for one in memory.amendments() if one.kind == "stated"]
 
 
 def conventions(memory):
@@ -54,7 +58,7 @@ def test_an_undone_or_decided_amendment_is_left_alone(memory, clock):
     old, new = fill(memory, clock)
     memory.amend(new, old, reason="by hand")
     memory.unamend(new)
-    memory.remember("Scratch that, indent with tabs after all.")
+    memory.remember("Indent with tabs after all.", key="indent")
     client = Scripted(answer)
     assert Reflector(memory, client).refine().amendments == []
     assert not any("earlier" in request for request in client.requests)
@@ -94,7 +98,7 @@ def test_a_source_that_is_forgotten_during_the_call_leaves_nothing(store, memory
         return answer(request)
 
     done = Reflector(memory, Scripted(slow)).refine()
-    assert len(done.errors) == 1 and memory.amendments() == []
+    assert len(done.errors) == 1 and stated(memory) == []
     assert inspection.holds(store, "zebras") == (asked == "earlier")
 
 
@@ -113,7 +117,7 @@ def test_a_failure_keeps_the_result_that_needs_no_model(memory, clock, reply):
     _, new = fill(memory, clock)
     before, reflector = conventions(memory), Reflector(memory, Scripted(reply))
     assert len(reflector.refine().errors) == 2
-    assert (conventions(memory), memory.amendments()) == (before, [])
+    assert (conventions(memory), stated(memory)) == (before, [])
     found = reflector.reflect("How do we indent?")
     assert found.error and found.text == memory.context("How do we indent?").text
     assert Reflector(memory, Scripted(answer)).refine().amendments == [new]
@@ -171,3 +175,14 @@ def test_the_commands(store, memory, clock, monkeypatch):
         server.fault = lambda _: None
         assert run("refine") == "Amendments: 1. In prose: conventions.\n"
         assert {old, new} <= set(json.loads(run("reflect", "indent", "--json"))["sources"])
+
+
+def test_the_language_model_sees_an_old_fact_that_shares_no_word(memory, clock):
+    (old,) = memory.remember("I live in Leeds").ids
+    memory.remember_many(f"The boxes of order {n} are everywhere." for n in range(12))
+    clock.advance(days=1)
+    (new,) = memory.ingest(["just moved to Porto, boxes everywhere"]).ids
+    client = Scripted(answer)
+    Reflector(memory, client).refine()
+    (asked,) = (one for one in client.requests if one.get("message", {}).get("id") == new)
+    assert old in [one["id"] for one in asked["earlier"]]

@@ -2,14 +2,12 @@ import asyncio
 import gzip
 import io
 import uuid
-from unittest import mock
 
 import pytest
 
 import ebbtide
 from ebbtide import AsyncMemory, Defaults, Memory, StoreError, _core
 from ebbtide.health import diagnose
-from ebbtide.memory import _deciding
 from ebbtide.memory.bank import bank_of
 from ebbtide.recipes import PolicyEntry
 from ebbtide.store.table import Schema, Step
@@ -146,14 +144,13 @@ def test_a_merge_keeps_one_current_value_and_the_order_of_turns(store, clock):
     assert diagnose(store).problems == []
 
 
-def test_amendments_that_were_undecided_are_decided_after_a_merge(store):
-    ours, theirs = Memory("ours"), Memory("theirs")
-    ours.remember("Actually, use tea instead of coffee.")
-    with mock.patch.object(_deciding, "decide_amendments", return_value=[]):
-        theirs.ingest(["Always use uv, never pip.", "Actually, use pip instead of uv."], thread="t")
-    assert theirs.amendments() == [] and load(ours, exported(theirs)).ok
-    ours.remember("Lunch is at one.")
-    assert [ours.get(one.id).text[-3:] for one in ours.amendments()] == ["uv."]
+def test_a_swap_holds_across_a_merge(store, tmp_path):
+    ours, theirs = Memory("ours", store=store), Memory("theirs", store=store)
+    ours.remember("Indent with tabs.", at="2024-01-01")
+    theirs.remember("Actually, indent with spaces instead of tabs.", at="2024-02-01")
+    theirs.export(tmp_path / "theirs.jsonl")
+    assert ours.load(tmp_path / "theirs.jsonl").ok
+    assert len(ours) == 1 and "spaces" in ours.entries()[0].text
 
 
 def test_a_merge_loses_no_term_of_a_filter(store):

@@ -94,7 +94,8 @@ def history(memory: Memory, as_json: bool, id: str) -> None:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.argument("id", required=False)
+@click.argument("more", nargs=-1, metavar="[ID]...")
 @click.option(
     "--about",
     metavar="SUBJECT",
@@ -106,19 +107,21 @@ def history(memory: Memory, as_json: bool, id: str) -> None:
 def forget(
     memory: Memory,
     as_json: bool,
-    ids: tuple[str, ...],
+    id: str | None,
+    more: tuple[str, ...],
     about: str | None,
     kept: tuple[str, ...],
     yes: bool,
 ) -> None:
     """Delete entries for good: those with these ids, or those --about a subject."""
+    ids = () if id is None else (id, *more)
     if bool(ids) == (about is not None) or (ids and kept):
         raise click.UsageError("give either ids, or --about with any --keep")
     if about is not None:
         return _forget_about(memory, as_json, memory.about(about), kept, yes)
     bank = bank_of(memory)
     evicted = {entry.id for entry in memory.evicted()} if len(ids) > 1 else {ids[0]}
-    unknown = (id for id in ids if id not in evicted and bank.stored(id) is None)
+    unknown = (one for one in ids if one not in evicted and bank.stored(one) is None)
     if (missing := next(unknown, None)) or not memory.forget(ids):
         raise bank.not_found(missing or ids[0])
     if as_json:

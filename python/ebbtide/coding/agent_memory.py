@@ -14,6 +14,7 @@ from ebbtide.memory import Memory, bookkeeping
 from ebbtide.memory.bank import MemoryOptions, bank_of
 from ebbtide.memory.context import FEWEST_HITS, Offer, helpful, render
 from ebbtide.memory.results import Context, Entry, Hit, Receipt
+from ebbtide.memory.standing import with_needs
 from ebbtide.privacy import fence
 from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.store.table import several_writes
@@ -85,9 +86,12 @@ class CodingMemory:
         said = _last_turns([prompt] if isinstance(prompt, str) else prompt)
         query = _query(said)
         found = bank_of(self.project).offer(query, FEWEST_HITS + n + len(said), {})
-        ours = helpful(
-            [one for one in found if not (one.hit.thread == thread and one.hit.text in said)]
-        )
+
+        def is_news(offer: Offer) -> bool:
+            return not (offer.hit.thread == thread and offer.hit.text in said)
+
+        helping = helpful(list(filter(is_news, found)))
+        ours = list(filter(is_news, with_needs(bank_of(self.project), query, {}, helping)))
         theirs = [
             offer
             for memory in self._preferences

@@ -16,7 +16,7 @@ from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.memory import bank_operations
 from ebbtide.memory.drafts import Edit
 from ebbtide.memory.results import Amendment, Entry
-from ebbtide.memory.schema import SUPERSEDED_BY, EntryRow, has, select
+from ebbtide.memory.schema import INITIAL_CONFIDENCE, SUPERSEDED_BY, EntryRow, has, select
 from ebbtide.memory.scope import current
 from ebbtide.privacy.firewall import Firewall, Refusal
 from ebbtide.store.cells import AMENDERS, AMENDMENT, CHANGE, UNDONE, text_in
@@ -36,7 +36,8 @@ class Amenders(NamedTuple):
 
 def question(what: object, guesses: bool, scope: Mapping[str, Any] | None = None) -> Args:
     """For `Mirror.standing`. Without `guesses`, only keys, cues and people amend."""
-    return {"what": what, "guesses": guesses, "scope": current() if scope is None else scope}
+    asked = {"what": what, "guesses": guesses, "initial_confidence": INITIAL_CONFIDENCE}
+    return asked | {"scope": current() if scope is None else scope}
 
 
 def of_each(

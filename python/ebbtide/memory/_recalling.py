@@ -108,7 +108,8 @@ def amendments_first(
     for hit in hits:
         if hit.id in page:
             continue
-        chain = amended[hit.id].chain if hit.id in amended else []
+        # A query about a past time asks for what held then.
+        chain = amended[hit.id].chain if hit.id in amended and "on_date" not in hit.why else []
         for at, id in enumerate(id for id in chain if id in found or id in later):
             if id not in page and (at < _MOST_BROUGHT or id in found):
                 page[id] = _raised(labelled(found.get(id) or _as_hit(later[id], zone)), hit)

@@ -26,7 +26,7 @@ _SHORT_TOKENS = 40
 # An assistant's reply keeps the sentences that are worth this much of its best one.
 _WORTH_KEEPING = 0.5
 _MOST_DATES = 5
-_AMENDED = "amended later"
+AMENDED = "amended later"
 
 
 class Offer(NamedTuple):
@@ -75,7 +75,7 @@ def _line(
 
 def quoted(entry: Entry, who: str | None, question: str | None, text: str) -> str:
     """A part of an entry, as a dated line."""
-    notes = [entry.at.date().isoformat(), entry.amended_by and _AMENDED]
+    notes = [entry.at.date().isoformat(), entry.amended_by and AMENDED]
     return _line(notes, [who], question, text)
 
 
@@ -89,7 +89,7 @@ def _item(offer: Offer, text: str) -> str:
     hit = offer.hit
     notes = [
         _when(offer),
-        hit.amended_by and _AMENDED,
+        hit.amended_by and AMENDED,
         offer.source and f"from {offer.source}",
     ]
     is_untitled = offer.title is None or text.lstrip("# ").startswith(offer.title)

@@ -3,6 +3,7 @@
 rust/core/src/standing chooses the lines. A person can reject any of them.
 """
 
+import heapq
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from ebbtide.constants import MAX_TEXT_BYTES
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.context import Offer, quoted
 from ebbtide.memory.results import Context, Hit
-from ebbtide.memory.schema import INITIAL_CONFIDENCE, to_hit
+from ebbtide.memory.schema import to_hit
 from ebbtide.memory.scope import Scope
 from ebbtide.privacy import fence
 from ebbtide.retrieval import budget
@@ -64,7 +65,7 @@ class Line(NamedTuple):
 
 def lines(bank: Bank, digest: object, max_tokens: int, scope: Scope | None = None) -> list[Line]:
     """Best first, and a little more than fits. `digest` is as in rust/core/src/standing."""
-    found = bank.standing("digest", (digest, max_tokens, INITIAL_CONFIDENCE), scope)
+    found = bank.standing("digest", (digest, max_tokens), scope)
     made = []
     for id, row, (start, end), is_alone, subject, amended_by, question, need in found:
         hit = to_hit(Match(unscored(id, row), (start, end), Why({}), need), bank.settings.zone)
@@ -137,20 +138,15 @@ def _written(shown: list[Line], items: Mapping[str, str]) -> str:
 
 
 def with_needs(bank: Bank, query: str, scope: Scope, offers: list[Offer]) -> list[Offer]:
-    """The offers, with what must be borne in mind for the request right after the best."""
+    """The offers, with what must be borne in mind for the request. That ranks by its own chance."""
     needed: dict[str, list[Line]] = {}
     for line in lines(bank, {"needs": query}, _NEEDS_TOKENS, scope):
         needed.setdefault(line.hit.id, []).append(line)
-    best = [
-        offer
-        for offer in offers[:1]
-        if len(offer.hit.text) <= _WHOLE_CHARS or offer.hit.id not in needed
-    ]
     recalled = {offer.hit.id: offer for offer in offers}
-    for offer in best:
-        needed.pop(offer.hit.id, None)
     brought = [_offer(its, recalled.get(id)) for id, its in needed.items()]
-    return [*best, *brought, *(offer for offer in offers[1:] if offer.hit.id not in needed)]
+    ranked = heapq.merge(brought, offers, key=lambda offer: -offer.hit.relevance)
+    first = {offer.hit.id: offer for offer in brought}
+    return list({one.hit.id: first.get(one.hit.id, one) for one in ranked}.values())
 
 
 def _offer(its: list[Line], recalled: Offer | None) -> Offer:

@@ -17,6 +17,7 @@ from ebbtide.exceptions import InvalidValue
 from ebbtide.lab._evaluation import fitting, metrics
 from ebbtide.lab._evaluation.bench import Answer, Arm, Bench, changed
 from ebbtide.lab._evaluation.sets import Case, Question, read_cases
+from ebbtide.memory.context import AMENDED
 from ebbtide.retrieval.budget import estimate_tokens
 from ebbtide.retrieval.weights import Tuning
 from ebbtide.store.store import transport_of
@@ -87,6 +88,17 @@ def run(bench: Bench, cases: list[Case], arms: list[Arm], held_out: bool) -> dic
             for answer in bench.ask(case, arm, tuning, metrics.DEPTH, with_context=True)
         }
     return results
+
+
+def profiles(bench: Bench, cases: list[Case], arm: Arm) -> dict[str, float]:
+    """The share of each kind of the cases' parts that stand on a line with no label."""
+    found: dict[str, list[bool]] = {}
+    for case in (case for case in cases if any(case.profile.values())):
+        lines = bench.memory(case, arm, arm.tuning()).profile().text.splitlines()
+        shown = "\n".join(line for line in lines if AMENDED not in line)
+        for kind, parts in case.profile.items():
+            found.setdefault(f"profile_{kind}", []).extend(part in shown for part in parts)
+    return {name: statistics.fmean(values) for name, values in found.items() if values}
 
 
 def _by_category(outcomes: Outcomes, describe: Callable[[Outcomes], object]) -> dict[str, Any]:
@@ -199,6 +211,8 @@ def print_report(report: dict[str, Any]) -> None:
         for label, means in _groups(section):
             rows.append([label, *(_figure(means, column) for column in section["overall"])])
         table(rows)
+    if shares := [f"{name} {report[name]:.3f}" for name in report if name.startswith("profile_")]:
+        echo("\n" + ", ".join(shares))
     for name, section in report["comparisons"].items():
         _print_comparison(name, report["baseline"], section)
 
@@ -245,6 +259,7 @@ def measure(
     questions = sum(len(case.questions) for case in cases)
     with _bench(url, every, language, passes(every, held_out) * questions) as bench:
         results = run(bench, cases, every, held_out)
+        of_profiles = profiles(bench, cases, base)
         server = transport_of(bench.store).address
     report = {
         "file": file,
@@ -255,6 +270,7 @@ def measure(
         "held_out": held_out,
         "settings": settings,
         **summary(results),
+        **of_profiles,
     }
     (print_json if as_json else print_report)(report)
     if target:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import click
@@ -53,6 +53,8 @@ class Case:
     threads: dict[str | None, list[Message]]
     facts: list[Message]
     questions: list[Question]
+    # Under "current" and "stale", parts of texts that the profile should and should not show.
+    profile: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def messages(self) -> list[Message]:
@@ -111,6 +113,14 @@ def _listed(fields: dict[str, Any], *keys: str) -> list[Any]:
     return items
 
 
+def _profile(fields: dict[str, Any]) -> dict[str, list[str]]:
+    given = fields_of(first_given(fields, "profile") or {})
+    parts = {kind: _listed(given, kind) for kind in ("current", "stale")}
+    if not all(isinstance(part, str) for some in parts.values() for part in some):
+        raise InvalidValue("a profile's 'current' and 'stale' must be lists of texts")
+    return parts
+
+
 def _case(fields: dict[str, Any], position: int, notes: Counter[str]) -> Case:
     name, language = first_given(fields, "id", "sampleid"), first_given(fields, "language")
     if language not in (None, *_core.LANGUAGES):
@@ -119,7 +129,9 @@ def _case(fields: dict[str, Any], position: int, notes: Counter[str]) -> Case:
     threads = {c.thread: c.messages for c in read_records([(1, fields)], None)} if has_turns else {}
     facts = [_fact(fact, number) for number, fact in enumerate(_listed(fields, "facts"), 1)]
     id, group = str(position if name is None else name), first_given(fields, "group")
-    case = Case(id, id if group is None else str(group), language, threads, facts, [])
+    case = Case(
+        id, id if group is None else str(group), language, threads, facts, [], _profile(fields)
+    )
     if not case.messages:
         raise InvalidValue("it has no 'turns' and no 'facts'")
     known = Counter(message.id for message in case.messages if message.id)

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::columns::Reading;
 use super::{Mirror, Scope, View};
 use crate::row::Row;
-use crate::standing::{Amended, Digest, Guess, Line, Reader};
+use crate::standing::{Amended, Confidences, Digest, Guess, Line, Reader};
 use crate::text::Language;
 
 /// What all these queries share, with what one kind adds.
@@ -14,6 +14,7 @@ pub struct Asked<T> {
     scope: Scope,
     /// Whether the statement model may guess what amends what.
     guesses: bool,
+    initial_confidence: f64,
     what: T,
 }
 
@@ -31,39 +32,40 @@ impl Mirror {
         &'a mut self,
         asked: &Asked<T>,
         now: f64,
-        answer: impl FnOnce(&mut Reader<'a, '_>, &[f64]) -> R,
+        answer: impl FnOnce(&mut Reader<'a, '_>) -> R,
     ) -> R {
         self.follow_swaps();
         let Self { columns, records, standing, .. } = self;
         let confidences = columns.require(records, "confidence", Reading::Float);
         let ids = asked.scope.require((columns, records), 0, now);
         let view = View::new(&asked.scope, &ids, (columns, records));
-        answer(&mut standing.reader(records, &view, asked.guesses), columns.values(confidences))
+        let confidences =
+            Confidences { known: columns.values(confidences), initial: asked.initial_confidence };
+        answer(&mut standing.reader(records, &view, confidences, asked.guesses))
     }
 
     /// Takes keys, and whether a reply that repeats an amended statement counts as amended.
     pub fn amended(&mut self, asked: &Asked<(Vec<String>, bool)>, now: f64) -> Vec<Amended<'_>> {
-        self.read(asked, now, |reader, _| reader.amended(&asked.what.0, asked.what.1))
+        self.read(asked, now, |reader| reader.amended(&asked.what.0, asked.what.1))
     }
 
     /// Takes the keys that the amendments should concern, if not all.
     pub fn guesses(&mut self, asked: &Asked<Option<Vec<String>>>, now: f64) -> Vec<Guess<'_>> {
-        self.read(asked, now, |reader, _| reader.guesses(asked.what.as_deref()))
+        self.read(asked, now, |reader| reader.guesses(asked.what.as_deref()))
     }
 
     /// Takes a key and a limit.
     pub fn candidates(&mut self, asked: &Asked<(String, usize)>, now: f64) -> Vec<&str> {
-        self.read(asked, now, |reader, _| reader.candidates(&asked.what.0, asked.what.1))
+        self.read(asked, now, |reader| reader.candidates(&asked.what.0, asked.what.1))
     }
 
-    /// Takes the digest, its tokens, and the confidence of an entry that has had no outcome.
-    pub fn digest(&mut self, asked: &Asked<(Digest, usize, f64)>, now: f64) -> Vec<Line<'_>> {
-        let (digest, max_tokens, initial) = &asked.what;
-        self.read(asked, now, |reader, known| reader.digest(digest, *max_tokens, (known, *initial)))
+    /// Takes the digest and its tokens.
+    pub fn digest(&mut self, asked: &Asked<(Digest, usize)>, now: f64) -> Vec<Line<'_>> {
+        self.read(asked, now, |reader| reader.digest(&asked.what.0, asked.what.1))
     }
 
     /// Takes a subject in words, and the bank's language.
     pub fn about(&mut self, asked: &Asked<(String, Language)>, now: f64) -> Vec<&str> {
-        self.read(asked, now, |reader, _| reader.about(&asked.what.0, asked.what.1))
+        self.read(asked, now, |reader| reader.about(&asked.what.0, asked.what.1))
     }
 }

@@ -97,8 +97,15 @@ impl<'a> Reader<'a, '_> {
         }
         let Some(links) = &mut self.links else { return found };
         let links: Vec<_> = own.flat_map(|id| links.of(statements, records, id)).collect();
-        for link in links.into_iter().filter(|link| self.moment(statements[link.later].slot) > self.moment(slot)) {
+        // What outcomes have contradicted does not overrule what they have not.
+        let least = self.confidences.of(slot).min(self.confidences.initial);
+        for link in links {
             let later = &statements[link.later];
+            if self.moment(later.slot) <= self.moment(slot)
+                || self.confidences.of(later.slot) < least
+            {
+                continue;
+            }
             let part = Part { slot: later.slot, statement: Some(link.later) };
             let chance = link.replaces.filter(|_| !later.has_strong_cue);
             found.extend(link.replaces.map(|_| Amender { part, chance }));

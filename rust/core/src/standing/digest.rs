@@ -1,6 +1,6 @@
 //! Chooses the statements that hold now: for a profile, a mental model or a request.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
 
 use foldhash::HashSet;
@@ -12,7 +12,7 @@ use super::said::{MODELS, Said};
 use super::statements::Held;
 use crate::meaning::{Probe, Sum};
 use crate::row::Row;
-use crate::statement::{Subject, Voice, needs, question_in};
+use crate::statement::{Request, Subject, Topic, Voice, question_in};
 use crate::text::estimate_tokens;
 
 /// A person's sentence must be this likely to last.
@@ -25,6 +25,10 @@ const SURELY_REPLACED: f32 = 0.95;
 const PINNED_LINES: usize = 4;
 /// So many lines on health and safety come before any other subject has its turn.
 const SAFETY_LINES: usize = 9;
+fn LEAST_FOR_A_RULE() -> f32 {
+    std::env::var("LR").map_or(0.6, |x| x.parse().unwrap())
+}
+const RULES: usize = 3;
 const LEAST_NEED: f32 = 0.5;
 /// The most lines that a request brings on an allergy, and on each other subject.
 const ALLERGIES: usize = 4;
@@ -133,14 +137,7 @@ struct Page<'a> {
 
 impl<'a> Reader<'a, '_> {
     /// Best first, up to and with the first line that passes `max_tokens`.
-    ///
-    /// `confidences` are by slot, with NaN for an entry that has had no outcome.
-    pub fn digest(
-        &mut self,
-        digest: &Digest,
-        max_tokens: usize,
-        confidences: (&[f64], f64),
-    ) -> Vec<Line<'a>> {
+    pub fn digest(&mut self, digest: &Digest, max_tokens: usize) -> Vec<Line<'a>> {
         let rejected = self.statements.iter().filter(|(_, held)| held.is_rejected);
         let mut page = Page {
             lines: Vec::new(),
@@ -153,32 +150,27 @@ impl<'a> Reader<'a, '_> {
         };
         match digest {
             Digest::Model(name) => {
-                let ranked = self.ranked(confidences, |held| held.is_in(name));
+                let ranked = self.ranked(|held| held.is_in(name));
                 self.fill(&mut page, ranked);
             }
             Digest::Profile => {
                 let is_in = |held: &Held| {
                     held.is_stored_as_such() || !held.statement.subject.is_of_a_project()
                 };
-                let ranked = self.ranked(confidences, is_in);
+                let ranked = self.ranked(is_in);
                 self.fill(&mut page, self.in_turns(ranked));
             }
-            Digest::Needs(request) => self.fill_needs(&mut page, request, confidences),
+            Digest::Needs(request) => self.fill_needs(&mut page, request),
         }
         page.lines
     }
 
     /// The surest come first, so that what the model lets through by mistake is the first to go.
-    fn ranked(
-        &self,
-        (confidences, initial): (&[f64], f64),
-        is_in: impl Fn(&Held) -> bool,
-    ) -> Vec<u32> {
+    fn ranked(&self, is_in: impl Fn(&Held) -> bool) -> Vec<u32> {
         let rank = |(id, held): (u32, &Held)| {
-            let confidence = Some(confidences[held.slot as usize]).filter(|it| !it.is_nan());
             // Bits sort as numbers do, if those are not negative.
             let numbers = [
-                confidence.unwrap_or(initial),
+                self.confidences.of(held.slot),
                 f64::from(held.statement.lasts.min(SURE)),
                 held.said.0.max(0.0),
                 held.said.1,
@@ -254,10 +246,38 @@ impl<'a> Reader<'a, '_> {
             })
     }
 
-    fn fill_needs(&mut self, page: &mut Page<'a>, request: &str, confidences: (&[f64], f64)) {
+    /// The rules on a request's topics. In a large bank, recall finds much other talk of those too.
+    fn fill_rules(&mut self, page: &mut Page<'a>, topics: &[Topic]) {
+        let statements = self.statements;
+        let mut near: Vec<_> = topics
+            .iter()
+            .flat_map(|topic| topic.near(&statements.topics, LEAST_FOR_A_RULE()))
+            .collect();
+        near.retain(|&(id, _)| {
+            let held = &statements[id];
+            held.qualifies()
+                && held.statement.subject.is_of_a_project()
+                && self.view.admits(held.slot as usize)
+        });
+        let worth = |&(id, cosine): &(u32, f32)| {
+            (cosine * statements[id].statement.lasts.min(SURE).sqrt(), statements[id].said)
+        };
+        near.sort_by(|a, b| worth(b).partial_cmp(&worth(a)).unwrap_or(Ordering::Equal));
+        for (id, cosine) in near {
+            let first = page.lines.len();
+            if first < RULES {
+                self.add(page, id);
+                page.lines[first..].iter_mut().for_each(|line| line.need = cosine.min(1.0).powi(3));
+            }
+        }
+    }
+
+    fn fill_needs(&mut self, page: &mut Page<'a>, request: &str) {
         let probe = Probe::of(&Sum::of(request));
-        for (subject, need) in needs(request).filter(|&(_, need)| need >= LEAST_NEED) {
-            let mut ranked = self.ranked(confidences, |held| held.statement.subjects.has(subject));
+        let Request { needs, topics } = Request::read(request);
+        self.fill_rules(page, &topics);
+        for (subject, need) in Subject::all().zip(needs).filter(|&(_, need)| need >= LEAST_NEED) {
+            let mut ranked = self.ranked(|held| held.statement.subjects.has(subject));
             if !matches!(subject, Subject::ALLERGY | Subject::MEDICATION | Subject::DIET) {
                 let bearing = |id: u32| {
                     let (_, its) = Sum::of(self.statements.text(self.records, id)).parts();
@@ -287,9 +307,12 @@ impl<'a> Reader<'a, '_> {
             return;
         }
         // Where a person has replaced one line of an entry, its amendment is about that line.
-        let has_rejections = self.statements.of(held.slot).any(|it| self.statements[it].is_rejected);
+        let has_rejections =
+            self.statements.of(held.slot).any(|it| self.statements[it].is_rejected);
         let mut amenders = if has_rejections { self.derived(part) } else { self.amenders(part) };
-        amenders.retain(|one| !one.part.statement.is_some_and(|it| self.is_rejected(page, &self.statements[it])));
+        amenders.retain(|one| {
+            !one.part.statement.is_some_and(|it| self.is_rejected(page, &self.statements[it]))
+        });
         let chain = self.chain(&amenders);
         let mut by = None;
         for &later in &chain {
@@ -305,10 +328,12 @@ impl<'a> Reader<'a, '_> {
         }
         // A dose that "went up to 100" means little without the old line, which names the drug.
         let gives_context = by.is_some() && held.heading().is_of_safety();
-        let is_doubted = amenders.iter().all(|one| one.chance.is_none_or(|it| it < SURELY_REPLACED));
+        let is_doubted =
+            amenders.iter().all(|one| one.chance.is_none_or(|it| it < SURELY_REPLACED));
         match by.or(chain.first().map(|later| later.slot)) {
             Some(by) if !(held.is_pinned || gives_context || is_a_list(self.text(part))) => {
-                let stays = is_doubted || held.is_stored_as_such() || !self.view.admits(by as usize);
+                let stays =
+                    is_doubted || held.is_stored_as_such() || !self.view.admits(by as usize);
                 page.replaced.extend(stays.then_some((part, held.heading(), by)));
             }
             by => self.quote(page, part, held.heading(), by),
@@ -328,7 +353,10 @@ impl<'a> Reader<'a, '_> {
             .filter(|&id| later.statement.is_none_or(|it| it == id))
             .collect();
         let is_stated = |it: Said<'_>| it.rejected.is_empty() && !it.may_amend;
-        if own.is_empty() && Said::at(self.records, later.slot).is_some_and(is_stated) && self.text(later).len() <= LONGEST_LINE {
+        if own.is_empty()
+            && Said::at(self.records, later.slot).is_some_and(is_stated)
+            && self.text(later).len() <= LONGEST_LINE
+        {
             self.quote(page, later, subject, None);
         }
         let has_sure = own.iter().any(|&id| statements[id].qualifies());

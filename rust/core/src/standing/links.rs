@@ -77,14 +77,18 @@ struct Candidate {
 /// The best candidates, and how many statements they were chosen from.
 fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
     let mut near = statements.topics[id as usize].near(&statements.topics, LEAST_COSINE);
-    near.retain(|&(other, _)| statements[other].may_amend && may_follow(&statements[id], &statements[other]));
+    let count = near.iter().filter(|&&(_, cosine)| cosine >= 0.6).count();
+    near.retain(|&(other, _)| {
+        statements[other].may_amend && may_follow(&statements[id], &statements[other])
+    });
     let rank = |&(other, cosine): &(u32, f32)| {
         let Held { statement, said, .. } = &statements[other];
         (cosine + FOR_A_CHANGE * statement.changes, *said, statement.span.start)
     };
-    let (mut best, count) = (Vec::new(), near.len());
+    let mut best = Vec::new();
     while best.len() < CANDIDATES
-        && let Some(&(last, cosine)) = near.iter().reduce(|a, b| if rank(b) > rank(a) { b } else { a })
+        && let Some(&(last, cosine)) =
+            near.iter().reduce(|a, b| if rank(b) > rank(a) { b } else { a })
     {
         let mut first = last;
         near.retain(|&(other, _)| {
@@ -116,7 +120,8 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
         let later = &statements[other];
         let mut claim = |replaces, slack: f32| {
             for later in [other].into_iter().chain((first != other).then_some(first)) {
-                claims.push(Claim { link: Link { later, replaces }, highest_rival: cosine + slack });
+                claims
+                    .push(Claim { link: Link { later, replaces }, highest_rival: cosine + slack });
             }
         };
         if later.wording == earlier.wording {
@@ -128,7 +133,20 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
         if !earlier.statement.is_foreign && !later.statement.is_foreign {
             let relation = ours.get_or_insert_with(|| encoded(id)).then(&encoded(other));
             if std::env::var("DUMP").is_ok() {
-                eprintln!("D\t{:?}\t{:?}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}", statements.text(records, id), statements.text(records, other), relation.replaces, cosine, earlier.statement.lasts, later.statement.lasts, later.statement.changes, nearest_before(statements, other) - cosine, count, u8::from(earlier.statement.subject.is_of_a_project()), u8::from(least_to_replace(records, earlier, later) > 0.8));
+                eprintln!(
+                    "D\t{:?}\t{:?}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}",
+                    statements.text(records, id),
+                    statements.text(records, other),
+                    relation.replaces,
+                    cosine,
+                    earlier.statement.lasts,
+                    later.statement.lasts,
+                    later.statement.changes,
+                    nearest_before(statements, other) - cosine,
+                    count,
+                    u8::from(earlier.statement.subject.is_of_a_project()),
+                    u8::from(least_to_replace(records, earlier, later) > 0.8)
+                );
             }
             let replaces = relation.replaces * (later.statement.lasts / FULLY_LASTING).min(1.0);
             if replaces >= LEAST_REPLACES && replaces >= least_to_replace(records, earlier, later) {

@@ -36,10 +36,25 @@ pub struct Standing {
     links: Links,
 }
 
-/// A bank at one time. Without `statements`, nothing is guessed.
+/// What outcomes have made of each entry.
+#[derive(Clone, Copy)]
+pub struct Confidences<'s> {
+    /// By slot, with NaN for an entry that has had no outcome.
+    pub known: &'s [f64],
+    pub initial: f64,
+}
+
+impl Confidences<'_> {
+    fn of(self, slot: u32) -> f64 {
+        Some(self.known[slot as usize]).filter(|it| !it.is_nan()).unwrap_or(self.initial)
+    }
+}
+
+/// A bank at one time.
 pub struct Reader<'a, 's> {
     records: &'a Records,
     view: &'s View<'a, 's>,
+    confidences: Confidences<'s>,
     /// What is said later does not count.
     as_of: f64,
     turns: &'s Turns,
@@ -90,10 +105,19 @@ impl Standing {
         &'s mut self,
         records: &'a Records,
         view: &'s View<'a, 's>,
+        confidences: Confidences<'s>,
         guesses: bool,
     ) -> Reader<'a, 's> {
         let (turns, statements, links) = self.read(records);
-        Reader { records, view, as_of: view.as_of().unwrap_or(f64::INFINITY), turns, statements, links: guesses.then_some(links) }
+        Reader {
+            records,
+            view,
+            confidences,
+            as_of: view.as_of().unwrap_or(f64::INFINITY),
+            turns,
+            statements,
+            links: guesses.then_some(links),
+        }
     }
 
     pub fn bytes(&self) -> usize {

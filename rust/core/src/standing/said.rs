@@ -129,7 +129,9 @@ impl<'a> Said<'a> {
                 _ if name == SAID.as_bytes() => said.times = body(cell).as_chunks().0,
                 _ if name == CHANGE.as_bytes() => said.change = cell.text().and_then(Change::read),
                 // A compactor archives a tool's result under the role of the message that held it.
-                b"metadata.message" | b"metadata.json" if holds_a_result(cell) => kind = Some("tool"),
+                b"metadata.message" | b"metadata.json" if holds_a_result(cell) => {
+                    kind = Some("tool")
+                }
                 _ => said.rejected.extend(rejected(name, number)),
             }
         }
@@ -151,7 +153,8 @@ impl<'a> Said<'a> {
         (!said.text.trim().is_empty()).then_some(said)
     }
 
-    fn sayings(&self) -> impl Iterator<Item = f64> {
+    /// A repeat that was taken for a retry is not among these.
+    pub fn sayings(&self) -> impl Iterator<Item = f64> {
         self.times.iter().map(|bytes| f64::from_be_bytes(*bytes)).chain([self.at.0])
     }
 
@@ -162,11 +165,18 @@ impl<'a> Said<'a> {
     /// When it had last been said, at some time.
     pub fn last_by(&self, time: f64) -> Moment {
         let earlier = || self.sayings().filter(|&said| said <= time).reduce(f64::max);
-        if self.last.0 <= time { self.last } else { (earlier().unwrap_or(self.first().0), self.at.1) }
+        if self.last.0 <= time {
+            self.last
+        } else {
+            (earlier().unwrap_or(self.first().0), self.at.1)
+        }
     }
 
     pub fn has(&self, form: Form) -> bool {
-        self.may_amend && !self.is_machines && self.rejected.is_empty() && self.change.is_some_and(|it| it.form == form)
+        self.may_amend
+            && !self.is_machines
+            && self.rejected.is_empty()
+            && self.change.is_some_and(|it| it.form == form)
     }
 }
 

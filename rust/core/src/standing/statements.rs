@@ -60,7 +60,9 @@ fn wording(text: &str) -> u64 {
 }
 
 pub fn read(slot: u32, said: &Said<'_>, after: Option<&str>) -> Read {
-    let is_cued = said.change.is_some_and(|it| it.form != Form::Back || said.text.len() <= LONGEST_TAKING_BACK);
+    let is_cued = said
+        .change
+        .is_some_and(|it| it.form != Form::Back || said.text.len() <= LONGEST_TAKING_BACK);
     let (found, reaction) = Message { text: said.text, voice: said.voice, after, is_cued }.read();
     let held = |(statement, topic): (Statement, Topic)| {
         let span = statement.span.clone();

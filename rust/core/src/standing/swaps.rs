@@ -147,7 +147,9 @@ impl Swaps {
         });
         let (by, swap, _) =
             later.into_iter().find(|(_, swap, implied)| ends(swap, &said, *implied))?;
-        let at = [swap.began, swap.at.0].into_iter().find(|&at| at >= said.last.0);
+        let at = [swap.began, swap.at.0]
+            .into_iter()
+            .find(|&at| at >= said.sayings().fold(0.0, f64::max));
         Some((at.unwrap_or(swap.last.0), records.get(by as usize)?.key()))
     }
 

@@ -13,7 +13,7 @@ mod weights;
 
 pub use pair::{Encoded, Relation};
 pub use reading::{
-    Message, Reaction, Statement, Voice, content_words, kinds_of_sentences, needs, question_in,
+    Message, Reaction, Request, Statement, Voice, content_words, kinds_of_sentences, question_in,
 };
 pub use subject::Subject;
 pub use topic::Topic;

@@ -118,7 +118,9 @@ pub fn pooled(states: &[State]) -> Pooled {
 impl Pooled {
     pub fn gist(&self, tokens: &[Token], whole: &Self) -> Gist {
         let mut sum = Sum::default();
-        for word in tokens.iter().filter(|token| !token.is_mark()).map(|token| token.spelling().as_bytes()) {
+        for word in
+            tokens.iter().filter(|token| !token.is_mark()).map(|token| token.spelling().as_bytes())
+        {
             sum.add_word(word, hash(word));
         }
         let meant = sum.units().map(|x| 3.0 * x);

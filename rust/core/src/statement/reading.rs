@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::network::{Gist, Heads, Pooled, State, pooled, states};
+use super::network::{Gist, Heads, Pooled, State, gate, pooled, states};
 use super::subject::{Subject, Subjects};
-use super::tokens::{Script, Token};
+use super::tokens::{Script, Sentence, Token};
 use super::topic::{Topic, direction};
 use super::weights::{KINDS, NEEDS};
 use crate::meaning::{is_known, is_letter, rank};
@@ -26,6 +26,7 @@ const LONGEST_MARKED: usize = 20_000;
 const LONGEST_STATEMENT: usize = 600;
 /// A message of no more tokens than this is read with the question before it.
 const LONGEST_ANSWER: usize = 12;
+const MOST_TOPICS: usize = 6;
 const LONGEST_QUESTION: usize = 160;
 /// The most frequent words say nothing of a topic.
 const FUNCTION_WORDS: usize = 400;
@@ -86,7 +87,8 @@ pub fn question_in(text: &str) -> Option<&str> {
 
 fn is_foreign(text: &str, script: &Script, context: usize) -> bool {
     let own = script.sentences[context..].iter().filter(|sentence| !sentence.is_quotation);
-    let letters = own.flat_map(|sentence| text[sentence.bytes.clone()].chars()).filter(|c| c.is_alphabetic());
+    let letters =
+        own.flat_map(|sentence| text[sentence.bytes.clone()].chars()).filter(|c| c.is_alphabetic());
     let latin = letters.fold(0, |lead, c| lead + if is_letter(c) { 1 } else { -1 });
     let words = || script.tokens.iter().filter(|token| token.is_word());
     let known = || words().filter(|token| is_known(&token.word)).count();
@@ -164,7 +166,8 @@ impl Message<'_> {
                 .into_iter()
                 .for_each(|part| script.add(text, part, is_assistant));
         }
-        let is_answer = self.voice == Voice::Person && !is_long && script.tokens.len() <= LONGEST_ANSWER;
+        let is_answer =
+            self.voice == Voice::Person && !is_long && script.tokens.len() <= LONGEST_ANSWER;
         let Some(question) = self.after.filter(|_| is_answer).and_then(question_in) else {
             return (script, 0);
         };
@@ -241,31 +244,53 @@ fn reaction_of(kinds: &[f32; KINDS]) -> Reaction {
     }
 }
 
-/// The heads of each sentence that is the speaker's own.
-fn heads_of(text: &str, voice: Voice) -> Vec<(Range<usize>, Heads)> {
+/// Visits each sentence that is the speaker's own.
+fn each_sentence(
+    text: &str,
+    voice: Voice,
+    mut visit: impl FnMut(Range<usize>, &[Token], &[State], &Gist),
+) {
     let (script, _) = Message { text, voice, after: None, is_cued: false }.script();
-    if is_foreign(text, &script, 0) {
-        return Vec::new();
+    if !is_foreign(text, &script, 0) {
+        let states = states(&script.tokens);
+        let whole = pooled(&states);
+        for Sentence { bytes, tokens, .. } in
+            script.sentences.iter().filter(|one| !one.is_quotation)
+        {
+            let gist = gist_of(&script, &states, tokens, &whole);
+            visit(bytes.clone(), &script.tokens[tokens.clone()], &states[tokens.clone()], &gist);
+        }
     }
-    let states = states(&script.tokens);
-    let whole = pooled(&states);
-    let own = script.sentences.iter().filter(|sentence| !sentence.is_quotation);
-    own.map(|one| (one.bytes.clone(), Heads::of(&gist_of(&script, &states, &one.tokens, &whole)))).collect()
 }
 
 /// Each sentence of a message, with the chance of each kind.
 pub fn kinds_of_sentences(text: &str, is_assistant: bool) -> Vec<(Range<usize>, [f32; KINDS])> {
     let voice = if is_assistant { Voice::Assistant } else { Voice::Marked };
-    heads_of(text, voice).into_iter().map(|(bytes, heads)| (bytes, heads.kinds())).collect()
+    let mut found = Vec::new();
+    each_sentence(text, voice, |bytes, _, _, gist| found.push((bytes, Heads::of(gist).kinds())));
+    found
 }
 
-/// The subjects that whoever serves a request must bear in mind, each with its chance.
-pub fn needs(request: &str) -> impl Iterator<Item = (Subject, f32)> {
-    let mut most = [f32::MIN; NEEDS];
-    for (_, heads) in heads_of(request, Voice::Person) {
-        most.iter_mut().zip(heads.needs()).for_each(|(most, odds)| *most = most.max(odds));
+/// What whoever serves a request must bear in mind.
+pub struct Request {
+    /// The chance of each of the first subjects.
+    pub needs: [f32; NEEDS],
+    /// Of each of its last sentences.
+    pub topics: Vec<Topic>,
+}
+
+impl Request {
+    pub fn read(text: &str) -> Self {
+        let (mut most, mut topics) = ([f32::MIN; NEEDS], Vec::new());
+        each_sentence(text, Voice::Person, |_, tokens, states, gist| {
+            most.iter_mut()
+                .zip(Heads::of(gist).needs())
+                .for_each(|(most, odds)| *most = most.max(odds));
+            topics.push(Topic::along(direction(tokens, states, gist)));
+        });
+        topics.drain(..topics.len().saturating_sub(MOST_TOPICS));
+        Self { needs: most.map(gate), topics }
     }
-    Subject::all().zip(most).map(|(subject, odds)| (subject, 1.0 / (1.0 + (-odds).exp())))
 }
 
 /// What tells a text from others: each word or number, and its place among the frequent words.
