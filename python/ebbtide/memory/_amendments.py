@@ -30,7 +30,7 @@ _LONGEST_REASON = 4096
 class Amenders(NamedTuple):
     """An entry's newest valid amendment, and all those at any remove, newest first."""
 
-    newest: str
+    newest: str | None
     chain: list[str]
 
 
@@ -46,10 +46,10 @@ def of_each(
     guesses: bool,
     scope: Mapping[str, Any] | None = None,
     *,
-    echoes: bool = False,
+    are_hits: bool = False,
 ) -> dict[str, Amenders]:
-    """With `echoes`, a reply that only repeats an amended statement is amended with it."""
-    found = mirror.standing("amended", question((ids, echoes), guesses, scope)) if ids else []
+    """Among the hits of a query, replies and doubted changes count too."""
+    found = mirror.standing("amended", question((ids, are_hits), guesses, scope)) if ids else []
     return {id: Amenders(newest, chain) for id, newest, chain in found}
 
 

@@ -41,7 +41,7 @@ def recall(
             mirror, query, scope, depth, with_repeats=with_repeats, telling=telling
         )
         ids = [match.found.key for match in matches]
-        amended = _amendments.of_each(mirror, ids, guesses, scope, echoes=True)
+        amended = _amendments.of_each(mirror, ids, guesses, scope, are_hits=True)
         # What is brought in may itself be amended.
         brought = list({id: None for one in amended.values() for id in one.chain if id not in ids})
         amended |= _amendments.of_each(mirror, brought, guesses, scope)
@@ -56,7 +56,7 @@ def recall(
         ]
     if reranking:
         hits = reranked(reranking, query, hits)
-    return amendments_first(hits, amended, later, zone)[:limit], matches
+    return amendments_first(hits, amended, later, zone, limit), matches
 
 
 def _dated_within(hit: Hit, found: Found, span: tuple[float, float]) -> Hit:
@@ -91,10 +91,15 @@ def _moved(hit: Hit, change: float) -> Hit:
 
 # Amendments may each change another clause, so a hit brings more than its newest.
 _MOST_BROUGHT = 4
+_SURE_RANKS, _SHARE_OF_THE_BEST = 3, 0.5
 
 
 def amendments_first(
-    hits: list[Hit], amended: dict[str, Amenders], later: dict[str, EntryRow], zone: tzinfo
+    hits: list[Hit],
+    amended: dict[str, Amenders],
+    later: dict[str, EntryRow],
+    zone: tzinfo,
+    limit: int,
 ) -> list[Hit]:
     """An amendment takes the score of the hit that it is put before. `later` has those in scope."""
 
@@ -105,16 +110,19 @@ def amendments_first(
 
     found = {hit.id: hit for hit in hits}
     page: dict[str, Hit] = {}
-    for hit in hits:
+    for rank, hit in enumerate(hits):
         if hit.id in page:
             continue
         # A query about a past time asks for what held then.
         chain = amended[hit.id].chain if hit.id in amended and "on_date" not in hit.why else []
+        # On a full page, what a poor hit would bring is worth less than what it would push out.
+        brings = rank < _SURE_RANKS or hit.relevance >= hits[0].relevance * _SHARE_OF_THE_BEST
         for at, id in enumerate(id for id in chain if id in found or id in later):
-            if id not in page and (at < _MOST_BROUGHT or id in found):
+            has_room = brings or len(found.keys() | page.keys()) < limit
+            if id not in page and (id in found or (at < _MOST_BROUGHT and has_room)):
                 page[id] = _raised(labelled(found.get(id) or _as_hit(later[id], zone)), hit)
         page[hit.id] = labelled(hit)
-    return list(page.values())
+    return list(page.values())[:limit]
 
 
 def _as_hit(said: EntryRow, zone: tzinfo) -> Hit:

@@ -27,6 +27,9 @@ fn names_of_shares(py: Python<'_>) -> &[Py<PyString>] {
     NAMES.get_or_init(py, || share_names().map(intern).collect())
 }
 
+/// An entry, its newest amendment, and all of them at any remove.
+type Amenders<'a> = (&'a str, Option<&'a str>, Vec<&'a str>);
+
 /// One thread at a time may use it; the store holds a lock for each.
 #[pyclass]
 #[derive(Default)]
@@ -70,12 +73,7 @@ impl Mirror {
         found(py, py.detach(|| self.copy.search(&query, now)))
     }
 
-    /// Each entry that is amended, its newest amendment, and all of them at any remove.
-    fn amended(
-        &mut self,
-        query: &Bound<'_, PyAny>,
-        now: f64,
-    ) -> PyResult<Vec<(&str, &str, Vec<&str>)>> {
+    fn amended(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<Vec<Amenders<'_>>> {
         let (py, query) = (query.py(), parse(query)?);
         let found = py.detach(|| self.copy.amended(&query, now));
         Ok(found.into_iter().map(|one| (one.key, one.by, one.chain)).collect())

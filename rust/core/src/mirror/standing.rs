@@ -44,7 +44,7 @@ impl Mirror {
         answer(&mut standing.reader(records, &view, confidences, asked.guesses))
     }
 
-    /// Takes keys, and whether a reply that repeats an amended statement counts as amended.
+    /// Takes keys, and whether they are the hits of one query.
     pub fn amended(&mut self, asked: &Asked<(Vec<String>, bool)>, now: f64) -> Vec<Amended<'_>> {
         self.read(asked, now, |reader| reader.amended(&asked.what.0, asked.what.1))
     }

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::Reader;
-use super::links::earlier_than;
+use super::links::{Verdict, earlier_than};
 use super::said::{AMENDERS, Form, Moment, NEXT, Said, ids};
 use super::statements::read;
 use crate::statement::{Voice, content_words};
@@ -33,8 +33,8 @@ pub struct Amender {
 pub struct Amended<'a> {
     /// The entry.
     pub key: &'a str,
-    /// Its newest amendment.
-    pub by: &'a str,
+    /// Its newest amendment, unless all are in doubt.
+    pub by: Option<&'a str>,
     /// Its amendments at any remove, newest first.
     pub chain: Vec<&'a str>,
 }
@@ -86,30 +86,34 @@ impl<'a> Reader<'a, '_> {
     }
 
     pub(super) fn derived(&mut self, Part { slot, statement }: Part) -> Vec<Amender> {
-        let (records, statements) = (self.records, self.statements);
-        let own = statements.of(slot).filter(|&id| statement.is_none_or(|only| only == id));
-        let (mut found, mut own) = (Vec::new(), own.peekable());
-        if own.peek().is_some() {
+        let (records, mut found) = (self.records, Vec::new());
+        if self.statements.of(slot).next().is_some() {
             let next =
                 Said::at(records, slot).and_then(|it| self.turns.next_of_a_person(records, &it));
             let back = next.filter(|(_, next)| next.has(Form::Back));
             found.extend(back.map(|(slot, _)| Amender { part: Part::whole(slot), chance: None }));
         }
-        let Some(links) = &mut self.links else { return found };
-        let links: Vec<_> = own.flat_map(|id| links.of(statements, records, id)).collect();
+        for (part, verdict) in self.verdicts(Part { slot, statement }) {
+            if let Verdict::Replaces(chance) = verdict {
+                found.push(Amender { part, chance });
+            }
+        }
+        found
+    }
+
+    /// The model's verdicts on the statements that had been said after it.
+    pub(super) fn verdicts(&mut self, Part { slot, statement }: Part) -> Vec<(Part, Verdict)> {
+        let (records, statements) = (self.records, self.statements);
+        let Some(links) = &mut self.links else { return Vec::new() };
+        let own = statements.of(slot).filter(|&id| statement.is_none_or(|only| only == id));
+        let part = |later: u32| Part { slot: statements[later].slot, statement: Some(later) };
+        let links = own.flat_map(|id| links.of(statements, records, id));
+        let mut found: Vec<_> = links.map(|link| (part(link.later), link.verdict)).collect();
         // What outcomes have contradicted does not overrule what they have not.
         let least = self.confidences.of(slot).min(self.confidences.initial);
-        for link in links {
-            let later = &statements[link.later];
-            if self.moment(later.slot) <= self.moment(slot)
-                || self.confidences.of(later.slot) < least
-            {
-                continue;
-            }
-            let part = Part { slot: later.slot, statement: Some(link.later) };
-            let chance = link.replaces.filter(|_| !later.has_strong_cue);
-            found.extend(link.replaces.map(|_| Amender { part, chance }));
-        }
+        found.retain(|(later, _)| {
+            self.moment(later.slot) > self.moment(slot) && self.confidences.of(later.slot) >= least
+        });
         found
     }
 
@@ -150,9 +154,9 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// Those of the entries that are amended. With `echoes`, so is a reply among them that only
-    /// tells an amended statement again.
-    pub fn amended(&mut self, keys: &[String], echoes: bool) -> Vec<Amended<'a>> {
+    /// Those of the entries that are amended. If they `are_hits`, so is a reply that only tells an
+    /// amended statement again, and a chain also has the hits that may replace its entry.
+    pub fn amended(&mut self, keys: &[String], are_hits: bool) -> Vec<Amended<'a>> {
         let slots = self.slots(keys);
         self.prepare(&slots);
         let amended = |&slot: &u32| {
@@ -160,19 +164,23 @@ impl<'a> Reader<'a, '_> {
                 true => self.amenders(Part::whole(slot)),
                 false => self.named(slot, AMENDERS).collect(),
             };
-            if direct.is_empty() && echoes {
+            if direct.is_empty() && are_hits {
                 direct = self.echoed(slot, &slots).unwrap_or_default();
             }
             let mut chain: Vec<_> = self.chain(&direct).iter().map(|part| part.slot).collect();
             chain.retain(|&other| other != slot);
             chain.dedup();
             let is_direct = |slot: &&u32| direct.iter().any(|one| one.part.slot == **slot);
-            let by = self.key(*chain.iter().find(is_direct).or(chain.first())?);
-            Some(Amended {
-                key: self.key(slot),
-                by,
-                chain: chain.iter().map(|&it| self.key(it)).collect(),
-            })
+            let by = chain.iter().find(is_direct).or(chain.first()).map(|&it| self.key(it));
+            if are_hits {
+                let doubted = self
+                    .verdicts(Part::whole(slot))
+                    .into_iter()
+                    .filter(|it| it.1 == Verdict::MayReplace);
+                chain.extend(doubted.map(|(later, _)| later.slot).filter(|it| slots.contains(it)));
+            }
+            let chain: Vec<_> = chain.iter().map(|&it| self.key(it)).collect();
+            (!chain.is_empty()).then_some(Amended { key: self.key(slot), by, chain })
         };
         slots.iter().filter_map(amended).collect()
     }

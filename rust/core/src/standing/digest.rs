@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::Reader;
 use super::amenders::Part;
+use super::links::Verdict;
 use super::said::{MODELS, Said};
 use super::statements::Held;
 use crate::meaning::{Probe, Sum};
@@ -29,7 +30,7 @@ fn LEAST_FOR_A_RULE() -> f32 {
     std::env::var("LR").map_or(0.6, |x| x.parse().unwrap())
 }
 const RULES: usize = 3;
-const LEAST_NEED: f32 = 0.5;
+const LEAST_NEED: f32 = 0.7;
 /// The most lines that a request brings on an allergy, and on each other subject.
 const ALLERGIES: usize = 4;
 const PER_NEED: usize = 2;
@@ -209,19 +210,19 @@ impl<'a> Reader<'a, '_> {
         turns.into_iter().map(|(_, id)| id).collect()
     }
 
-    /// What a later statement repeats or has replaced waits until all else has had its place.
+    /// What a later statement repeats or may have replaced waits until all else has had its place.
     fn fill(&mut self, page: &mut Page<'a>, ranked: Vec<u32>) {
-        let mut repeated = Vec::new();
+        let mut waiting = Vec::new();
         for id in ranked {
             if page.room == 0 && !self.statements[id].is_pinned {
                 return;
-            } else if self.is_repeated(id) {
-                repeated.push(id);
+            } else if self.can_wait(id) {
+                waiting.push(id);
             } else {
                 self.add(page, id);
             }
         }
-        for id in repeated {
+        for id in waiting {
             if page.room > 0 {
                 self.add(page, id);
             }
@@ -233,17 +234,18 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    fn is_repeated(&mut self, id: u32) -> bool {
-        let (statements, records) = (self.statements, self.records);
-        let links = self.links.as_mut().map(|links| links.of(statements, records, id));
-        let mut repeats = links.into_iter().flatten().filter(|link| link.replaces.is_none());
-        let held = &statements[id];
+    fn can_wait(&mut self, id: u32) -> bool {
+        let held = &self.statements[id];
+        let stands_in = |reader: &Self, (later, verdict): &(Part, Verdict)| {
+            let is_other = |it: &Held| it.qualifies() && it.wording != held.wording;
+            !matches!(verdict, Verdict::Replaces(_))
+                && reader.is_valid(later.slot)
+                && later.statement.is_some_and(|it| is_other(&reader.statements[it]))
+        };
+        let verdicts = self.verdicts(Part { slot: held.slot, statement: Some(id) });
         !held.is_pinned
             && !held.heading().is_of_safety()
-            && repeats.any(|link| {
-                let later = &statements[link.later];
-                later.qualifies() && later.wording != held.wording && self.is_valid(later.slot)
-            })
+            && verdicts.iter().any(|one| stands_in(self, one))
     }
 
     /// The rules on a request's topics. In a large bank, recall finds much other talk of those too.

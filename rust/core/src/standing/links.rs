@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::doubts::{CROWDED, Doubts, IN_DOUBT, PER_COSINE_BEHIND};
 use super::said::Said;
 use super::shared;
 use super::statements::{Held, Statements};
@@ -16,30 +17,32 @@ pub const LEAST_COSINE: f32 = 0.3;
 const CANDIDATES: usize = 5;
 /// What being worded as a change adds to a candidate's cosine, so that repeats do not crowd it out.
 const FOR_A_CHANGE: f32 = 0.1;
-/// A change is about the earlier statement that is most like it, or one whose cosine is this near.
-const AS_NEAR: f32 = 0.2;
-const LEAST_REPLACES: f32 = 0.5;
-/// What a person says of their life within one sitting mostly adds to itself.
 const SITTING_SECONDS: f64 = 1800.0;
-const LEAST_IN_A_SITTING: f32 = 0.9;
 const LEAST_REPEATS: f32 = 0.9;
-/// A statement that is less likely than this to last is believed that much less as a change.
-const FULLY_LASTING: f32 = 0.3;
 /// After more changes than this, starting afresh is the smaller job.
 const MOST_FOLLOWED: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    /// With the model's chance, unless a cue says so.
+    Replaces(Option<f32>),
+    /// Too unsure for a label, but enough to let the later one go first.
+    MayReplace,
+    Repeats,
+}
 
 #[derive(Clone, Copy)]
 pub struct Link {
     pub later: u32,
-    /// The chance that it replaces the statement, or None if it repeats it.
-    pub replaces: Option<f32>,
+    pub verdict: Verdict,
 }
 
-/// A link that holds unless the later statement is nearer to another than this cosine allows.
+/// A link, before it is known whether the later statement is nearer to another.
 #[derive(Clone, Copy)]
 struct Claim {
     link: Link,
-    highest_rival: f32,
+    cosine: f32,
+    margin: f32,
 }
 
 type Claims = SmallVec<[Claim; 1]>;
@@ -52,7 +55,8 @@ pub struct Links {
     nearest: HashMap<u32, f32>,
 }
 
-/// An entry that was said again may both precede and follow another. People speak for themselves, but a project's rules are everyone's.
+/// People speak for themselves, but a project's rules are everyone's. An entry that was said again
+/// may both precede and follow another.
 fn may_follow(earlier: &Held, later: &Held) -> bool {
     let is_shared =
         earlier.statement.subject.is_of_a_project() && later.statement.subject.is_of_a_project();
@@ -74,10 +78,10 @@ struct Candidate {
     cosine: f32,
 }
 
-/// The best candidates, and how many statements they were chosen from.
+/// The best candidates, and how many statements crowd the topic.
 fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
     let mut near = statements.topics[id as usize].near(&statements.topics, LEAST_COSINE);
-    let count = near.iter().filter(|&&(_, cosine)| cosine >= 0.6).count();
+    let crowd = near.iter().filter(|&&(_, cosine)| cosine >= CROWDED).count();
     near.retain(|&(other, _)| {
         statements[other].may_amend && may_follow(&statements[id], &statements[other])
     });
@@ -100,41 +104,42 @@ fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
         });
         best.push(Candidate { copies: [last, first], cosine });
     }
-    (best, count)
+    (best, crowd)
 }
 
-fn least_to_replace(records: &Records, earlier: &Held, later: &Held) -> f32 {
+fn is_one_sitting(records: &Records, earlier: &Held, later: &Held) -> bool {
     let thread = |held: &Held| Said::at(records, held.slot)?.thread;
-    let is_one_sitting = !earlier.statement.subject.is_of_a_project()
-        && later.said.0 - earlier.said.0 < SITTING_SECONDS
-        && thread(earlier).is_some_and(|ours| Some(ours) == thread(later));
-    if is_one_sitting { LEAST_IN_A_SITTING } else { LEAST_REPLACES }
+    !earlier.statement.subject.is_of_a_project()
+        && (later.said.0 - earlier.said.0).abs() < SITTING_SECONDS
+        && thread(earlier).is_some_and(|ours| Some(ours) == thread(later))
 }
 
 fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
     let encoded =
         |id| Encoded::of(statements.text(records, id), statements[id].voice == Voice::Assistant);
     let (earlier, mut ours, mut claims) = (&statements[id], None, Claims::new());
-    let (candidates, count) = candidates(statements, id);
+    let (candidates, crowd) = candidates(statements, id);
     for Candidate { copies: [other, first], cosine } in candidates {
         let later = &statements[other];
-        let mut claim = |replaces, slack: f32| {
-            for later in [other].into_iter().chain((first != other).then_some(first)) {
-                claims
-                    .push(Claim { link: Link { later, replaces }, highest_rival: cosine + slack });
-            }
+        let mut claim = |verdict, margin| {
+            let copies = [other].into_iter().chain((first != other).then_some(first));
+            claims.extend(copies.map(|later| Claim {
+                link: Link { later, verdict },
+                cosine,
+                margin,
+            }));
         };
         if later.wording == earlier.wording {
-            claim(None, f32::INFINITY);
+            claim(Verdict::Repeats, 0.0);
             continue;
         } else if later.has_strong_cue {
-            claim(Some(1.0), 0.0);
+            claim(Verdict::Replaces(None), 0.0);
         }
         if !earlier.statement.is_foreign && !later.statement.is_foreign {
             let relation = ours.get_or_insert_with(|| encoded(id)).then(&encoded(other));
             if std::env::var("DUMP").is_ok() {
                 eprintln!(
-                    "D\t{:?}\t{:?}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}",
+                    "D\t{:?}\t{:?}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}",
                     statements.text(records, id),
                     statements.text(records, other),
                     relation.replaces,
@@ -143,16 +148,23 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
                     later.statement.lasts,
                     later.statement.changes,
                     nearest_before(statements, other) - cosine,
-                    count,
+                    crowd,
                     u8::from(earlier.statement.subject.is_of_a_project()),
-                    u8::from(least_to_replace(records, earlier, later) > 0.8)
+                    u8::from(is_one_sitting(records, earlier, later)),
+                    earlier.statement.subject.0,
+                    u8::from(
+                        earlier.statement.subjects.has(later.statement.subject)
+                            || later.statement.subjects.has(earlier.statement.subject)
+                    )
                 );
             }
-            let replaces = relation.replaces * (later.statement.lasts / FULLY_LASTING).min(1.0);
-            if replaces >= LEAST_REPLACES && replaces >= least_to_replace(records, earlier, later) {
-                claim(Some(replaces), AS_NEAR);
-            } else if relation.repeats >= LEAST_REPEATS {
-                claim(None, f32::INFINITY);
+            let doubts =
+                Doubts { cosine, crowd, is_one_sitting: is_one_sitting(records, earlier, later) };
+            let margin = doubts.margin(relation.replaces, &earlier.statement, &later.statement);
+            if relation.repeats >= LEAST_REPEATS {
+                claim(Verdict::Repeats, 0.0);
+            } else if margin >= IN_DOUBT {
+                claim(Verdict::Replaces(Some(relation.replaces)), margin);
             }
         }
     }
@@ -174,17 +186,22 @@ impl Links {
         records: &Records,
         id: u32,
     ) -> SmallVec<[Link; 2]> {
-        let holds = |claim: &&Claim| {
-            let later = claim.link.later;
-            claim.link.replaces.is_none()
-                || claim.highest_rival
-                    >= *self
-                        .nearest
-                        .entry(later)
-                        .or_insert_with(|| nearest_before(statements, later))
+        let settled = |&Claim { link, cosine, margin }: &Claim| {
+            if link.verdict == Verdict::Repeats {
+                return Some(link);
+            }
+            let nearest = self
+                .nearest
+                .entry(link.later)
+                .or_insert_with(|| nearest_before(statements, link.later));
+            match margin - PER_COSINE_BEHIND * (*nearest - cosine).max(0.0) {
+                0.0.. => Some(link),
+                IN_DOUBT.. => Some(Link { verdict: Verdict::MayReplace, ..link }),
+                _ => None,
+            }
         };
         let claims = self.claims.entry(id).or_insert_with(|| judged(statements, records, id));
-        claims.iter().filter(holds).map(|claim| claim.link).collect()
+        claims.iter().filter_map(settled).collect()
     }
 
     /// Judges many at once, which is faster.

@@ -6,6 +6,7 @@
 mod about;
 mod amenders;
 mod digest;
+mod doubts;
 mod links;
 mod said;
 mod statements;

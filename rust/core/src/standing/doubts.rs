@@ -1,0 +1,49 @@
+//! Weighs the model's verdict on two statements against what it cannot see: the rest of the bank.
+//!
+//! All weights are log odds. They were chosen on sets that the model was not trained on, for the
+//! most changes found and the fewest false links. benches/standing_quality.py measures both.
+
+use crate::statement::Statement;
+
+/// Statements whose topics have at least this cosine are each other's crowd.
+pub const CROWDED: f32 = 0.6;
+/// A change is mostly about the earlier statement that is nearest to it.
+pub const PER_COSINE_BEHIND: f32 = 10.0;
+/// From this margin up to 0, a later statement may replace an earlier one.
+pub const IN_DOUBT: f32 = -2.0;
+
+const ON_TOPIC: f32 = 0.76;
+const PER_COSINE_OFF_TOPIC: f32 = 4.4;
+const PER_ODDS_OF_PASSING: f32 = 0.65;
+/// The more is said on a topic, the more chances there are for a false link. What is worded as a
+/// change loses less by that. Each is for a crowd that is e times as large.
+const PER_CROWD: [f32; 2] = [0.35, 1.1];
+const LARGEST_CROWD: usize = 100;
+/// What a person says of their life within one sitting mostly adds to itself.
+const IN_ONE_SITTING: f32 = 2.2;
+/// A part of a life has a crowd as soon as it has a few details, so that is forgiven at first.
+const FOR_A_LIFE: f32 = 1.0;
+
+pub struct Doubts {
+    pub cosine: f32,
+    pub crowd: usize,
+    pub is_one_sitting: bool,
+}
+
+fn odds(chance: f32) -> f32 {
+    let chance = chance.clamp(0.002, 0.998);
+    (chance / (1.0 - chance)).ln()
+}
+
+impl Doubts {
+    /// Above 0, the later statement is taken to replace the earlier.
+    pub fn margin(&self, replaces: f32, earlier: &Statement, later: &Statement) -> f32 {
+        let crowd = (self.crowd.clamp(2, LARGEST_CROWD) as f32 / 2.0).ln();
+        let is_life = !earlier.subject.is_of_a_project();
+        odds(replaces) + PER_ODDS_OF_PASSING * odds(later.lasts).min(0.0)
+            - PER_COSINE_OFF_TOPIC * (ON_TOPIC - self.cosine).max(0.0)
+            - crowd * (PER_CROWD[0] + PER_CROWD[1] * (1.0 - later.changes))
+            - IN_ONE_SITTING * f32::from(self.is_one_sitting)
+            + FOR_A_LIFE * f32::from(is_life) * crowd.min(1.0)
+    }
+}
