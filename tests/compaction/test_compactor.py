@@ -208,14 +208,14 @@ def test_the_summary_prefers_by_kind_and_prints_in_time_order():
         user("Fix the login page."),
         assistant([call]),
         user([error]),
-        user("We decided on Postgres."),
+        user("We store orders in Postgres."),
         user("Scratch that, it is SQLite."),
     )
     lines = [
         "- request: Fix the login page.",
         "- tool: Bash make",
         "- error: Bash failed: no rule",
-        "- decision: We decided on Postgres.",
+        "- decision: We store orders in Postgres.",
         "- amendment: Scratch that, it is SQLite.",
     ]
     for budget, wanted in enumerate(([4], [3, 4], [0, 3, 4], [0, 2, 3, 4], range(5)), 1):

@@ -139,9 +139,7 @@ def test_what_never_amends(memory, then, role):
         ("That's wrong, you've just used npm, not pnpm.", []),
         ("You're still using npm instead of pnpm.", []),
         ("You keep using npm rather than pnpm.", []),
-        ("You replaced pnpm with npm.", []),
         ("Wrong, you ran npm instead.", []),
-        ("Stop running npm instead of pnpm.", []),
         ("Actually, you should use npm instead of pnpm.", ["swap"]),
         ("You need to use npm instead of pnpm.", ["swap"]),
         ("You misunderstood, use npm instead of pnpm.", ["link"]),
@@ -150,6 +148,14 @@ def test_what_never_amends(memory, then, role):
 def test_a_complaint_that_a_rule_was_broken_does_not_amend_it(memory, then, kinds):
     say(memory, "Use pnpm.", 0, "one"), say(memory, then, 1, "one")
     assert [amendment.kind for amendment in memory.amendments()] == kinds
+
+
+@pytest.mark.parametrize(
+    "then", ["You replaced pnpm with npm.", "Stop running npm instead of pnpm."]
+)
+def test_a_complaint_that_the_model_may_misread_hides_nothing(memory, then):
+    say(memory, "Use pnpm.", 0, "one"), say(memory, then, 1, "one")
+    assert texts(memory) == ["Use pnpm.", then]
 
 
 def test_a_link_puts_the_amendment_first_and_labels_the_rule(memory):

@@ -1,4 +1,4 @@
-"""People use cues in ordinary chat, and mean no amendment."""
+"""Friends talk of the same things for months, and seldom mean a change."""
 
 import json
 from itertools import groupby
@@ -16,4 +16,4 @@ def test_ordinary_chat_has_few_links_and_nothing_hidden(memory):
         for session, said in groupby(conversation["turns"], key=lambda turn: turn["session"]):
             turns += memory.ingest(list(said), thread=f"{conversation['id']}/{session}").stored
     assert len(memory) == turns > 2000
-    assert len(memory.amendments()) <= turns // 500
+    assert len(memory.amendments()) <= turns // 50

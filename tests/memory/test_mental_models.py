@@ -14,18 +14,18 @@ def lines(memory, name, **options):
 
 def test_sentences_go_to_their_dimension_verbatim_and_dated(any_store):
     memory = Memory("project", store=any_store)
-    said = "Hello. Never push to main. We chose Postgres. The mail service talks to Redis."
+    said = "Hello. Never push to main. Refunds are capped at 500 euros. The mail service talks to Redis."
     reply = {"role": "assistant", "content": "I will always do that."}
     id = memory.retain([said, reply, "Fix the lint error.", "Must we?"], thread="one").ids[0]
     assert memory.mental_models() == []
     assert [(model.name, model.text, model.sources) for model in memory.set_up_mental_models()] == [
         ("architecture", "- [2024-10-04] The mail service talks to Redis.", [id]),
         ("conventions", "- [2024-10-04] Never push to main.", [id]),
-        ("decisions", "- [2024-10-04] We chose Postgres.", [id]),
+        ("decisions", "- [2024-10-04] Refunds are capped at 500 euros.", [id]),
     ]
 
 
-def test_a_tag_overrides_the_keywords(memory):
+def test_a_tag_overrides_the_model(memory):
     memory.set_up_mental_models()
     memory.remember("Never more than one writer.", tags="architecture")
     assert (lines(memory, "architecture"), lines(memory, "conventions")) == (
@@ -35,20 +35,21 @@ def test_a_tag_overrides_the_keywords(memory):
 
 
 def test_lines_are_distinct_and_ranked_by_confidence_then_recency(memory, clock):
+    a, b, c = "Never push to main.", "Always write tests.", "Name files in lower case."
     ids = []
-    for text in ("Never A.", "Never B.", "Never C.", "Hello. Never  B."):
+    for text in (a, b, c, b.upper()):
         clock.advance(days=1)
-        ids += memory.remember(text).ids
+        ids += memory.remember(text, tags="conventions").ids
     memory.set_up_mental_models()
-    assert lines(memory, "conventions") == ["Never B.", "Never C.", "Never A."]
+    assert lines(memory, "conventions") == [b.upper(), c, a]
     memory.report(ids[0], "acted")
     memory.forget(ids[3])
-    assert lines(memory, "conventions") == ["Never A.", "Never C.", "Never B."]
+    assert lines(memory, "conventions") == [a, c, b]
 
 
 def test_an_amendment_comes_before_its_labelled_rule(memory, clock):
     memory.set_up_mental_models("conventions")
-    memory.remember("Always retry webhooks 3 times, and page the owner.")
+    memory.remember("Always retry webhooks 3 times, and page the owner.", tags="conventions")
     clock.advance(days=1)
     memory.remember("Correction: retry webhooks 5 times.")
     assert memory.mental_models()[0].text.splitlines() == [
@@ -79,7 +80,7 @@ def test_sources_leave_at_once(memory, store, clock):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_delta_refresh_equals_a_rebuild(memory, clock, seed):
+def test_following_changes_equals_reading_afresh(memory, clock, seed):
     rng = random.Random(seed)
 
     def rule():

@@ -17,7 +17,7 @@ class Longest:
 
 
 def recall(memory, reranker, n=10, query="tea"):
-    return Memory("alice", store=memory.store, reranker=reranker).recall(query, n)
+    return Memory("alice", store=memory.store, reranker=reranker, cues=None).recall(query, n)
 
 
 def texts(hits):

@@ -10,7 +10,7 @@ from ebbtide import _core
 from tests.reference import statements
 
 CASES = json.loads(
-    (Path(__file__).parents[2] / "training/held_out/standing-rules.json").read_bytes()
+    (Path(__file__).parents[2] / "training/held_out/standing-rules-b.json").read_bytes()
 )
 ODD = [
     "Zoë's café ISN'T on getUser()... v2.10 -> v3!! ça va, señor Müller",

@@ -3,14 +3,12 @@
 //! All weights are log odds. They were chosen on sets that the model was not trained on, for the
 //! most changes found and the fewest false links. benches/standing_quality.py measures both.
 
-use crate::statement::Statement;
+use crate::statement::{Statement, Subject};
 
 /// Statements whose topics have at least this cosine are each other's crowd.
 pub const CROWDED: f32 = 0.6;
 /// A change is mostly about the earlier statement that is nearest to it.
 pub const PER_COSINE_BEHIND: f32 = 10.0;
-/// From this margin up to 0, a later statement may replace an earlier one.
-pub const IN_DOUBT: f32 = -2.0;
 
 const ON_TOPIC: f32 = 0.76;
 const PER_COSINE_OFF_TOPIC: f32 = 4.4;
@@ -23,6 +21,8 @@ const LARGEST_CROWD: usize = 100;
 const IN_ONE_SITTING: f32 = 2.2;
 /// A part of a life has a crowd as soon as it has a few details, so that is forgiven at first.
 const FOR_A_LIFE: f32 = 1.0;
+/// Allergies seldom end, and a false link does the most harm there.
+const OF_AN_ALLERGY: f32 = 1.2;
 
 pub struct Doubts {
     pub cosine: f32,
@@ -43,7 +43,14 @@ impl Doubts {
         odds(replaces) + PER_ODDS_OF_PASSING * odds(later.lasts).min(0.0)
             - PER_COSINE_OFF_TOPIC * (ON_TOPIC - self.cosine).max(0.0)
             - crowd * (PER_CROWD[0] + PER_CROWD[1] * (1.0 - later.changes))
+            - OF_AN_ALLERGY * f32::from(earlier.subjects.has(Subject::ALLERGY))
             - IN_ONE_SITTING * f32::from(self.is_one_sitting)
             + FOR_A_LIFE * f32::from(is_life) * crowd.min(1.0)
     }
+}
+
+/// From this margin up to 0, a later statement may replace this one. People tell of their lives
+/// more obliquely than of rules, so the model misses more there.
+pub fn least_in_doubt(earlier: &Statement) -> f32 {
+    if earlier.subject.is_of_a_project() { -2.0 } else { -5.0 }
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::doubts::{CROWDED, Doubts, IN_DOUBT, PER_COSINE_BEHIND};
+use super::doubts::{CROWDED, Doubts, PER_COSINE_BEHIND, least_in_doubt};
 use super::said::Said;
 use super::shared;
 use super::statements::{Held, Statements};
@@ -17,6 +17,8 @@ pub const LEAST_COSINE: f32 = 0.3;
 const CANDIDATES: usize = 5;
 /// What being worded as a change adds to a candidate's cosine, so that repeats do not crowd it out.
 const FOR_A_CHANGE: f32 = 0.1;
+/// A doubted verdict counts only for a statement that is this likely to be worded as a change.
+const WORDED_AS_A_CHANGE: f32 = 0.25;
 const SITTING_SECONDS: f64 = 1800.0;
 const LEAST_REPEATS: f32 = 0.9;
 /// After more changes than this, starting afresh is the smaller job.
@@ -137,33 +139,12 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
         }
         if !earlier.statement.is_foreign && !later.statement.is_foreign {
             let relation = ours.get_or_insert_with(|| encoded(id)).then(&encoded(other));
-            if std::env::var("DUMP").is_ok() {
-                eprintln!(
-                    "D\t{:?}\t{:?}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}",
-                    statements.text(records, id),
-                    statements.text(records, other),
-                    relation.replaces,
-                    cosine,
-                    earlier.statement.lasts,
-                    later.statement.lasts,
-                    later.statement.changes,
-                    nearest_before(statements, other) - cosine,
-                    crowd,
-                    u8::from(earlier.statement.subject.is_of_a_project()),
-                    u8::from(is_one_sitting(records, earlier, later)),
-                    earlier.statement.subject.0,
-                    u8::from(
-                        earlier.statement.subjects.has(later.statement.subject)
-                            || later.statement.subjects.has(earlier.statement.subject)
-                    )
-                );
-            }
             let doubts =
                 Doubts { cosine, crowd, is_one_sitting: is_one_sitting(records, earlier, later) };
             let margin = doubts.margin(relation.replaces, &earlier.statement, &later.statement);
             if relation.repeats >= LEAST_REPEATS {
                 claim(Verdict::Repeats, 0.0);
-            } else if margin >= IN_DOUBT {
+            } else if margin >= least_in_doubt(&earlier.statement) {
                 claim(Verdict::Replaces(Some(relation.replaces)), margin);
             }
         }
@@ -196,7 +177,11 @@ impl Links {
                 .or_insert_with(|| nearest_before(statements, link.later));
             match margin - PER_COSINE_BEHIND * (*nearest - cosine).max(0.0) {
                 0.0.. => Some(link),
-                IN_DOUBT.. => Some(Link { verdict: Verdict::MayReplace, ..link }),
+                left if left >= least_in_doubt(&statements[id].statement)
+                    && statements[link.later].statement.changes >= WORDED_AS_A_CHANGE =>
+                {
+                    Some(Link { verdict: Verdict::MayReplace, ..link })
+                }
                 _ => None,
             }
         };

@@ -8,14 +8,17 @@ mod amenders;
 mod digest;
 mod doubts;
 mod links;
+mod needs;
+mod page;
 mod said;
 mod statements;
 mod swaps;
 mod turns;
 
 pub use self::amenders::{Amended, Guess};
-pub use self::digest::{Digest, Line};
+pub use self::digest::Digest;
 use self::links::Links;
+pub use self::page::Line;
 use self::said::Said;
 use self::statements::Statements;
 use self::swaps::Swaps;

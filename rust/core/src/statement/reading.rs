@@ -20,6 +20,7 @@ const PICK: usize = 4;
 const LEAST_CHANCE: f32 = 0.12;
 /// A sentence that is less likely than this to last does not join one that is more so.
 const LIKELY: f32 = 0.35;
+const LEAST_ODDS_OF_A_PROJECT: f32 = -2.0;
 /// A text of more characters is mostly pasted material.
 const LONGEST_MESSAGE: usize = 2000;
 const LONGEST_MARKED: usize = 20_000;
@@ -65,6 +66,8 @@ pub struct Statement {
     /// The likeliest, which is one of `subjects`.
     pub subject: Subject,
     pub subjects: Subjects,
+    /// What it is to a project, if it may well be about one. "No deploys on Fridays" is also a schedule.
+    pub in_a_project: Option<Subject>,
     /// It is in a language that the model lacks, so only its topic means anything.
     pub is_foreign: bool,
 }
@@ -93,6 +96,19 @@ fn is_foreign(text: &str, script: &Script, context: usize) -> bool {
     let words = || script.tokens.iter().filter(|token| token.is_word());
     let known = || words().filter(|token| is_known(&token.word)).count();
     latin < 0 || words().count() >= 6 && 3 * known() < words().count()
+}
+
+/// Whether a line adds to a file, and is no item of a list.
+fn is_added(line: &str) -> bool {
+    line.strip_prefix('+').is_some_and(|rest| {
+        let item = rest.strip_prefix(' ').unwrap_or("");
+        !item.starts_with(char::is_alphabetic) && !rest.starts_with(|c: char| c.is_ascii_digit())
+    })
+}
+
+fn is_in_a_diff(text: &str, at: usize) -> bool {
+    let line = &text[text[..at].rfind('\n').map_or(0, |end| end + 1)..];
+    line.starts_with(['+', '-', '@']) && text[..opening(text, LONGEST_MARKED)].lines().any(is_added)
 }
 
 /// Sentences that belong together, with sums over their tokens.
@@ -127,13 +143,19 @@ impl Run {
 
     fn statement(&self, is_foreign: bool) -> Statement {
         let odds = |subject: &Subject| self.subjects[usize::from(subject.0)];
-        let subject = Subject::all().max_by(|a, b| odds(a).total_cmp(&odds(b)));
-        let subject = subject.unwrap_or(Subject::DECISION);
+        let likeliest = |subjects: &mut dyn Iterator<Item = Subject>| {
+            subjects.max_by(|a, b| odds(a).total_cmp(&odds(b))).unwrap_or(Subject::DECISION)
+        };
+        let subject = likeliest(&mut Subject::all());
+        let of_project = likeliest(&mut Subject::all().filter(|one| one.is_of_a_project()));
+        let may_be = of_project == subject
+            || odds(&of_project) >= LEAST_ODDS_OF_A_PROJECT * self.tokens.len() as f32;
         Statement {
             span: self.bytes.start as u32..self.bytes.end as u32,
             lasts: self.lasts / self.tokens.len() as f32,
             changes: self.changes / self.tokens.len() as f32,
             subject,
+            in_a_project: may_be.then_some(of_project),
             subjects: Subject::all().filter(|one| odds(one) > 0.0 || *one == subject).collect(),
             is_foreign,
         }
@@ -193,6 +215,7 @@ impl Message<'_> {
             let lasts = match self.voice {
                 _ if is_fact => 1.0,
                 _ if sentence.is_quotation || sentence.bytes.len() > LONGEST_STATEMENT => continue,
+                _ if is_in_a_diff(self.text, sentence.bytes.start) => continue,
                 _ if is_foreign => LEAST_CHANCE,
                 Voice::Assistant => kinds[PROPOSAL],
                 _ => (kinds[STATES] + kinds[CHANGES]).max(LEAST_CHANCE * f32::from(self.is_cued)),
