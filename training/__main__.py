@@ -1,4 +1,7 @@
-"""python -m training {words|wording|statements|ranking} [SET.json...]. Run `make build` after each."""
+"""python -m training {words|wording|statements|ranking} [SET.json...]
+
+Run `make build` after each.
+"""
 
 import argparse
 from pathlib import Path

@@ -14,7 +14,8 @@ def lines(memory, name, **options):
 
 def test_sentences_go_to_their_dimension_verbatim_and_dated(any_store):
     memory = Memory("project", store=any_store)
-    said = "Hello. Never push to main. Refunds are capped at 500 euros. The mail service talks to Redis."
+    said = "Hello. Never push to main. Refunds are capped at 500 euros."
+    said += " The mail service talks to Redis."
     reply = {"role": "assistant", "content": "I will always do that."}
     id = memory.retain([said, reply, "Fix the lint error.", "Must we?"], thread="one").ids[0]
     assert memory.mental_models() == []

@@ -12,6 +12,8 @@ pub const PER_COSINE_BEHIND: f32 = 10.0;
 
 const ON_TOPIC: f32 = 0.76;
 const PER_COSINE_OFF_TOPIC: f32 = 4.4;
+/// The share of that which counts where nothing else is on the topic.
+const ALONE: f32 = 0.2;
 const PER_ODDS_OF_PASSING: f32 = 0.65;
 /// The more is said on a topic, the more chances there are for a false link. What is worded as a
 /// change loses less by that. Each is for a crowd that is e times as large.
@@ -41,7 +43,7 @@ impl Doubts {
         let crowd = (self.crowd.clamp(2, LARGEST_CROWD) as f32 / 2.0).ln();
         let is_life = !earlier.subject.is_of_a_project();
         odds(replaces) + PER_ODDS_OF_PASSING * odds(later.lasts).min(0.0)
-            - PER_COSINE_OFF_TOPIC * (ON_TOPIC - self.cosine).max(0.0)
+            - PER_COSINE_OFF_TOPIC * (ON_TOPIC - self.cosine).max(0.0) * crowd.clamp(ALONE, 1.0)
             - crowd * (PER_CROWD[0] + PER_CROWD[1] * (1.0 - later.changes))
             - OF_AN_ALLERGY * f32::from(earlier.subjects.has(Subject::ALLERGY))
             - IN_ONE_SITTING * f32::from(self.is_one_sitting)
