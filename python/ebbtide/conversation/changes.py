@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ebbtide import _checks, _core
-from ebbtide.conversation.sentences import sentences
 from ebbtide.exceptions import InvalidType, InvalidValue
 
 # People often leave the question mark out.
@@ -152,20 +151,13 @@ def _swap(sentence: str, cues: Cues) -> Change | None:
     return Change("swap", cue, old, new, " ".join(_ORDER.sub("", "".join(rest)).split()))
 
 
-def _is_meant(sentence: str, text: str) -> bool:
-    """The rest of a message may show that a sentence is pasted, or only for this once."""
-    if sentence == text.strip() and not sentence.startswith((">", "```", "~~~")):
-        return True
-    return any(one.text == sentence and one.lasts for one in sentences(text, is_assistant=False))
-
-
 def read_change(text: str, cues: Cues) -> Change | None:
     if len(text) > _LONGEST_MESSAGE or not (marks := cues._phrases.find(text)):
         return None
     if _JOINT.search(text.lower()):
         for sentence in _core.split_sentences(text):
             is_worth_a_look = _JOINT.search(sentence.lower())
-            if is_worth_a_look and (swap := _swap(sentence, cues)) and _is_meant(sentence, text):
+            if is_worth_a_look and (swap := _swap(sentence, cues)):
                 return swap
     for number, start, end in marks:
         if number in cues._own and not text.rstrip().endswith("?"):

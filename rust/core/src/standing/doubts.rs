@@ -10,7 +10,7 @@ pub const CROWDED: f32 = 0.6;
 /// A change is mostly about the earlier statement that is nearest to it.
 pub const PER_COSINE_BEHIND: f32 = 10.0;
 
-const ON_TOPIC: f32 = 0.76;
+pub const ON_TOPIC: f32 = 0.76;
 const PER_COSINE_OFF_TOPIC: f32 = 4.4;
 /// The share of that which counts where nothing else is on the topic.
 const ALONE: f32 = 0.2;
@@ -18,7 +18,7 @@ const PER_ODDS_OF_PASSING: f32 = 0.65;
 /// The more is said on a topic, the more chances there are for a false link. What is worded as a
 /// change loses less by that. Each is for a crowd that is e times as large.
 const PER_CROWD: [f32; 2] = [0.35, 1.1];
-const LARGEST_CROWD: usize = 100;
+pub const LARGEST_CROWD: usize = 100;
 /// What a person says of their life within one sitting mostly adds to itself.
 const IN_ONE_SITTING: f32 = 2.2;
 /// A part of a life has a crowd as soon as it has a few details, so that is forgiven at first.

@@ -1,9 +1,11 @@
 //! Guesses which later statements replace or repeat a statement, and remembers the guesses.
 
+use std::cmp::Ordering;
+
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::doubts::{CROWDED, Doubts, PER_COSINE_BEHIND, least_in_doubt};
+use super::doubts::{CROWDED, Doubts, LARGEST_CROWD, ON_TOPIC, PER_COSINE_BEHIND, least_in_doubt};
 use super::said::Said;
 use super::shared;
 use super::statements::{Held, Statements};
@@ -15,10 +17,11 @@ use crate::statement::{Encoded, Topic, Voice};
 pub const LEAST_COSINE: f32 = 0.3;
 /// A statement is compared with this many later ones.
 const CANDIDATES: usize = 5;
+const CANDIDATES_IN_A_CROWD: usize = 2;
+/// Those are the first distinct wordings among this many.
+const MOST_RANKED: usize = 64;
 /// What being worded as a change adds to a candidate's cosine, so that repeats do not crowd it out.
 const FOR_A_CHANGE: f32 = 0.1;
-/// A doubted verdict counts only for a statement that is this likely to be worded as a change.
-const WORDED_AS_A_CHANGE: f32 = 0.25;
 const SITTING_SECONDS: f64 = 1800.0;
 const LEAST_REPEATS: f32 = 0.9;
 /// After more changes than this, starting afresh is the smaller job.
@@ -82,8 +85,16 @@ struct Candidate {
 
 /// The best candidates, and how many statements crowd the topic.
 fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
-    let mut near = statements.topics[id as usize].near(&statements.topics, LEAST_COSINE);
-    let crowd = near.iter().filter(|&&(_, cosine)| cosine >= CROWDED).count();
+    let (topic, topics) = (&statements.topics[id as usize], &statements.topics);
+    let crowd = topic.some_near(topics, None, CROWDED, LARGEST_CROWD).len();
+    // In the largest crowds, only news that is right on the topic could outweigh the doubts.
+    let (mut near, most) = match crowd {
+        LARGEST_CROWD => (
+            topic.some_near(topics, Some(&statements.are_news), ON_TOPIC, usize::MAX),
+            CANDIDATES_IN_A_CROWD,
+        ),
+        _ => (topic.near(topics, LEAST_COSINE), CANDIDATES),
+    };
     near.retain(|&(other, _)| {
         statements[other].may_amend && may_follow(&statements[id], &statements[other])
     });
@@ -91,8 +102,15 @@ fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
         let Held { statement, said, .. } = &statements[other];
         (cosine + FOR_A_CHANGE * statement.changes, *said, statement.span.start)
     };
+    if near.len() > MOST_RANKED {
+        let mut ranked: Vec<_> = near.iter().map(|one| (rank(one), *one)).collect();
+        ranked.select_nth_unstable_by(MOST_RANKED, |a, b| {
+            b.0.partial_cmp(&a.0).unwrap_or(Ordering::Equal)
+        });
+        near = ranked[..MOST_RANKED].iter().map(|&(_, one)| one).collect();
+    }
     let mut best = Vec::new();
-    while best.len() < CANDIDATES
+    while best.len() < most
         && let Some(&(last, cosine)) =
             near.iter().reduce(|a, b| if rank(b) > rank(a) { b } else { a })
     {
@@ -137,10 +155,10 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
         } else if later.has_strong_cue {
             claim(Verdict::Replaces(None), 0.0);
         }
+        let doubts =
+            Doubts { cosine, crowd, is_one_sitting: is_one_sitting(records, earlier, later) };
         if !earlier.statement.is_foreign && !later.statement.is_foreign {
             let relation = ours.get_or_insert_with(|| encoded(id)).then(&encoded(other));
-            let doubts =
-                Doubts { cosine, crowd, is_one_sitting: is_one_sitting(records, earlier, later) };
             let margin = doubts.margin(relation.replaces, &earlier.statement, &later.statement);
             if relation.repeats >= LEAST_REPEATS {
                 claim(Verdict::Repeats, 0.0);
@@ -152,12 +170,18 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
     claims
 }
 
+/// Its highest cosine with an earlier statement of other words.
 fn nearest_before(statements: &Statements, id: u32) -> f32 {
-    let earlier = earlier_than(statements, &statements[id], &statements.topics[id as usize]);
-    let others = earlier
-        .into_iter()
-        .filter(|&(other, _)| statements[other].wording != statements[id].wording);
-    others.map(|(_, cosine)| cosine).fold(0.0, f32::max)
+    let (later, mut nearest) = (&statements[id], 0.0);
+    for (other, cosine) in statements.topics[id as usize].near(&statements.topics, LEAST_COSINE) {
+        if cosine > nearest
+            && statements[other].wording != later.wording
+            && may_follow(&statements[other], later)
+        {
+            nearest = cosine;
+        }
+    }
+    nearest
 }
 
 impl Links {
@@ -171,15 +195,17 @@ impl Links {
             if link.verdict == Verdict::Repeats {
                 return Some(link);
             }
+            // Only a claim that could still hold is worth a scan for rivals.
+            if margin < 0.0 && !statements[link.later].is_news() {
+                return None;
+            }
             let nearest = self
                 .nearest
                 .entry(link.later)
                 .or_insert_with(|| nearest_before(statements, link.later));
             match margin - PER_COSINE_BEHIND * (*nearest - cosine).max(0.0) {
                 0.0.. => Some(link),
-                left if left >= least_in_doubt(&statements[id].statement)
-                    && statements[link.later].statement.changes >= WORDED_AS_A_CHANGE =>
-                {
+                left if left >= least_in_doubt(&statements[id].statement) => {
                     Some(Link { verdict: Verdict::MayReplace, ..link })
                 }
                 _ => None,

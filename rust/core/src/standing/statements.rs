@@ -12,6 +12,7 @@ use crate::mirror::Records;
 use crate::statement::{Message, Reaction, Statement, Topic, Voice};
 
 const NONE: u32 = u32::MAX;
+const WORDED_AS_A_CHANGE: f32 = 0.25;
 /// A sentence of the assistant's must be this likely to propose something lasting.
 const LEAST_PROPOSAL: f32 = 0.4;
 /// A longer message that takes back the turn before goes on to other things.
@@ -40,10 +41,18 @@ pub struct Held {
     pub has_strong_cue: bool,
 }
 
+impl Held {
+    pub fn is_news(&self) -> bool {
+        self.statement.changes >= WORDED_AS_A_CHANGE || self.has_strong_cue
+    }
+}
+
 #[derive(Default)]
 pub struct Statements {
     pub all: Vec<Held>,
     pub topics: Vec<Topic>,
+    /// Whether each is worded as a change.
+    pub are_news: Vec<bool>,
     /// These two are by slot.
     first: Vec<u32>,
     reactions: Vec<Reaction>,
@@ -171,6 +180,7 @@ impl Statements {
                 (self.vacant.pop().unwrap_or(self.all.len() as u32), Held { next, ..held });
             *heap::reach(&mut self.all, id as usize, held.clone()) = held.clone();
             *heap::reach(&mut self.topics, id as usize, topic) = topic;
+            *heap::reach(&mut self.are_news, id as usize, false) = held.is_news();
             changed.push((id, topic));
             next = id;
         }
@@ -198,6 +208,7 @@ impl Statements {
     pub fn bytes(&self) -> usize {
         heap::of_vec(&self.all)
             + heap::of_vec(&self.topics)
+            + heap::of_vec(&self.are_news)
             + heap::of_vec(&self.first)
             + heap::of_vec(&self.reactions)
             + heap::of_vec(&self.vacant)

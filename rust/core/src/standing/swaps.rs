@@ -8,11 +8,13 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::said::{AMENDERS, Change, Form, NEXT, Said, UNTIL, ids};
+use super::statements::{Held, read};
 use super::turns::Turns;
 use crate::heap;
 use crate::meaning::hash;
 use crate::mirror::Records;
 use crate::row::{Cell, Row};
+use crate::statement::Voice;
 use crate::text::{Language, sentence_spans};
 
 /// Words that neither narrow a rule nor widen it.
@@ -173,6 +175,18 @@ fn ends(swap: &Said<'_>, said: &Said<'_>, implied: usize) -> bool {
         && (lost.is_empty() || lost.len() <= implied && is_simple)
         && sentence_spans(said.text).len() == 1
         && !said.text.contains('?')
+        && is_meant(swap, change.old)
+}
+
+/// The rest of a message may show that its swap is pasted, or only for this once.
+fn is_meant(swap: &Said<'_>, old: &str) -> bool {
+    let is_alone = sentence_spans(swap.text).len() == 1
+        && !swap.text.trim_start().starts_with(['>', '`', '~', '+']);
+    let holds = |(held, _): &(Held, _)| {
+        let span = &held.statement.span;
+        held.qualifies() && swap.text[span.start as usize..span.end as usize].contains(old)
+    };
+    is_alone || read(0, &Said { voice: Voice::Person, ..swap.clone() }, None).0.iter().any(holds)
 }
 
 /// None if the row had ended by then anyway.

@@ -1,5 +1,7 @@
 //! Runs the network over tokens: a state for each, and what a stretch of them comes to.
 
+use std::borrow::Cow;
+
 use multiversion::multiversion;
 use once_cell::race::OnceBox;
 
@@ -55,15 +57,15 @@ impl Input {
         Self { values, gates: GATES.of(&[&values]) }
     }
 
-    fn of(token: &Token) -> Self {
+    fn of(token: &Token) -> Cow<'static, Self> {
         // Threads race to fill one. A lock could be caught held by a fork.
         static LEARNED: [OnceBox<Input>; WORDS] = [const { OnceBox::new() }; WORDS];
         let word = token.spelling();
         if let Some(row) = weights::learned_row(hash(word.as_bytes())) {
-            return LEARNED[row].get_or_init(|| Box::new(Self::new(token, row))).clone();
+            return Cow::Borrowed(LEARNED[row].get_or_init(|| Box::new(Self::new(token, row))));
         }
         let band = |rank: usize| BANDS.iter().filter(|&&edge| rank >= edge).count();
-        Self::new(token, WORDS + rank(word).map_or(BANDS.len() + 1, band))
+        Cow::Owned(Self::new(token, WORDS + rank(word).map_or(BANDS.len() + 1, band)))
     }
 }
 
@@ -73,7 +75,7 @@ pub fn states(tokens: &[Token]) -> Vec<State> {
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
-fn both_passes(tokens: &[Token], inputs: &[Input]) -> Vec<State> {
+fn both_passes(tokens: &[Token], inputs: &[Cow<'_, Input>]) -> Vec<State> {
     let mut states = vec![[0.0; STATE]; tokens.len()];
     for (side, layer) in [AHEAD, BACK].into_iter().enumerate() {
         let mut state = [0.0; HIDDEN];

@@ -17,7 +17,7 @@ const YES: usize = 3;
 const PICK: usize = 4;
 
 /// A sentence that is less likely than this to last is passed over.
-const LEAST_CHANCE: f32 = 0.12;
+const LEAST_CHANCE: f32 = 0.2;
 /// A sentence that is less likely than this to last does not join one that is more so.
 const LIKELY: f32 = 0.35;
 const LEAST_ODDS_OF_A_PROJECT: f32 = -2.0;

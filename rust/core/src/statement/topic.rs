@@ -65,17 +65,39 @@ impl Topic {
 
     /// The places of those whose cosine with it is at least so much, each with that cosine.
     pub fn near(&self, topics: &[Self], least: f32) -> Vec<(u32, f32)> {
-        scan(&self.0.map(i16::from), topics, (least * ONE * ONE).ceil() as i32)
+        self.some_near(topics, None, least, usize::MAX)
+    }
+
+    /// The same, of those that are `wanted`, and only until it has `most`.
+    pub fn some_near(
+        &self,
+        topics: &[Self],
+        wanted: Option<&[bool]>,
+        least: f32,
+        most: usize,
+    ) -> Vec<(u32, f32)> {
+        scan(&self.0.map(i16::from), topics, wanted, (least * ONE * ONE).ceil() as i32, most)
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn scan(wide: &[i16; TOPIC], topics: &[Topic], least: i32) -> Vec<(u32, f32)> {
+fn scan(
+    wide: &[i16; TOPIC],
+    topics: &[Topic],
+    wanted: Option<&[bool]>,
+    least: i32,
+    most: usize,
+) -> Vec<(u32, f32)> {
     let mut near = Vec::new();
     for (at, topic) in topics.iter().enumerate() {
-        let product = topic.product(wide);
-        if product >= least {
+        if wanted.is_none_or(|wanted| wanted[at])
+            && let product = topic.product(wide)
+            && product >= least
+        {
             near.push((at as u32, product as f32 / (ONE * ONE)));
+            if near.len() == most {
+                break;
+            }
         }
     }
     near
