@@ -23,24 +23,23 @@ TEXTS = {
     "a change": "just moved to Porto, flat {}",
     "a cue": "Correction: retry job{} 5 times from now on.",
     "a swap": "Actually, write job{} in Go instead of Perl.",
-    "a swap among sentences": "Thanks. Actually, write job{} in Go instead of Perl. Then ship it.",
+    "a swap among sentences": "Thanks. Actually, write job{} in Zig instead of Perl. Then ship it.",
 }
 REMEMBER = """
 import json, statistics, sys, time
 from ebbtide import Memory, Store
-memory, found = Memory(sys.argv[2], store=Store(sys.argv[1])), {}
-for name, text in json.load(sys.stdin).items():
-    times, ids = [], []
-    for number in range(200):
+memory, texts, ids = Memory(sys.argv[2], store=Store(sys.argv[1])), json.load(sys.stdin), []
+times = {name: [] for name in texts}
+for number in range(100):
+    for name, text in texts.items():
         started = time.perf_counter()
         ids += memory.remember(text.format(number)).ids
-        times.append(time.perf_counter() - started)
-    found[name] = statistics.median(times)
-    for id in ids:
-        memory.forget(id)
-print(json.dumps(found))
+        times[name].append(time.perf_counter() - started)
+for id in ids:
+    memory.forget(id)
+print(json.dumps({name: statistics.median(some) for name, some in times.items()}))
 """
-_ENTRIES, _ROUNDS = 20_000, 3
+_ENTRIES, _ROUNDS = 20_000, 9
 
 
 def seconds(call: Callable[[], object]) -> float:

@@ -13,6 +13,8 @@ from ebbtide.extraction import (
 )
 from ebbtide.integrations.langgraph import EbbtideStore
 from ebbtide.integrations.openai_agents import EbbtideSession
+from ebbtide.memory import mental_models
+from ebbtide.memory.bank import bank_of
 from ebbtide.memory.reflection import Reflector
 from ebbtide.recipes import JournalEntry, ProvenanceJournal, SubconsciousMemory
 from ebbtide.recipes.reconciliation import TextJudge, replay
@@ -45,7 +47,8 @@ def _say(clock, text):
 def fill(clock):
     memory = Memory(BANK)
     turn = "Project alpha has the codeword skylark. " * 20
-    Memory(BANK, embedder=Letters()).ingest_turn(turn, strength="hybrid", persistence=True)
+    digest = Memory(BANK, embedder=Letters()).ingest_turn(turn, strength="hybrid", persistence=True)
+    memory.reject(digest.receipt.ids[0])
     EbbtideStore(memory).put(("notes", "carol"), "diet", {"text": "No peanuts."}, ttl=1e6)
     EbbtideStore(memory).get(("notes", "carol"), "diet", refresh_ttl=True)
     items = [{"role": "user", "content": "Plan a dinner."}]
@@ -63,9 +66,11 @@ def fill(clock):
 def observe():
     memory = Memory(BANK)
     claims = JournalEntry.query.filter(agent_id=BANK, kind="assert")
+    # Prose stands for certain lines, and which others a model takes may be tuned.
+    others = [entry.id for entry in memory if entry.text != "Always indent with tabs."]
     return {
         "texts": sorted(entry.text for entry in memory.entries(include_history=True)),
-        "prose": memory.mental_models()[0].text,
+        "prose": mental_models.read(bank_of(memory), others)[0].text,
         "item": EbbtideStore(memory).get(("notes", "carol"), "diet", refresh_ttl=False).value,
         "session": asyncio.run(EbbtideSession("monday", memory).get_items()),
         "visits": [fields["page"] for _, fields in streams.read("stream:visits")],

@@ -207,7 +207,7 @@ def test_any_order_of_arrival_gives_the_same_amendments(store):
             "Hello. Invoices round half up. Have a look at the tests.",
             "Correction: invoices round down.",
         ),
-        ("Sort the results by name.", "Actually, sort the results by date instead."),
+        ("Results are always sorted by name.", "Actually, sort the results by date instead."),
         ("Use threads for the downloader.", "Scratch that. Asyncio."),
     ],
 )

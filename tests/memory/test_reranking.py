@@ -56,7 +56,7 @@ def test_it_orders_equal_scores_and_reads_speakers(memory):
 
 @pytest.mark.parametrize("answer", [lambda: 1 / 0, lambda: [1.0], lambda: [1, 2, math.nan]])
 def test_a_failure_is_logged_and_keeps_the_order(memory, caplog, answer):
-    assert recall(memory, Longest(rerank=lambda *_: answer())) == memory.recall("tea")
+    assert recall(memory, Longest(rerank=lambda *_: answer())) == recall(memory, None)
     assert "reranker" in caplog.text
 
 

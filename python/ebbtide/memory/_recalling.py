@@ -91,7 +91,7 @@ def _moved(hit: Hit, change: float) -> Hit:
 
 # Amendments may each change another clause, so a hit brings more than its newest.
 _MOST_BROUGHT = 4
-_SURE_RANKS, _SHARE_OF_THE_BEST = 3, 0.5
+_SURE_RANKS, _WORTH_A_PLACE = 2, 0.12
 
 
 def amendments_first(
@@ -116,7 +116,7 @@ def amendments_first(
         # A query about a past time asks for what held then.
         chain = amended[hit.id].chain if hit.id in amended and "on_date" not in hit.why else []
         # On a full page, what a poor hit would bring is worth less than what it would push out.
-        brings = rank < _SURE_RANKS or hit.relevance >= hits[0].relevance * _SHARE_OF_THE_BEST
+        brings = rank < _SURE_RANKS or hit.relevance >= _WORTH_A_PLACE
         for at, id in enumerate(id for id in chain if id in found or id in later):
             has_room = brings or len(found.keys() | page.keys()) < limit
             if id not in page and (id in found or (at < _MOST_BROUGHT and has_room)):

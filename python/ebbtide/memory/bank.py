@@ -212,12 +212,13 @@ class Bank:
         if (as_of := scope.get("as_of")) is not None:
             last = min(last, _checks.epoch(as_of, "as_of", zone))
         around = {match.found.key: match.surroundings for match in matches}
-        offers = []
+        own, offers = {match.found.key: match.relevance for match in matches}, []
         for hit in hits:
             its = around.get(hit.id) or Surroundings()
             times = [_checks.moment(time, zone()) for time in its.times if first <= time <= last]
             days = sorted(time.date() for time in times if time)
-            offers.append(Offer(hit, its.question, its.title, days, self.settings.language))
+            offer = Offer(hit, its.question, its.title, days, self.settings.language)
+            offers.append(offer._replace(own_relevance=own.get(hit.id, 0.0)))
         return offers
 
     def grounds(self, query: str, n: int) -> tuple[list[Hit], list[Sequence[Grounds]]]:

@@ -38,6 +38,8 @@ class Offer(NamedTuple):
     days: Sequence[date] = ()
     language: str = "english"
     source: str | None = None
+    # An amendment also takes the relevance of what it amends, which must not count twice.
+    own_relevance: float = 0.0
 
 
 def hits_for(max_tokens: int) -> int:
@@ -45,7 +47,7 @@ def hits_for(max_tokens: int) -> int:
 
 
 def expected(offers: Sequence[Offer]) -> float:
-    return sum(offer.hit.relevance for offer in offers[:FEWEST_HITS])
+    return sum(heapq.nlargest(FEWEST_HITS, (offer.own_relevance for offer in offers)))
 
 
 def helpful(offers: list[Offer]) -> list[Offer]:

@@ -42,7 +42,7 @@ impl Doubts {
     pub fn margin(&self, replaces: f32, earlier: &Statement, later: &Statement) -> f32 {
         let crowd = (self.crowd.clamp(2, LARGEST_CROWD) as f32 / 2.0).ln();
         let is_life = !earlier.subject.is_of_a_project();
-        odds(replaces) + PER_ODDS_OF_PASSING * odds(later.lasts).min(0.0)
+        odds(replaces) + PER_ODDS_OF_PASSING * odds(later.seems_to_last).min(0.0)
             - PER_COSINE_OFF_TOPIC * (ON_TOPIC - self.cosine).max(0.0) * crowd.clamp(ALONE, 1.0)
             - crowd * (PER_CROWD[0] + PER_CROWD[1] * (1.0 - later.changes))
             - OF_AN_ALLERGY * f32::from(earlier.subjects.has(Subject::ALLERGY))

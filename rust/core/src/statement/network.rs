@@ -85,12 +85,12 @@ fn both_passes(tokens: &[Token], inputs: &[Cow<'_, Input>]) -> Vec<State> {
             let of_word = &inputs[token].gates[3 * HIDDEN * side..][..3 * HIDDEN];
             let of_shape = &shape[3 * HIDDEN * side..][..3 * HIDDEN];
             let held = layer.inlined(&[&state]);
-            for at in 0..HIDDEN {
+            for (at, state) in state.iter_mut().enumerate() {
                 let [r, z, n] = [at, HIDDEN + at, 2 * HIDDEN + at];
                 let recalled = gate(of_word[r] + of_shape[r] + held[r]);
                 let kept = gate(of_word[z] + of_shape[z] + held[z]);
                 let new = squash(of_word[n] + of_shape[n] + recalled * held[n]);
-                state[at] = kept * state[at] + (1.0 - kept) * new;
+                *state = kept * *state + (1.0 - kept) * new;
             }
             states[token][HIDDEN * side..][..HIDDEN].copy_from_slice(&state);
         }

@@ -61,6 +61,8 @@ pub struct Statement {
     pub span: Range<u32>,
     /// The chance that it is still worth knowing next month.
     pub lasts: f32,
+    /// The same by its words alone, where it was stored as a fact.
+    pub seems_to_last: f32,
     /// The chance that it is worded as a change.
     pub changes: f32,
     /// The likeliest, which is one of `subjects`.
@@ -68,7 +70,7 @@ pub struct Statement {
     pub subjects: Subjects,
     /// What it is to a project, if it may well be about one. "No deploys on Fridays" is also a schedule.
     pub in_a_project: Option<Subject>,
-    /// It is in a language that the model lacks, so only its topic means anything.
+    /// It is in a language that the model lacks, or a lone word, so only its topic means anything.
     pub is_foreign: bool,
 }
 
@@ -116,6 +118,7 @@ struct Run {
     bytes: Range<usize>,
     tokens: Range<usize>,
     lasts: f32,
+    seems_to_last: f32,
     changes: f32,
     is_likely: bool,
     subjects: [f32; Subject::COUNT],
@@ -127,6 +130,7 @@ impl Run {
     fn join(&mut self, next: &Self) {
         (self.bytes.end, self.tokens.end) = (next.bytes.end, next.tokens.end);
         (self.lasts, self.changes) = (self.lasts + next.lasts, self.changes + next.changes);
+        self.seems_to_last += next.seems_to_last;
         self.subjects.iter_mut().zip(next.subjects).for_each(|(sum, more)| *sum += more);
     }
 
@@ -153,6 +157,7 @@ impl Run {
         Statement {
             span: self.bytes.start as u32..self.bytes.end as u32,
             lasts: self.lasts / self.tokens.len() as f32,
+            seems_to_last: self.seems_to_last / self.tokens.len() as f32,
             changes: self.changes / self.tokens.len() as f32,
             subject,
             in_a_project: may_be.then_some(of_project),
@@ -203,7 +208,9 @@ impl Message<'_> {
     pub fn read(&self) -> (Vec<(Statement, Topic)>, Reaction) {
         let (script, context) = self.script();
         let is_fact = matches!(self.voice, Voice::Fact | Voice::Marked);
-        let is_foreign = is_foreign(self.text, &script, context);
+        let is_a_label =
+            is_fact && script.tokens.iter().filter(|token| token.is_word()).count() < 2;
+        let is_foreign = is_a_label || is_foreign(self.text, &script, context);
         let states = states(&script.tokens);
         let whole = pooled(&states);
         let (mut runs, mut reaction) = (Vec::<Run>::new(), None);
@@ -224,11 +231,13 @@ impl Message<'_> {
                 continue;
             }
             let weight = sentence.tokens.len() as f32;
+            let seems_to_last = kinds[STATES] + kinds[CHANGES] + kinds[PROPOSAL];
             let run = Run {
                 bytes: sentence.bytes.clone(),
                 tokens: sentence.tokens.clone(),
                 lasts: lasts * weight,
-                is_likely: kinds[STATES] + kinds[CHANGES] + kinds[PROPOSAL] >= LIKELY,
+                seems_to_last: seems_to_last * weight,
+                is_likely: seems_to_last >= LIKELY,
                 changes: (kinds[CHANGES] + kinds[PROPOSAL]) * weight,
                 subjects: heads.subjects().map(|odds| odds * weight),
                 gist: (script.sentences.len() == 1).then_some(gist),
