@@ -30,8 +30,8 @@ import json, statistics, sys, time
 from ebbtide import Memory, Store
 memory, texts, ids = Memory(sys.argv[2], store=Store(sys.argv[1])), json.load(sys.stdin), []
 times = {name: [] for name in texts}
-for number in range(100):
-    for name, text in texts.items():
+for name, text in texts.items():
+    for number in range(200):
         started = time.perf_counter()
         ids += memory.remember(text.format(number)).ids
         times[name].append(time.perf_counter() - started)

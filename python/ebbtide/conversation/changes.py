@@ -84,18 +84,20 @@ _VALUE = rf"{_WORD}(?: {_WORD}){{0,3}}"
 _OLD = rf"(?:(?:using|with|in|on|to|by|as) )?(?P<old>{_VALUE})"
 # Only the last word before the joint, with a number, is surely part of the new value.
 _NEW = rf"(?<!\S)(?P<new>(?:(?:\d+|one|two|three|four|eight) )?{_WORD})"
-# Every swap has one of these, so most messages with only a weak cue need no closer look.
-_JOINT = re.compile(r"instead|rather\s|place\s|not\s|from\s|replac")
+# Each with words that it needs, since finding those is far quicker than matching it.
 _SWAPS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"(?:{_NEW},? |\b)(?:instead of|rather than|in place of) {_OLD}",
-        rf"\bnot {_OLD},? but (?P<new>{_VALUE})",
-        rf"{_NEW}(?:,| and| -| —)? not {_OLD}",
-        rf"\bfrom (?P<old>{_VALUE}) to (?P<new>{_VALUE})",
-        rf"\breplac\w+ (?P<old>{_VALUE}) (?:with|by) (?P<new>{_VALUE})",
-    )
+    (joints, re.compile(pattern, re.IGNORECASE))
+    for joints, pattern in {
+        ("instead of", "rather than", "in place of"): (
+            rf"(?:{_NEW},? |\b)(?:instead of|rather than|in place of) {_OLD}"
+        ),
+        (" but ",): rf"\bnot {_OLD},? but (?P<new>{_VALUE})",
+        (" not ",): rf"{_NEW}(?:,| and| -| —)? not {_OLD}",
+        (" to ",): rf"\bfrom (?P<old>{_VALUE}) to (?P<new>{_VALUE})",
+        ("replac",): rf"\breplac\w+ (?P<old>{_VALUE}) (?:with|by) (?P<new>{_VALUE})",
+    }.items()
 ]
+_JOINT = re.compile(r"instead|rather\s|place\s|not\s|from\s|replac")
 
 
 def _own_words(sentence: str) -> str:
@@ -135,8 +137,9 @@ class Change(NamedTuple):
 
 def _swap(sentence: str, cues: Cues) -> Change | None:
     """Any word of the rest that the earlier entry lacks will keep that entry current."""
-    words = _own_words(sentence)
-    found = next(filter(None, (pattern.search(words) for pattern in _SWAPS)), None)
+    lower = (words := _own_words(sentence)).lower()
+    patterns = (pattern for joints, pattern in _SWAPS if any(one in lower for one in joints))
+    found = next(filter(None, (pattern.search(words) for pattern in patterns)), None)
     if not found or not found["new"] or not (marks := cues._phrases.find(words)):
         return None
     reason = _REASON.search(words, found.end())

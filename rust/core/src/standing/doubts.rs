@@ -14,6 +14,10 @@ pub const ON_TOPIC: f32 = 0.76;
 const PER_COSINE_OFF_TOPIC: f32 = 4.4;
 /// The share of that which counts where nothing else is on the topic.
 const ALONE: f32 = 0.2;
+/// The fact "backups are kept for a month" adds to "backups run nightly". One that replaces another
+/// without saying so mostly repeats the rest of the sentence, and so has at least this cosine.
+const RESTATED: f32 = 0.85;
+const PER_COSINE_NOT_RESTATED: f32 = 7.0;
 const PER_ODDS_OF_PASSING: f32 = 0.65;
 /// The more is said on a topic, the more chances there are for a false link. What is worded as a
 /// change loses less by that. Each is for a crowd that is e times as large.
@@ -30,6 +34,8 @@ pub struct Doubts {
     pub cosine: f32,
     pub crowd: usize,
     pub is_one_sitting: bool,
+    /// Whether the later statement was remembered, and not said in a conversation.
+    pub is_of_a_fact: bool,
 }
 
 fn odds(chance: f32) -> f32 {
@@ -42,8 +48,10 @@ impl Doubts {
     pub fn margin(&self, replaces: f32, earlier: &Statement, later: &Statement) -> f32 {
         let crowd = (self.crowd.clamp(2, LARGEST_CROWD) as f32 / 2.0).ln();
         let is_life = !earlier.subject.is_of_a_project();
+        let unmarked = f32::from(self.is_of_a_fact && !is_life) * (1.0 - later.changes);
         odds(replaces) + PER_ODDS_OF_PASSING * odds(later.seems_to_last).min(0.0)
             - PER_COSINE_OFF_TOPIC * (ON_TOPIC - self.cosine).max(0.0) * crowd.clamp(ALONE, 1.0)
+            - PER_COSINE_NOT_RESTATED * (RESTATED - self.cosine).max(0.0) * unmarked
             - crowd * (PER_CROWD[0] + PER_CROWD[1] * (1.0 - later.changes))
             - OF_AN_ALLERGY * f32::from(earlier.subjects.has(Subject::ALLERGY))
             - IN_ONE_SITTING * f32::from(self.is_one_sitting)

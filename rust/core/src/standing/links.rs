@@ -155,8 +155,12 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
         } else if later.has_strong_cue {
             claim(Verdict::Replaces(None), 0.0);
         }
-        let doubts =
-            Doubts { cosine, crowd, is_one_sitting: is_one_sitting(records, earlier, later) };
+        let doubts = Doubts {
+            cosine,
+            crowd,
+            is_one_sitting: is_one_sitting(records, earlier, later),
+            is_of_a_fact: later.is_stored_as_such(),
+        };
         if !earlier.statement.is_foreign && !later.statement.is_foreign {
             let relation = ours.get_or_insert_with(|| encoded(id)).then(&encoded(other));
             let margin = doubts.margin(relation.replaces, &earlier.statement, &later.statement);
