@@ -9,7 +9,7 @@ import pytest
 
 from ebbtide import Memory, Store
 from ebbtide.coding.bank_names import directory_bank
-from ebbtide.integrations.claude_code.hook import with_notes
+from ebbtide.integrations.hooks.loop import with_notes
 from ebbtide.store.server.process import PrivateServer
 from tests import servers
 from tests.inspection import holds

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from ebbtide import InvalidValue, UnreadableFile
 from ebbtide.cli._app import app
-from ebbtide.integrations.claude_code import installing
+from ebbtide.integrations.hooks import installing
 from tests.integrations.claude_code import environment
 
 EVENTS = {"SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"}

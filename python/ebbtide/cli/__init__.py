@@ -6,7 +6,7 @@ import sys
 def main() -> None:
     """The hook runs before every prompt, so it goes past click and the other commands."""
     if sys.argv[1:2] == ["hook"]:
-        from ebbtide.integrations.claude_code import process
+        from ebbtide.integrations.hooks import process
 
         process.main(sys.argv[2:])
     try:

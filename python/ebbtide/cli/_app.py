@@ -12,6 +12,7 @@ from ebbtide.cli._coding import import_git, mental_models, refine, reflect
 from ebbtide.cli._demo import demo
 from ebbtide.cli._entries import embed
 from ebbtide.cli._explaining import audit, ui
+from ebbtide.cli._ingest import ingest
 from ebbtide.cli._operating import doctor
 from ebbtide.cli._standing import profile, rules
 from ebbtide.exceptions import EbbtideError
@@ -21,7 +22,7 @@ from ebbtide.terminal.output import printable
 _SECTIONS = {
     "Storing and reading": (
         demo,
-        _entries.ingest,
+        ingest,
         *_entries.COMMANDS,
         profile,
         *_explaining.COMMANDS,

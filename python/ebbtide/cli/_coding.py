@@ -23,7 +23,7 @@ _MCP_RESULTS = 5
 @click.argument("arguments", nargs=-1)
 def hook(arguments: tuple[str, ...]) -> None:
     """Answer one Claude Code hook event."""
-    from ebbtide.integrations.claude_code import process
+    from ebbtide.integrations.hooks import process
 
     process.main(list(arguments))
 
@@ -60,7 +60,7 @@ def install() -> None:
 @click.option("--dry-run", is_flag=True, help="Print the hooks as they would be, and stop.")
 def claude_code(scope: str, uninstall: bool, dry_run: bool) -> None:
     """Add the hook to Claude Code's settings. It is safe to repeat."""
-    from ebbtide.integrations.claude_code import installing
+    from ebbtide.integrations.hooks import installing
 
     path = installing.settings_path(scope)
     old = installing.read(path)

@@ -49,7 +49,7 @@ from ebbtide.store.tombstones import buried_in
 # beside the bank's. It returns the ids that it has forgotten itself.
 ON_FORGET = {Schema("JournalEntry"): "ebbtide.claims.erasure:forget_claims"}
 # Each is called with the bank before that is erased.
-ON_ERASE = ["ebbtide.integrations.claude_code.notes:erase_notes"]
+ON_ERASE = ["ebbtide.integrations.hooks.notes:erase_notes"]
 
 _STEPS_PER_SCRIPT = 200
 

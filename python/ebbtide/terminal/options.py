@@ -14,7 +14,7 @@ from ebbtide import _checks
 from ebbtide._checks import Time
 from ebbtide.coding.bank_names import directory_bank, project_bank, user_bank
 from ebbtide.integrations import settings
-from ebbtide.integrations.claude_code.notes import Notes
+from ebbtide.integrations.hooks.notes import Notes
 from ebbtide.memory import Memory
 from ebbtide.memory.scope import is_in_words
 from ebbtide.store.store import Store, registry_of

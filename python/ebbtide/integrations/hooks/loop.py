@@ -21,9 +21,9 @@ from ebbtide.conversation.claude_code import (
 from ebbtide.conversation.messages import read_message, text_of
 from ebbtide.exceptions import EbbtideError, InvalidValue, StoreUnavailable
 from ebbtide.integrations import settings
-from ebbtide.integrations.claude_code import _log
-from ebbtide.integrations.claude_code._watchdog import Watchdog
-from ebbtide.integrations.claude_code.notes import Note, Notes, screened
+from ebbtide.integrations.hooks import _log
+from ebbtide.integrations.hooks._watchdog import Watchdog
+from ebbtide.integrations.hooks.notes import Note, Notes, screened
 from ebbtide.privacy.firewall import OFF_THE_RECORD, PRIVATE, Firewall
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")

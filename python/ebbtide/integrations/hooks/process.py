@@ -21,9 +21,9 @@ def main(arguments: list[str]) -> NoReturn:
     try:
         options = _options(arguments) if arguments else {}
         if settings.hook_is_enabled():
-            from ebbtide.integrations.claude_code import hook
+            from ebbtide.integrations.hooks import loop
 
-            hook.respond(sys.stdin.buffer.read(), _output, give_up, **options)
+            loop.respond(sys.stdin.buffer.read(), _output, give_up, **options)
     except SystemExit:
         pass  # argparse has printed the help, or what is wrong.
     except BaseException as error:  # noqa: BLE001 (any other exit code disturbs the agent)
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> NoReturn:
 
 def give_up(cause: str) -> NoReturn:
     try:
-        from ebbtide.integrations.claude_code import _log
+        from ebbtide.integrations.hooks import _log
 
         _log.report(cause)
     finally:

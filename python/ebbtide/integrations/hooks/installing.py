@@ -13,7 +13,7 @@ from typing import Any
 
 from ebbtide import _files
 from ebbtide.exceptions import InvalidValue, UnreadableFile
-from ebbtide.integrations.claude_code.hook import EVENTS, TIMEOUT_SECONDS
+from ebbtide.integrations.hooks.loop import EVENTS, TIMEOUT_SECONDS
 
 Settings = dict[str, Any]
 

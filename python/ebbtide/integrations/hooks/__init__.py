@@ -1,0 +1,1 @@
+"""The hook for coding agents, and its installer."""
