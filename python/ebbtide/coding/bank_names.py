@@ -47,6 +47,22 @@ def directory_bank(directory: str | os.PathLike[str]) -> str:
     return project_bank(directory) or _bank_name(_resolved(directory).as_posix())
 
 
+def project_root(directory: str | os.PathLike[str]) -> Path:
+    """The top of the worktree around `directory`, else the directory itself."""
+    start = _resolved(directory)
+    return next((one for one in (start, *start.parents) if _shared_git_dir(one)), start)
+
+
+def current_branch(directory: str | os.PathLike[str]) -> str | None:
+    """None outside a project, and where no branch is checked out."""
+    marker = project_root(directory) / ".git"
+    if marker.is_file():
+        marker = marker.parent / _read(marker).removeprefix("gitdir:").strip()
+    head = _read(marker / "HEAD") if (marker / "HEAD").is_file() else ""
+    branch = head.partition("ref: refs/heads/")[2]
+    return None if branch in ("", ".invalid") else branch
+
+
 def _resolved(directory: str | os.PathLike[str]) -> Path:
     path = _checks.path(directory, "directory")
     try:
