@@ -15,11 +15,11 @@ from ebbtide.memory import (
     _amendments,
     _commits,
     _forgetting,
-    _sessions,
     _writing,
     bank_operations,
     drafts,
     mental_models,
+    sessions,
     standing,
 )
 from ebbtide.memory.bank import Bank, bank_of
@@ -187,7 +187,7 @@ class Memory:
         Give the whole session each time. A cursor skips what is stored, and the receipt covers the
         rest. A tool line has the tool's name and one target, or else all its arguments.
         """
-        return _sessions.retain(self._bank, messages, thread, compact_tool_calls)
+        return sessions.retain(self._bank, messages, thread, compact_tool_calls)
 
     @several_writes()
     def import_git(
