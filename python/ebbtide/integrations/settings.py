@@ -1,11 +1,18 @@
 """The environment variables of the hook and the MCP server. Popoto's names are fallbacks."""
 
+import json
 import math
 import os
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ebbtide import _checks
 from ebbtide.exceptions import InvalidValue
 
+if TYPE_CHECKING:
+    from ebbtide.store.store import Store
+
+_CHOICES, _EVERYWHERE = "servers", "*"
 _POPOTO = {
     "EBBTIDE_URL": "POPOTO_MEMORY_URL",
     "EBBTIDE_BANK": "POPOTO_MEMORY_AGENT_ID",
@@ -37,10 +44,63 @@ def positive(name: str, default: float) -> float:
 
 
 def url(given: str | None = None) -> str | None:
-    """None stands for the private server."""
+    """The server of a bank that is no project's. None stands for the private one."""
     if given is not None:
         return given
     return place("EBBTIDE_URL") or place("REDIS_URL")
+
+
+def project_url(given: str | None, directory: str | Path) -> str | None:
+    """The server of a project's bank. REDIS_URL belongs to the app that is being built."""
+    if given is not None:
+        return given
+    return place("EBBTIDE_URL") or chosen_url(directory)
+
+
+def opened(url: str | None) -> "Store":
+    """With None, the private server, whatever the environment says."""
+    from ebbtide.store.store import Store, private_store
+
+    return private_store() if url is None else Store(url)
+
+
+def chosen_url(directory: str | Path) -> str | None:
+    """What `ebbtide install` was given for the project around the directory, or else for all."""
+    if not (choices := _choices()):
+        return None
+    return choices.get(_project_key(directory), choices.get(_EVERYWHERE))
+
+
+def choose_url(url: str | None, directory: str | Path | None) -> None:
+    """For one project, or with None for all. A URL may hold a password, so the file is private."""
+    from ebbtide import _files
+    from ebbtide.store.server.files import home_folder
+
+    before = _choices()
+    choices = before | {_EVERYWHERE if directory is None else _project_key(directory): url}
+    if choices != before and (before or url):
+        with _files.replacing(home_folder("hook") / _CHOICES, private=True) as file:
+            file.write(json.dumps(choices, indent=2).encode())
+
+
+def _project_key(directory: str | Path) -> str:
+    """The bank's name, which the project's worktrees and clones share."""
+    from ebbtide.coding.bank_names import directory_bank
+
+    return directory_bank(directory)
+
+
+def _choices() -> dict[str, str | None]:
+    from ebbtide.store.server.files import home_folder
+
+    try:
+        path = home_folder("hook", create=False) / _CHOICES
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, NotADirectoryError, RuntimeError):
+        # A service may have no home, and then nothing was installed.
+        return {}
+    except (ValueError, TypeError):
+        raise InvalidValue(f"{path} is damaged: delete it, and run `ebbtide install`") from None
 
 
 def project_directory(working: str) -> str:

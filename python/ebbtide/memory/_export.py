@@ -280,6 +280,7 @@ _CODING_ROWS = {
     "cursor": (int, str),
     "shown": [int],
     "cleared": {str: str},
+    "owners": {str: str},
 }
 
 

@@ -88,6 +88,13 @@ class Store:
         ).encode()
 
 
+def private_store() -> Store:
+    """A store on the private server, even if a variable names another."""
+    store = Store("unix:///unused")
+    store._connect(Transport(None))
+    return store
+
+
 def table_of(store: Store, schema: Schema, partition: Partition) -> Table:
     return store._table(schema, partition)
 

@@ -1,0 +1,104 @@
+"""Claude Code's transcript."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from ebbtide.conversation.messages import text_of
+from ebbtide.conversation.tools import is_tool_block
+from ebbtide.conversation.transcripts._lines import (
+    Line,
+    Reader,
+    Turn,
+    blocks_named,
+    mapping,
+    mappings,
+    turn,
+)
+
+# A line with `forkedFrom` is a copy of the parent session's.
+_NOT_DIALOGUE = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage", "forkedFrom")
+# Only at the start of a result, since a tool's own output may hold any words.
+_REJECTION = re.compile(
+    r"(?:The user doesn't want to|Permission for this tool use was denied).{0,400}?the user said:",
+    re.DOTALL,
+)
+_ADVICE = re.compile(r"\n\nNote: The user's next message may .*", re.DOTALL)
+
+
+class ClaudeCode(Reader):
+    INSERTED = re.compile(
+        blocks_named(
+            """system-reminder task-notification teammate-message user-prompt-submit-hook
+            local-command-(?:stdout|stderr|caveat) bash-(?:input|stdout|stderr)
+            command-(?:name|message|args) ide_[a-z_]+"""
+        )
+        + r"|^\[Request interrupted by user[^\]\n]{0,20}\]$",
+        re.DOTALL | re.MULTILINE,
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tasks: dict[str, dict[str, object]] = {}
+
+    @staticmethod
+    def recognises(line: Line) -> bool:
+        if line.get("type") in ("user", "assistant"):
+            return isinstance(line.get("message"), Mapping)
+        return "type" in line and ("leafUuid" in line or {"sessionId", "parentUuid"} <= line.keys())
+
+    def read(self, line: Line) -> list[Turn]:
+        self.session = line.get("sessionId") or self.session
+        self.directory = self.directory or line.get("cwd")
+        self.branch = line.get("gitBranch") or self.branch
+        kind, id, time = line.get("type"), line.get("uuid"), line.get("timestamp")
+        ending = mapping(mapping(line.get("promptSubmitEnding")).get("ending"))
+        self.ends_blocked |= ending.get("kind") == "blocked_by_hook"
+        if any(map(line.get, _NOT_DIALOGUE)):
+            return []
+        if kind == "attachment":
+            queued = mapping(line.get("attachment"))
+            is_typed = queued.get("type") == "queued_command" and _is_a_persons(queued)
+            text = self.said(queued.get("prompt")) if is_typed else ""
+            return [turn("user", text, id, time)] if text else []
+        if kind not in ("user", "assistant") or not self.recognises(line):
+            return []
+        self.ends_blocked = False
+        content = line["message"].get("content")
+        tools = [self._with_tasks(block) for block in mappings(content) if is_tool_block(block)]
+        text = self.said(content) if kind == "assistant" or _is_a_persons(line) else ""
+        turns = [turn(kind, text, id, time, tools)]
+        for number, (role, words) in enumerate(_through_tools(line, tools), 1):
+            if words := self.own_words(words):
+                turns.append(turn(role, words, id and f"{id}/{number}", time))
+        return turns
+
+    def _with_tasks(self, block: Line) -> Line:
+        """These tools change one task at a time, and a hand-over needs the whole list."""
+        given = mapping(block.get("input"))
+        if block.get("name") == "TaskCreate":
+            self._tasks[str(len(self._tasks) + 1)] = {"content": given.get("subject")}
+        elif block.get("name") == "TaskUpdate" and "status" in given:
+            self._tasks.get(str(given.get("taskId")), {})["status"] = given["status"]
+        else:
+            return block
+        return {**block, "input": {"todos": [dict(task) for task in self._tasks.values()]}}
+
+
+def _is_a_persons(fields: Line) -> bool:
+    """A background task or another agent may also speak in the user's place."""
+    origin = mapping(fields.get("origin")).get("kind", "human")
+    is_prompt = fields.get("commandMode", "prompt") == "prompt"
+    return origin == "human" and is_prompt and not fields.get("isMeta")
+
+
+def _through_tools(line: Line, tools: list[Line]) -> Iterator[tuple[str, str]]:
+    """What the user said in answer to a question, or in refusing a call."""
+    result = mapping(line.get("toolUseResult"))
+    for question, answer in mapping(result.get("answers")).items():
+        yield "assistant", question
+        yield "user", ", ".join(map(str, answer)) if isinstance(answer, list) else str(answer)
+    for block in tools:
+        if block.get("is_error"):
+            text = text_of({"role": "assistant", "content": block.get("content")})
+            if refusal := _REJECTION.match(text):
+                yield "user", _ADVICE.sub("", text[refusal.end() :])

@@ -1,0 +1,90 @@
+"""Codex's rollout file. A turn is there twice: as an event, and as an item that the model saw."""
+
+import json
+import re
+
+from ebbtide.conversation.transcripts._lines import (
+    Line,
+    Reader,
+    Turn,
+    blocks_named,
+    mapping,
+    mappings,
+    tool_call,
+    tool_result,
+    turn,
+)
+
+_KINDS = ("session_meta", "response_item", "event_msg", "turn_context")
+_EVENTS = {
+    **dict.fromkeys(("user_message", "UserMessage"), "user"),
+    **dict.fromkeys(("agent_message", "AgentMessage"), "assistant"),
+}
+_FAILURE = re.compile(r'(?:[Ee]xit code:|exited with code|"exit_code":) ?-?[1-9]')
+_BEFORE_OUTPUT = re.compile(r"\A.{0,300}?^Output:\n", re.DOTALL | re.MULTILINE)
+
+
+class Codex(Reader):
+    INSERTED = re.compile(
+        blocks_named(
+            """environment_context user_instructions user_shell_command user_action turn_aborted
+            subagent_notification skill hook_prompt oai-mem-citation"""
+        )
+        + r"|\A# AGENTS\.md instructions.*"
+        + r"|\A\s*# (?:Context from my IDE|Files mentioned by).*?^## My request for Codex:",
+        re.DOTALL | re.MULTILINE,
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._is_subagent = False
+        self._last: tuple[str, str] | None = None
+        self._count = 0
+
+    @staticmethod
+    def recognises(line: Line) -> bool:
+        return line.get("type") in _KINDS and isinstance(line.get("payload"), dict)
+
+    def read(self, line: Line) -> list[Turn]:
+        kind, payload, time = line.get("type"), mapping(line.get("payload")), line.get("timestamp")
+        # A fork has its parent's header after its own.
+        if kind == "session_meta" and self.session is None:
+            self.session, self.directory = payload.get("id"), payload.get("cwd")
+            self.branch = mapping(payload.get("git")).get("branch")
+            self._is_subagent = "subagent" in mapping(payload.get("source"))
+        if self._is_subagent:
+            return []
+        if kind == "event_msg":
+            item = mapping(payload.get("item")) or payload
+            role = _EVENTS.get(str(item.get("type")))
+            return self._spoken(role, item.get("message") or item.get("content"), time)
+        if kind != "response_item":
+            return []
+        # As an item, the user's turn also holds what Codex and its hooks have added.
+        if payload.get("type") == "message" and payload.get("role") == "assistant":
+            return self._spoken("assistant", payload.get("content"), time)
+        return _tools(payload, time)
+
+    def _spoken(self, role: str | None, content: object, time: object) -> list[Turn]:
+        text = self.said(content) if role else ""
+        if not role or not text or (role, text) == self._last:
+            return []
+        self._last, self._count = (role, text), self._count + 1
+        return [turn(role, text, f"{time}/{self._count}", time)]
+
+
+def _tools(item: Line, time: object) -> list[Turn]:
+    kind, id = item.get("type"), item.get("call_id")
+    if kind in ("function_call", "custom_tool_call"):
+        call = tool_call(id, item.get("name"), item.get("arguments") or item.get("input"))
+        return [turn("assistant", "", None, time, [call])]
+    if kind not in ("function_call_output", "custom_tool_call_output"):
+        return []
+    output = item.get("output")
+    if not isinstance(output, str):
+        parts = mappings(output) or [mapping(output)]
+        output = "\n".join(str(part.get("text") or json.dumps(part)) for part in parts)
+    is_error = bool(_FAILURE.search(output, 0, 300))
+    return [
+        turn("user", "", None, time, [tool_result(id, _BEFORE_OUTPUT.sub("", output), is_error)])
+    ]
