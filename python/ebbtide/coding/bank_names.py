@@ -1,45 +1,40 @@
 """Names the bank of a git project, and that of a person's preferences.
 
-Git's own files are read directly, so a project's name is the same where git is not installed, or
-will not open a repository that another user owns.
+A project's name is worked out once, and then noted in its git folder. So it moves with the
+repository, holds in every worktree, and outlives a change of remote.
 """
 
-import configparser
 import getpass
 import hashlib
+import itertools
 import os
 import re
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ebbtide import _checks
-from ebbtide.exceptions import UnreadableFile
+from ebbtide.coding import _git_files
+from ebbtide.exceptions import InvalidValue, UnreadableFile
 from ebbtide.store.server.files import home_folder
 from ebbtide.store.store import Store, transport_of
 
-_SCHEME = re.compile(r"^[a-z][a-z0-9+.-]*://")
-_SSH_SHORTHAND = re.compile(r"[^/]+:")
-# A password may hold any character, but "/@" starts a segment of the path.
-_CREDENTIALS = re.compile(r"^.*[^/]@")
-_HOST_AND_PATH = re.compile(r"(?:ssh\.|altssh\.|www\.)?(\[[^\]]*\]|[^:/]*)([^?#]*)")
-# What Azure DevOps and Bitbucket Server put into one spelling of a remote and not the other.
-_HOSTING_SEGMENTS = re.compile(r"^/(v3|scm)(?=/.+/)|/_git(?=/)")
+_NOTE = "ebbtide-bank"
+# In the home. It has a file for each project's bank, which holds the project's folder.
+_PROJECTS = "projects"
+_BANK_NAME = re.compile(r"([\w.-]{1,45})-[0-9a-f]{12}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def project_bank(directory: str | os.PathLike[str]) -> str | None:
     """The bank of the git project around `directory`, such as "api-3f2a9c41d07b", or None.
 
-    A project is known by its remote, else by the folder of its main worktree.
+    A project is first known by its remote, else by the folder of its main worktree.
     """
-    start = _resolved(directory)
-    try:
-        for folder in (start, *start.parents):
-            if git_dir := _shared_git_dir(folder):
-                return _bank_name(_identity(git_dir))
-    except OSError as error:
-        raise UnreadableFile(f"{error.filename}: {error.strerror}") from None
-    return None
+    with _around(directory) as worktree:
+        return worktree and _kept_bank(worktree.shared_dir)
 
 
 def directory_bank(directory: str | os.PathLike[str]) -> str:
@@ -49,18 +44,55 @@ def directory_bank(directory: str | os.PathLike[str]) -> str:
 
 def project_root(directory: str | os.PathLike[str]) -> Path:
     """The top of the worktree around `directory`, else the directory itself."""
-    start = _resolved(directory)
-    return next((one for one in (start, *start.parents) if _shared_git_dir(one)), start)
+    with _around(directory) as worktree:
+        return worktree.top if worktree else _resolved(directory)
 
 
 def current_branch(directory: str | os.PathLike[str]) -> str | None:
     """None outside a project, and where no branch is checked out."""
-    marker = project_root(directory) / ".git"
-    if marker.is_file():
-        marker = marker.parent / _read(marker).removeprefix("gitdir:").strip()
-    head = _read(marker / "HEAD") if (marker / "HEAD").is_file() else ""
-    branch = head.partition("ref: refs/heads/")[2]
-    return None if branch in ("", ".invalid") else branch
+    with _around(directory) as worktree:
+        return worktree and _git_files.branch(worktree)
+
+
+def remote_bank(directory: str | os.PathLike[str]) -> str | None:
+    """The name that a new clone would work out. None if there is no remote."""
+    with _around(directory) as worktree:
+        remote = worktree and _git_files.remote(worktree.shared_dir)
+    return _bank_name(remote) if remote else None
+
+
+def keep_bank(directory: str | os.PathLike[str], bank: str) -> None:
+    """Gives the project around `directory` another project bank's name."""
+    with _around(directory) as worktree:
+        if worktree is None or not _BANK_NAME.fullmatch(bank):
+            raise InvalidValue(f"{os.fspath(directory)} cannot have the bank {bank!r}")
+        _write_note(worktree.shared_dir, bank)
+
+
+def short_name(bank: str) -> str | None:
+    """The "api" of "api-3f2a9c41d07b". None for a name that cannot be a project's."""
+    match = _BANK_NAME.fullmatch(bank)
+    return match[1] if match and not _UUID.fullmatch(bank) else None
+
+
+def known_projects(name: str) -> dict[str, Path]:
+    """This machine's project banks that have this name, full or short, each with its folder."""
+    try:
+        paths = list(home_folder(_PROJECTS, create=False).iterdir())
+    except (FileNotFoundError, NotADirectoryError, PermissionError, RuntimeError):
+        # A service may have no home that it can use.
+        return {}
+    named = (path for path in paths if name in (path.name, short_name(path.name)))
+    return {path.name: Path(os.fsdecode(path.read_bytes())) for path in named}
+
+
+@contextmanager
+def _around(directory: str | os.PathLike[str]) -> Iterator[_git_files.Worktree | None]:
+    start = _resolved(directory)
+    try:
+        yield _git_files.worktree_around(start)
+    except OSError as error:
+        raise UnreadableFile(f"{error.filename}: {error.strerror}") from None
 
 
 def _resolved(directory: str | os.PathLike[str]) -> Path:
@@ -76,72 +108,64 @@ def _bank_name(identity: str) -> str:
     return f"{label}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}"
 
 
-def _read(path: Path) -> str:
-    return os.fsdecode(path.read_bytes()).strip()
+class _Note(NamedTuple):
+    """`place` is where the git folder was when the note was written."""
+
+    bank: str
+    place: Path
 
 
-def _shared_git_dir(folder: Path) -> Path | None:
-    """The git folder that all worktrees share, if `folder` is the top of one."""
-    marker = folder / ".git"
-    if not marker.is_file():
-        return marker if (marker / "HEAD").is_file() else None
-    git_dir = folder / _read(marker).removeprefix("gitdir:").strip()
-    if (git_dir / "commondir").is_file():
-        git_dir /= _read(git_dir / "commondir")
-    return git_dir.resolve()
+def _kept_bank(git_dir: Path) -> str:
+    note = _read_note(git_dir)
+    if note and note.place == git_dir:
+        return note.bank
+    bank = note.bank if note and not _is_another_project(git_dir, note) else _first_bank(git_dir)
+    # Another process may have been first, and so have made this repository's name look taken.
+    if (latest := _read_note(git_dir)) and latest != note:
+        return latest.bank
+    # A repository that cannot be written to has its name worked out each time.
+    with suppress(InvalidValue):
+        _write_note(git_dir, bank)
+    return bank
 
 
-def _identity(git_dir: Path) -> str:
-    root = git_dir.parent if git_dir.name == ".git" else git_dir
-    url = _remote_url(git_dir / "config")
-    if url is None:
-        return root.as_posix()
-    if url.startswith("file://") or not _SSH_SHORTHAND.match(url):
-        source = (root / url.removeprefix("file://")).resolve().as_posix()
-        return source.removesuffix(".git").removesuffix("/")
-    return _normalized(url)
+def _is_another_project(git_dir: Path, note: _Note) -> bool:
+    """A copy is one, unless it has the same remote. A repository that has moved is not."""
+    if not os.path.isfile(note.place / _NOTE) or note.place.samefile(git_dir):
+        return False
+    original, remote = _read_note(note.place), _git_files.remote(git_dir)
+    return original == note and (remote is None or remote != _git_files.remote(note.place))
 
 
-def _remote_url(path: Path) -> str | None:
-    """The URL of "origin", else of the first remote."""
-    if not path.is_file():
-        return None
-    config = configparser.RawConfigParser(
-        strict=False, allow_no_value=True, delimiters=("=",), inline_comment_prefixes=("#", ";")
-    )
-    # Git gives indentation no meaning, and joins a line that ends in a backslash to the next.
-    lines = _read(path).removeprefix("\ufeff").replace("\\\n", "").split("\n")
+def _first_bank(git_dir: Path) -> str:
+    """A repository with no remote must not get the bank of an earlier one at its path."""
+    if remote := _git_files.remote(git_dir):
+        return _bank_name(remote)
+    path = _git_files.main_folder(git_dir).as_posix()
+    names = (_bank_name(f"{n}:{path}" if n else path) for n in itertools.count())
+    return next(name for name in names if not known_projects(name))
+
+
+def _read_note(git_dir: Path) -> _Note | None:
     try:
-        config.read_file(_without_extra_urls([line.strip() for line in lines]))
-    except configparser.Error:
-        # The parser's message quotes the line, which may hold a password.
-        raise UnreadableFile(f"{path}: not a valid git configuration") from None
-    remotes = [name for name in config.sections() if name.lower().startswith('remote "')]
-    remotes.sort(key=lambda name: not name.endswith('"origin"'))
-    urls = (config[name].get("url") for name in remotes)
-    return next((url.strip('"') for url in urls if url), None)
+        bank, _, place = os.fsdecode((git_dir / _NOTE).read_bytes()).partition("\n")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not _BANK_NAME.fullmatch(bank.strip()):
+        raise UnreadableFile(
+            f"{git_dir / _NOTE} names no project's bank: write the bank's full name in it"
+        )
+    return _Note(bank.strip(), Path(place.removesuffix("\n")))
 
 
-def _without_extra_urls(lines: list[str]) -> list[str]:
-    """Git fetches from a remote's first URL and only pushes to the others."""
-    kept, has_url = [], False
-    for line in lines:
-        is_url = line.partition("=")[0].strip().lower() == "url"
-        if not (is_url and has_url):
-            kept.append(line)
-        has_url = not line.startswith("[") and (has_url or is_url)
-    return kept
+def _write_note(git_dir: Path, bank: str) -> None:
+    # Slow to import, and needed once.
+    from ebbtide import _files
 
-
-def _normalized(url: str) -> str:
-    """`host/path` in lower case, without the scheme, credentials, port, query or ".git"."""
-    address, has_scheme = _SCHEME.subn("", url.lower())
-    match = _HOST_AND_PATH.match(_CREDENTIALS.sub("", address))
-    assert match, "every part of the pattern is optional"
-    host, path = match.groups()
-    path = re.sub(r"^:\d*" if has_scheme else "^:", "", path)
-    path = _HOSTING_SEGMENTS.sub("", "/" + path.strip("/"))
-    return host + path.removesuffix(".git").removesuffix("/")
+    _files.write(git_dir / _NOTE, os.fsencode(f"{bank}\n{git_dir}\n"))
+    # Without a home to write in, only a later repository at this path goes unnoticed.
+    with suppress(OSError, InvalidValue, RuntimeError):
+        _files.write(home_folder(_PROJECTS) / bank, os.fsencode(_git_files.main_folder(git_dir)))
 
 
 # The private server has one user, and this is their bank. On any other, everybody reads it.
