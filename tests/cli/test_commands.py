@@ -40,7 +40,7 @@ def test_with_no_url_a_memory_outlives_the_private_server(private_home, tmp_path
     assert as_json("server", "status")["running"] is False
 
     ingested = run("ingest", str(chat), "--bank", "chat")
-    assert "100%" in ingested.stderr and "1 stored" in ingested.stdout
+    assert "1 stored" in ingested.stdout
     assert as_json("server", "stop") == {"stopped": True}
 
     shown = run("recall", "When did Ada join the choir?", "--bank", "chat", "--explain").stdout

@@ -8,6 +8,7 @@ import pytest
 
 from ebbtide import Memory, Store
 from ebbtide.coding.bank_names import directory_bank
+from ebbtide.integrations import settings
 from tests import servers
 from tests.inspection import holds
 from tests.integrations.claude_code import environment
@@ -34,17 +35,21 @@ class Tools:
         ]
 
 
-def converse(script, home, mode, *arguments, **variables):
+def converse(script, home, mode, *arguments, cwd=None, roots=None, **variables):
     import mcp
+
+    async def list_roots(_):
+        return mcp.types.ListRootsResult(roots=[{"uri": root.as_uri()} for root in roots])
 
     async def run():
         server = mcp.StdioServerParameters(
             command=sys.executable,
             args=["-m", "ebbtide", "mcp", *arguments],
             env=environment(home, **variables),
-            cwd=home,
+            cwd=cwd or home,
         )
-        async with mcp.Client(server, mode=mode) as client:
+        callback = None if roots is None else list_roots
+        async with mcp.Client(server, mode=mode, list_roots_callback=callback) as client:
             await script(Tools(client))
 
     asyncio.run(run())
@@ -105,9 +110,42 @@ def test_an_outage_is_an_error_and_the_next_call_works_again(tmp_path):
         assert await call.search("7", limit=1) == ["Port 7 is open."]
 
     with servers.start_server(unix=True, appendonly="yes") as server, Store(server.url) as store:
-        hooks_bank = Memory(directory_bank(tmp_path), store=store)
+        (folder := tmp_path / "notes").mkdir()
+        hooks_bank = Memory(directory_bank(folder), store=store)
         hooks_bank.remember_many(f"Port {n} is open." for n in range(60))
-        converse(script, tmp_path, "auto", EBBTIDE_URL=server.url)
+        converse(script, tmp_path, "auto", cwd=folder, EBBTIDE_URL=server.url)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_bank_follows_the_clients_roots_and_is_never_the_homes(store, tmp_path, mode):
+    api, web, roots = tmp_path / "my api", tmp_path / "web", []
+
+    async def script(call):
+        assert "--project DIR" in await call.error("save", content="Use pnpm.")
+        roots[:] = [tmp_path]
+        assert "--project DIR" in await call.error("status")
+        roots[:] = [api, web]
+        await call("save", content="Use pnpm.")
+        roots[:] = [web]
+        assert await call.search("pnpm") == []
+        assert (await call("status"))["bank"] == directory_bank(web)
+
+    where = {"EBBTIDE_URL": store.url, "EBBTIDE_NAMESPACE": store.namespace}
+    converse(script, tmp_path, mode, "--project", "${workspaceFolder}", roots=roots, **where)
+    assert store.banks() == [directory_bank(api)]
+
+
+def test_a_given_project_has_the_server_of_its_install(store, tmp_path, monkeypatch):
+    (api := tmp_path / "api").mkdir()
+    monkeypatch.setenv("EBBTIDE_HOME", environment(tmp_path)["EBBTIDE_HOME"])
+    settings.choose_url(store.url, api)
+
+    async def script(call):
+        await call("save", content="Use pnpm.")
+
+    where = {"REDIS_URL": f"unix://{tmp_path}/app.sock", "EBBTIDE_NAMESPACE": store.namespace}
+    converse(script, tmp_path, "legacy", "--project", str(api), roots=[tmp_path / "web"], **where)
+    assert store.banks() == [directory_bank(api)]
 
 
 def test_a_missing_package_names_its_extra():

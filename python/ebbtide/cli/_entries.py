@@ -1,26 +1,28 @@
 """The commands that write, read and delete a bank's entries."""
 
+import functools
 import sys
 from typing import Any
 
 import click
 
 from ebbtide import _files
+from ebbtide.cli._banks import banks
 from ebbtide.coding.bank_names import directory_bank, project_bank
 from ebbtide.conversation.files import read_text
+from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.integrations.hooks.notes import Notes
 from ebbtide.memory import Entry, Memory
 from ebbtide.memory.bank import bank_of
 from ebbtide.memory.schema import DEFAULT_IMPORTANCE
 from ebbtide.terminal import output
+from ebbtide.terminal.ids import entry_ids
 from ebbtide.terminal.options import (
-    json_option,
     on_bank,
-    opened_store,
+    on_known_bank,
     ranking_options,
     scope_options,
     time,
-    url_option,
 )
 
 
@@ -60,7 +62,7 @@ def remember(memory: Memory, as_json: bool, text: str, **options: Any) -> None:
 @click.option("--explain", is_flag=True, help="Show each signal's share of the score.")
 @ranking_options
 @scope_options
-@on_bank
+@on_known_bank
 def recall(memory: Memory, as_json: bool, query: str, n: int, explain: bool, **scope: Any) -> None:
     """Find the entries that match QUERY best."""
     hits = memory.recall(query, n, **scope)
@@ -77,18 +79,31 @@ def recall(memory: Memory, as_json: bool, query: str, n: int, explain: bool, **s
 @click.option("--after", metavar="ID", help="Start after this entry.")
 @click.option("--history", "include_history", is_flag=True, help="Include past entries.")
 @scope_options
-@on_bank
-def list_entries(memory: Memory, as_json: bool, **options: Any) -> None:
+@on_known_bank
+def list_entries(memory: Memory, as_json: bool, after: str | None, **options: Any) -> None:
     """List the current entries, oldest first."""
-    _show(memory, memory.entries(**options), as_json)
+    if after is not None:
+        (after,) = entry_ids(memory, [after], takes_lines=True)
+    _show(memory, memory.entries(after=after, **options), as_json)
 
 
 @click.command()
 @click.argument("id")
-@on_bank
-def history(memory: Memory, as_json: bool, id: str) -> None:
-    """List entry ID with what it replaced and what replaced it, oldest first."""
-    _show(memory, memory.history(id), as_json)
+@click.argument("more", nargs=-1, metavar="[ID]...")
+@on_known_bank
+def history(memory: Memory, as_json: bool, id: str, more: tuple[str, ...]) -> None:
+    """List each entry ID with what it replaced and what replaced it, oldest first."""
+    chains: list[list[Entry]] = []
+    evicted = functools.cache(memory.evicted)
+    for one in entry_ids(memory, (id, *more), takes_lines=True):
+        alone = [] if memory.get(one) else [entry for entry in evicted() if entry.id == one]
+        if (chain := alone or memory.history(one)) not in chains:
+            chains.append(chain)
+    if as_json:
+        return output.print_json([entry for chain in chains for entry in chain])
+    for place, chain in enumerate(chains):
+        click.echo("\n" * bool(place), nl=False)
+        output.print_entries(chain)
 
 
 @click.command()
@@ -101,7 +116,7 @@ def history(memory: Memory, as_json: bool, id: str) -> None:
 )
 @click.option("--keep", "kept", multiple=True, metavar="ID", help="With --about, spare this entry.")
 @click.option("-y", "--yes", is_flag=True, help="With --about, delete without asking.")
-@on_bank
+@on_known_bank
 def forget(
     memory: Memory,
     as_json: bool,
@@ -112,24 +127,31 @@ def forget(
     yes: bool,
 ) -> None:
     """Delete entries for good: those with these ids, or those --about a subject."""
-    ids = () if id is None else (id, *more)
-    if bool(ids) == (about is not None) or (ids and kept):
+    if (id is None) == (about is None) or (id is not None and kept):
         raise click.UsageError("give either ids, or --about with any --keep")
     if about is not None:
-        return _forget_about(memory, as_json, memory.about(about), kept, yes)
+        return _forget_about(memory, as_json, memory.about(about), _spared(memory, kept), yes)
+    ids = entry_ids(memory, (str(id), *more))
     bank = bank_of(memory)
     evicted = {entry.id for entry in memory.evicted()} if len(ids) > 1 else {ids[0]}
     unknown = (one for one in ids if one not in evicted and bank.stored(one) is None)
     if (missing := next(unknown, None)) or not memory.forget(ids):
         raise bank.not_found(missing or ids[0])
     if as_json:
-        output.print_json({"forgotten": ids if len(ids) > 1 else ids[0]})
+        output.print_json({"forgotten": ids if more else ids[0]})
     else:
         click.echo(f"Forgot {', '.join(ids)}.")
 
 
+def _spared(memory: Memory, kept: tuple[str, ...]) -> list[str]:
+    try:
+        return entry_ids(memory, kept, takes_lines=True)
+    except (NotFound, InvalidValue) as error:
+        raise click.ClickException(f"--keep: {error}, so nothing was deleted") from None
+
+
 def _forget_about(
-    memory: Memory, as_json: bool, found: list[Entry], kept: tuple[str, ...], yes: bool
+    memory: Memory, as_json: bool, found: list[Entry], kept: list[str], yes: bool
 ) -> None:
     if unknown := set(kept) - {entry.id for entry in found}:
         raise click.ClickException(
@@ -188,21 +210,6 @@ def erase(memory: Memory, as_json: bool, yes: bool) -> None:
         output.print_json({"bank": memory.bank, "erased": erased})
     else:
         click.echo(f"Erased the bank {memory.bank!r}. Entries deleted: {erased:,}.")
-
-
-@click.command()
-@url_option
-@json_option
-def banks(url: str | None, as_json: bool) -> None:
-    """List the names of the banks."""
-    with opened_store(url) as store:
-        names = store.banks()
-    if as_json:
-        output.print_json(names)
-    elif names:
-        click.echo("\n".join(output.printable(name).replace("\n", "\\n") for name in names))
-    else:
-        click.echo("There are no banks yet.", err=True)
 
 
 def _folders_bank() -> str | None:

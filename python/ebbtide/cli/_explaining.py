@@ -11,15 +11,22 @@ from urllib.parse import urlencode
 import click
 
 from ebbtide._extras import needs_extra
-from ebbtide.exceptions import NotFound
-from ebbtide.memory import Amendment, Memory
+from ebbtide.exceptions import InvalidValue, NotFound
+from ebbtide.memory import Amendment, Memory, overruling
 from ebbtide.store.store import use_store
 from ebbtide.terminal import output
-from ebbtide.terminal.options import RANKING, SETTINGS, interruptible, on_bank, ranking_options
+from ebbtide.terminal.ids import completed, entry_ids
+from ebbtide.terminal.options import (
+    RANKING,
+    SETTINGS,
+    interruptible,
+    on_known_bank,
+    ranking_options,
+)
 
 
 @click.command()
-@on_bank
+@on_known_bank
 def amendments(memory: Memory, as_json: bool) -> None:
     """List which entry amends which, and why, oldest first."""
     log = memory.amendments()
@@ -43,29 +50,34 @@ def _print(memory: Memory, amendment: Amendment) -> None:
 @click.argument("earlier", nargs=-1, required=True)
 @click.option("--reason", default="it was stated on the command line", help="For the log.")
 @click.option("--supersede", is_flag=True, help="End the validity of the earlier entries too.")
-@on_bank
+@on_known_bank
 def amend(
     memory: Memory, as_json: bool, id: str, earlier: tuple[str, ...], reason: str, supersede: bool
 ) -> None:
     """State that entry ID amends the EARLIER entries."""
-    memory.amend(id, earlier, reason=reason, supersede=supersede)
+    (id,), amended = entry_ids(memory, [id]), entry_ids(memory, earlier)
+    memory.amend(id, amended, reason=reason, supersede=supersede)
     if as_json:
-        output.print_json({"id": id, "amends": earlier})
+        output.print_json({"id": id, "amends": amended})
     else:
-        click.echo(f"{id} amends {', '.join(earlier)}.")
+        output.echo(f"{id} amends {', '.join(amended)}.")
 
 
 @click.command()
 @click.argument("id")
-@on_bank
-def unamend(memory: Memory, as_json: bool, id: str) -> None:
-    """Undo the newest amendment of entry ID, else the one that it makes. Both entries stay."""
-    if not memory.unamend(id):
-        raise click.ClickException(f"the entry {id!r} is not amended, and amends nothing")
+@click.argument("more", nargs=-1, metavar="[ID]...")
+@on_known_bank
+def unamend(memory: Memory, as_json: bool, id: str, more: tuple[str, ...]) -> None:
+    """Undo the newest amendment of each entry ID, else the one that it makes. All entries stay."""
+    ids = entry_ids(memory, (id, *more), takes_lines=True)
+    try:
+        overruling.unamend(memory, ids)
+    except InvalidValue as error:
+        raise click.ClickException(str(error)) from None
     if as_json:
-        output.print_json({"unamended": id})
+        output.print_json({"unamended": ids if more else ids[0]})
     else:
-        click.echo("The amendment is undone.")
+        click.echo("The amendments are undone." if more else "The amendment is undone.")
 
 
 COMMANDS = (amendments, amend, unamend)
@@ -75,11 +87,11 @@ COMMANDS = (amendments, amend, unamend)
 @click.argument("id")
 @click.option("--turn", is_flag=True, help="ID is a turn's: show what became of each span.")
 @click.option("--text", help="The turn's text, if the bank lacks it. The log keeps none.")
-@on_bank
+@on_known_bank
 def audit(memory: Memory, as_json: bool, id: str, turn: bool, text: str | None) -> None:
     """Show where a claim came from, and what confirms or disputes it."""
     # Slow to import, and most commands do not need it.
-    from ebbtide.extraction import audit_claim, audit_turn
+    from ebbtide.extraction import audit_turn
 
     if text is not None and not turn:
         raise click.UsageError("--text goes with --turn")
@@ -88,11 +100,25 @@ def audit(memory: Memory, as_json: bool, id: str, turn: bool, text: str | None) 
             said = [text] if text else [one.text for one in memory if one.source_id == id]
             report: Any = audit_turn(memory.bank, id, said)
         else:
-            report = audit_claim(memory.bank, id)
+            report = _audited(memory.bank, id)
     if as_json:
         return output.print_json(report)
     for label, value in _turn_lines(report) if turn else _claim_lines(report):
         click.echo(f"{label:<14}{output.printable(' '.join(value.split()))}")
+
+
+def _audited(bank: str, id: str) -> dict[str, Any]:
+    """The journal has claims that the bank lacks, so a short id is looked for there."""
+    from ebbtide.claims.entries import JournalEntry
+    from ebbtide.extraction import audit_claim
+
+    try:
+        return audit_claim(bank, id)
+    except NotFound:
+        journal = JournalEntry.query.filter(agent_id=bank)
+        if whole := completed(id, {one.entry_id: one.statement or one.verbatim for one in journal}):
+            return audit_claim(bank, whole)
+        raise
 
 
 def _time(moment: datetime) -> str:
@@ -159,7 +185,7 @@ def _turn_lines(rows: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
     "--port", type=click.IntRange(0, 65_535), default=0, help="On 127.0.0.1. [default: a free one]"
 )
 @ranking_options
-@on_bank
+@on_known_bank
 def ui(memory: Memory, as_json: bool, port: int) -> None:
     """Look inside your banks in a browser, until Ctrl-C. It prints the address to open."""
     with needs_extra("ui"):

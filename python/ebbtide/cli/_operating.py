@@ -10,6 +10,7 @@ import click
 
 from ebbtide import health
 from ebbtide.constants import BANK_MODEL
+from ebbtide.exceptions import StoreUnavailable
 from ebbtide.health import Diagnosis, Problem
 from ebbtide.memory import Memory
 from ebbtide.models.base import Model, checked_model
@@ -17,7 +18,8 @@ from ebbtide.store.erasure import stop_private_server
 from ebbtide.store.server import process
 from ebbtide.store.store import Store, use_store
 from ebbtide.terminal import output
-from ebbtide.terminal.options import json_option, on_bank, url_option
+from ebbtide.terminal.banks import Finder
+from ebbtide.terminal.options import bank_url_option, json_option, on_bank, on_known_bank
 from ebbtide.transfer import ImportReport, export_model, load_model
 
 
@@ -75,7 +77,7 @@ def _subject(memory: Memory, model: type[Model] | None) -> str:
 @click.command()
 @click.argument("file", default="-")
 @_model_option
-@on_bank
+@on_known_bank
 def export(memory: Memory, as_json: bool, file: str, model: type[Model] | None) -> None:
     """Write a bank, with all its state, to FILE as JSON Lines; by default to standard output."""
     target = sys.stdout.buffer if file == "-" else file
@@ -133,25 +135,53 @@ def _summary(report: ImportReport) -> str:
 @click.option("--repair", is_flag=True, help="Rebuild what is derived. No record changes.")
 @click.option("--set-aside", metavar="FILE", help="Move unreadable bytes to FILE, and repair.")
 @click.option("--bank", help="Check only this bank. [default: the whole namespace]")
-@url_option
+@bank_url_option
 @json_option
 def doctor(
     repair: bool, set_aside: str | None, bank: str | None, url: str | None, as_json: bool
 ) -> None:
     """Check the servers' settings, and every index against the records."""
-    progress = functools.partial(output.progress, "Checking", "tables")
-    with Store(url) as store:
-        found = health.run(store, repair, bank, set_aside, progress)
+    with Finder(url) as finder:
+        if bank is None:
+            urls = finder.urls()
+        else:
+            bank, its_url = finder.named_bank(bank, "ask" if set_aside else "take")
+            urls = [its_url]
+        found, outages = _diagnosed(list(map(finder.store, urls)), repair, bank, set_aside)
+    if len(outages) == len(urls):
+        raise outages[0]
     if as_json:
-        output.print_json({"ok": found.ok, **dataclasses.asdict(found)})
+        output.print_json({"ok": found.ok and not outages, **dataclasses.asdict(found)})
     else:
         click.echo(output.printable("\n".join(_lines(found))))
+    if outages:
+        raise outages[0]
     if not found.ok:
         left = {problem.kind for problem in found.problems if not problem.repaired}
         advice = "" if repair or set_aside else ": --repair rebuilds what is derived"
         if left & {"unreadable_row", "unreadable_state"}:
             advice = ": --set-aside FILE moves what cannot be read into that file"
         raise click.ClickException(f"the store has problems{advice}")
+
+
+def _diagnosed(
+    stores: list[Store], repair: bool, bank: str | None, set_aside: str | None
+) -> tuple[Diagnosis, list[StoreUnavailable]]:
+    """One server's outage does not keep the other from being checked."""
+    progress = functools.partial(output.progress, "Checking", "tables")
+    total, outages = Diagnosis(), []
+    for store in stores:
+        try:
+            found = health.run(store, repair, bank, set_aside, progress)
+        except StoreUnavailable as error:
+            outages.append(error)
+        else:
+            for name in (field.name for field in dataclasses.fields(total)):
+                setattr(total, name, getattr(total, name) + getattr(found, name))
+        if set_aside and os.path.lexists(set_aside):
+            # A file holds the bytes of one server. The other's wait for the next run.
+            repair, set_aside = True, None
+    return total, outages
 
 
 def _lines(found: Diagnosis) -> list[str]:

@@ -1,8 +1,12 @@
 """An MCP server for one bank. No tool takes a bank's name, so none can reach another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from ebbtide import _checks, _core
 from ebbtide._extras import needs_extra
@@ -13,11 +17,14 @@ from ebbtide.store.store import transport_of
 
 with needs_extra("mcp"):
     from mcp.server import MCPServer
+    from mcp.server.mcpserver import Context, ListRoots, Resolve
     from mcp.server.mcpserver.exceptions import ToolError
-    from mcp.types import ToolAnnotations
+    from mcp.types import ListRootsResult, ToolAnnotations
 
 Outcome = Literal["contradicted", "acted", "used", "dismissed", "deferred"]
 Reply = dict[str, Any]
+# Finds the bank by the folders that the client has open.
+Finding = Callable[[list[Path]], Memory]
 
 _INSTRUCTIONS = (
     "Long-term memory for this project. Search it for earlier rules, decisions and facts, and save "
@@ -138,37 +145,65 @@ class _Tools:
         return {"rejected": key}
 
 
-def _with_readable_errors(tool: Callable[..., Reply]) -> Callable[..., Reply]:
+_READS = (
+    _Tools.memory_search,
+    _Tools.memory_status,
+    _Tools.memory_history,
+    _Tools.memory_rules,
+    _Tools.memory_profile,
+)
+_ADDS = (_Tools.memory_save, _Tools.memory_feedback, _Tools.memory_replace, _Tools.memory_reject)
+_DESTROYS = (_Tools.memory_update, _Tools.memory_forget)
+
+
+@contextmanager
+def _readable_errors() -> Iterator[None]:
     """The SDK passes on the message of its own error only."""
+    try:
+        yield
+    except EbbtideError as error:
+        raise ToolError(str(error)) from error
 
-    @wraps(tool)
+
+def _roots(context: Context) -> ListRoots | ListRootsResult:
+    """Asked for on each call, since the newer protocol does not tell of a change."""
+    offers = context.client_capabilities
+    return ListRoots() if offers and offers.roots is not None else _no_roots()
+
+
+def _tool(method: Callable[..., Reply], tools: Callable[..., _Tools]) -> Callable[..., Reply]:
+    """The method as a function, for which the SDK gets `self` from `tools`."""
+
+    @wraps(method)
     def call(**arguments: Any) -> Reply:
-        try:
-            return tool(**arguments)
-        except EbbtideError as error:
-            raise ToolError(str(error)) from error
+        with _readable_errors():
+            return method(**arguments)
 
+    call.__annotations__ = method.__annotations__ | {"self": Annotated[_Tools, Resolve(tools)]}
     return call
 
 
-def build(memory: Memory, limit: int) -> MCPServer:
+def _no_roots() -> ListRootsResult:
+    return ListRootsResult(roots=[])
+
+
+def build(memory: Memory | Finding, limit: int, *, asks_for_roots: bool = False) -> MCPServer:
     """`limit` is how many results a search gives unless it asks for another number."""
+    roots = Resolve(_roots if asks_for_roots else _no_roots)
+
+    def tools(listed: Annotated[ListRootsResult, roots]) -> _Tools:
+        folders = [Path(url2pathname(urlsplit(str(root.uri)).path)) for root in listed.roots]
+        with _readable_errors():
+            return _Tools(memory if isinstance(memory, Memory) else memory(folders), limit)
+
     server = MCPServer(
         "ebbtide", instructions=_INSTRUCTIONS, version=_core.__version__, log_level="WARNING"
     )
-    tools = _Tools(memory, limit)
-    reads = (
-        tools.memory_search,
-        tools.memory_status,
-        tools.memory_history,
-        tools.memory_rules,
-        tools.memory_profile,
-    )
-    adds = (tools.memory_save, tools.memory_feedback, tools.memory_replace, tools.memory_reject)
-    destroys = (tools.memory_update, tools.memory_forget)
-    for tool in (*reads, *adds, *destroys):
+    for method in (*_READS, *_ADDS, *_DESTROYS):
         hints = ToolAnnotations(
-            read_only_hint=tool in reads, destructive_hint=tool in destroys, open_world_hint=False
+            read_only_hint=method in _READS,
+            destructive_hint=method in _DESTROYS,
+            open_world_hint=False,
         )
-        server.add_tool(_with_readable_errors(tool), annotations=hints)
+        server.add_tool(_tool(method, tools), annotations=hints)
     return server

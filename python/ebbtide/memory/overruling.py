@@ -3,11 +3,10 @@
 The command line, the inspector and the MCP server all go through this.
 """
 
-from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import drafts, mental_models, standing
+from ebbtide.memory import _amendments, drafts, mental_models, standing
 from ebbtide.memory._memory import Memory
 from ebbtide.memory.bank import Bank, bank_of
 from ebbtide.memory.results import Receipt
@@ -21,19 +20,19 @@ Listing = Literal["rules", "profile"]
 # More than a person would read.
 _MOST_TOKENS = 10_000
 # A longer fact is a document, and gives no line.
-_LONGEST_LINE = 2000
+LONGEST_LINE = 2000
 
 
-def listed(memory: Memory, which: Listing) -> dict[str, list[Line]]:
+def listed(memory: Memory, which: Listing, max_tokens: int = _MOST_TOKENS) -> dict[str, list[Line]]:
     """The lines by heading, whether or not a prompt has room for them."""
     bank = bank_of(memory)
     if which == "profile":
-        return standing.grouped(standing.lines(bank, "profile", _MOST_TOKENS))
+        return standing.grouped(standing.lines(bank, "profile", max_tokens))
     seen: set[str] = set()
     groups: dict[str, list[Line]] = {}
     for name in mental_models.PROJECT_DIMENSIONS:
         found = [
-            one for one in mental_models.lines_of(bank, name, _MOST_TOKENS) if one.id not in seen
+            one for one in mental_models.lines_of(bank, name, max_tokens) if one.id not in seen
         ]
         seen.update(line.id for line in found)
         groups |= {name.capitalize(): found} if found else {}
@@ -44,7 +43,7 @@ def listed(memory: Memory, which: Listing) -> dict[str, list[Line]]:
 def add(memory: Memory, text: str) -> Receipt:
     """Stores a fact, which always qualifies. If that was rejected, it is wanted after all."""
     bank = bank_of(memory)
-    return _stored(bank, _draft(bank, text))
+    return _stored(bank, line_draft(bank, text))
 
 
 @several_writes()
@@ -56,7 +55,7 @@ def replace(memory: Memory, id: str, text: str) -> Receipt:
     if row is None:
         raise bank.not_found(entry)
     old = bank.entry(entry, row)
-    draft = _draft(bank, text, tags=old.tags, pinned=old.pinned)
+    draft = line_draft(bank, text, tags=old.tags, pinned=old.pinned)
     if entry == id and len(several := _lines_of(memory, id)) > 1:
         choices = "; ".join(f"{line.id} is {line.text[:60]!r}" for line in several[:8])
         raise InvalidValue(f"the entry has several lines, so name one: {choices}")
@@ -69,20 +68,38 @@ def replace(memory: Memory, id: str, text: str) -> Receipt:
     return receipt
 
 
+def reject(memory: Memory, ids: list[str]) -> None:
+    """All of the lines, or none."""
+    bank = bank_of(memory)
+    bank.change([standing.rejection(bank, id) for id in ids])
+
+
+def unamend(memory: Memory, ids: list[str]) -> None:
+    """As `Memory.unamend`, for all of the entries or none. Two may name one amendment."""
+    bank = bank_of(memory)
+    log, undone = bank.amendments(ids), {}
+    for id in ids:
+        if amendment := _amendments.concerning(log, id):
+            undone[amendment.id] = _amendments.undoing(bank.table, amendment)
+        elif bank.stored(id) is None:
+            raise bank.not_found(id)
+        else:
+            raise InvalidValue(f"the entry {id!r} is not amended, and amends nothing")
+    bank.change([step for steps in undone.values() for step in steps])
+
+
 def _lines_of(memory: Memory, id: str) -> list[Line]:
     groups = (*listed(memory, "rules").values(), *listed(memory, "profile").values())
     return list({one.id: one for lines in groups for one in lines if one.hit.id == id}.values())
 
 
-def _draft(
-    bank: Bank, text: str, *, tags: Iterable[str] = (), pinned: bool = False
-) -> drafts.Draft:
-    zone = bank.settings.zone_on_demand()
-    draft = drafts.fact(bank.secrets, zone, text, tags=tags, pinned=pinned)
+def line_draft(bank: Bank, text: str, **options: Any) -> drafts.Draft:
+    """A fact that will be a line. The options are those of `Memory.remember`."""
+    draft = drafts.fact(bank.secrets, bank.settings.zone_on_demand(), text, **options)
     if draft.refusal:
         raise InvalidValue(f"the text cannot be stored: {draft.refusal.reason}")
-    if len(text) > _LONGEST_LINE:
-        raise InvalidValue(f"a line has at most {_LONGEST_LINE:,} characters: add it in parts")
+    if len(text) > LONGEST_LINE:
+        raise InvalidValue(f"a line has at most {LONGEST_LINE:,} characters: add it in parts")
     return draft
 
 

@@ -34,9 +34,12 @@ class Registry:
     def leave(self, model: str, partition: Partition) -> None:
         self._transport.run(_LEAVE, KeySet(self._key), _member(model, partition))
 
-    def partitions(self, model: str) -> list[Partition]:
-        prefix, end = f"{model} ".encode(), f"({model}!".encode()
-        members = page = self._range(b"[" + prefix, end, _PAGE)
+    def partitions(self, model: str, *, starting: str | None = None) -> list[Partition]:
+        """With `starting`, only those whose first value starts so."""
+        prefix = f"{model} ".encode()
+        first = prefix if starting is None else _member(model, (starting,))
+        end = b"(" + first + b"\xff"
+        members = page = self._range(b"[" + first, end, _PAGE)
         while len(page) == _PAGE:
             page = self._range(b"(" + page[-1], end, _PAGE)
             members = members + page

@@ -197,6 +197,12 @@ class Table:
         now, head = store._transport.timed_field(self.keys.slot, self._head_request, overlap)
         return now if store._clock is None else float(store._time_argument()), head
 
+    def last_written(self) -> float | None:
+        """By the server's clock. lua/lib/engine/commit.lua puts it in the log's cursor."""
+        head = self.head()[1]
+        cursor = head and _core.unpack(head).get("cursor")
+        return float(cursor.partition(b"-")[2][:10]) if cursor else None
+
     def exists(self) -> bool:
         """Whether the server has its rows or its head, whatever the registry says."""
         rows, side = self.keys.keys[:2]

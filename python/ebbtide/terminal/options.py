@@ -5,24 +5,27 @@ import re
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ebbtide import _checks
 from ebbtide._checks import Time
-from ebbtide.coding.bank_names import directory_bank, project_bank, user_bank
-from ebbtide.integrations import settings
-from ebbtide.integrations.hooks.notes import Notes
+from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import Memory
+from ebbtide.memory.bank import bank_of
 from ebbtide.memory.scope import is_in_words
-from ebbtide.store.store import Store, registry_of
+from ebbtide.terminal.banks import Finder, Located, ShortName
 
 RANKING = ("reranker", "weights")
 SETTINGS = ("embedder", "timezone", "language")
 
 url_option = click.option("--url", help="The server. [default: EBBTIDE_URL, REDIS_URL, or private]")
+bank_url_option = click.option(
+    "--url",
+    help="The server. [default: EBBTIDE_URL; REDIS_URL, but not for a project's bank; "
+    "the one chosen at install; or private]",
+)
 embedder_option = click.option(
     "--embedder",
     envvar="EBBTIDE_EMBEDDER",
@@ -45,21 +48,15 @@ def time_or_words(value: str) -> Time:
     return value if is_in_words(value) else time(value)
 
 
-def opened_store(url: str | None) -> Store:
-    """The server that the hook would use too."""
-    return Store(settings.url(url))
-
-
-def default_bank(store: Store, directory: Path) -> str:
-    """Outside git, the bank that the hook or the MCP server has made for the folder comes first."""
-    if bank := settings.place("EBBTIDE_BANK") or project_bank(directory):
-        return bank
-    bank = directory_bank(directory)
-    if not (registry_of(store).models_in((bank,)) or Notes(store, bank).is_marked()):
-        return "default"
-    if registry_of(store).models_in(("default",)):
-        click.echo(f"Using this folder's bank, {bank!r}. There is also --bank default.", err=True)
-    return bank
+def _placed(memory: Memory, words: str) -> Time | None:
+    """As of a day or a week means as of its end. None is the present, if that has not come yet."""
+    bank = bank_of(memory)
+    try:
+        end = _checks.epoch(bank.placed({"until": words})["until"], "it")
+    except InvalidValue:
+        wanted = "an ISO 8601 time, or words such as 'yesterday', 'monday' or '3 days ago'"
+        raise click.BadParameter(f"give {wanted}, not {words!r}", param_hint="'--as-of'") from None
+    return end if end < bank.table.head()[0] else None
 
 
 def settings_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -74,25 +71,46 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def on_bank(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --bank, --user, --url, the settings and --json, and passes the command its `Memory`."""
+    """Adds --bank, --user, --url, the settings and --json, and passes the command its `Memory`.
 
-    @click.option("--bank", help="The bank. [default: EBBTIDE_BANK, the project's, or default]")
+    The command may make or erase a bank, so a project's short name needs a person's consent.
+    """
+    return _with_bank(command, "ask")
+
+
+def on_known_bank(command: Callable[..., None]) -> Callable[..., None]:
+    """The same for a command about what a bank holds already. It takes a short name unasked."""
+    return _with_bank(command, "take")
+
+
+def _with_bank(command: Callable[..., None], short: ShortName) -> Callable[..., None]:
+    @click.option(
+        "--bank",
+        help="The bank, or a project's short name. "
+        "[default: EBBTIDE_BANK, the project's, or default]",
+    )
     @click.option("--user", is_flag=True, help="Use the bank of your preferences for all projects.")
-    @url_option
+    @bank_url_option
     @settings_options
     @json_option
     @functools.wraps(command)
-    def run(bank: str | None, url: str | None, **arguments: Any) -> None:
-        if (is_own := arguments.pop("user")) and bank is not None:
+    def run(bank: str | None, user: bool, url: str | None, **arguments: Any) -> None:
+        if user and bank is not None:
             raise click.UsageError("give --bank or --user, not both")
-        with opened_store(url) as store:
-            if is_own:
-                bank = user_bank(store)
-            elif bank is None:
-                # `import-git` is about the directory that it is given.
-                bank = default_bank(store, Path(arguments.get("directory", ".")))
+        # `import-git` is about the directory that it is given.
+        with Finder(url, arguments.get("directory", ".")) as finder:
+            if arguments.get("model"):
+                found = Located("default", finder.general_url())
+            elif bank is not None:
+                # --yes deletes unasked, and so must never rest on a guess.
+                found = finder.named_bank(bank, "leave" if arguments.get("yes") else short)
+            else:
+                found = finder.user_bank() if user else finder.default_bank()
             given = {name: arguments.pop(name) for name in SETTINGS + RANKING if name in arguments}
-            command(Memory(bank, store=store, **given), **arguments)
+            memory = Memory(found.bank, store=finder.store(found.url), **given)
+            if isinstance(as_of := arguments.get("as_of"), str) and is_in_words(as_of):
+                arguments["as_of"] = _placed(memory, as_of)
+            command(memory, **arguments)
 
     return run
 
@@ -124,7 +142,12 @@ def scope_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--since", type=time_or_words, metavar="TIME", help="Only what was said from then on."
         ),
-        click.option("--as-of", type=time, help="Show the bank as it was valid then."),
+        click.option(
+            "--as-of",
+            type=time_or_words,
+            metavar="TIME",
+            help="Show the bank as it was valid then.",
+        ),
     ):
         command = option(command)
     return command

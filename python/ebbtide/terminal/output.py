@@ -51,7 +51,7 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, default=_plain, indent=2))
 
 
-def _minute(moment: datetime | None) -> str | None:
+def minute(moment: datetime | None) -> str | None:
     return f"{moment:%Y-%m-%d %H:%M %Z}" if moment else None
 
 
@@ -63,8 +63,8 @@ def _said(entry: Entry) -> str:
 
 def _details(entry: Entry) -> str:
     known = {"id": entry.id, "key": entry.key, "thread": entry.thread, "source": entry.source_id}
-    known |= {"tags": ",".join(entry.tags), "expires": _minute(entry.expires_at)}
-    known |= {"valid until": _minute(entry.valid_until), "amended by": entry.amended_by}
+    known |= {"tags": ",".join(entry.tags), "expires": minute(entry.expires_at)}
+    known |= {"valid until": minute(entry.valid_until), "amended by": entry.amended_by}
     text = "  ".join(f"{name} {value}" for name, value in known.items() if value)
     return printable(text).replace("\n", " ") + "  pinned" * entry.pinned
 
@@ -116,6 +116,11 @@ def progress(title: str, unit: str, items: Iterable[Any] | None = None, **option
 
 def echo(text: str, *, bold: bool = False) -> None:
     click.secho(printable(text), bold=bold or None)
+
+
+def notify(text: str) -> None:
+    """One line on standard error."""
+    click.echo(printable(text).replace("\n", " "), err=True)
 
 
 def table(rows: Sequence[Sequence[str]], *, indent: str = "  ", of_text: bool = False) -> None:
