@@ -6,6 +6,7 @@
 -- args.alias: the id that a message has if it was stored before it had a source id
 -- args.repeats: the id of an entry that the fact only tells again, if the client has found one
 -- args.grows: whether a stored entry with this id takes the lines of the text that it lacks
+-- args.valid_from: when it begins to hold, if that is later than its `at`
 -- Returns [the id that holds the text, whether it is new]. The id is false if it was forgotten.
 local call = require("lib.engine.call")
 local forgotten = require("lib.engine.forgotten")
@@ -61,6 +62,7 @@ local function remember(tbl, args)
     if trace then return trace == "tombstone" and key, false end
   end
   timeline.begin(rows.new(tbl, cells))
+  if args.valid_from then cells.validity = math.max(cells.validity, args.valid_from) end
   if cells.key then
     require("lib.bank.timeline").file(tbl, key, cells)
   else

@@ -26,6 +26,10 @@ MAX_NESTING: Final = 64
 MAX_LINE_BYTES: Final = 128 << 20
 # A file of conversations is checked whole before any of it is stored, so it is held in memory.
 MAX_FILE_BYTES: Final = 256 << 20
+# Of a zip with those within it: what is unpacked, all its members, and how deep they lie.
+MAX_ARCHIVE_BYTES: Final = 1 << 30
+MAX_ARCHIVE_FILES: Final = 100_000
+MAX_ARCHIVE_DEPTH: Final = 2
 # One partition's share of a pipeline is one script, which holds the server while it runs.
 MAX_PIPELINE_STEPS: Final = 50_000
 MAX_PIPELINE_BYTES: Final = 128 << 20

@@ -1,12 +1,13 @@
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from ebbtide.conversation import Message
-from ebbtide.conversation.files import read_conversations
-from ebbtide.conversation.records import Conversation
+from ebbtide.conversation.contents import Conversation
+from ebbtide.conversation.files import read_files
 from ebbtide.exceptions import UnreadableFile
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -15,6 +16,10 @@ CHAT = [
     {"role": "assistant", "content": [{"type": "text", "text": "8080"}]},
 ]
 MESSAGES = [Message("user", "Which\u2028port?", "Zoë", "1", 86400.0), Message("assistant", "8080")]
+
+
+def read_conversations(path):
+    return [content for file in read_files([path]).files for content in file.contents]
 
 
 def lines(items):
@@ -63,15 +68,15 @@ def test_a_file_has_one_thread_from_any_folder(read, tmp_path, monkeypatch):
     first, namesake = read("Hello", "notes.md"), read("Hello", "sub/notes.md")
     monkeypatch.chdir(tmp_path / "sub")
     assert read_conversations("../notes.md") == first
-    assert namesake[0].thread != first[0].thread
+    assert namesake[0].path != first[0].path
 
 
 def test_a_long_path_still_makes_a_valid_thread(read, tmp_path):
     folder = "/".join(["é" * 100] * 3)
     (tmp_path / folder).mkdir(parents=True)
-    (conversation,) = read("Hello", f"{folder}/notes.md")
-    assert len(conversation.thread.encode()) <= 512
-    assert conversation.thread.endswith("/notes.md")
+    (document,) = read("Hello", f"{folder}/notes.md")
+    assert len(document.path.encode()) <= 512
+    assert document.path.endswith("/notes.md")
 
 
 def test_a_conversation_set_has_a_thread_for_each_session(read):
@@ -122,7 +127,7 @@ def transcript_line(kind, content, uuid, **extra):
     return line | {"message": {"id": "m", "role": kind, "content": content}} | extra
 
 
-def test_a_transcript_gives_the_dialogue_and_reports_broken_lines(read):
+def test_a_transcript_gives_the_dialogue_and_reports_broken_lines(read, tmp_path):
     before = [
         {"type": "summary", "summary": "no", "leafUuid": "u0"},
         transcript_line("user", "<system-reminder>\nno\n</system-reminder>Use uv.", "u1"),
@@ -143,10 +148,8 @@ def test_a_transcript_gives_the_dialogue_and_reports_broken_lines(read):
         Message("user", "Use uv.", None, "u1", 1.0),
         Message("assistant", "A <system-reminder> tag", None, "u6", 1.0),
     ]
-    assert [problem.split(":")[0].split(",")[0] for problem in conversation.skipped] == [
-        "line 6",
-        "line 12",
-    ]
+    skipped = read_files([tmp_path / "s1.jsonl"]).skipped
+    assert [re.search(r"s1.jsonl: line (\d+)", problem)[1] for problem in skipped] == ["6", "12"]
 
 
 def test_a_transcript_saved_as_one_list(read):
@@ -163,13 +166,13 @@ def test_markdown_paragraphs(read, newline):
         "## Empty",
     ]
     text = "\n\n---\n\n".join(paragraphs).replace("## Deploys\n\n", "## Deploys\n")
-    (conversation,) = read("\ufeff" + text.replace("\n", newline), "notes.md")
-    assert conversation.messages == [Message("user", paragraph) for paragraph in paragraphs]
+    (document,) = read("\ufeff" + text.replace("\n", newline), "notes.md")
+    assert document.paragraphs == paragraphs
 
 
 @pytest.mark.parametrize("text", ["[09:30] Ana: hi", "[[wiki]] page", "{{name}} is set", "[] todo"])
 def test_prose_may_open_with_a_bracket(read, text):
-    assert list(texts(read(text, "notes.txt")).values()) == [[text]]
+    assert read(text, "notes.txt")[0].paragraphs == [text]
 
 
 @pytest.mark.parametrize("content", ["", " \n", "[]", '{"messages": []}'])
@@ -195,13 +198,22 @@ def test_an_empty_file_has_no_conversations(read, content):
         ("a.json", [{"turns": ["a", {"text": "b", "time": "1/2/2024"}]}], "item 1: message 2: "),
         ("a.json", [{"text": "a", "Text": "b"}], "item 1: .*disagree"),
         ("a.json", '[{"text": "a", "text": "b"}]', "line 1: .*'text' twice"),
-        ("a.json", {"type": "Feature", "id": 1}, "no message has any text"),
+        ("a.json", {"type": "Feature", "id": 1}, "JSON of unknown shape, with the keys 'type'"),
+        ("a.json", [{"from": "Ana", "text": "a"}], "item 1: .*unknown shape: it has 'from'"),
+        ("a.json", [{"sender_name": "Ana", "content": "a"}], "item 1: .*unknown shape"),
+        ("a.json", [{"timestamp_ms": 1, "content": "a"}], "item 1: .*its time may be under"),
+        ("a.html", "<p>a</p>", "cannot read .html"),
+        ("a.xlsx", "a", "cannot read .xlsx"),
+        ("a.zip", "a", "not a whole zip"),
+        ("a.csv", "Date,Note\n2024-01-01,a,b", "line 2: it has more cells"),
+        ("a.csv", 'Date,Note\n2024-01-01,"a\n2024-01-02,b', "line 2: not valid CSV"),
+        ("a.csv", "Date,Note\n13/1/24,a\n1/13/24,b", "line 2: .*day first, unlike line 3"),
         ("a.json", {"id": "x" * 600, "messages": ["a"]}, "the thread is over the limit"),
         ("a.md", "a\ncafé".encode("cp1252"), "line 2: not UTF-8"),
         ("a.md", "a".encode("utf-16"), "line 1: not UTF-8"),
         ("a.md", "a".encode("utf-16-le"), "line 1: .*UTF-8"),
         ("a.md", "a\n\n" + "b" * (11 << 20), "line 3: .*10 MiB"),
-        ("a.csv", "a,b", "cannot read .csv"),
+        ("a.csv", "a,b", "a table of unknown shape, with the columns a, b"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -210,8 +222,6 @@ def test_an_error_names_the_file_the_place_and_the_cause(read, name, content, ca
         read(content, name)
 
 
-def test_a_missing_file_and_a_folder(tmp_path):
+def test_a_missing_file(tmp_path):
     with pytest.raises(UnreadableFile, match=r"gone\.md: No such file"):
         read_conversations(str(tmp_path / "gone.md"))
-    with pytest.raises(UnreadableFile, match="Is a directory"):
-        read_conversations(str(tmp_path))

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ebbtide.conversation.records import read_time
+from ebbtide.conversation.times import read_time
 from ebbtide.exceptions import InvalidValue
 
 MOMENT = datetime(2023, 5, 8, 13, 56, tzinfo=UTC).timestamp()

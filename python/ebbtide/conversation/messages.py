@@ -1,4 +1,4 @@
-"""One view of the chat messages of OpenAI Chat, OpenAI Responses and Anthropic.
+"""One view of the chat messages of OpenAI, Anthropic, Gemini and the frameworks around them.
 
 A message is a dict, an SDK object, a turn with `speaker` and `text`, a string or a `Message`.
 """
@@ -13,11 +13,11 @@ from uuid import UUID
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
+from ebbtide.conversation.wrappers import Getter as Getter, getter as getter, unwrapped
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
 from ebbtide.store.cells import Cell, encode
 
 _Shape = TypeVar("_Shape")
-Getter = Callable[[str], Any]
 
 _ROLES = {role: role for role in ("user", "assistant", "system", "developer", "tool")} | {
     "function": "tool",
@@ -25,11 +25,24 @@ _ROLES = {role: role for role in ("user", "assistant", "system", "developer", "t
     "ai": "assistant",
     "model": "assistant",
 }
+# A `type` that tells the role, as those of LangChain's chunks do.
+_ROLES_BY_TYPE = _ROLES | {f"{name}messagechunk": role for name, role in _ROLES.items()}
+_ROLES_BY_TYPE |= {"output_text": "assistant", "remove": "tool"}
+# A `sender` or an `author` that is no person's name.
+ROLES_BY_SENDER = _ROLES | dict.fromkeys(("bot", "chatbot", "gpt", "chatgpt"), "assistant")
+# Under such a key, a shape that we do not know says who speaks.
+_SPEAKER_LIKE = re.compile(
+    r"(is|from)?(from|by|who|me|user|sender|author|speaker|role|bot|ai|human|assistant|actor)"
+    r"(name|type)?|(sender|author|speaker|from)id"
+)
 
 # Roles whose messages are not stored, each with the reason that a receipt gives.
 # Instructions to a model are not things that were said.
 UNSPOKEN = {"system": "system", "developer": "system", "tool": "tool"}
 _TEXT_PARTS = ("text", "input_text", "output_text")
+# Gemini's parts have no type. Each has one of these, or a text.
+_GEMINI_PARTS = {"function_call", "function_response", "inline_data", "file_data"}
+_GEMINI_PARTS |= {"executable_code", "code_execution_result", "thought_signature"}
 _TOOL_RESULT = re.compile(r"_(output|result|response)$")
 _NOT_SPEECH = re.compile(
     r"_(call|output|result|use)$|^(mcp_|reasoning|summary_|compaction)|thinking$"
@@ -76,13 +89,11 @@ def read_messages(messages: Iterable[object]) -> list[Message]:
 
 def read_message(message: object) -> Message:
     """Reads and checks one message. Its speaker is its `name`, else its `speaker`."""
-    get = getter(message)
+    if (get := getter(message))("role") is None:
+        get = getter(message := unwrapped(message))
     role, content = _role_and_content(message, get)
     # On a tool call or result, `name` is the tool's.
-    has_speech = content is not None
-    speaker = (
-        (_label(get("name"), "name") or _label(get("speaker"), "speaker")) if has_speech else None
-    )
+    speaker = None if content is None else _speaker(get)
     time, tags, text = get("time"), get("tags"), _joined_text(content, MAX_TEXT_BYTES)
     return Message(
         role,
@@ -96,10 +107,31 @@ def read_message(message: object) -> Message:
     )
 
 
+def _speaker(get: Getter) -> str | None:
+    own = _label(get("name"), "name") or _label(get("speaker"), "speaker")
+    return own if own or get("role") is not None else _sender(get)[1]
+
+
+def _sender(get: Getter) -> tuple[str | None, str | None]:
+    """The role and the name in a `sender` or an `author`, which may be either, or hold both."""
+    sender = get("author") or get("sender")
+    if isinstance(sender, Mapping):
+        if not (sender.get("role") or sender.get("name")):
+            raise InvalidValue("a message's author needs a 'role' or a 'name'")
+        return sender.get("role"), _label(sender.get("name"), "name")
+    name = _label(sender, "sender")
+    # Ai is also a person's name.
+    role = ROLES_BY_SENDER.get(name.lower()) if name and name != "Ai" else None
+    return role, None if role else name
+
+
 def _outputs(role: str, get: Getter) -> Iterator[str]:
     content = get("content")
     blocks = map(getter, content if isinstance(content, list | tuple) else ())
     outputs = [block("content") for block in blocks if _TOOL_RESULT.search(str(block("type")))]
+    for part in map(getter, get("parts") if isinstance(get("parts"), list) else ()):
+        if result := _spelled(part, "function_response") or part("output"):
+            outputs.append(str(result))
     for output in (*outputs, *((content, get("output")) if role == "tool" else ()), get("_output")):
         parts = output if isinstance(output, list | tuple) else [output]
         yield from (text for part in parts if isinstance(text := getter(part)("text"), str))
@@ -107,11 +139,13 @@ def _outputs(role: str, get: Getter) -> Iterator[str]:
 
 def text_of(message: object) -> str:
     """The text parts of a message, a line each."""
+    message = unwrapped(message)
     return _joined_text(_role_and_content(message, getter(message))[1])
 
 
 def role_of(message: object) -> str:
     """The role in lower case: "user" for plain text, and "tool" for a tool's own message."""
+    message = unwrapped(message)
     return _role_and_content(message, getter(message))[0]
 
 
@@ -160,10 +194,13 @@ def _edited_part(part: object, edit: Callable[[str], str]) -> object:
     text = _part_text(part)
     if not text or (edited := edit(text)) == text:
         return part
-    return _with_field(part, "text", edited) if edited else None
+    name = "transcript" if getter(part)("text") is None else "text"
+    return _with_field(part, name, edited) if edited else None
 
 
 def _content_field(get: Getter) -> str:
+    if not get("content") and get("parts") is not None:
+        return "parts"
     return "text" if get("content") is None and get("text") is not None else "content"
 
 
@@ -180,25 +217,19 @@ def _with_field(value: _Shape, name: str, content: object) -> _Shape:
     return duplicate
 
 
-def getter(value: object) -> Getter:
-    """Looks up a field of a dict or an object, and gives None for one that it lacks."""
-    if type(value) is dict or isinstance(value, Mapping):
-        return value.get
-    if isinstance(value, str):
-        return {"type": "text", "text": value}.get
-    return lambda name: getattr(value, name, None)
-
-
 def _role_and_content(message: object, get: Getter) -> tuple[str, object]:
     """The content is None where nothing was said."""
     role, content = get("role"), get("content")
-    if content is None:
-        content = get("text")
-    if role is None and isinstance(kind := get("type"), str) and kind != "message":
-        if kind.lower() in _ROLES:
-            role = kind
-        elif _is_machinery(kind, content, get):
+    if not content:
+        content = get(_content_field(get))
+        if not content and (audio := get("audio")) is not None:
+            content = getter(audio)("transcript") or content
+    if role is None and not isinstance(message, str):
+        kind = get("type") if isinstance(get("type"), str) else "message"
+        role = _ROLES_BY_TYPE.get(kind.lower())
+        if role is None and kind != "message" and _is_machinery(kind, content, get):
             return ("tool" if _TOOL_RESULT.search(kind) else "assistant"), None
+        role = role or _role_of_speaker(message, kind, content is not None, get)
     role = role_named(role)
     if content is None and role == "user":
         if isinstance(message, Mapping):
@@ -209,6 +240,24 @@ def _role_and_content(message: object, get: Getter) -> tuple[str, object]:
         kind = type(message).__name__
         raise InvalidType(f"a message must be a string or have 'content' or 'text', unlike {kind}")
     return role, None if role == "tool" else content
+
+
+def _role_of_speaker(message: object, kind: str, has_text: bool, get: Getter) -> str | None:
+    """For a message with no role. It is the user's only if nothing hints at someone else."""
+    role, name = _sender(get)
+    if role is None and str(get("speaker")).strip().lower() == "assistant":
+        return "assistant"
+    if role or name or get("speaker") or get("name") or not has_text:
+        return role
+    if kind.strip().lower() not in ("message", "note", *_TEXT_PARTS):
+        raise InvalidValue(f"a message of the unknown type {kind!r:.60} needs a 'role'")
+    for key, value in message.items() if isinstance(message, Mapping) else ():
+        is_hint = _SPEAKER_LIKE.fullmatch(str(key).lower().replace("_", ""))
+        if is_hint and value is not None and value != "":
+            raise InvalidValue(
+                f"a message of unknown shape: it has {key!r}, and no 'role' or 'speaker'"
+            )
+    return None
 
 
 def _is_machinery(kind: str, content: object, get: Getter) -> bool:
@@ -261,6 +310,10 @@ def _joined_text(content: object, limit: int | None = None) -> str:
 def _part_text(part: object) -> str:
     get = getter(part)
     kind, text = get("type"), get("text")
+    if text is None and isinstance(transcript := get("transcript"), str):
+        return transcript
+    if kind is None and (get("thought") or (text is None and _is_gemini_part(get))):
+        return ""
     if kind is None or kind in _TEXT_PARTS:
         if not isinstance(text, str):
             raise InvalidType("a text part of the content needs a string as its 'text'")
@@ -270,16 +323,29 @@ def _part_text(part: object) -> str:
     return text if isinstance(text, str) and not _NOT_SPEECH.search(kind.lower()) else ""
 
 
+def _is_gemini_part(get: Getter) -> bool:
+    return any(_spelled(get, name) is not None for name in _GEMINI_PARTS)
+
+
+def _spelled(get: Getter, name: str) -> object:
+    """A field of Gemini's, as its Python SDK, its JSON or a file's plain keys spell it."""
+    first, *others = name.split("_")
+    spellings = (name, first + "".join(map(str.title, others)), name.replace("_", ""))
+    return next((value for value in map(get, spellings) if value is not None), None)
+
+
 def _text_part(parts: list[object], text: str) -> object:
     """A text part of the same API, and the same class, as those already there."""
     kinds = [str(getter(part)("type")) for part in parts]
     fields: dict[str, object] = {"type": "text", "text": text}
-    if "output_text" in kinds:
+    if set(kinds) == {"None"} and not isinstance(parts[0], str):
+        fields = {"text": text}
+    elif "output_text" in kinds:
         fields |= {"type": "output_text", "annotations": []}
     elif any(kind in ("input_text", "input_image", "input_file") for kind in kinds):
         fields["type"] = "input_text"
     for part, kind in zip(parts, kinds, strict=True):
-        if kind == fields["type"] and hasattr(part, "model_validate"):
+        if kind == str(fields.get("type")) and hasattr(part, "model_validate"):
             return part.model_validate(fields)
     return fields
 

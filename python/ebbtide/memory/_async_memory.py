@@ -43,6 +43,7 @@ class AsyncMemory:
     remember = _awaited(Memory.remember)
     remember_many = _awaited(Memory.remember_many)
     ingest = _awaited(Memory.ingest)
+    ingest_file = _awaited(Memory.ingest_file)
     retain = _awaited(Memory.retain)
     import_git = _awaited(Memory.import_git)
     ingest_turn = _awaited(Memory.ingest_turn)

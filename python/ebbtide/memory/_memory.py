@@ -28,6 +28,7 @@ from ebbtide.memory.results import (
     Amendment,
     Context,
     Entry,
+    FileReceipt,
     GitImport,
     Hit,
     MentalModel,
@@ -173,10 +174,34 @@ class Memory:
     def ingest(self, messages: Iterable[object], *, thread: str | None = None) -> Receipt:
         """Stores a conversation's turns. A retry, or a longer form of it, adds only what is new.
 
-        Messages may be in OpenAI's or Anthropic's shapes, with an `id`, a `name`, a `time`, `tags`
-        and `metadata`. System prompts, thinking, tool calls and their results are left out.
+        Messages may be in the shapes of the usual APIs and frameworks, with an `id`, a `name`, a
+        `time`, `tags` and `metadata`. System prompts, thinking and all of tools are left out.
         """
         return self._bank.write(self._bank.draft_messages(read_messages(messages), thread))
+
+    def ingest_file(
+        self,
+        path: str | PathLike[str],
+        *,
+        thread: str | None = None,
+        user_id: str | None = None,
+        date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+        progress: Progress | None = None,
+    ) -> FileReceipt:
+        """Stores the chats, notes and memories in a file, a folder or a zip. All is checked first.
+
+        A chat that comes again adds only what is new, and a note replaces its earlier text.
+        `user_id` chooses among several people's memories, and `date_order` settles 01/02/24.
+        `progress` is called with each number of texts that is done.
+        """
+        # The readers are slow to import.
+        from ebbtide.conversation.files import read_files
+        from ebbtide.memory import files
+
+        _checks.optional_function(progress, "progress")
+        chosen = None if user_id is None else _checks.name(user_id, "user_id")
+        found = read_files([path], date_order).of(chosen)
+        return files.store(self._bank, found, thread=thread, progress=progress)
 
     @several_writes()
     def retain(

@@ -142,6 +142,19 @@ class Drafter:
         return voice
 
 
+def drafter_for(table: Table, settings: Settings, secrets: Policy, thread: str | None) -> Drafter:
+    """For a whole file's messages, to which nothing carries over. The settings must be fresh."""
+    return Drafter(Firewall(secrets), _settings.origin_of(table), settings.zone, thread)
+
+
+def stored_name(secrets: Policy, thread: str) -> str:
+    """A thread's name as its entries have it. If it is refused, it has no entries."""
+    try:
+        return Firewall(secrets).label(thread)
+    except Refusal as refusal:
+        return f"[redacted:{refusal.reason}]"
+
+
 # A message of this many characters is seldom said twice by chance.
 _TELLING_LENGTH = 40
 # If the bank knows none of this many first messages of a new thread, the rest are not looked up.

@@ -32,6 +32,8 @@ def remember(table: Table, draft: Draft, *, keeps_id: bool = False) -> Step[Reme
             "grows": draft.grows,
             "repeats": draft.repeats,
         }
+    if draft.valid_from is not None:
+        args["valid_from"] = draft.valid_from
     return Step(table, "write.remember", args, _remembered)
 
 

@@ -27,6 +27,8 @@ _SHORT_TOKENS = 40
 _WORTH_KEEPING = 0.5
 _MOST_DATES = 5
 AMENDED = "amended later"
+# The metadata in which a paragraph has its document's title.
+DOCUMENT = "document"
 
 
 class Offer(NamedTuple):
@@ -87,6 +89,13 @@ def _when(offer: Offer) -> str:
     return f"{len(offer.days)} times: {listed}" if len(offer.days) > 1 else listed
 
 
+def _title(offer: Offer) -> str | None:
+    """A file's paragraphs have theirs with them. Any other document has only its heading."""
+    hit = offer.hit
+    own = hit.metadata.get(DOCUMENT) if hit.thread and hit.speaker == "user" else None
+    return own if isinstance(own, str) else offer.title
+
+
 def _item(offer: Offer, text: str) -> str:
     hit = offer.hit
     notes = [
@@ -94,11 +103,9 @@ def _item(offer: Offer, text: str) -> str:
         hit.amended_by and AMENDED,
         offer.source and f"from {offer.source}",
     ]
-    is_untitled = offer.title is None or text.lstrip("# ").startswith(offer.title)
-    who = [
-        hit.speaker if offer.title is None else None,
-        None if is_untitled else f'In "{offer.title}"',
-    ]
+    title = _title(offer)
+    is_untitled = title is None or text.lstrip("# ").startswith(title)
+    who = [hit.speaker if title is None else None, None if is_untitled else f'In "{title}"']
     return _line(notes, who, offer.question, text)
 
 

@@ -57,6 +57,8 @@ class Draft:
     joins_next: bool = False
     # Its text, if it is a user's and so may amend what came before.
     said: str = ""
+    # When it begins to hold, if that is later than when it was said.
+    valid_from: float | None = None
 
 
 class Edit(NamedTuple):

@@ -85,6 +85,19 @@ class Receipt:
         return vars(self) | {"_amended": self.amended}
 
 
+@dataclass
+class FileReceipt(Receipt):
+    """What an ingest of files did.
+
+    `files` counts those that were read, and `replaced` the entries that are now history because
+    their file no longer has them. `skipped` has a name and a reason for all that was left out.
+    """
+
+    files: int = 0
+    replaced: int = 0
+    skipped: list[str] = field(default_factory=list)
+
+
 def with_amended(receipt: Receipt, find: Callable[[], list[str]]) -> Receipt:
     vars(receipt)["_amended"] = find
     return receipt

@@ -1,0 +1,52 @@
+"""What a file can hold: conversations, a document, or the facts of another memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ebbtide.conversation.messages import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """The messages of one thread."""
+
+    thread: str | None
+    messages: list[Message]
+    # Whether they are an agent's session, some of which a hook may have stored without ids.
+    is_session: bool = False
+    # If given, a message is known within this by its id or else its time, whatever its thread.
+    origin: str | None = None
+    # Whose bank it belongs in, where a file can hold several.
+    owner: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A text that its next version replaces. `time` is the date that it gives itself."""
+
+    path: str
+    title: str
+    paragraphs: list[str]
+    time: float | None = None
+    tags: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """What another memory held. A later one with the same id replaces it."""
+
+    said: Message
+    expires: float | None = None
+    owner: str | None = None
+
+
+Content = Conversation | Document | Fact
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """`path` is its real one. What has no time of its own takes `modified`. A pipe has neither."""
+
+    path: str | None
+    modified: float | None
+    contents: Sequence[Content]

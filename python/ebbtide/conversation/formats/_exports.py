@@ -1,0 +1,44 @@
+"""What the exports of chat assistants have in common."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ebbtide.conversation.contents import Conversation
+from ebbtide.conversation.messages import Message, check_labels
+from ebbtide.conversation.records import fields_of, has_keys, thread_named
+from ebbtide.conversation.source import Source
+from ebbtide.exceptions import InvalidValue
+
+
+def conversations_with(key: str, source: Source) -> list[object] | None:
+    """The conversations, alone or under "conversations", if they are of the kind with that key."""
+    items = source.items
+    if len(items) == 1 and has_keys(items[0], "conversations"):
+        items = inner if isinstance(inner := fields_of(items[0])["conversations"], list) else []
+    return items if any(has_keys(item, key) for item in items) else None
+
+
+def branch(parents: Mapping[str, str | None], last: str) -> list[str]:
+    """The way from the root to one message. The other branches are abandoned edits."""
+    way: dict[str, None] = {}
+    at: str | None = last
+    while at is not None and at in parents:
+        if at in way:
+            raise InvalidValue(f"the message {at!r} is among its own parents")
+        way[at], at = None, parents[at]
+    return list(way)[::-1]
+
+
+def conversation(
+    app: str, id: str | None, title: str | None, messages: list[Message], owner: str | None = None
+) -> Conversation:
+    """Its first message keeps its title."""
+    if id is None and messages:
+        id = messages[0].id or str(messages[0].time or "") or None
+    if id is None and messages:
+        raise InvalidValue("it has neither an id nor a time")
+    if title and messages:
+        messages[0] = replace(messages[0], metadata={"title": title})
+        check_labels(messages[0])
+    thread = thread_named(f"{app}:{id}")
+    return Conversation(thread, messages, origin=thread, owner=owner)

@@ -1,0 +1,74 @@
+"""ChatGPT's conversations.json. A conversation's `mapping` is a tree of its messages."""
+
+import re
+from collections.abc import Iterator
+
+from ebbtide.conversation.contents import Conversation
+from ebbtide.conversation.formats import _exports
+from ebbtide.conversation.messages import Message, read_message
+from ebbtide.conversation.records import Fields, fields_of, located, object_at, objects_in, text_at
+from ebbtide.conversation.source import Source
+from ebbtide.conversation.times import read_time
+from ebbtide.exceptions import InvalidValue
+
+# The app draws these as links to its sources.
+_CITATION = re.compile(r" ?(?:\ue200(?:file)?cite[^\ue200\ue201]*\ue201|【\d+(?::\d+)?†[^【】]*】)")
+
+
+def read(source: Source) -> list[Conversation] | None:
+    if (items := _exports.conversations_with("mapping", source)) is None:
+        return None
+    conversations = []
+    for place, fields in objects_in(items, "conversation"):
+        with located(place):
+            id, title = text_at(fields, "conversationid", "id"), text_at(fields, "title")
+            conversations.append(_exports.conversation("chatgpt", id, title, list(_said(fields))))
+    return conversations
+
+
+def _said(conversation: Fields) -> Iterator[Message]:
+    time = read_time(conversation.get("createtime") or None)
+    for key, message in _shown(conversation):
+        with located(f"message {key!r}"):
+            time = read_time(message.get("createtime") or None) or time
+            if text := _text(message):
+                role = text_at(object_at(message, "author"), "role")
+                if role is None:
+                    raise InvalidValue("its author has no role")
+                if role in ("user", "assistant"):
+                    id = message.get("id") or key
+                    yield read_message({"role": role, "text": text, "id": id, "time": time})
+
+
+def _shown(conversation: Fields) -> list[tuple[str, Fields]]:
+    """The messages of the branch that the app shows, or else of the newest."""
+    if not isinstance(mapping := conversation.get("mapping"), dict):
+        raise InvalidValue("'mapping' must be an object")
+    nodes = {key: fields_of(node) for key, node in mapping.items()}
+    messages = {key: object_at(node, "message") for key, node in nodes.items()}
+    parents = {key: text_at(node, "parent") for key, node in nodes.items()}
+    if not any(parents.values()):
+        return list(messages.items())
+    if (last := text_at(conversation, "currentnode")) is None or last not in nodes:
+        last = max(reversed(nodes), key=lambda key: read_time(messages[key].get("createtime")) or 0)
+        # Those after it may have no time.
+        children = {parent: key for key, parent in parents.items()}
+        while last in children:
+            last = children.pop(last)
+    return [(key, messages[key]) for key in _exports.branch(parents, last)]
+
+
+def _text(message: Fields) -> str:
+    """Empty for thinking, for what went to a tool, and for what the app hides."""
+    content = object_at(message, "content")
+    if (
+        object_at(message, "metadata").get("isvisuallyhiddenfromconversation")
+        or message.get("recipient") not in (None, "all")
+        or content.get("contenttype") not in (None, "text", "multimodal_text")
+    ):
+        return ""
+    if not isinstance(parts := content.get("parts") or [], list):
+        raise InvalidValue("'parts' must be a list")
+    # A part is a string, a picture, or what was heard in a recording.
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return _CITATION.sub("", "\n".join(text for text in texts if isinstance(text, str))).strip()

@@ -1,0 +1,66 @@
+"""Stores what files hold, so that the same files again add only what is new."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from os import PathLike
+
+from ebbtide import _checks
+from ebbtide.conversation.contents import Conversation, Document, Fact, File
+from ebbtide.conversation.files import Findings, read_files
+from ebbtide.memory import _chats, _documents, _facts
+from ebbtide.memory.bank import Bank
+from ebbtide.memory.results import FileReceipt, Progress, Receipt, total, with_amended
+from ebbtide.store.table import several_writes
+
+
+def refresh(bank: Bank, path: str | PathLike[str]) -> FileReceipt:
+    """`Memory.ingest_file` where no person asked for it, so that nothing forgotten returns."""
+    return store(bank, read_files([path]).of(None), revives=False)
+
+
+def size_of(found: Findings) -> int:
+    """What `progress` adds up to."""
+    return sum(size for file in found.files for size in _sizes(file))
+
+
+def _sizes(file: File) -> Iterator[int]:
+    for content in file.contents:
+        if isinstance(content, Fact):
+            yield 1
+        else:
+            yield len(content.paragraphs if isinstance(content, Document) else content.messages)
+
+
+@several_writes()
+def store(
+    bank: Bank,
+    found: Findings,
+    *,
+    thread: str | None = None,
+    progress: Progress | None = None,
+    revives: bool = True,
+) -> FileReceipt:
+    """`thread` takes the place of the files' own.
+
+    With `revives`, a document's paragraphs are stored even if they were forgotten or retracted.
+    A forgotten message or fact never is.
+    """
+    if thread is not None:
+        _checks.name(thread, "a thread")
+    bank.settings.refresh()
+    held = [(file, content) for file in found.files for content in file.contents]
+    chats = [(file, it) for file, it in held if isinstance(it, Conversation)]
+    documents = [(file, it) for file, it in held if isinstance(it, Document)]
+    facts = [(file, it) for file, it in held if isinstance(it, Fact)]
+    receipts, replaced = _chats.store(bank, chats, thread, progress), 0
+    if documents:
+        receipt, replaced = _documents.replace(bank, documents, thread, progress, revives)
+        receipts.append(receipt)
+    if facts:
+        receipt, updated = _facts.store(bank, facts, thread, progress)
+        receipts, replaced = [*receipts, receipt], replaced + updated
+    whole = total(receipts)
+    counts = {field.name: getattr(whole, field.name) for field in fields(Receipt)}
+    report = FileReceipt(**counts, files=len(found.files), replaced=replaced, skipped=found.skipped)
+    with_amended(report, lambda: whole.amended)
+    return report
