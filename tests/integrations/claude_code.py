@@ -11,7 +11,7 @@ import pytest
 
 def environment(home, **variables):
     """Nothing in it leads to the settings or the data of whoever runs the tests."""
-    foreign = ("CLAUDE", "POPOTO", "XDG_")
+    foreign = ("CLAUDE", "CODEX", "CURSOR", "GEMINI", "POPOTO", "XDG_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     scratch = {"HOME": str(home), "USERPROFILE": str(home), "EBBTIDE_HOME": str(home / "data")}
     # Compiling the package anew would take longer than all else that a hook does.
@@ -69,7 +69,9 @@ class Session:
         self.notices += filter(None, [printed.get("systemMessage")])
         if not (output := printed.get("hookSpecificOutput")):
             return ""
-        assert output["hookEventName"] == event in ("SessionStart", "UserPromptSubmit")
+        assert (
+            output["hookEventName"] == event in ("SessionStart", "UserPromptSubmit", "PreToolUse")
+        )
         assert 0 < len(output["additionalContext"].encode("utf-16-le")) <= 20_000
         return output["additionalContext"]
 

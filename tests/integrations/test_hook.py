@@ -9,7 +9,7 @@ import pytest
 
 from ebbtide import Memory, Store
 from ebbtide.coding.bank_names import directory_bank
-from ebbtide.integrations.hooks.loop import with_notes
+from ebbtide.integrations.hooks.storing import with_notes
 from ebbtide.store.server.process import PrivateServer
 from tests import servers
 from tests.inspection import holds
@@ -287,7 +287,7 @@ def test_a_prompt_loads_no_package_that_it_does_not_need(session):
     env = session.env | {"PYTHONPROFILEIMPORTTIME": "1"}
     lines = command("hook", env=env, stdin=json.dumps(event)).stderr.splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
-    assert "ebbtide.coding.agent_memory" in loaded
+    assert "ebbtide.coding.project" in loaded
     assert not loaded & {"click", "numpy", "tqdm", "argparse", "filelock", "redis", "asyncio"}
 
 

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 
 from ebbtide import InvalidValue, UnreadableFile
 from ebbtide.cli._app import app
-from ebbtide.integrations.hooks import installing
+from ebbtide.integrations.hooks import hosts, installing
 from tests.integrations.claude_code import environment
 
-EVENTS = {"SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"}
+EVENTS = {"SessionStart", "PreToolUse", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"}
 THEIRS = {
     "model": "größer",
     "hooks": {
@@ -89,7 +89,7 @@ def test_it_merges_repeats_and_uninstalls(install, path, encoding):
 )
 def test_a_hook_that_is_there_follows_a_moved_program_and_keeps_its_options(old, new):
     group = {"hooks": [{"command": "other"}, {"command": old, "timeout": 3}]}
-    merged = installing.with_hook({"hooks": {"Stop": [group]}}, "'/a b/ebbtide'")
+    merged = installing.with_hook({"hooks": {"Stop": [group]}}, hosts.USUAL, ["/a b/ebbtide"])
     other = {"command": "other"}
     assert merged["hooks"]["Stop"] == [{"hooks": [other, {"command": new, "timeout": 3}]}]
     assert installing.without_hook(merged) == {"hooks": {"Stop": [{"hooks": [other]}]}}

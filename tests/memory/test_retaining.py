@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbtide import InvalidValue, Memory, StoreUnavailable
-from ebbtide.conversation.claude_code import transcript_messages
+from ebbtide.conversation import transcript_messages
 from ebbtide.memory import _writing
 from tests.inspection import dump, holds, keys_of, second_client
 
@@ -70,7 +70,13 @@ def chat_call(arguments):
         (chat_call("[1]"), "grep"),
         (assistant(None, tool_calls=[{"custom": {"name": "sql", "input": "END"}}]), "sql END"),
         ({"type": "function_call", "name": "get", "arguments": '{"url": "a/b"}'}, "get a/b"),
-        (call("Read", file_path="x " * 200), "Read" + " x" * 50),
+        (call("Bash", command="x " * 200), "Bash" + " x" * 50),
+        (call("Read", file_path="x/" * 200), "Read " + "x/" * 150),
+        (call("shell", command=["ls", "-l"]), "shell ls -l"),
+        (
+            call("apply_patch", input="*** Update File: a.py\n+x\n*** Add File: b.py"),
+            "apply_patch a.py\napply_patch b.py",
+        ),
         (call("Read", file_path="a\ud800b"), "Read a\ufffdb"),
     ],
 )

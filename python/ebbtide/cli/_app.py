@@ -13,8 +13,11 @@ from ebbtide.cli._demo import demo
 from ebbtide.cli._entries import embed
 from ebbtide.cli._explaining import audit, ui
 from ebbtide.cli._ingest import ingest
+from ebbtide.cli._install import install
+from ebbtide.cli._mcp import mcp
 from ebbtide.cli._operating import doctor
 from ebbtide.cli._standing import profile, rules
+from ebbtide.cli._status import status
 from ebbtide.exceptions import EbbtideError
 from ebbtide.lab.commands import calibrate, evaluate, simulate, tune
 from ebbtide.terminal.output import printable
@@ -30,7 +33,17 @@ _SECTIONS = {
         embed,
         ui,
     ),
-    "Coding agents": (*_coding.COMMANDS, rules, mental_models, import_git, refine, reflect),
+    "Coding agents": (
+        install,
+        status,
+        _coding.hook,
+        mcp,
+        rules,
+        mental_models,
+        import_git,
+        refine,
+        reflect,
+    ),
     "Running it": (_operating.server, _operating.export, _operating.load, doctor),
     "Measuring": (evaluate, simulate, tune, calibrate),
 }

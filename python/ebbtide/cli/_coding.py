@@ -1,99 +1,25 @@
 """The commands for coding agents. Each loads its integration late."""
 
-import math
 from typing import TYPE_CHECKING
 
 import click
 
-from ebbtide.coding.bank_names import directory_bank
-from ebbtide.exceptions import ProviderError, StoreError
-from ebbtide.integrations import settings
+from ebbtide.exceptions import ProviderError
 from ebbtide.memory import Memory, MentalModel
-from ebbtide.store.store import Store, transport_of
 from ebbtide.terminal import output
-from ebbtide.terminal.options import embedder_option, on_bank, url_option
+from ebbtide.terminal.options import on_bank, on_known_bank
 
 if TYPE_CHECKING:
     from ebbtide.memory.reflection import Reflector
-
-_MCP_RESULTS = 5
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
 @click.argument("arguments", nargs=-1)
 def hook(arguments: tuple[str, ...]) -> None:
-    """Answer one Claude Code hook event."""
+    """Answer one event of a coding agent."""
     from ebbtide.integrations.hooks import process
 
     process.main(list(arguments))
-
-
-@click.command()
-@click.option("--bank", help="The bank. [default: EBBTIDE_BANK, or the project's]")
-@url_option
-@embedder_option
-def mcp(bank: str | None, url: str | None, embedder: str | None) -> None:
-    """Serve one bank to an MCP client, over standard input and output."""
-    from ebbtide.integrations import mcp_server
-
-    if bank is None:
-        bank = settings.place("EBBTIDE_BANK") or directory_bank(settings.project_directory("."))
-    limit = math.ceil(settings.positive("EBBTIDE_MAX_ITEMS", _MCP_RESULTS))
-    with Store(settings.url(url)) as store:
-        mcp_server.build(Memory(bank, store=store, embedder=embedder), limit).run()
-
-
-@click.group()
-def install() -> None:
-    """Connect a coding agent to ebbtide."""
-
-
-@install.command("claude-code")
-@click.option(
-    "--scope",
-    type=click.Choice(["user", "project", "local"]),
-    default="user",
-    show_default=True,
-    help="All your projects, this one for its whole team, or this one for you.",
-)
-@click.option("--uninstall", is_flag=True, help="Take the hook out. The memories stay.")
-@click.option("--dry-run", is_flag=True, help="Print the hooks as they would be, and stop.")
-def claude_code(scope: str, uninstall: bool, dry_run: bool) -> None:
-    """Add the hook to Claude Code's settings. It is safe to repeat."""
-    from ebbtide.integrations.hooks import installing
-
-    path = installing.settings_path(scope)
-    old = installing.read(path)
-    new = (
-        installing.without_hook(old)
-        if uninstall
-        else installing.with_hook(old, installing.program(scope))
-    )
-    if dry_run:
-        # The rest of the file may hold keys.
-        click.echo(installing.rendered({"hooks": new.get("hooks", {})}), nl=False)
-        return
-    if new == old:
-        click.echo(f"The hook is {'not' if uninstall else 'already'} in {path}.")
-    else:
-        installing.write(path, new)
-        click.echo(f"{'Took the hook out of' if uninstall else 'Added the hook to'} {path}.")
-    if not uninstall:
-        _check_server()
-
-
-def _check_server() -> None:
-    """A hook fails quietly and has no time for a download, so the first start happens here."""
-    with Store(settings.url()) as store:
-        try:
-            store.banks()
-        except StoreError as error:
-            click.echo(f"Turns will wait on disk until this is mended: {error}", err=True)
-        else:
-            click.echo(f"New sessions keep their memory at {transport_of(store).address}.")
-
-
-COMMANDS = (hook, install, mcp)
 
 
 @click.group("mental-models")
@@ -115,7 +41,7 @@ def setup(memory: Memory, as_json: bool, names: tuple[str, ...], max_tokens: int
 
 @mental_models.command()
 @click.option("--rebuild", is_flag=True, help="Read every entry again, and not only the changes.")
-@on_bank
+@on_known_bank
 def show(memory: Memory, as_json: bool, rebuild: bool) -> None:
     """Print the bank's models."""
     _show(memory, memory.mental_models(rebuild=rebuild), as_json)
@@ -189,7 +115,7 @@ def _reflector(memory: Memory, llm: str) -> "Reflector":
 @click.command()
 @click.argument("question")
 @llm_option
-@on_bank
+@on_known_bank
 def reflect(memory: Memory, as_json: bool, question: str, llm: str) -> None:
     """Answer a question from the bank, with the ids that the answer rests on."""
     answer = _reflector(memory, llm).reflect(question)

@@ -11,9 +11,11 @@ from ebbtide.privacy import fence
 _MOST_CHARS = 9000
 
 
-def project_sections(memory: Memory, set_up: bool) -> dict[str, str]:
-    models = _models(memory, mental_models.PROJECT_DIMENSIONS if set_up else (), ())
-    return {f"{model.name.capitalize()}:": model.text for model in models}
+def project_models(
+    memory: Memory, set_up: bool, known: list[str], edit: mental_models.Edit
+) -> list[MentalModel]:
+    """Without the entries that are `known` to the model."""
+    return _models(memory, mental_models.PROJECT_DIMENSIONS if set_up else (), known, edit)
 
 
 def preferences(memory: Memory, set_up: bool, overruled: list[str]) -> str:
@@ -21,11 +23,13 @@ def preferences(memory: Memory, set_up: bool, overruled: list[str]) -> str:
     return "\n".join(model.text for model in models)
 
 
-def _models(memory: Memory, wanted: Sequence[str], overruled: Iterable[str]) -> list[MentalModel]:
+def _models(
+    memory: Memory, wanted: Sequence[str], overruled: Iterable[str], edit: mental_models.Edit = list
+) -> list[MentalModel]:
     bank = bank_of(memory)
     if wanted and len(memory):
         mental_models.set_caps(bank.table, mental_models.checked_caps(wanted, None), only_new=True)
-    return mental_models.read(bank, overruled)
+    return mental_models.read(bank, overruled, edit)
 
 
 def fitted(sections: dict[str, str]) -> str:

@@ -47,12 +47,25 @@ def read_commits(directory: str | os.PathLike[str], limit: int) -> list[Commit]:
     return commits[::-1]
 
 
-def configured_email() -> str:
-    """The user's address in git's global settings, or "" if there is none, or no git."""
+def configured(setting: str) -> str:
+    """A value in git's global settings, such as "user.email", or "" if there is none, or no git."""
     try:
-        return _git(os.sep, "config", "--global", "--includes", "user.email").strip()
+        return _git(os.sep, "config", "--global", "--includes", setting).strip()
     except UnreadableFile:
         return ""
+
+
+def tracked_files(directory: str | os.PathLike[str], name: str) -> list[str]:
+    """The repository's files whose paths end with that name. Outside git there are none."""
+    try:
+        listed = _git(os.fspath(directory), "ls-files", "-z").split("\0")
+    except UnreadableFile:
+        return []
+    return [path for path in listed if f"/{path}".endswith(f"/{name}")]
+
+
+def configured_email() -> str:
+    return configured("user.email")
 
 
 def _git(directory: str, *arguments: str) -> str:

@@ -1,6 +1,7 @@
 """The tool calls and tool errors in a message, in the shapes of OpenAI and Anthropic."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from ebbtide.conversation.messages import getter, text_of
 _TARGETS = (
     "file_path",
     "path",
+    "absolute_path",
     "notebook_path",
     "command",
+    "cmd",
     "pattern",
     "query",
     "url",
@@ -21,6 +24,15 @@ _TARGETS = (
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _RESULT_BLOCKS = ("tool_result", "mcp_tool_result")
 _CALL_ITEMS = ("function_call", "custom_tool_call", "mcp_call")
+
+
+_PATHS = ("file_path", "path", "absolute_path", "notebook_path", "target_file")
+# The names that coding agents give their tools for changing a file.
+EDITS = frozenset(
+    {"Edit", "MultiEdit", "Write", "NotebookEdit", "StrReplace", "Delete", "ApplyPatch"}
+    | {"apply_patch", "replace", "write_file", "edit_file", "search_replace", "str_replace"}
+)
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 
 
 class ToolCall(NamedTuple):
@@ -36,7 +48,28 @@ class ToolCall(NamedTuple):
         if isinstance(self.arguments, str):
             return self.arguments
         values = map(self.arguments.get, _TARGETS)
-        return next((value for value in values if isinstance(value, str) and value.strip()), "")
+        texts = (" ".join(map(str, it)) if isinstance(it, list) else it for it in values)
+        return next((text for text in texts if isinstance(text, str) and text.strip()), "")
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that it reads or changes. A patch may have several."""
+        given = {"input": self.arguments} if isinstance(self.arguments, str) else self.arguments
+        texts = {name: value for name, value in given.items() if isinstance(value, str)}
+        if named := [texts[name] for name in _PATHS if texts.get(name)]:
+            return named[:1] if self.name in EDITS or "path" not in texts else []
+        patches = texts.values() if self.name in EDITS else ()
+        return [path.strip() for patch in patches for path in _PATCHED.findall(patch)]
+
+    @property
+    def open_steps(self) -> list[str] | None:
+        """What is left of the agent's plan, or None if the call writes no plan."""
+        steps = getter(self.arguments)("todos") or getter(self.arguments)("plan")
+        if not isinstance(steps, list):
+            return None
+        left = (it for it in map(getter, steps) if it("status") in (None, "pending", "in_progress"))
+        names = (step("content") or step("step") or step("description") for step in left)
+        return [name for name in names if isinstance(name, str)]
 
 
 class ToolError(NamedTuple):

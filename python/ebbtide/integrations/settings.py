@@ -71,6 +71,10 @@ def chosen_url(directory: str | Path) -> str | None:
     return choices.get(_project_key(directory), choices.get(_EVERYWHERE))
 
 
+def has_project_choices() -> bool:
+    return bool(_choices().keys() - {_EVERYWHERE})
+
+
 def choose_url(url: str | None, directory: str | Path | None) -> None:
     """For one project, or with None for all. A URL may hold a password, so the file is private."""
     from ebbtide import _files
@@ -101,11 +105,6 @@ def _choices() -> dict[str, str | None]:
         return {}
     except (ValueError, TypeError):
         raise InvalidValue(f"{path} is damaged: delete it, and run `ebbtide install`") from None
-
-
-def project_directory(working: str) -> str:
-    """An agent may change its working directory, and its session still belongs to one project."""
-    return text("CLAUDE_PROJECT_DIR") or working
 
 
 def hook_is_enabled() -> bool:

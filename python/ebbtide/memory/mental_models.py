@@ -5,7 +5,7 @@ Their lines are derived on each read. One row holds only each model's cap and ve
 
 import hashlib
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -25,6 +25,7 @@ PROJECT_DIMENSIONS = ("architecture", "conventions", "decisions")
 # By name: its `max_tokens`, its `version`, and the `checksum` of that version's lines. A model that
 # was dropped has None.
 Models = dict[str, dict[str, int] | None]
+Edit = Callable[[list[standing.Line]], list[standing.Line]]
 _KEPT = ("max_tokens", "version", "checksum")
 
 
@@ -77,15 +78,15 @@ def lines_of(
     return standing.lines(bank, {"model": name}, max_tokens, {"exclude": list(overruled)})
 
 
-def verbatim(bank: Bank, overruled: Iterable[str] = ()) -> list[MentalModel]:
-    """The models that are set up, less the lines of the `overruled` entries."""
+def verbatim(bank: Bank, overruled: Iterable[str] = (), edit: Edit = list) -> list[MentalModel]:
+    """The models that are set up, less the `overruled` entries, and as `edit` has their lines."""
     (state, models), overruled, made = _stored(bank.table), list(overruled), []
     for name in DIMENSIONS:
         if model := models.get(name):
-            text, sources = _fitted(
-                lines_of(bank, name, model["max_tokens"], overruled), model["max_tokens"]
-            )
-            if not overruled and (checksum := zlib.crc32(text.encode())) != model["checksum"]:
+            lines = lines_of(bank, name, model["max_tokens"], overruled)
+            text, sources = _fitted(shown := edit(lines), model["max_tokens"])
+            is_everyones = not overruled and shown == lines
+            if is_everyones and (checksum := zlib.crc32(text.encode())) != model["checksum"]:
                 model |= {"version": model["version"] + 1, "checksum": checksum}
             made.append(MentalModel(name, text, sources, model["version"], model["max_tokens"]))
     # If this fails, the next read finds the same change.
@@ -107,9 +108,9 @@ def _fitted(lines: list[standing.Line], max_tokens: int) -> tuple[str, list[str]
     return "\n".join(items), list(sources)
 
 
-def read(bank: Bank, overruled: Iterable[str] = ()) -> list[MentalModel]:
+def read(bank: Bank, overruled: Iterable[str] = (), edit: Edit = list) -> list[MentalModel]:
     """A language model's prose stands in for the lines that it was made from."""
-    return worded(bank.table, verbatim(bank, overruled))
+    return worded(bank.table, verbatim(bank, overruled, edit))
 
 
 def _fingerprint(model: MentalModel) -> bytes:

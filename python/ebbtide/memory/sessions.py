@@ -2,38 +2,66 @@
 
 import hashlib
 import json
+import os
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.conversation.messages import Message, is_spoken, listed, read_messages
 from ebbtide.conversation.tools import ToolCall, ToolError, tool_events
 from ebbtide.exceptions import InvalidValue
-from ebbtide.memory import _messages, bookkeeping
+from ebbtide.memory import _messages, bookkeeping, forks
 from ebbtide.memory._messages import Ingest, look_up
 from ebbtide.memory._settings import origin_of
 from ebbtide.memory.bank import Bank
-from ebbtide.memory.drafts import Draft, entry_id, plain_cells
+from ebbtide.memory.drafts import Draft, described, entry_id, plain_cells
 from ebbtide.memory.results import Receipt
 from ebbtide.memory.schema import Kind
 from ebbtide.privacy.firewall import Firewall, Refusal
 from ebbtide.store.table import Step
 
 _TOOL_SPEAKER = "tool"
+# Starts the line with what is left of the agent's plan.
+PLAN = "To do: "
+# In the metadata of a session's entries.
+BRANCH = "branch"
 
-_NAME_CHARS, _TARGET_CHARS, _ERROR_CHARS = 64, 100, 500
+_NAME_CHARS, _TARGET_CHARS, _PATH_CHARS, _ERROR_CHARS, _PLAN_CHARS = 64, 100, 300, 500, 500
 _TOOL_IMPORTANCE = 0.1
-_OUR_TOOL = re.compile(r"ebbtide|(^|__)memory_(search|save|feedback|status|update|forget|history)$")
+_OUR_TOOL = re.compile(
+    r"ebbtide|(^|__)memory_"
+    r"(search|save|feedback|status|update|forget|history|rules|profile|replace|reject)$"
+)
 _OUR_COMMAND = re.compile(r"\s*ebbtide\s")
+
+
+class Setting(NamedTuple):
+    """Where a session ran. Paths are stored as from `root`, and each entry gets the `metadata`."""
+
+    root: Path | None = None
+    metadata: Mapping[str, str] = {}
+
+    def relative(self, path: str) -> str:
+        if self.root and os.path.isabs(path) and "\0" not in path:
+            for known in (Path(os.path.normpath(path)), Path(os.path.realpath(path))):
+                if known.is_relative_to(self.root):
+                    return known.relative_to(self.root).as_posix()
+        return path.removeprefix("./")
+
+
+NOWHERE = Setting()
 
 
 class _ToolLines:
     """Gathers the tool lines of one turn."""
 
-    def __init__(self, firewall: Firewall, compact: bool) -> None:
+    def __init__(self, firewall: Firewall, compact: bool, setting: Setting) -> None:
         self._firewall, self._compact, self._redacted = firewall, compact, 0
+        self._setting = setting
         self._lines: dict[str, None] = {}
         self._names: dict[str, str | None] = {}
         self._size = 0
@@ -44,15 +72,19 @@ class _ToolLines:
         self._firewall.redacted = 0
         try:
             self._firewall.turn("tool")
-            line = self._call(event) if isinstance(event, ToolCall) else self._error(event)
+            text = self._call(event) if isinstance(event, ToolCall) else self._error(event)
         except Refusal as refusal:
             self._refused.append(Draft(refusal=refusal))
             return
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidValue(f"a tool call cannot be written as text: {error}") from None
-        if line and line not in self._lines and self._size + len(line) <= MAX_RECORD_BYTES:
-            self._lines[line], self._at = None, at or self._at
-            self._size += len(line)
+        if text.startswith(PLAN):
+            self._lines = {line: None for line in self._lines if not line.startswith(PLAN)}
+        new = [line for line in text.split("\n") if line and line not in self._lines]
+        if new and self._size + len(text) <= MAX_RECORD_BYTES:
+            self._lines.update(dict.fromkeys(new))
+            self._at = at or self._at
+            self._size += len(text)
             self._redacted += self._firewall.redacted
 
     def drafts(self, origin: str, thread: str, opener: str) -> list[Draft]:
@@ -62,6 +94,8 @@ class _ToolLines:
         id = entry_id(origin, thread, _TOOL_SPEAKER, opener or next(iter(self._lines)))
         labels = {"thread": thread, "speaker": _TOOL_SPEAKER, "text": "\n".join(self._lines)}
         cells = plain_cells(labels, self._at, Kind.TOOL) | {"importance": _TOOL_IMPORTANCE}
+        if self._setting.metadata:
+            cells |= described((), self._setting.metadata, self._firewall)
         return [*self._refused, Draft(id, cells, None, self._redacted, grows=True)]
 
     def _screened(self, text: str) -> str:
@@ -75,6 +109,13 @@ class _ToolLines:
         self._names[str(call.id)] = None if is_ours else name
         if is_ours:
             return ""
+        if self._compact and (steps := call.open_steps) is not None:
+            return PLAN + (
+                " ".join(self._screened("; ".join(steps)).split())[:_PLAN_CHARS] or "nothing"
+            )
+        if self._compact and call.paths:
+            paths = (self._screened(self._setting.relative(path)) for path in call.paths)
+            return "\n".join(f"{name} {''.join(it.splitlines()[:1])[:_PATH_CHARS]}" for it in paths)
         if self._compact:
             target = "".join(self._screened(call.target).splitlines()[:1])[:_TARGET_CHARS]
         else:
@@ -89,10 +130,16 @@ class _ToolLines:
         return f"{name} failed: {text}".removesuffix(": ")
 
 
-def retain(bank: Bank, messages: Iterable[object], thread: str, compact: bool) -> Receipt:
+def retain(
+    bank: Bank, messages: Iterable[object], thread: str, compact: bool, setting: Setting = NOWHERE
+) -> Receipt:
     """The cursor commits with the last batch. A retry finds earlier ones by their ids."""
     read = read_messages(raw := listed(messages))
     _messages.check(read, _checks.name(thread, "a thread"))
+    if copies := forks.copies(bank, read, thread):
+        raw = [one for place, one in enumerate(raw) if place not in copies]
+        read = [one for place, one in enumerate(read) if place not in copies]
+    read = labelled(read, setting)
     table, key = bank.table, bookkeeping.session_key("cursor", thread)
     stored = bank.thread(thread)
     # A session is mostly given from its start, on which the exchange at its end does not bear.
@@ -100,7 +147,7 @@ def retain(bank: Bank, messages: Iterable[object], thread: str, compact: bool) -
     firewall = Firewall(
         bank.secrets, carryover=stored.carryover() if is_reply else stored.carryover().lasting()
     )
-    session = _session_drafts(bank, firewall, zip(raw, read, strict=True), thread, compact)
+    session = _session_drafts(bank, firewall, zip(raw, read, strict=True), thread, compact, setting)
     (cursor,) = bookkeeping.read(table, key)
     new, cursor = _past_cursor(session, cursor)
     spoken = [one for one in session if isinstance(one, _messages.TurnDraft) and not one.refusal]
@@ -121,12 +168,20 @@ def retain(bank: Bank, messages: Iterable[object], thread: str, compact: bool) -
     return bank.write(new)
 
 
+def labelled(messages: list[Message], setting: Setting) -> list[Message]:
+    def with_metadata(message: Message) -> Message:
+        return replace(message, metadata={**setting.metadata, **(message.metadata or {})})
+
+    return list(map(with_metadata, messages)) if setting.metadata else messages
+
+
 def _session_drafts(
     bank: Bank,
     firewall: Firewall,
     messages: Iterable[tuple[object, Message]],
     thread: str,
     compact: bool,
+    setting: Setting,
 ) -> list[Draft]:
     """A turn runs from one message of the user to the next. Its tool lines come last."""
     origin, zone = origin_of(bank.table), bank.settings.zone
@@ -138,7 +193,7 @@ def _session_drafts(
         firewall, origin, zone, thread, has_aliases=True, ignores_times=True
     )
     made: list[Draft] = []
-    tools, opener = _ToolLines(firewall, compact), ""
+    tools, opener = _ToolLines(firewall, compact, setting), ""
     for original, message in messages:
         at = None if message.time is None else _checks.placed(message.time, zone)[0]
         events = list(tool_events(original))
@@ -150,7 +205,7 @@ def _session_drafts(
             continue
         if message.role == "user":
             made += tools.drafts(origin, label, opener)
-            tools, opener = _ToolLines(firewall, compact), draft.alias or draft.id
+            tools, opener = _ToolLines(firewall, compact, setting), draft.alias or draft.id
         made.append(draft)
     return made + tools.drafts(origin, label, opener)
 

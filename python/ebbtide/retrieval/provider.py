@@ -2,16 +2,18 @@
 
 import logging
 import math
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 from ebbtide import _checks, _core
 from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import EmbedderMismatch, InvalidType, InvalidValue, ProviderError, quoted
 
+T = TypeVar("T")
 InputType = Literal["document", "query"]
 
 MAX_DIMENSIONS = 16_384
@@ -65,7 +67,7 @@ class Embedder:
 
     def floor(self) -> float:
         with self._guarded():
-            floor = getattr(self.provider, "similarity_floor", None)
+            floor = _in_time(lambda: getattr(self.provider, "similarity_floor", None))
         return DEFAULT_FLOOR if floor is None else _checks.finite(floor, "similarity_floor")
 
     def embed(self, texts: Sequence[str], input_type: InputType) -> list[bytes]:
@@ -87,7 +89,7 @@ class Embedder:
 
     def _embed_batch(self, texts: list[str], input_type: InputType) -> list[bytes]:
         with self._guarded():
-            answer = self.provider.embed(texts, input_type=input_type)
+            answer = _in_time(lambda: self.provider.embed(texts, input_type=input_type))
             rows = answer.tolist() if hasattr(answer, "tolist") else list(answer)
         try:
             vectors = [_core.pack_vector(row) for row in rows]
@@ -110,6 +112,31 @@ class Embedder:
 
     def _failure(self, cause: str) -> ProviderError:
         return ProviderError(f"the embedder {self.name} failed: {cause}")
+
+
+_seconds_left = math.inf
+
+
+def hurry(seconds: float) -> None:
+    """For a short process: once providers have failed, or taken this long, each call fails."""
+    global _seconds_left
+    _seconds_left = seconds
+
+
+def _in_time(call: Callable[[], T]) -> T:
+    """A call that is late is left behind on its thread, which the process must not wait for."""
+    global _seconds_left
+    if _seconds_left == math.inf:
+        return call()
+    # Slow to import, and most processes do not hurry.
+    from concurrent.futures import ThreadPoolExecutor
+
+    if (seconds := _seconds_left) <= 0:
+        raise TimeoutError("there is no time left for it")
+    started, _seconds_left = time.monotonic(), 0.0
+    result = ThreadPoolExecutor(1).submit(call).result(seconds)
+    _seconds_left = seconds - (time.monotonic() - started)
+    return result
 
 
 # Finds the cosine below which an embedder's texts are unrelated.

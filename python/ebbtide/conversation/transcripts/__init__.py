@@ -73,7 +73,10 @@ def read(host: str, lines: Iterable[tuple[str, object]]) -> Transcript:
         try:
             if not isinstance(line, Mapping):
                 raise InvalidType("not a JSON object")
-            for turn in reader.read(line):
+            turns = reader.read(line)
+            if reader.starts_over:
+                sessions, reader.starts_over = {}, False
+            for turn in turns:
                 read_message(turn)
                 thread = session_thread(host, reader.session) if reader.session else None
                 sessions.setdefault(thread, {})[turn["id"] or object()] = turn

@@ -53,7 +53,9 @@ class ClaudeCode(Reader):
         kind, id, time = line.get("type"), line.get("uuid"), line.get("timestamp")
         ending = mapping(mapping(line.get("promptSubmitEnding")).get("ending"))
         self.ends_blocked |= ending.get("kind") == "blocked_by_hook"
-        if any(map(line.get, _NOT_DIALOGUE)):
+        # A fork begins with copies of its parent's lines, and only the replies among them say so.
+        self.starts_over = (line.get("requestSessionId") or self.session) != self.session
+        if self.starts_over or any(map(line.get, _NOT_DIALOGUE)):
             return []
         if kind == "attachment":
             queued = mapping(line.get("attachment"))
@@ -102,3 +104,5 @@ def _through_tools(line: Line, tools: list[Line]) -> Iterator[tuple[str, str]]:
             text = text_of({"role": "assistant", "content": block.get("content")})
             if refusal := _REJECTION.match(text):
                 yield "user", _ADVICE.sub("", text[refusal.end() :])
+            elif line.get("holdsPersonsWords"):
+                yield "user", text

@@ -37,7 +37,7 @@ class Codex(Reader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._is_subagent = False
+        self._is_subagent = self._has_events = False
         self._last: tuple[str, str] | None = None
         self._count = 0
 
@@ -56,18 +56,24 @@ class Codex(Reader):
             return []
         if kind == "event_msg":
             item = mapping(payload.get("item")) or payload
-            role = _EVENTS.get(str(item.get("type")))
+            if not (role := _EVENTS.get(str(item.get("type")))):
+                return []
+            if not self._has_events:
+                self._has_events = self.starts_over = True
+                self._last, self._count = None, 0
             return self._spoken(role, item.get("message") or item.get("content"), time)
         if kind != "response_item":
             return []
-        # As an item, the user's turn also holds what Codex and its hooks have added.
-        if payload.get("type") == "message" and payload.get("role") == "assistant":
-            return self._spoken("assistant", payload.get("content"), time)
+        # Items also hold what Codex and its hooks add, and the summary of a compaction. So they
+        # count only in a file that has no events.
+        if payload.get("role") in ("user", "assistant") and not self._has_events:
+            return self._spoken(payload["role"], payload.get("content"), time)
         return _tools(payload, time)
 
-    def _spoken(self, role: str | None, content: object, time: object) -> list[Turn]:
-        text = self.said(content) if role else ""
-        if not role or not text or (role, text) == self._last:
+    def _spoken(self, role: str, content: object, time: object) -> list[Turn]:
+        parts = content if isinstance(content, list) else [content]
+        text = "\n".join(filter(None, (self.said([part]) for part in parts if part)))
+        if not text or (role, text) == self._last:
             return []
         self._last, self._count = (role, text), self._count + 1
         return [turn(role, text, f"{time}/{self._count}", time)]

@@ -22,6 +22,8 @@ class Reader:
         self.branch: object = None
         # Whether the last prompt was stopped by a hook, and so never reached the model.
         self.ends_blocked = False
+        # Set at a line which shows that no turn so far is to be kept.
+        self.starts_over = False
 
     @staticmethod
     def recognises(line: Line) -> bool:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ebbtide.integrations import settings
 from ebbtide.store.server import process
 from ebbtide.store.store import Store, transport_of
 
@@ -22,7 +23,7 @@ class Watchdog:
 
     def store(self, url: str | None) -> Store:
         """A store whose requests are watched. It has not connected yet."""
-        store, may_be_stopped = Store(url), url is None
+        store, may_be_stopped = settings.opened(url), url is None
 
         @contextmanager
         def request() -> Iterator[None]:

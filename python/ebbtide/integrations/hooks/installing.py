@@ -1,73 +1,115 @@
-"""Adds our hook to a settings file of Claude Code, or takes it out. All else in the file stays."""
+"""Adds our hook and our MCP server to a host's settings, or takes them out. All else stays."""
 
+import copy
 import json
-import os
 import re
 import shlex
 import shutil
 import sys
 import sysconfig
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from ebbtide import _files
 from ebbtide.exceptions import InvalidValue, UnreadableFile
-from ebbtide.integrations.hooks.loop import EVENTS, TIMEOUT_SECONDS
+from ebbtide.integrations.hooks.hosts import USUAL, Host, Moment
+from ebbtide.integrations.hooks.loop import TIMEOUT_SECONDS
 
 Settings = dict[str, Any]
 
 _PROGRAM = re.compile(r"(^|[/\\])ebbtide(\.exe)?$")
 _JOINTS = {"&&", "||", ";", "|", "&"}
+_SERVER = "ebbtide"
+# The options of an MCP server that the installer writes. Any others are the user's.
+_OUR_OPTIONS = ("--url", "--project")
 
 
-def settings_path(scope: str) -> Path:
+def scopes(host: Host) -> tuple[str, ...]:
+    return ("user", "project", "local") if host is USUAL else ("user", "project")
+
+
+def path_of(host: Host, name: str, scope: str, project: Path) -> Path:
     if scope == "user":
-        folder = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-        return Path(folder).expanduser() / "settings.json"
-    return Path.cwd() / ".claude" / ("settings.local.json" if scope == "local" else "settings.json")
+        return host.home / name
+    return project / host.folder / (name.replace(".", ".local.") if scope == "local" else name)
 
 
-def program(scope: str) -> str:
+def program(scope: str) -> list[str]:
     """How to run ebbtide. Our environment may not be on the agent's PATH, nor on a teammate's."""
     if scope == "project":
-        return "ebbtide"
+        return ["ebbtide"]
     if script := shutil.which("ebbtide", path=sysconfig.get_path("scripts")):
-        return shlex.quote(Path(script).as_posix())
+        return [Path(script).as_posix()]
     # Without -P, a project's own files could stand in for the modules that we import.
-    return shlex.join([Path(sys.executable).as_posix(), "-P", "-m", "ebbtide"])
+    return [Path(sys.executable).as_posix(), "-P", "-m", "ebbtide"]
 
 
 def read(path: Path) -> Settings:
-    """A missing or blank file has no settings."""
+    """A missing or blank file has no settings. TOML keeps its comments and its layout."""
+    kind = path.suffix[1:].upper()
     try:
         text = path.read_text("utf-8-sig")
-        settings = json.loads(text) if text.strip() else {}
+        settings = tomlkit.parse(text) if kind == "TOML" else json.loads(text.strip() or "{}")
     except FileNotFoundError:
-        return {}
+        return tomlkit.document() if kind == "TOML" else {}
     except OSError as error:
         raise UnreadableFile(f"{path}: {error.strerror}") from None
-    except ValueError as error:
+    except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
         raise UnreadableFile(
-            f"{path} is not JSON in UTF-8, so it was left alone: {error}"
+            f"{path} is not plain {kind} in UTF-8, so it was left alone: {error}"
         ) from None
     if not _has_known_shape(settings):
         raise UnreadableFile(f"{path} is not in the shape of settings, so it was left alone")
-    return dict(settings)
+    return settings
 
 
 def _has_known_shape(settings: object) -> bool:
     def are_dicts(value: object) -> bool:
         return isinstance(value, list) and all(isinstance(item, dict) for item in value)
 
-    events = settings.get("hooks", {}) if isinstance(settings, dict) else None
+    if not isinstance(settings, dict) or not isinstance(
+        settings.get(_servers_key(settings), {}), dict
+    ):
+        return False
+    events = {} if isinstance(settings, tomlkit.TOMLDocument) else settings.get("hooks", {})
     return isinstance(events, dict) and all(
         are_dicts(groups) and all(are_dicts(group.get("hooks", [])) for group in groups)
-        for groups in events.values()
+        for groups in _events(events).values()
     )
 
 
+def _events(hooks: Settings) -> Settings:
+    """Gemini CLI keeps some switches beside its events."""
+    return {
+        name: it
+        for name, it in hooks.items()
+        if name not in ("enabled", "disabled", "notifications")
+    }
+
+
+def rendered(settings: Settings) -> str:
+    if isinstance(settings, tomlkit.TOMLDocument):
+        return tomlkit.dumps(settings)
+    return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+
+
+def write(path: Path, settings: Settings) -> None:
+    """Replaces the file in one step. It keeps its mode, and a link to it stays a link."""
+    with _files.writing(path):
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    _files.write(path, rendered(settings))
+
+
+# The hook
+
+
 def _words(hook: Settings) -> list[str]:
+    if isinstance(arguments := hook.get("args"), list):
+        return [str(hook.get("command")), *map(str, arguments)]
     command = str(hook.get("command")).strip().replace("\n", " ; ")
     words = shlex.shlex(command, posix=True, punctuation_chars=True)
     words.whitespace_split, words.escape = True, ""
@@ -91,51 +133,112 @@ def _is_ours_alone(hook: Settings) -> bool:
     return True
 
 
-def with_hook(settings: Settings, program: str) -> Settings:
+def _ours_in(groups: list[Settings]) -> Iterator[Settings]:
+    """A flat host lists hooks where the others list groups."""
+    return (hook for group in groups for hook in group.get("hooks", [group]) if _is_ours(hook))
+
+
+def has_hook(settings: Settings) -> bool:
+    return any(any(_ours_in(groups)) for groups in _events(settings.get("hooks", {})).values())
+
+
+def with_hook(settings: Settings, host: Host, program: list[str]) -> Settings:
     """A hook that is there keeps its place and its options, and now runs `program`."""
-    events = json.loads(json.dumps(settings.get("hooks", {})))
-    for event in EVENTS:
-        groups = events.setdefault(event, [])
-        ours = [hook for group in groups for hook in group.get("hooks", ()) if _is_ours(hook)]
-        for hook in ours:
-            hook["command"] = _aimed_at(program, hook["command"])
-        if not ours:
-            hook = {"type": "command", "command": f"{program} hook", "timeout": TIMEOUT_SECONDS}
-            groups.append({"hooks": [hook]})
-    return settings | {"hooks": events}
+    events = copy.deepcopy(settings.get("hooks", {}))
+    # An event that is added later runs as the user has had the others run.
+    known = [hook for groups in _events(events).values() for hook in _ours_in(groups)]
+    for hook in known:
+        _aim(hook, program)
+    command = shlex.join([*program, "hook", *([] if host is USUAL else ["--host", host.name])])
+    models = (
+        one for one in known if _JOINTS.isdisjoint(_words(one)) and "--event" not in _words(one)
+    )
+    model = next(models, {"command": command})
+    for event, moment in host.events.items():
+        if any(_ours_in(groups := events.setdefault(event, []))):
+            continue
+        hook = {name: model[name] for name in ("command", "args") if name in model}
+        hook["timeout"] = TIMEOUT_SECONDS * host.timeout_units_per_second
+        matcher = {"matcher": host.file_tools} if moment is Moment.FILE else {}
+        groups.append(
+            hook | matcher if host.is_flat else matcher | {"hooks": [{"type": "command"} | hook]}
+        )
+    return ({"version": 1} if host.is_flat else {}) | settings | {"hooks": events}
 
 
-def _aimed_at(program: str, command: str) -> str:
+def _aim(hook: Settings, program: list[str]) -> None:
     """Only a command that starts as the installer writes them is changed."""
     start = r"""^(?:(?:'[^']*|[^\s'"=$]*)ebbtide(?:\.exe)?'?|(?:'[^']*'|\S+) -P -m ebbtide)"""
-    return re.sub(start + r"(?= hook\b)", lambda _: program, command, flags=re.IGNORECASE)
+    is_listed = isinstance(hook.get("args"), list)
+    line = shlex.join(_words(hook)) if is_listed else hook["command"]
+    line = re.sub(start + r"(?= hook\b)", lambda _: shlex.join(program), line, flags=re.IGNORECASE)
+    if is_listed:
+        hook["command"], *hook["args"] = shlex.split(line)
+    else:
+        hook["command"] = line
 
 
 def without_hook(settings: Settings) -> Settings:
     """What held nothing but our hook goes with it."""
-    before, events = settings.get("hooks", {}), {}
-    for event, groups in before.items():
-        kept = [rest for group in groups if (rest := _group_without_hook(group)) is not None]
-        if kept or not groups:
-            events[event] = kept
+    before = settings.get("hooks", {})
+    events = dict(before)
+    for event, groups in _events(before).items():
+        events[event] = [rest for group in groups if (rest := _without_ours(group)) is not None]
+        if groups and not events[event]:
+            del events[event]
     if events == before:
         return settings
-    return {k: events if k == "hooks" else v for k, v in settings.items() if k != "hooks" or events}
+    is_needed = events or "version" in settings
+    return {
+        k: events if k == "hooks" else v for k, v in settings.items() if k != "hooks" or is_needed
+    }
 
 
-def _group_without_hook(group: Settings) -> Settings | None:
-    others = [hook for hook in group.get("hooks", ()) if not _is_ours_alone(hook)]
-    if len(others) == len(group.get("hooks", ())):
+def _without_ours(group: Settings) -> Settings | None:
+    hooks = group.get("hooks", [group])
+    others = [hook for hook in hooks if not _is_ours_alone(hook)]
+    if len(others) == len(hooks):
         return group
     return group | {"hooks": others} if others else None
 
 
-def rendered(settings: Settings) -> str:
-    return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+# The MCP server
 
 
-def write(path: Path, settings: Settings) -> None:
-    """Replaces the file in one step. It keeps its mode, and a link to it stays a link."""
-    with _files.writing(path):
-        path.resolve().parent.mkdir(parents=True, exist_ok=True)
-    _files.write(path, rendered(settings))
+def _servers_key(settings: Settings) -> str:
+    return "mcp_servers" if isinstance(settings, tomlkit.TOMLDocument) else "mcpServers"
+
+
+def server_in(settings: Settings) -> Settings | None:
+    server = settings.get(_servers_key(settings), {}).get(_SERVER)
+    return server if isinstance(server, dict) else None
+
+
+def with_server(
+    settings: Settings, program: list[str], options: list[str], variables: dict[str, str]
+) -> Settings:
+    """A server that is there keeps its other options and settings."""
+    settings = copy.deepcopy(settings)
+    words = _words(old := server_in(settings) or {"args": []})
+    given = words[words.index("mcp") + 1 :] if "mcp" in words else []
+    ours = {*_OUR_OPTIONS, *options[::2]}
+    pairs = zip(["", *given], given, strict=False)
+    theirs = [word for last, word in pairs if ours.isdisjoint((last, word.partition("=")[0]))]
+    server: Settings = {"command": program[0], "args": [*program[1:], "mcp", *options, *theirs]}
+    if variables:
+        server["env"] = {**old.get("env", {}), **variables}
+    if (known := server_in(settings)) is not None:
+        known.update({name: it for name, it in server.items() if known.get(name) != it})
+    elif _servers_key(settings) in settings:
+        settings[_servers_key(settings)][_SERVER] = server
+    else:
+        settings[_servers_key(settings)] = {_SERVER: server}
+    return settings
+
+
+def without_server(settings: Settings) -> Settings:
+    if server_in(settings := copy.deepcopy(settings)) is not None:
+        del settings[key := _servers_key(settings)][_SERVER]
+        if not settings.get(key, True):
+            del settings[key]
+    return settings

@@ -1,41 +1,40 @@
-"""Answers Claude Code's hook events: a briefing, recall for each prompt, and retention."""
+"""Answers a coding agent's events: a briefing, recall for each prompt and file, and retention."""
 
 import math
 import os
-import re
+import time
+import zlib
 from collections.abc import Callable, Iterable, Mapping
-from itertools import groupby
-from operator import itemgetter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ebbtide import _checks, _core
-from ebbtide.coding.agent_memory import CodingMemory
-from ebbtide.conversation.claude_code import (
-    Messages,
-    parse_mended,
-    read_session,
-    read_transcript_line,
-    session_thread,
-)
-from ebbtide.conversation.messages import read_message, text_of
-from ebbtide.exceptions import EbbtideError, InvalidValue, StoreUnavailable
+from ebbtide.coding.bank_names import current_branch
+from ebbtide.coding.project import Project, View
+from ebbtide.coding.turns import is_a_nudge, is_small_talk
+from ebbtide.conversation.messages import text_of
+from ebbtide.conversation.tools import ToolCall
+from ebbtide.conversation.transcripts import parse_mended, read_live, session_thread
+from ebbtide.exceptions import EbbtideError, InvalidValue, ProviderError, StoreUnavailable
 from ebbtide.integrations import settings
-from ebbtide.integrations.hooks import _log
+from ebbtide.integrations.clones import agree_on_bank
+from ebbtide.integrations.hooks import log, storing
 from ebbtide.integrations.hooks._watchdog import Watchdog
-from ebbtide.integrations.hooks.notes import Note, Notes, screened
-from ebbtide.privacy.firewall import OFF_THE_RECORD, PRIVATE, Firewall
+from ebbtide.integrations.hooks.hosts import HOSTS, USUAL, Host, Moment
+from ebbtide.integrations.hooks.notes import Note, Notes
+from ebbtide.memory.sessions import Setting
+from ebbtide.privacy.firewall import OFF_THE_RECORD, PRIVATE
+from ebbtide.retrieval import provider
 
-EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
-# What the installer tells Claude Code to allow.
+# What the installer tells a host to allow.
 TIMEOUT_SECONDS = 10
 
-_PATIENCE_SECONDS = 0.6
-# In UTF-16 units, as Claude Code counts. It moves a longer text to a file.
-_MOST_OUTPUT = 10_000
+_PATIENCE_SECONDS, _EMBEDDING_SECONDS = 0.6, 2.0
 # A prompt with fewer terms, such as "and for staging?", leans on the turn before it.
 _TERMS_THAT_STAND_ALONE = 3
 _LAST_TURN_BYTES = 256 << 10
+_MOST_FILES = 3
 _DROPS = {
     OFF_THE_RECORD: "a message is off the record, so neither it nor the reply is remembered.",
     PRIVATE: "a message is all private, so it is not remembered.",
@@ -46,44 +45,63 @@ def respond(
     data: bytes,
     output: dict[str, object],
     give_up: Callable[[str], object],
+    host: str | None = None,
     bank: str | None = None,
     url: str | None = None,
     event: str | None = None,
 ) -> None:
     """Fills in what to print for one event. `give_up` must end the process, from any thread."""
-    fields = parse_mended(data)
+    agent, fields = HOSTS[_checks.choice(host or USUAL.name, "--host", HOSTS)], parse_mended(data)
     if not isinstance(fields, dict):
         raise InvalidValue("the input must be one JSON object")
-    if (name := fields.get("hook_event_name") or event) not in EVENTS:
+    if (name := _text(fields, "hook_event_name") or event or "") not in agent.events:
         return
+    if agent.is_flat and agent.events[name] is Moment.PROMPT:
+        output["continue"] = True
     patience = settings.positive("EBBTIDE_HOOK_TIMEOUT", _PATIENCE_SECONDS)
     watchdog = Watchdog(patience, max(TIMEOUT_SECONDS - 1, patience), give_up)
-    url = settings.url(url)
-    if not (embedder := settings.text("EBBTIDE_EMBEDDER")):
-        # The bank's own model is used if it is here. A hook has no time to download it.
-        os.environ.setdefault("HF_HUB_OFFLINE", "1")
-    memory = CodingMemory(
-        settings.project_directory(_text(fields, "cwd") or "."),
-        bank=bank or settings.place("EBBTIDE_BANK"),
-        store=watchdog.store(url),
-        embedder=embedder,
-    )
-    notes = Notes(memory.project.store, memory.project.bank, url)
-    if context := _Session(memory, notes, fields, output).handle(name):
-        context = _within_limit(context)
-        output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
+    directory = _directory(agent, fields)
+    url = settings.project_url(url, directory)
+    # `ebbtide install` downloads a model. A hook has no time to.
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    provider.hurry(_EMBEDDING_SECONDS)
+    store, bank = watchdog.store(url), bank or settings.place("EBBTIDE_BANK")
+    if bank is None and agent.events[name] is Moment.START:
+        # The session's start goes on without it, and so is noted, if the server is away.
+        with suppress(StoreUnavailable):
+            if (news := agree_on_bank(store, directory)) and not agent.is_flat:
+                output["systemMessage"] = f"ebbtide: {news}"
+    try:
+        project = Project(directory, bank, store=store, embedder=settings.text("EBBTIDE_EMBEDDER"))
+    except ProviderError as error:
+        log.report(f"matching without an embedder, because {error}")
+        project = Project(directory, bank, store=store, embedder="none")
+    notes = Notes(project.memory.store, project.memory.bank, url)
+    _Session(agent, project, notes, fields, output).handle(name)
 
 
 def _text(fields: Mapping[str, Any], name: str) -> str:
     return value if isinstance(value := fields.get(name), str) else ""
 
 
-def _within_limit(context: str) -> str:
-    """Drops lines from the end, but not the one that closes the fence."""
-    *lines, closing = context.split("\n")
-    while len("\n".join([*lines, closing]).encode("utf-16-le")) > 2 * _MOST_OUTPUT:
-        lines.pop()
-    return "\n".join([*lines, closing])
+def _directory(host: Host, fields: Mapping[str, Any]) -> str:
+    """An agent may change its working directory, and its session still belongs to one project."""
+    roots = fields.get("workspace_roots")
+    root = str(roots[0]) if isinstance(roots, list) and roots else ""
+    if directory := root or settings.text(host.directory_variable) or _text(fields, "cwd"):
+        return directory
+    if host.is_flat:
+        # It runs hooks in its own folder, which would be one bank for all such windows.
+        raise InvalidValue("the session has no workspace, and so no project")
+    return "."
+
+
+def _within_limit(blocks: list[str], host: Host) -> str:
+    """Drops lines from the end of the longest block, but not the one that closes its fence."""
+    (encoding, most), parts = host.output_limit, [block.split("\n") for block in blocks if block]
+    while len((text := "\n".join(map("\n".join, parts))).encode(encoding)) > most:
+        max(parts, key=lambda lines: sum(map(len, lines))).pop(-2)
+    return text
 
 
 class _Session:
@@ -91,50 +109,163 @@ class _Session:
 
     def __init__(
         self,
-        memory: CodingMemory,
+        host: Host,
+        project: Project,
         notes: Notes,
         fields: Mapping[str, Any],
         output: dict[str, object],
     ) -> None:
-        self._memory, self._fields, self._notes, self._output = memory, fields, notes, output
-        session = _checks.name(_text(fields, "session_id") or "unnamed", "session_id")
-        self._thread = _checks.name(session_thread(session), "the session's thread")
+        self._host, self._project, self._notes = host, project, notes
+        self._fields, self._output = fields, output
+        session = _checks.name(_text(fields, host.session_field) or "unnamed", "the session's id")
+        self._thread = session_thread(host.name, session)
         self._transcript = _text(fields, "transcript_path")
+        self._blocks: list[str] = []
+        self._quoted: list[str] = []
 
-    def handle(self, event: str) -> str:
-        if event == "UserPromptSubmit":
-            return self._recall()
-        if event == "SessionStart":
-            self._store_waiting()
-            return self._memory.briefing(thread=self._thread, set_up=True)
-        reply = self._said("assistant", "last_assistant_message")
-        self._notes.add(self._thread, self._transcript, "assistant", reply)
+    def handle(self, event: str) -> None:
+        match self._host.events[event]:
+            case Moment.START:
+                self._start()
+            case Moment.PROMPT:
+                self._prompt()
+            case Moment.FILE:
+                self._file()
+            case Moment.COMPACTION:
+                is_sure = not self._host.announces_early or self._fields.get("trigger") != "auto"
+                if is_sure:
+                    self._mark_compacted()
+                    self._pause()
+            case Moment.PAUSE:
+                self._pause()
+        if context := _within_limit(self._blocks, self._host):
+            self._answer(event, context)
+
+    def _answer(self, event: str, context: str) -> None:
+        if self._host.is_flat:
+            self._output["additional_context"] = context
+        else:
+            self._output["hookSpecificOutput"] = {
+                "hookEventName": event,
+                "additionalContext": context,
+            }
+        shown = {"host": self._host.name, "event": event, "tokens": _core.estimate_tokens(context)}
+        self._notes.note_shown(shown | {"ids": list(dict.fromkeys(self._quoted))})
+
+    def _view(self) -> View:
+        with self._notes.state(self._thread) as state:
+            documents = [self._project.root / name for name in self._host.instructions]
+            return View(self._thread, state.compacted_at, documents)
+
+    def _mark_compacted(self) -> None:
+        with self._notes.state(self._thread) as state:
+            state.compacted_at, state.owes_briefing, state.files = time.time(), True, []
+
+    def _start(self) -> None:
+        if (source := _text(self._fields, "source")) == "compact":
+            self._mark_compacted()
+        self._notes.drop_idle_states()
+        with self._notes.state(self._thread) as state:
+            state.owes_briefing = True
         self._store_waiting()
-        return ""
+        self._brief(is_continued=source in ("resume", "fork"))
 
-    def _said(self, role: str, field: str) -> str:
-        """The field's text as the transcript will have it, without what the harness added."""
-        message = {"role": role, "content": _text(self._fields, field)}
-        said = read_transcript_line({"type": role, "message": message})
-        return said.text if said else ""
+    def _brief(self, *, is_continued: bool = False) -> None:
+        """A prompt does this if the session's start failed, or no start followed a compaction."""
+        # Imported here, since a prompt has no time to spare.
+        from ebbtide.integrations.hooks import history
 
-    def _recall(self) -> str:
-        if not (prompt := self._said("user", "prompt")):
-            return ""
-        staged, dropped = self._notes.add(self._thread, self._transcript, "user", prompt)
+        try:
+            history.refresh_instructions(self._project)
+        except StoreUnavailable:
+            raise
+        except (EbbtideError, OSError) as error:
+            log.report(f"the project's instructions were not read again: {error}")
+        view = self._view()
+        text, self._quoted = self._project.briefing(view, set_up=True)
+        self._blocks.append(text)
+        if not is_continued:
+            self._blocks.append(self._project.handoff(self._thread if view.since else None))
+        with self._notes.state(self._thread) as state:
+            state.owes_briefing = False
+
+    def _said(self, field: str) -> str:
+        return self._host.own_words(_text(self._fields, field))
+
+    def _note(self, role: str, text: str) -> tuple[Path, str]:
+        root = self._project.root
+        session = {"thread": self._thread, "transcript": self._transcript, "root": str(root)}
+        return self._notes.add(session | {"branch": current_branch(root) or ""}, role, text)
+
+    def _pause(self) -> None:
+        # A host may give the turn's prompt again.
+        if prompt := self._said("prompt"):
+            self._note("user", prompt)
+        self._note("assistant", self._said(self._host.reply_field))
+        self._store_waiting()
+
+    def _prompt(self) -> None:
+        if not (prompt := self._said("prompt")):
+            return
+        staged, dropped = self._note("user", prompt)
         self._tell(dropped)
         self._store_waiting(but=staged)
-        turns: Messages = []
-        if len(_core.tokenize(prompt)) < _TERMS_THAT_STAND_ALONE:
-            turns = read_session(self._transcript, _LAST_TURN_BYTES)
-        if not turns or text_of(turns[-1]) != prompt:
-            turns.append({"role": "user", "content": prompt})
+        with self._notes.state(self._thread) as state:
+            owes_briefing = state.owes_briefing
+        if owes_briefing:
+            self._brief()
+        if not (turns := self._asking(storing.COMMAND.sub("", prompt))):
+            return
         budget = {
             option: math.ceil(settings.positive(name, 0))
             for option, name in (("n", "EBBTIDE_MAX_ITEMS"), ("max_tokens", "EBBTIDE_MAX_TOKENS"))
             if settings.text(name)
         }
-        return self._memory.context(turns, thread=self._thread, **budget).text
+        context = self._project.context(turns, self._view(), **budget)
+        self._blocks.append(context.text)
+        self._quoted += [hit.id for hit in context.hits]
+
+    def _asking(self, prompt: str) -> list[str]:
+        """What to recall for. A prompt that says little may lean on what came before it."""
+        if not prompt or is_small_talk(prompt):
+            return []
+        if (
+            not (is_nudge := is_a_nudge(prompt))
+            and len(_core.tokenize(prompt)) >= _TERMS_THAT_STAND_ALONE
+        ):
+            return [prompt]
+        messages = read_live(self._host.name, self._transcript, _LAST_TURN_BYTES).messages
+        said = [(one["role"], text) for one in messages if (text := text_of(one))]
+        said = said[:-1] if said and said[-1][1] == prompt else said
+        role, last = said[-1] if said else ("", "")
+        if role == "user":
+            return [last, prompt]
+        if is_nudge:
+            # It starts new work only as the answer to an offer.
+            return _core.split_sentences(last)[-1:] if last.endswith("?") else []
+        return [*[text for role, text in said if role == "user"][-1:], prompt]
+
+    def _file(self) -> None:
+        """Each file's notes are given once. A subagent has a context of its own."""
+        agent, given = _text(self._fields, "agent_id"), self._fields.get("tool_input")
+        # Whatever the host calls the tool, it has let only those through that name a file.
+        call = ToolCall(None, "Edit", given if isinstance(given, Mapping | str) else {})
+        paths = {
+            zlib.crc32(f"{agent}/{path}".encode()): path for path in self._in_project(call.paths)
+        }
+        view = View() if agent else self._view()
+        with self._notes.state(self._thread) as state:
+            for mark in [mark for mark in paths if mark not in state.files][:_MOST_FILES]:
+                text, quoted = self._project.file_notes(paths[mark], view)
+                self._blocks.append(text)
+                self._quoted += quoted
+                state.files.append(mark)
+
+    def _in_project(self, paths: Iterable[str]) -> Iterable[str]:
+        working = os.path.abspath(_text(self._fields, "cwd") or self._project.root)
+        setting = Setting(self._project.root)
+        known = (setting.relative(os.path.join(working, path)) for path in paths)
+        return (path for path in known if not os.path.isabs(path))
 
     def _store_waiting(self, but: Path | None = None) -> None:
         """Stores the bank's noted sessions. `but` is the note of a turn that has only begun."""
@@ -150,16 +281,10 @@ class _Session:
                 raise
             except (EbbtideError, OSError) as error:
                 # Its notes stay, and it must not cost every later prompt its recall.
-                _log.report(f"a session still waits to be stored: {error}")
+                log.report(f"a session still waits to be stored: {error}")
 
     def _store(self, thread: str, notes: Mapping[Path, Note]) -> None:
-        messages = read_session(transcript := [*notes.values()][-1]["transcript"])
-        if erased_at := self._notes.erased_at():
-            messages = after(erased_at, messages)
-        said = with_notes(messages, notes.values())
-        # With no transcript the notes are only the latest turns, and not the session so far.
-        keep = self._memory.retain if transcript else self._memory.project.ingest
-        receipt = keep(said, thread=thread)
+        receipt = storing.store(self._project, self._notes, thread, list(notes.values()))
         for path in notes:
             path.unlink(missing_ok=True)
         # The user has heard of a prompt that was dropped, and with it of its reply.
@@ -168,40 +293,6 @@ class _Session:
                 self._tell(reason)
 
     def _tell(self, reason: str | None) -> None:
-        if reason in _DROPS:
+        # A flat host shows a message only with a prompt that is blocked.
+        if reason in _DROPS and not self._host.is_flat:
             self._output["systemMessage"] = f"ebbtide: {_DROPS[reason]}"
-
-
-# A transcript keeps only the arguments of a slash command.
-_COMMAND = re.compile(r"^/[\w:-]+(\s+|$)")
-
-
-def after(moment: float, messages: Messages) -> Messages:
-    """What follows the last message that was said by then."""
-    times = (read_message(message).time for message in messages)
-    earlier = [place for place, time in enumerate(times, 1) if time is not None and time <= moment]
-    return messages[max(earlier, default=0) :]
-
-
-def with_notes(messages: Messages, notes: Iterable[Note]) -> Messages:
-    """The messages, and then what the notes have and the transcript lacks so far."""
-    said = {(message["role"], text_of(message)) for message in messages}
-    # A hook that is installed in two scopes hears each event twice.
-    runs = groupby((note for note in notes if note["text"]), key=itemgetter("role", "text"))
-    late = [note for _, (note, *_) in runs if not _is_among(note, said)]
-    if late:
-        # A note has been through the firewall, and the transcript has not.
-        firewall = Firewall()
-        for role, text in [(str(message["role"]), text_of(message)) for message in messages]:
-            said |= {(role, screened(text, role, one)[0]) for one in (firewall, Firewall())}
-    return messages + [
-        {"role": note["role"], "content": note["text"], "time": float(note["time"])}
-        for note in late
-        if not _is_among(note, said)
-    ]
-
-
-def _is_among(note: Note, said: set[tuple[object, str]]) -> bool:
-    role, text = note["role"], note["text"]
-    arguments = _COMMAND.sub("", text)
-    return not arguments or (role, text) in said or (role, arguments) in said

@@ -3,13 +3,17 @@
 A note is a file that is written once and deleted once it is stored, so hooks need no lock.
 """
 
+import copy
 import hashlib
 import json
 import os
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ebbtide.memory.bank import Bank
 from ebbtide.privacy.carryover import Carryover
@@ -18,12 +22,27 @@ from ebbtide.store.server.files import home_folder
 from ebbtide.store.store import Store, transport_of
 
 # Its server, thread, transcript, role, text and time, and why its text was dropped, if it was.
-# With no text, a session merely has more.
+# With no text, a session merely has more. It may also have the project's root and its branch.
 Note = dict[str, str]
 
 
 # As long as the server keeps a thread's carryover.
 _CARRYOVER_SECONDS = 86_400
+# As long as it keeps a session's cursor.
+_STATE_SECONDS = 90 * 86_400
+
+
+@dataclass
+class State:
+    """What the hook knows of a session between its events. Times are epoch seconds."""
+
+    compacted_at: float = 0.0
+    owes_briefing: bool = False
+    # Checksums of the files whose notes the model has had since.
+    files: list[int] = field(default_factory=list)
+    # How many of its messages were last stored and when, and the same from before an erasure.
+    stored: list[float] = field(default_factory=list)
+    erased: list[float] = field(default_factory=list)
 
 
 def screened(text: str, role: str, firewall: Firewall) -> tuple[str, str]:
@@ -43,13 +62,13 @@ class Notes:
         # This file says that the bank is in use here, and holds the time of its last erasure.
         self._mark = f"{self._prefix}.erased"
 
-    def add(self, thread: str, transcript: str, role: str, text: str) -> tuple[Path, str]:
+    def add(self, session: Note, role: str, text: str) -> tuple[Path, str]:
         """The text goes through the firewall first. Returns the note, and why if it dropped it."""
         now, folder = time.time_ns(), home_folder("hook")
-        carryover_path = folder / f"{self._prefix}-{_digest(thread)}.trail"
+        carryover_path = folder / f"{self._prefix}-{_digest(session['thread'])}.trail"
         firewall = Firewall(carryover=self._carryover(carryover_path))
         text, dropped = screened(text, role, firewall)
-        note = {"thread": thread, "transcript": transcript, "role": role, "text": text}
+        note = session | {"role": role, "text": text}
         note |= {"server": self._server, "time": repr(now / 1e9)}
         self.mark()
         if firewall.carryover:
@@ -60,12 +79,38 @@ class Notes:
         _write(path, note | {"dropped": dropped} if dropped else note)
         return path, dropped
 
+    @contextmanager
+    def state(self, thread: str) -> Iterator[State]:
+        """What is changed in it is saved."""
+        path = home_folder("hook") / f"{self._prefix}-{_digest(self._server + thread)}.session"
+        before = State(**_read(path))
+        yield (state := copy.deepcopy(before))
+        if state != before:
+            _write(path, vars(state))
+
+    def drop_idle_states(self) -> None:
+        self._drop_older(".session", _STATE_SECONDS)
+
+    def note_shown(self, shown: Mapping[str, object]) -> None:
+        """For `ebbtide status`. It has ids and no text, which `forget` would leave behind."""
+        _write(home_folder("hook") / f"{self._prefix}.shown", {**shown, "time": time.time()})
+
+    def last_shown(self) -> dict[str, Any]:
+        return next(map(_read, self._paths(".shown")), {})
+
+    def waiting(self) -> list[Note]:
+        """The notes for any server that hold a text, oldest first."""
+        return [note for note in map(_read, self._paths(".json")) if note.get("text")]
+
+    def _drop_older(self, suffix: str, seconds: float) -> None:
+        for path in self._paths(suffix):
+            with suppress(FileNotFoundError):
+                if time.time() - path.stat().st_mtime > seconds:
+                    path.unlink()
+
     def _carryover(self, own: Path) -> Carryover:
         """What the session's earlier events left. Each is a process of its own."""
-        for path in self._paths(".trail"):
-            with suppress(FileNotFoundError):
-                if time.time() - path.stat().st_mtime > _CARRYOVER_SECONDS:
-                    path.unlink()
+        self._drop_older(".trail", _CARRYOVER_SECONDS)
         # A power cut can leave a file empty.
         with suppress(FileNotFoundError, ValueError):
             return Carryover.from_json(json.loads(own.read_bytes()))
@@ -101,7 +146,8 @@ class Notes:
         for path in self._paths(""):
             if path.name == self._mark:
                 path.write_text(repr(time.time()))
-            else:
+            # A session's state holds no text, and says how much of its transcript was stored.
+            elif path.suffix != ".session":
                 path.unlink(missing_ok=True)
 
     def erased_at(self) -> float | None:
@@ -118,6 +164,13 @@ class Notes:
             # A service may have no home that it can use, and then it has no hook either.
             return []
         return [folder / n for n in names if n.startswith(self._prefix) and n.endswith(suffix)]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    # A power cut can leave a file empty.
+    with suppress(FileNotFoundError, ValueError):
+        return dict(json.loads(path.read_bytes()))
+    return {}
 
 
 def _write(path: Path, value: object) -> None:

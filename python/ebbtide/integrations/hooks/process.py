@@ -33,9 +33,9 @@ def main(arguments: list[str]) -> NoReturn:
 
 def give_up(cause: str) -> NoReturn:
     try:
-        from ebbtide.integrations.hooks import _log
+        from ebbtide.integrations.hooks import log
 
-        _log.report(cause)
+        log.report(cause)
     finally:
         _exit()
 
@@ -53,9 +53,10 @@ def _exit() -> NoReturn:
 def _options(arguments: list[str]) -> dict[str, str | None]:
     import argparse
 
-    about = "Answer one Claude Code hook event, given as JSON on standard input."
+    about = "Answer one event of a coding agent, given as JSON on standard input."
     parser = argparse.ArgumentParser(prog="ebbtide hook", description=about)
+    parser.add_argument("--host", help="claude-code, codex, gemini or cursor. [default: the first]")
     parser.add_argument("--bank", help="The bank. [default: EBBTIDE_BANK, or the project's]")
-    parser.add_argument("--url", help="The server. [default: EBBTIDE_URL, REDIS_URL, or private]")
+    parser.add_argument("--url", help="The server. [default: EBBTIDE_URL, or as installed]")
     parser.add_argument("--event", help="The event's name, if the input has none.")
     return vars(parser.parse_args(arguments))

@@ -58,6 +58,8 @@ pub struct Said<'a> {
     pub text: &'a str,
     /// Empty for a role.
     pub name: &'a str,
+    /// Whose session it is from, where a team shares the bank. Else it is empty.
+    pub author: &'a str,
     pub voice: Voice,
     pub thread: Option<&'a str>,
     /// When it began to hold, when it is dated, and when it was last said.
@@ -93,6 +95,7 @@ impl<'a> Said<'a> {
         let mut said = Self {
             text: "",
             name: "",
+            author: "",
             voice: Voice::Person,
             thread: None,
             began: 0.0,
@@ -117,6 +120,7 @@ impl<'a> Said<'a> {
                 b"#kind" => kind = kind.or(cell.text()),
                 b"thread" => said.thread = cell.text(),
                 b"conversation" => said.thread = said.thread.or(cell.text()),
+                b"metadata.author_id" => said.author = cell.text().unwrap_or(""),
                 b"validity" => said.began = number,
                 b"at" => said.at.0 = number,
                 b"#repeated" => said.last.0 = said.last.0.max(number),

@@ -76,17 +76,16 @@ pub fn read(slot: u32, said: &Said<'_>, after: Option<&str>) -> Read {
     let held = |(statement, topic): (Statement, Topic)| {
         let span = statement.span.clone();
         let is_rejected = said.rejected.iter().any(|it| it.start < span.end && span.start < it.end);
+        // A team has one rule for its project, but each member has their own preferences.
+        let is_own = said.name.is_empty() && !statement.subject.is_of_a_project();
+        let name = if is_own { said.author } else { said.name };
         let held = Held {
             slot,
             next: NONE,
             first: said.first(),
             said: said.last,
             wording: wording(&said.text[span.start as usize..span.end as usize]),
-            person: if said.name.is_empty() || said.is_machines {
-                0
-            } else {
-                wording(said.name) as u32 | 1
-            },
+            person: if name.is_empty() || said.is_machines { 0 } else { wording(name) as u32 | 1 },
             voice: said.voice,
             tagged: said.tagged,
             is_pinned: said.is_pinned,

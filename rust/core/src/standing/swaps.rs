@@ -147,8 +147,9 @@ impl Swaps {
         later.sort_by(|a, b| {
             a.1.last.0.total_cmp(&b.1.last.0).then(a.1.last.1.total_cmp(&b.1.last.1))
         });
-        let (by, swap, _) =
-            later.into_iter().find(|(_, swap, implied)| ends(swap, &said, *implied))?;
+        let (by, swap, _) = later
+            .into_iter()
+            .find(|(_, swap, implied)| ends(swap, &said, *implied) && may_end(swap, &said))?;
         let at = [swap.began, swap.at.0]
             .into_iter()
             .find(|&at| at >= said.sayings().fold(0.0, f64::max));
@@ -176,6 +177,12 @@ fn ends(swap: &Said<'_>, said: &Said<'_>, implied: usize) -> bool {
         && sentence_spans(said.text).len() == 1
         && !said.text.contains('?')
         && is_meant(swap, change.old)
+}
+
+/// A teammate can change a rule of the project, but no preference of another's.
+fn may_end(swap: &Said<'_>, said: &Said<'_>) -> bool {
+    let is_shared = |(held, _): &(Held, _)| held.statement.subject.is_of_a_project();
+    [swap.author, ""].contains(&said.author) || read(0, said, None).0.iter().all(is_shared)
 }
 
 /// The rest of a message may show that its swap is pasted, or only for this once.

@@ -1,0 +1,206 @@
+"""`ebbtide install`: connects coding agents, and offers to import what the project already has."""
+
+import sys
+from collections import Counter
+from datetime import date
+
+import click
+
+from ebbtide.coding.bank_names import project_bank
+from ebbtide.coding.project import Project
+from ebbtide.exceptions import ProviderError, StoreError, UnreadableFile
+from ebbtide.integrations import settings
+from ebbtide.integrations.clones import agree_on_bank
+from ebbtide.integrations.hooks import connecting, history, installing
+from ebbtide.integrations.hooks.hosts import HOSTS, USUAL, Host
+from ebbtide.memory.results import Receipt, total
+from ebbtide.store.store import transport_of
+from ebbtide.terminal import output
+
+# As --url, it goes back to the private server.
+_PRIVATE = "private"
+
+_import_option = click.option(
+    "--import/--no-import",
+    "imports",
+    default=None,
+    help="Import this project's earlier sessions, instructions and commits. [default: ask]",
+)
+_yes_option = click.option("-y", "--yes", is_flag=True, help="The same as --import.")
+
+
+def _can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+@click.group(invoke_without_command=True)
+@_import_option
+@_yes_option
+@click.pass_context
+def install(context: click.Context, imports: bool | None, yes: bool) -> None:
+    """Connect a coding agent to ebbtide, and import this project's history.
+
+    With no agent named, it asks about each one that is on this machine.
+    """
+    if context.invoked_subcommand:
+        if imports is not None or yes:
+            raise click.UsageError("put the option after the agent's name")
+        return
+    for host in (one for one in HOSTS.values() if one.home.is_dir()):
+        if not _can_ask():
+            output.notify(f"To connect {host.title}, run `ebbtide install {host.name}`.")
+        elif click.confirm(f"Connect {host.title}?", default=True, err=True):
+            _connect(host, "user", None)
+    _first_day(settings.text("EBBTIDE_EMBEDDER"), True if yes else imports)
+
+
+def _add_command(host: Host) -> None:
+    what = "the hook" if host.mcp_file is None else "the hook and the MCP server"
+
+    @install.command(host.name, help=f"Add {what} to {host.title}. It is safe to repeat.")
+    @click.option(
+        "--scope",
+        type=click.Choice(["user", "project", *(["local"] if host is USUAL else [])]),
+        default="user",
+        show_default=True,
+        help="All your projects, or this one for its whole team"
+        + (", or this one for you." if host is USUAL else "."),
+    )
+    @click.option("--url", help="The server, or `private`. [default: EBBTIDE_URL, or as before]")
+    @_import_option
+    @_yes_option
+    @click.option("--uninstall", is_flag=True, help="Take it out. The memories stay.")
+    @click.option("--dry-run", is_flag=True, help="Print the settings as they would be, and stop.")
+    def command(
+        scope: str, url: str | None, imports: bool | None, yes: bool, uninstall: bool, dry_run: bool
+    ) -> None:
+        if dry_run:
+            _print_plan(host, scope, uninstall, url)
+        elif uninstall:
+            _apply(connecting.removing(host, scope), removes=True)
+        else:
+            embedder = _connect(host, scope, url)
+            _first_day(embedder, True if yes else imports)
+
+
+for _host in HOSTS.values():
+    _add_command(_host)
+
+
+def _print_plan(host: Host, scope: str, removes: bool, url: str | None) -> None:
+    """Only our parts, since the rest of a file may hold keys."""
+    url = None if url == _PRIVATE else settings.project_url(url, ".")
+    plan = connecting.removing(host, scope) if removes else connecting.adding(host, scope, url)
+    files = list(plan.values())
+    server = installing.server_in(files[-1]) if host.mcp_file else None
+    shown = {"mcp": {name: server[name] for name in ("command", "args")}} if server else {}
+    click.echo(installing.rendered({"hooks": files[0].get("hooks", {}), **shown}), nl=False)
+
+
+def _apply(plan: connecting.Plan, *, removes: bool = False) -> None:
+    for (path, new), what in zip(plan.items(), ("the hook", "the MCP server"), strict=False):
+        what += " with the MCP server" * ("hook" in what and installing.server_in(new) is not None)
+        if new == installing.read(path):
+            output.echo(f"T{what[1:]} is {'not' if removes else 'already'} in {path}.")
+        else:
+            installing.write(path, new)
+            output.echo(f"Took {what} out of {path}." if removes else f"Added {what} to {path}.")
+
+
+def _connect(host: Host, scope: str, url: str | None) -> str | None:
+    """Returns the embedder that the hook will be given."""
+    given = next(iter(connecting.adding(host, scope, None).values())).get("env")
+    # A repository's settings are no word of the user's on where their prompts go.
+    variables = given if isinstance(given, dict) and scope != "project" else {}
+    if url is None:
+        url = variables.get("EBBTIDE_URL") or settings.place("EBBTIDE_URL")
+    if url is not None:
+        chosen = None if url == _PRIVATE else url
+        # It refuses a bad URL.
+        settings.opened(chosen).close()
+        settings.choose_url(chosen, None if scope == "user" else ".")
+    _apply(connecting.adding(host, scope, settings.chosen_url(".")))
+    for other in HOSTS.values() if url is not None else ():
+        try:
+            connecting.follow_choice(other)
+        except UnreadableFile as error:
+            output.notify(f"{other.title} may keep another server for MCP: {error}")
+    if host.mcp_file and not connecting.can_serve():
+        output.notify("For the MCP server too, install the extra `ebbtide[mcp]` and repeat this.")
+    if host.next_step:
+        output.echo(host.next_step)
+    return variables.get("EBBTIDE_EMBEDDER") or settings.text("EBBTIDE_EMBEDDER")
+
+
+def _first_day(embedder: str | None, imports: bool | None) -> None:
+    """A hook fails quietly and has no time for a download, so the first start happens here."""
+    url = settings.project_url(None, ".")
+    with settings.opened(url) as store:
+        try:
+            store.banks()
+        except StoreError as error:
+            if imports:
+                raise
+            return output.notify(f"Turns will wait on disk until this is mended: {error}")
+        output.echo(f"New sessions keep their memory at {transport_of(store).address}.")
+        if url is None and settings.text("REDIS_URL"):
+            output.notify(
+                'REDIS_URL is left to your app. To use that server, add --url "$REDIS_URL".'
+            )
+        if news := agree_on_bank(store, "."):
+            output.notify(news)
+        project = Project(".", settings.place("EBBTIDE_BANK"), store=store, embedder=embedder)
+        _try_embedder(project)
+        if imports is not False:
+            _offer(project, imports)
+
+
+def _try_embedder(project: Project) -> None:
+    project.bank.settings.refresh()
+    try:
+        if vectors := project.bank.settings.vectors:
+            vectors.space.embedder.embed(["hello"], "document")
+    except ProviderError as error:
+        output.notify(f"The hook will do without the embedder until this is mended: {error}")
+
+
+def _offer(project: Project, imports: bool | None) -> None:
+    memory, sessions = project.memory, history.sessions(project)
+    files = history.instructions(project, are_stored=False)
+    commits = _new_commits(project)
+    if not (sessions or files or commits):
+        return output.echo("This folder has no history that its bank lacks.") if imports else None
+    output.echo(f"Found for {project.root}, and not yet in the bank {memory.bank!r}:")
+    for title, count in Counter(one.host.title for one in sessions).items():
+        own = [one for one in sessions if one.host.title == title]
+        first, last = (date.fromtimestamp(one.written_at) for one in (own[0], own[-1]))
+        prompts = sum(one.prompts for one in own)
+        output.echo(f"  {title} sessions: {count:,}, with {prompts:,} prompts, {first} to {last}")
+    for path in files:
+        output.echo(f"  {path.relative_to(project.root)}")
+    if commits:
+        output.echo(f"  Commits: {commits:,}")
+    if imports is None and not _can_ask():
+        return output.echo("Nothing was imported. To import it, run `ebbtide install --import`.")
+    is_shared = not transport_of(memory.store).is_private
+    question = "Import it" + ", for all who use this server to recall" * is_shared + "?"
+    if imports or click.confirm(question, default=not is_shared, err=True):
+        receipts: list[Receipt] = [memory.ingest_file(path) for path in files]
+        receipts += [
+            history.store(project, one)
+            for one in output.progress("Importing", "sessions", sessions)
+        ]
+        stored = memory.import_git(project.root, apply=True).new if commits else 0
+        receipt = total(receipts)
+        receipt.stored += stored
+        # Most of a transcript is tool calls, whose lines are kept all the same.
+        receipt.dropped = [why for why in receipt.dropped if why not in ("no_text", "tool")]
+        output.echo(f"Imported: {output.summary(receipt)}. `ebbtide rules` lists the rules found.")
+
+
+def _new_commits(project: Project) -> int:
+    try:
+        return project.memory.import_git(project.root).new if project_bank(".") else 0
+    except UnreadableFile as error:
+        output.notify(f"The commits are left out: {error}")
+        return 0

@@ -1,0 +1,49 @@
+"""Reads the turns of a session: what a prompt asks for, and which prompt an entry belongs to."""
+
+from ebbtide import _core
+from ebbtide.memory.bank import Bank
+from ebbtide.memory.results import Entry
+from ebbtide.memory.schema import EntryRow, has_role, select
+from ebbtide.memory.scope import before, equals
+
+# The places of some kinds among the statement model's outputs.
+_STATES, _CHANGES, _YES, _PICK, _QUESTION, _CHAT = 0, 1, 3, 4, 6, 11
+_LONGEST_NUDGE = 80
+_MOST_TERMS_OF_A_NUDGE = 4
+
+
+def is_a_nudge(prompt: str) -> bool:
+    """Whether it only thanks, agrees or says to go on, and so brings no subject of its own."""
+    if len(prompt) > _LONGEST_NUDGE or len(_core.tokenize(prompt)) > _MOST_TERMS_OF_A_NUDGE:
+        return False
+    sentences = _core.kinds_of_sentences(prompt, False)
+    return bool(sentences) and all(_is_a_nudge(text, kinds) for text, kinds in sentences)
+
+
+def _is_a_nudge(sentence: str, kinds: list[float]) -> bool:
+    if sentence.endswith("?") or kinds[_QUESTION] >= 0.5:
+        return False
+    return kinds[_YES] + kinds[_PICK] + kinds[_CHAT] >= 0.5 or len(_core.tokenize(sentence)) < 2
+
+
+def is_small_talk(prompt: str) -> bool:
+    """A nudge that does not even agree to anything, such as "thanks" or "continue"."""
+    sentences = _core.kinds_of_sentences(prompt, False) if is_a_nudge(prompt) else []
+    return bool(sentences) and all(kinds[_CHAT] >= 0.5 for _, kinds in sentences)
+
+
+def lasting_sentences(text: str) -> list[str]:
+    """Those that state a rule or a fact, or change one."""
+    sentences = _core.kinds_of_sentences(text, False)
+    return [said for said, kinds in sentences if kinds[_STATES] + kinds[_CHANGES] >= 0.5]
+
+
+def prompt_before(bank: Bank, entry: Entry) -> Entry | None:
+    """What the user had last said in the entry's thread."""
+    if entry.thread is None:
+        return None
+    scope = {"filter": {"all": [equals("thread", entry.thread), has_role("user")]}}
+    with bank.table.mirror() as mirror:
+        rows: list[EntryRow] = select(mirror, keys=[entry.id])
+        found = before(mirror, scope, rows[0].moment, 1) if rows else []
+    return found[0].entry(bank.settings.zone) if found else None
