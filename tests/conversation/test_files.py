@@ -170,7 +170,16 @@ def test_markdown_paragraphs(read, newline):
     assert document.paragraphs == paragraphs
 
 
-@pytest.mark.parametrize("text", ["[09:30] Ana: hi", "[[wiki]] page", "{{name}} is set", "[] todo"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[09:30] Ana: hi",
+        "[[wiki]] page",
+        "{{name}} is set",
+        "[] todo",
+        "[2024-01-13 09:00] Call: budget\nMore.",
+    ],
+)
 def test_prose_may_open_with_a_bracket(read, text):
     assert read(text, "notes.txt")[0].paragraphs == [text]
 
@@ -213,7 +222,7 @@ def test_an_empty_file_has_no_conversations(read, content):
         ("a.md", "a".encode("utf-16"), "line 1: not UTF-8"),
         ("a.md", "a".encode("utf-16-le"), "line 1: .*UTF-8"),
         ("a.md", "a\n\n" + "b" * (11 << 20), "line 3: .*10 MiB"),
-        ("a.csv", "a,b", "a table of unknown shape, with the columns a, b"),
+        ("a.csv", "a,b", "a table of unknown shape, which starts 'a,b'"),
     ],
     ids=lambda value: str(value)[:20],
 )

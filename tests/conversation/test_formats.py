@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from ebbtide import Memory
+from ebbtide.conversation.files import read_files
 from ebbtide.exceptions import UnreadableFile
 
 T = 1_700_000_000
@@ -187,6 +188,12 @@ def test_a_table(memory, write, content):
     assert memory.entries()[0].metadata == {"Mood": "ok"}
 
 
+def test_a_rows_number_does_not_make_it_another_files_row(memory, write):
+    for text in "ab":
+        memory.ingest_file(write(f"{text}.csv", f"id,date,text\n1,2024-01-01,{text}"))
+    assert len(memory) == 2
+
+
 @pytest.mark.parametrize("is_zipped", [True, False])
 def test_slack(memory, write, tmp_path, is_zipped):
     posts = [
@@ -338,6 +345,12 @@ def test_a_folder_reports_what_it_skips(memory, write, tmp_path):
     assert (said(memory), receipt.files, sum(done)) == ([("user", "Kept.")], 1, 1)
     names = {os.path.basename(line.split(": ")[0]) for line in receipt.skipped}
     assert names == {name.split("/")[0] for name in contents} - {"a"} | {"link.md"}
+
+
+def test_a_named_file_of_another_kind_does_not_stop_the_rest(write):
+    contents = {"a.png": "", "b.json": {"name": "x"}, "c.jsonl": "", "d.md": "Kept."}
+    found = read_files([write(name, content) for name, content in contents.items()])
+    assert (len(found.files), len(found.skipped)) == (1, 3)
 
 
 def test_an_archive_past_a_limit_is_refused_whole(memory, write, monkeypatch):

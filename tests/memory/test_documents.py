@@ -70,9 +70,14 @@ def test_rules_change_one_at_a_time(memory, save):
     receipt = refresh(bank_of(memory), save(RULES.format("yarn", "Lint"), "CLAUDE.md"))
     assert (receipt.ids[0], receipt.stored, receipt.replaced) == (push, 1, 1)
     assert texts(memory) == [
-        "# Rules\n\nNever:\n\n- push to main",
-        "# Rules\n\nNever:\n\n- use yarn\n  even in CI",
+        "# Rules\n\nNever: push to main",
+        "# Rules\n\nNever: use yarn\n  even in CI",
     ]
+
+
+def test_an_item_keeps_the_heading_that_forbids_it(memory, save):
+    memory.ingest_file(save("## Don't\n- edit dist\n\n## Do\n- use uv", "AGENTS.md"))
+    assert texts(memory) == ["## Do\n\nuse uv", "## Don't\n\nDon't: edit dist"]
 
 
 def test_a_refresh_keeps_retractions_and_corrections(memory, save):

@@ -14,8 +14,10 @@ class Conversation:
     messages: list[Message]
     # Whether they are an agent's session, some of which a hook may have stored without ids.
     is_session: bool = False
-    # If given, a message is known within this by its id or else its time, whatever its thread.
+    # If given, a message is known within this by its time, speaker and text, whatever its thread.
     origin: str | None = None
+    # Whether its id stands for the last two. An app's does, and a table's row number does not.
+    has_lasting_ids: bool = False
     # Whose bank it belongs in, where a file can hold several.
     owner: str | None = None
 

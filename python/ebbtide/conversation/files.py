@@ -12,7 +12,7 @@ from ebbtide.conversation.archives import Archive
 from ebbtide.conversation.as_sent import read_as_sent as read_as_sent
 from ebbtide.conversation.contents import Content, Conversation, Document, File
 from ebbtide.conversation.json_values import parse_values as parse_values
-from ebbtide.conversation.source import Source, UnknownShape, read_text as read_text
+from ebbtide.conversation.source import Source, read_text as read_text
 from ebbtide.conversation.times import DATE_ORDERS, DateOrder
 from ebbtide.exceptions import UnreadableFile
 
@@ -106,19 +106,14 @@ class _Reading:
     @contextmanager
     def attempt(self, name: str, *, is_named: bool = False) -> Iterator[None]:
         """Goes around one file, so that it cannot stop the others unless it should."""
-        is_unknown = False
         try:
             with _files.reading(name):
-                try:
-                    yield
-                except UnknownShape:
-                    is_unknown = True
-                    raise
+                yield
         except UnreadableFile as error:
-            if is_named and not is_unknown:
+            if is_named:
                 raise
             self.found.skipped.append(str(error))
-            (self.unknown if is_unknown else self.broken).append(str(error))
+            self.broken.append(str(error))
 
     def add_folder(self, folder: str) -> None:
         skip = self._skipping(folder)
@@ -133,7 +128,7 @@ class _Reading:
         if source.suffix == ".zip":
             self._add_archive(source)
         elif walking.is_of_another_type(source.suffix):
-            raise UnknownShape(f"cannot read {source.suffix} files")
+            self._refuse(name, f"cannot read {source.suffix} files")
         else:
             self._add(source)
 
@@ -157,14 +152,17 @@ class _Reading:
         if contents:
             self.found.files.append(File(source.path, source.modified, contents))
         name = "standard input" if source.name == "-" else source.name
-        reasons = source.skipped or ([] if contents else ["it holds no dialogue"])
-        self.found.skipped += [f"{name}: {reason}" for reason in reasons]
+        if contents is None:
+            self._refuse(name, source.skipped[-1])
+        else:
+            reasons = source.skipped or ([] if contents else ["it holds no dialogue"])
+            self.found.skipped += [f"{name}: {reason}" for reason in reasons]
         if self._progress:
             self._progress(1)
 
     def _skipping(self, folder: str) -> walking.Skip:
-        def skip(name: str, reason: str) -> None:
-            self.found.skipped.append(f"{os.path.join(folder, name)}: {reason}")
-            self.unknown.append(self.found.skipped[-1])
+        return lambda name, reason: self._refuse(os.path.join(folder, name), reason)
 
-        return skip
+    def _refuse(self, name: str, reason: str) -> None:
+        self.found.skipped.append(f"{name}: {reason}")
+        self.unknown.append(self.found.skipped[-1])

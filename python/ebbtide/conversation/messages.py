@@ -121,7 +121,7 @@ def _sender(get: Getter) -> tuple[str | None, str | None]:
         return sender.get("role"), _label(sender.get("name"), "name")
     name = _label(sender, "sender")
     # Ai is also a person's name.
-    role = ROLES_BY_SENDER.get(name.lower()) if name and name != "Ai" else None
+    role = ROLES_BY_SENDER.get(role_named(name)) if name and name != "Ai" else None
     return role, None if role else name
 
 

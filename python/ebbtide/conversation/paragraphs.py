@@ -8,7 +8,10 @@ _HEADING = re.compile(r" {0,3}#{1,6}(\s|$)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-+)$")
 _RULE = re.compile(r"\s*([-*_=])(?: *\1){2,}$")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) +(?=\S)")
-_LEAD = re.compile(r"(?:#{1,6} .*\n+|.*\n[=-]+\n+|.*:[*_]*\n+)*+(?:(?:[-*+]|\d{1,9}[.)]) +)?")
+_WARNING = re.compile(
+    r"^\W*(never|don['’]?ts?|do not|avoid|forbidden)\b|\b(not to do|to avoid)$", re.IGNORECASE
+)
+_HEADINGS = re.compile(r"(?:#{1,6} .*\n+|.*\n[=-]+\n+)*+")
 
 
 def paragraphs(text: str) -> Iterator[tuple[int, str]]:
@@ -29,22 +32,24 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
 def rules(text: str) -> Iterator[tuple[int, str]]:
     """Each paragraph and each item of a list alone, since people change them one at a time.
 
-    Each repeats its heading and the line that leads into its list, which may be "Never:".
+    Each repeats its heading. An item also starts with the words that lead into its list, since
+    without a "Never:" it would say the opposite.
     """
     heading: list[str] = []
-    lead: list[str] = []
+    lead = warning = ""
     parts = list(_parts(text))
     for at, (line, lines) in enumerate(parts):
         part = "\n".join(lines).strip()
         is_before_item = at + 1 < len(parts) and _ITEM.match(parts[at + 1][1][0])
         if _is_heading(lines):
-            heading, lead = [part], []
-        elif _ITEM.match(lines[0]):
-            yield line, "\n\n".join([*heading, *lead, part])
+            heading, words = [part], lines[0].strip("#*_: ")
+            lead = warning = f"{words}: " if _WARNING.search(words) else ""
+        elif bullet := _ITEM.match(part):
+            yield line, "\n\n".join([*heading, lead + part[bullet.end() :]])
         elif is_before_item and len(lines) == 1 and part.rstrip("*_").endswith(":"):
-            lead = [part]
+            lead = f"{part} "
         else:
-            lead = []
+            lead = warning
             yield line, "\n\n".join([*heading, part])
 
 
@@ -66,9 +71,9 @@ def _parts(text: str) -> Iterator[tuple[int, list[str]]]:
         yield first_line, part
 
 
-def without_lead(piece: str) -> str:
-    """What a piece says, wherever it stands: without its headings, its lead and its bullet."""
-    return _LEAD.sub("", piece, count=1) or piece
+def without_headings(piece: str) -> str:
+    """What a piece says, wherever it stands."""
+    return _HEADINGS.sub("", piece, count=1) or piece
 
 
 def sole_heading(text: str) -> str | None:

@@ -26,10 +26,6 @@ _MAX_PATH_BYTES = 300
 _PIECE_BYTES = 1 << 20
 
 
-class UnknownShape(InvalidValue):
-    """A file is of no kind that can be read, as against a broken one of a known kind."""
-
-
 @dataclass(eq=False)
 class Source:
     """`name` is the file's as a report shows it, and `path` the one that can name a thread."""

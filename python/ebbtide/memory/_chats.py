@@ -17,6 +17,9 @@ from ebbtide.memory.threads import NEW, STORED
 
 Chat = tuple[File, Conversation]
 
+# How many messages at each end of a chat are looked up to find its thread.
+_END = 200
+
 
 def store(
     bank: Bank, chats: Sequence[Chat], thread: str | None, progress: Progress | None
@@ -75,7 +78,7 @@ def _dated(drafts: Iterable[Draft], file: File) -> Iterator[Draft]:
 
 
 def _identified(bank: Bank, file: File, one: Conversation, thread: str | None) -> Iterator[Draft]:
-    """Drafts whose ids are the same in any thread. With an id, also after an edit or a new name."""
+    """Drafts whose ids are the same in any thread."""
     drafter, origin = (
         drafter_for(bank.table, bank.settings, bank.secrets, thread),
         _settings.origin_of(bank.table),
@@ -85,7 +88,8 @@ def _identified(bank: Bank, file: File, one: Conversation, thread: str | None) -
     def identified(turn: TurnDraft) -> TurnDraft:
         if not turn.refusal:
             cells = turn.cells
-            identity = (turn.time, cells.get("source_id") or (cells["speaker"], cells["text"]))
+            own = one.has_lasting_ids and cells.get("source_id")
+            identity = (turn.time, own or (cells["speaker"], cells["text"]))
             counts[identity] += 1
             turn.id = entry_id(origin, one.origin, counts[identity], identity)
         return turn
@@ -95,9 +99,11 @@ def _identified(bank: Bank, file: File, one: Conversation, thread: str | None) -
 
 def _thread_continued(bank: Bank, file: File, one: Conversation) -> str | None:
     """The thread that has its first or its last two messages. One alone may be a broadcast."""
-    ids = [draft.id for draft in _identified(bank, file, one, None) if not draft.refusal]
-    states = bank.thread(None).states(ids)
-    if STORED not in states or (NEW in states[:2] and NEW in states[-2:]):
-        return None
-    entry = bank.stored(ids[states.index(STORED)])
-    return entry.thread if entry else None
+    for messages, step in ((one.messages[:_END], 1), (one.messages[-_END:], -1)):
+        drafts = _identified(bank, file, replace(one, messages=messages), None)
+        ids = [draft.id for draft in drafts if not draft.refusal][::step]
+        states = bank.thread(None).states(ids)
+        if STORED in states and NEW not in states[:2]:
+            entry = bank.stored(ids[states.index(STORED)])
+            return entry.thread if entry else None
+    return None

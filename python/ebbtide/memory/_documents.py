@@ -11,7 +11,7 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.conversation.contents import Document, File
 from ebbtide.conversation.messages import Message
-from ebbtide.conversation.paragraphs import without_lead
+from ebbtide.conversation.paragraphs import without_headings
 from ebbtide.memory import _settings
 from ebbtide.memory._messages import TurnDraft, drafter_for, message_id, stored_name
 from ebbtide.memory.bank import Bank
@@ -95,7 +95,7 @@ class _Change:
                 self._keep(alike.popleft(), turn, is_dated=document.time is not None)
             else:
                 # What was forgotten must be known again under another heading.
-                bare = without_lead(turn.text)
+                bare = without_headings(turn.text)
                 turn.words = digest(
                     self._origin, turn.cells["thread"], file_id, bare, size=ID_BYTES
                 )

@@ -18,7 +18,7 @@ from ebbtide.conversation.formats import (
     whatsapp,
 )
 from ebbtide.conversation.messages import is_spoken
-from ebbtide.conversation.source import Source
+from ebbtide.conversation.source import TABLE_SUFFIXES, Source
 
 # It gives None for a file of another format, and raises for a broken one of its own.
 Reader = Callable[[Source], Sequence[Content] | None]
@@ -35,14 +35,21 @@ _OF_JSON: tuple[Reader, ...] = (
     telegram.read,
     message_list.read,
 )
-_OF_TEXT: tuple[Reader, ...] = (table.read, whatsapp.read, notes.read)
+_OF_TABLES: tuple[Reader, ...] = (table.read,)
+_OF_TEXT: tuple[Reader, ...] = (whatsapp.read, notes.read)
 
 
-def read(source: Source) -> list[Content]:
-    """All that the file holds, less the conversations in which nothing was said."""
-    readings = (reader(source) for reader in (_OF_JSON if source.is_json else _OF_TEXT))
-    return [
-        content
-        for content in next(found for found in readings if found is not None)
-        if not isinstance(content, Conversation) or any(map(is_spoken, content.messages))
-    ]
+def read(source: Source) -> list[Content] | None:
+    """All that the file holds, less the conversations in which nothing was said.
+
+    None if no reader knows it. The last one that was asked has then said why, in its `skipped`.
+    """
+    others = _OF_TABLES if source.suffix in TABLE_SUFFIXES else _OF_TEXT
+    for reader in _OF_JSON if source.is_json else others:
+        if (contents := reader(source)) is not None:
+            return [content for content in contents if not _is_silent(content)]
+    return None
+
+
+def _is_silent(content: Content) -> bool:
+    return isinstance(content, Conversation) and not any(map(is_spoken, content.messages))

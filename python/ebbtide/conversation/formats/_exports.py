@@ -41,4 +41,4 @@ def conversation(
         messages[0] = replace(messages[0], metadata={"title": title})
         check_labels(messages[0])
     thread = thread_named(f"{app}:{id}")
-    return Conversation(thread, messages, origin=thread, owner=owner)
+    return Conversation(thread, messages, origin=thread, has_lasting_ids=True, owner=owner)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ebbtide.conversation.contents import Conversation
 from ebbtide.conversation.formats import _exports
-from ebbtide.conversation.messages import Message, read_message
+from ebbtide.conversation.messages import Message, read_message, role_named
 from ebbtide.conversation.records import Fields, fields_of, located, object_at, objects_in, text_at
 from ebbtide.conversation.source import Source
 from ebbtide.conversation.times import read_time
@@ -35,7 +35,7 @@ def _said(conversation: Fields) -> Iterator[Message]:
                 role = text_at(object_at(message, "author"), "role")
                 if role is None:
                     raise InvalidValue("its author has no role")
-                if role in ("user", "assistant"):
+                if role_named(role) in ("user", "assistant"):
                     id = message.get("id") or key
                     yield read_message({"role": role, "text": text, "id": id, "time": time})
 
@@ -47,10 +47,15 @@ def _shown(conversation: Fields) -> list[tuple[str, Fields]]:
     nodes = {key: fields_of(node) for key, node in mapping.items()}
     messages = {key: object_at(node, "message") for key, node in nodes.items()}
     parents = {key: text_at(node, "parent") for key, node in nodes.items()}
+
+    def time_of(key: str) -> float:
+        return read_time(messages[key].get("createtime")) or 0
+
     if not any(parents.values()):
-        return list(messages.items())
+        order = sorted(nodes, key=time_of) if all(map(time_of, nodes)) else nodes
+        return [(key, messages[key]) for key in order]
     if (last := text_at(conversation, "currentnode")) is None or last not in nodes:
-        last = max(reversed(nodes), key=lambda key: read_time(messages[key].get("createtime")) or 0)
+        last = max(reversed(nodes), key=time_of)
         # Those after it may have no time.
         children = {parent: key for key, parent in parents.items()}
         while last in children:

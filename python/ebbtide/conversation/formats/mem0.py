@@ -38,7 +38,8 @@ def _page(item: object) -> list[object]:
 
 def _is_memory(item: object) -> bool:
     has_label = any(has_keys(item, "memory", key) for key in ("id", "userid", "createdat"))
-    return has_label and isinstance(fields_of(item)["memory"], str)
+    is_message = has_keys(item, "content") or has_keys(item, "messages")
+    return has_label and not is_message and isinstance(fields_of(item)["memory"], str)
 
 
 def _fact(fields: Fields) -> Fact:

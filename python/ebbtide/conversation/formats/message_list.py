@@ -2,14 +2,14 @@
 
 from ebbtide.conversation.contents import Conversation
 from ebbtide.conversation.records import has_keys, read_records
-from ebbtide.conversation.source import Source, UnknownShape
+from ebbtide.conversation.source import Source
 from ebbtide.exceptions import InvalidValue
 
 _KEYS = {"role", "content", "text", "parts", "messages", "turns", "conversation", "conversations"}
 _MOST_KEYS_SHOWN = 8
 
 
-def read(source: Source) -> list[Conversation]:
+def read(source: Source) -> list[Conversation] | None:
     items = source.items
     try:
         return read_records(source.values, source.path)
@@ -18,9 +18,10 @@ def read(source: Source) -> list[Conversation]:
             raise
     keys = list(items[0])[:_MOST_KEYS_SHOWN] if isinstance(items[0], dict) else []
     found = f", with the keys {', '.join(f'{key!r:.40}' for key in keys)}" * bool(keys)
-    raise UnknownShape(
+    source.skipped.append(
         f"JSON of unknown shape{found}: no message has any text under 'content' or 'text'"
     )
+    return None
 
 
 def _may_be_message(item: object) -> bool:

@@ -44,7 +44,7 @@ def read(source: Source) -> list[Conversation] | list[Document]:
             texts.append(read_message(text).text)
     known = {plain_key(key): value for key, value in properties.items()}
     stem = as_thread(name.name if is_rules else name.stem)
-    title = _in_words(known.get("title")) or sole_heading(body) or stem
+    title = stem if is_rules else _in_words(known.get("title")) or sole_heading(body) or stem
     title = " ".join(_checks.mended(title).split())[:_LONGEST_TITLE]
     lines = [
         f"{key}: {words}"
@@ -57,8 +57,8 @@ def read(source: Source) -> list[Conversation] | list[Document]:
     if source.path is None:
         time = _time(source, known, "")
         return [Conversation(None, [read_message({"text": it, "time": time}) for it in texts])]
-    is_title = "title" in known or (source.suffix in MARKDOWN_SUFFIXES and _is_title(stem))
-    wanted = title if "title" in known else stem
+    is_title = known.get("title") or (source.suffix in MARKDOWN_SUFFIXES and _is_title(stem))
+    wanted = title if known.get("title") else stem
     if texts and is_title and not is_rules and wanted.casefold() not in texts[0].casefold():
         # Recall searches the text, and a note seldom repeats its own name.
         texts[0] = f"# {wanted}\n\n{texts[0]}"

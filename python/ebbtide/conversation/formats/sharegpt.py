@@ -1,7 +1,7 @@
 """ShareGPT's shape, which many data sets have: `conversations` of `from` and `value`."""
 
 from ebbtide.conversation.contents import Conversation
-from ebbtide.conversation.messages import ROLES_BY_SENDER
+from ebbtide.conversation.messages import ROLES_BY_SENDER, role_named
 from ebbtide.conversation.records import (
     Fields,
     fields_of,
@@ -37,5 +37,6 @@ def _message(place: str, turn: Fields) -> Fields:
     with located(place):
         if (sender := text_at(turn, "from")) is None or "value" not in turn:
             raise InvalidValue("a turn needs 'from' and 'value'")
-    who = {"role": _ROLES[sender.lower()]} if sender.lower() in _ROLES else {"speaker": sender}
+        role = _ROLES.get(role_named(sender))
+    who = {"role": role} if role else {"speaker": sender}
     return {**turn, **who, "text": turn["value"] or ""}

@@ -74,7 +74,10 @@ def read(source: Source) -> list[Conversation] | None:
                 thread = thread_named(f"slack:{channel}", text_at(post, "threadts"))
                 threads.setdefault(thread, []).append(message)
     origin = f"slack:{workspace.id_of(channel)}"
-    return [Conversation(thread, said, origin=origin) for thread, said in threads.items()]
+    return [
+        Conversation(thread, said, origin=origin, has_lasting_ids=True)
+        for thread, said in threads.items()
+    ]
 
 
 def _is_post(item: object) -> bool:

@@ -10,15 +10,16 @@ from ebbtide.constants import MAX_TEXT_BYTES
 from ebbtide.conversation.contents import Conversation
 from ebbtide.conversation.messages import Message, check_labels, read_message
 from ebbtide.conversation.records import ID_KEYS, TIME_KEYS, located, plain_key, thread_named
-from ebbtide.conversation.source import TABLE_SUFFIXES, Source, UnknownShape
+from ebbtide.conversation.source import Source
 from ebbtide.conversation.times import order_of, read_ordered
 from ebbtide.exceptions import InvalidValue
 
+_SENDERS = ("speaker", "author", "sender", "from", "user")
 # The first that the header has wins.
 _COLUMNS = {
     "text": ("content", "text", "message", "note", "memory", "body", "entry", "comment", "notes"),
     "role": ("role",),
-    "sender": ("speaker", "author", "sender", "from", "name", "username", "user", "who"),
+    "sender": (*_SENDERS, *(f"{key}name" for key in _SENDERS), "name", "who", "person", "by"),
     "date": ("date", "day"),
     "time": (*TIME_KEYS, "created", "createtime", "sentat", "sent", "when", "ts"),
     "id": ID_KEYS,
@@ -37,9 +38,18 @@ _Row = tuple[str, dict[str, str], dict[str, str]]
 
 
 def read(source: Source) -> list[Conversation] | None:
-    if source.suffix not in TABLE_SUFFIXES:
+    if not source.text.strip():
+        return []
+    # The limit is the whole process's, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_BYTES))
+    if (layout := _layout(source.text)) is None:
+        first = source.text.lstrip().partition("\n")[0]
+        source.skipped.append(
+            f"a table of unknown shape, which starts {first[:200]!r}: "
+            "it needs a header, and a column named text, content, message or note"
+        )
         return None
-    rows = list(_rows(source.text)) if source.text.strip() else []
+    rows = list(_rows(source.text, *layout))
     order = order_of(((place, _when(cells)) for place, cells, _ in rows), source.date_order)
     threads: dict[tuple[str | None, str | None], list[Message]] = {}
     for place, cells, others in rows:
@@ -61,11 +71,8 @@ def _origin(thread: str | None, path: str | None, messages: list[Message]) -> st
     return f"table:{(thread or '').removeprefix(path or '')}" if is_timed else None
 
 
-def _rows(text: str) -> Iterator[_Row]:
+def _rows(text: str, delimiter: str, above: int) -> Iterator[_Row]:
     """Each row that has a text: its place, its cells by meaning, and its other cells by name."""
-    # The limit is the whole process's, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_BYTES))
-    delimiter, above = _layout(text)
     records = islice(_records(text, delimiter, strict=True), above, None)
     place, header = next(records)
     with located(place):
@@ -96,7 +103,7 @@ def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[str, 
         raise InvalidValue(f"line {line}: not valid CSV, as a quote may be open: {error}") from None
 
 
-def _layout(text: str) -> tuple[str, int]:
+def _layout(text: str) -> tuple[str, int] | None:
     """The delimiter, and the number of rows above the header: the row that names most columns."""
     start = text[: 1 << 16]
     tops = {
@@ -112,11 +119,7 @@ def _layout(text: str) -> tuple[str, int]:
         if "text" in (columns := _columns(row))
     ]
     if not headers:
-        widest = max((rows[0] for rows in tops.values() if rows), key=len, default=[])
-        raise UnknownShape(
-            f"a table of unknown shape, with the columns {', '.join(widest)[:200]}: "
-            "it needs a header, and a column named text, content, message or note"
-        )
+        return None
     _, above, _, delimiter = max(headers, key=lambda header: header[:3])
     return delimiter, -above
 

@@ -29,7 +29,8 @@ def read(source: Source) -> list[Conversation] | None:
         with located(place):
             thread = thread_named(f"telegram:{text_at(chat, 'id', 'name', 'type')}")
             said = [_message(*post, chat) for post in objects_in(chat.get("messages"), "message")]
-            conversations.append(Conversation(thread, list(filter(None, said)), origin=thread))
+            posts = list(filter(None, said))
+            conversations.append(Conversation(thread, posts, origin=thread, has_lasting_ids=True))
     return conversations
 
 

@@ -20,6 +20,7 @@ _START = re.compile(
 )
 # A title may stand above the first message, within this many characters.
 _OPENING = 300
+_FILE_NAME = re.compile(r"^_chat|WhatsApp")
 _MORNING = {"am", "vorm", "fm", "öö", "上午", "凌晨", "清晨", "早上", "午前", "오전", "ص"}
 _AFTERNOON = {"pm", "nachm", "em", "ös", "下午", "中午", "傍晚", "晚上", "午後", "오후", "م"}
 # These only mean "at" or "o'clock".
@@ -49,13 +50,10 @@ def read(source: Source) -> list[Conversation] | None:
     bodies = [
         text[start.end() : end].rstrip() for (_, start), end in zip(starts, ends, strict=True)
     ]
-    # A diary also has a time on each line, but names nobody.
-    signed = sum(bool(_SPEAKER.match(body)) for body in bodies)
-    if "WhatsApp" not in PurePath(source.name).name and 4 * signed < len(bodies):
+    has_title = bool(text[: first.start()].strip())
+    if not (_FILE_NAME.search(PurePath(source.name).name) or _is_chat(bodies, has_title, text)):
         return None
-    if text[: first.start()].strip():
-        if 4 * signed < sum(bool(line.strip()) for line in text.split("\n")) or signed < 2:
-            return None
+    if has_title:
         source.skipped.append("the text above its first message")
     order = order_of(((place, start["date"]) for place, start in starts), source.date_order)
     messages = []
@@ -64,6 +62,13 @@ def read(source: Source) -> list[Conversation] | None:
             if message := _message(start, body, order):
                 messages.append(message)
     return [Conversation(source.path, messages, origin="whatsapp")]
+
+
+def _is_chat(bodies: list[str], has_title: bool, text: str) -> bool:
+    """A diary also has times, but names nobody. A note may open with one line that does."""
+    signed = sum(bool(_SPEAKER.match(body)) for body in bodies)
+    lines = sum(bool(line.strip()) for line in text.split("\n"))
+    return signed >= min(2, lines) and 4 * signed >= (lines if has_title else len(bodies))
 
 
 def _message(start: re.Match[str], body: str, order: DateOrder) -> Message | None:
