@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint docs bench train train-statements asv asv-site build clean trust faults inputs fuzz check-install
+.PHONY: demo test lint docs bench train train-statements asv asv-site build clean trust faults inputs fuzz check-install hosts
 .NOTPARALLEL:
 
 demo: build
@@ -58,6 +58,14 @@ fuzz: build .venv/.test
 
 check-install: build
 	.ci/check-install $(BIN)/python sdist
+
+# The real Claude Code and Codex, on Linux, where they can reach nothing and inherit no login.
+# The server is found first, since that may need the network.
+hosts: build .venv/.test .tools/hosts/.installed
+	server="$$($(BIN)/python -c 'from tests.servers import redis_binary; print(redis_binary())')" \
+		&& env -i USER="$$(id -un)" PATH="$${server%/*}:/usr/bin:/bin:/usr/sbin:/sbin" \
+		EBBTIDE_TEST_HOSTS=.tools/hosts unshare --net --map-root-user \
+		sh -c 'ip link set lo up && exec "$$@"' sh $(BIN)/pytest tests/hosts $(PYTEST_ARGS)
 
 bench: build .venv/.bench
 	$(BIN)/pytest benches $(PYTEST_ARGS)
@@ -109,3 +117,9 @@ $(EXTENSION):
 
 .tools/luacheck/luacheck:
 	sh .ci/get-luacheck $(@D)
+
+# Only the programs inside these packages are used, so their dependencies are not needed.
+.tools/hosts/.installed: tests/hosts/requirements.txt .venv/.created
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --quiet --no-deps --target $(@D) --requirement $<
+	@touch $@
