@@ -57,7 +57,7 @@ nav:
   - Using a bank: [memory.md, cli.md, ui.md, ingest.md, long-turns.md, amendments.md, profile.md, secrets.md]
   - Recall: [recall.md, embeddings.md, evaluation.md]
   - Agents:
-      [coding.md, claude-code.md, mcp.md, langgraph.md, openai-agents.md, compaction.md, language-models.md]
+      [coding.md, hosts.md, mcp.md, langgraph.md, openai-agents.md, compaction.md, language-models.md]
   - Your own models: [models.md, learning.md, recipes.md, streams.md, policies.md, claims.md, migrating.md]
   - Running it: [servers.md, cluster.md, transfer.md, doctor.md, reliability.md, performance.md]
   - Changing it: [settings.md, constants.md, tuning.md]

@@ -19,9 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from ebbtide import Memory, Store
-from ebbtide.conversation.files import read_conversations
 from ebbtide.health import diagnose
-from ebbtide.memory.bank import bank_of
 from tests import servers
 
 MOST_RATIO = 20
@@ -45,9 +43,7 @@ def filled(memory, count):
 
 def ingest_file(memory, size, path):
     path.write_text("\n".join(map(json.dumps, turns(size))))
-    return lambda: bank_of(memory).write(
-        bank_of(memory).draft_messages(read_conversations(str(path))[0].messages, "t")
-    )
+    return lambda: memory.ingest_file(path, thread="t")
 
 
 def first_recall(memory, size, _):

@@ -41,6 +41,7 @@ __all__ = [
     "EventStreamMixin",
     "ExistenceFilter",
     "Field",
+    "FileReceipt",
     "FloatField",
     "FrequencySketch",
     "GitImport",

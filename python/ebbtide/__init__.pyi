@@ -84,6 +84,7 @@ from .memory import (
     AsyncMemory as AsyncMemory,
     Context as Context,
     Entry as Entry,
+    FileReceipt as FileReceipt,
     GitImport as GitImport,
     Hit as Hit,
     Memory as Memory,

@@ -171,3 +171,17 @@ def test_cursor_gives_the_query_alone():
     assert said([{"role": "user", "message": {"content": [{"type": "text", "text": text}]}}]) == [
         ("user", "Use uv.")
     ]
+
+
+def test_codex_has_what_a_script_did_in_place_of_the_script():
+    script = codex(
+        "response_item", type="custom_tool_call", name="exec", call_id="1", input="await x()"
+    )
+    change = {
+        "type": "FileChange",
+        "id": "exec-1",
+        "status": "completed",
+        "changes": {"/a/b.py": {}},
+    }
+    messages = transcript_messages([script, codex("event_msg", type="item_completed", item=change)])
+    assert [event.paths for one in messages for event in tool_events(one)] == [["/a/b.py"]]

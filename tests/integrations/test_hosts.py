@@ -325,4 +325,4 @@ def test_an_embedding_api_that_is_busy_costs_no_context(session, bank):
             "UserPromptSubmit", prompt="which port is staging on?", may_fail=True
         )
         api.shutdown()
-    assert "9090" in context and "TimeoutError" in session.errors
+    assert "9090" in context and "did not answer in time" in session.errors

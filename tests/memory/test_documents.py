@@ -87,7 +87,18 @@ def test_a_refresh_keeps_retractions_and_corrections(memory, save):
     refresh(bank_of(memory), path := save("A\n\nB\n\nC"))
     assert texts(memory) == ["Better", "C"]
     memory.ingest_file(path)
-    assert texts(memory) == ["A", "Better", "C"]
+    assert texts(memory) == ["Better", "C"]
+
+
+def test_a_folder_again_spares_what_was_forgotten_and_retires_what_was_deleted(memory, save):
+    kept, deleted = save("A\n\nB", "a.md"), save("C", "c.md")
+    memory.forget(memory.ingest_file(kept.parent).ids[0])
+    deleted.unlink()
+    assert memory.ingest_file(kept.parent).replaced == 1
+    assert texts(memory) == ["B"]
+    kept.unlink()
+    refresh(bank_of(memory), kept)
+    assert texts(memory) == []
 
 
 @pytest.mark.parametrize("thread", [None, "handbook"])

@@ -9,7 +9,7 @@ import click
 from ebbtide import _files
 from ebbtide.cli._banks import banks
 from ebbtide.coding.bank_names import directory_bank, project_bank
-from ebbtide.conversation.files import read_text
+from ebbtide.conversation.source import read_text
 from ebbtide.exceptions import InvalidValue, NotFound
 from ebbtide.integrations.hooks.notes import Notes
 from ebbtide.memory import Entry, Memory

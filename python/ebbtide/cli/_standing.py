@@ -7,7 +7,7 @@ import click
 
 from ebbtide import _files
 from ebbtide.coding.bank_names import project_root
-from ebbtide.conversation.files import read_text
+from ebbtide.conversation.source import read_text
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import Memory, Receipt, overruling, shared_rules
 from ebbtide.terminal import output, rules_file

@@ -92,7 +92,9 @@ def _accounts(file: _File, naming: list[Entry]) -> Iterator[Note]:
     for entry in (one for one in naming if one.role == "assistant"):
         sentences = filter(file.is_named_in, _core.split_sentences(entry.text))
         telling = [
-            one for one in sentences if len(_core.tokenize(_PATH.sub("", one))) >= _LEAST_TERMS
+            one
+            for one in sentences
+            if len(_core.tokenize(_PATH.sub("", one.rstrip(".")))) >= _LEAST_TERMS
         ]
         yield from [(entry, " ".join(telling))] if telling else []
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, Unpack
 
 from ebbtide import _checks
-from ebbtide.coding import bank_names
+from ebbtide.coding import _earlier_turns, bank_names
 from ebbtide.coding._teammates import Team
-from ebbtide.coding.turns import is_a_nudge
 from ebbtide.constants import MAX_QUERY_BYTES
 from ebbtide.conversation.messages import is_spoken, read_messages
 from ebbtide.memory import Memory, bookkeeping, sessions
@@ -136,14 +135,12 @@ class Project:
 
     def _offers(self, query: str, n: int, view: View, said: list[str]) -> list[Offer]:
         def is_news(offer: Offer) -> bool:
-            is_filler = (
-                offer.hit.role == "user" and not offer.question and is_a_nudge(offer.hit.text)
-            )
-            return not (is_filler or (offer.hit.thread == view.thread and offer.hit.text in said))
+            return not (offer.hit.thread == view.thread and offer.hit.text in said)
 
         scope: Scope = {"exclude": self._ids(view.seen)}
         helping = helpful(list(filter(is_news, self.bank.offer(query, n, scope))))
         offers = list(filter(is_news, with_needs(self.bank, query, scope, helping)))
+        offers = _earlier_turns.chosen(self.bank, offers)
         personal = self.team.personal([offer.hit for offer in offers])
         return [
             one._replace(hit=self.team.signed(one.hit))

@@ -1,14 +1,16 @@
 """Reads the turns of a session: what a prompt asks for, and which prompt an entry belongs to."""
 
+from itertools import takewhile
+
 from ebbtide import _core
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.results import Entry
 from ebbtide.memory.schema import EntryRow, has_role, select
-from ebbtide.memory.scope import before, equals
+from ebbtide.memory.scope import after, before, current, equals
 
 # The places of some kinds among the statement model's outputs.
 _STATES, _CHANGES, _YES, _PICK, _QUESTION, _CHAT = 0, 1, 3, 4, 6, 11
-_LONGEST_NUDGE = 80
+_LONGEST_NUDGE, _LONGEST_TURN = 80, 100
 _MOST_TERMS_OF_A_NUDGE = 4
 
 
@@ -47,3 +49,19 @@ def prompt_before(bank: Bank, entry: Entry) -> Entry | None:
         rows: list[EntryRow] = select(mirror, keys=[entry.id])
         found = before(mirror, scope, rows[0].moment, 1) if rows else []
     return found[0].entry(bank.settings.zone) if found else None
+
+
+def reply_after(bank: Bank, entry: Entry) -> Entry | None:
+    """The assistant's last word in the entry's turn."""
+    if (
+        entry.thread is None
+        or (prompt := entry if entry.role == "user" else prompt_before(bank, entry)) is None
+    ):
+        return None
+    scope = current() | {"filter": equals("thread", entry.thread)}
+    with bank.table.mirror() as mirror:
+        rows = select(mirror, keys=[prompt.id])
+        later = after(mirror, scope, rows[0].moment, _LONGEST_TURN) if rows else []
+    turn = takewhile(lambda row: row.role != "user", later)
+    replies = [row.id for row in turn if row.role == "assistant"]
+    return next(iter(bank.labelled({"keys": replies[-1:]})), None) if replies else None

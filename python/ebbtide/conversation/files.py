@@ -9,10 +9,8 @@ from dataclasses import dataclass, field, replace
 from ebbtide import _checks, _files
 from ebbtide.conversation import formats, walking
 from ebbtide.conversation.archives import Archive
-from ebbtide.conversation.as_sent import read_as_sent as read_as_sent
-from ebbtide.conversation.contents import Content, Conversation, Document, File
-from ebbtide.conversation.json_values import parse_values as parse_values
-from ebbtide.conversation.source import Source, read_text as read_text
+from ebbtide.conversation.contents import Content, Document, File
+from ebbtide.conversation.source import Source
 from ebbtide.conversation.times import DATE_ORDERS, DateOrder
 from ebbtide.exceptions import UnreadableFile
 
@@ -25,6 +23,8 @@ class Findings:
 
     files: list[File] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    # The real paths of the folders that were named.
+    folders: list[str] = field(default_factory=list)
 
     def owners(self) -> Counter[str]:
         """The people whose banks the files hold, with how many items each has."""
@@ -54,7 +54,9 @@ class Findings:
             for file in self.files
         ]
         others = [f"user {name!r}: another was chosen" for name in owners if name != user_id]
-        return Findings([file for file in files if file.contents], self.skipped + others)
+        return Findings(
+            [file for file in files if file.contents], self.skipped + others, self.folders
+        )
 
 
 def _owner(content: Content) -> str | None:
@@ -86,12 +88,6 @@ def read_files(
     return reading.found
 
 
-def read_conversations(path: str) -> list[Conversation]:
-    """Only the conversations."""
-    contents = (content for file in read_files([path]).files for content in file.contents)
-    return [content for content in contents if isinstance(content, Conversation)]
-
-
 class _Reading:
     def __init__(
         self, date_order: DateOrder | None, progress: Callable[[int], object] | None
@@ -117,6 +113,7 @@ class _Reading:
 
     def add_folder(self, folder: str) -> None:
         skip = self._skipping(folder)
+        self.found.folders.append(os.path.realpath(folder))
         if not (names := walking.in_folder(folder, skip)):
             self.found.skipped.append(f"{folder}: it holds no file")
         for name in walking.chosen(names, skip):

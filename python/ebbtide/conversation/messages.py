@@ -13,7 +13,7 @@ from uuid import UUID
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
-from ebbtide.conversation.wrappers import Getter as Getter, getter as getter, unwrapped
+from ebbtide.conversation.wrappers import Getter, getter, unwrapped
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
 from ebbtide.store.cells import Cell, encode
 

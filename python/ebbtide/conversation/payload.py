@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from ebbtide.conversation.messages import Getter, getter
+from ebbtide.conversation.wrappers import Getter, getter
 
 _MEDIA = (
     *("image", "image_url", "input_image", "computer_screenshot", "image_generation_call"),

@@ -10,7 +10,7 @@ from typing import Any
 from ebbtide import _checks
 from ebbtide.conversation.contents import Conversation
 from ebbtide.conversation.messages import Message, check_labels, read_message
-from ebbtide.conversation.times import read_time as read_time
+from ebbtide.conversation.times import read_time
 from ebbtide.conversation.wrappers import unwrapped
 from ebbtide.exceptions import InvalidType, InvalidValue
 

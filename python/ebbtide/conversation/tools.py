@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ebbtide.conversation.messages import getter, text_of
+from ebbtide.conversation.messages import text_of
+from ebbtide.conversation.wrappers import getter
 
 _TARGETS = (
     "file_path",

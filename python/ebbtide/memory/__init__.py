@@ -2,7 +2,16 @@
 
 from ebbtide.memory._async_memory import AsyncMemory
 from ebbtide.memory._memory import Memory
-from ebbtide.memory.results import Amendment, Context, Entry, GitImport, Hit, MentalModel, Receipt
+from ebbtide.memory.results import (
+    Amendment,
+    Context,
+    Entry,
+    FileReceipt,
+    GitImport,
+    Hit,
+    MentalModel,
+    Receipt,
+)
 from ebbtide.memory.scope import Scope
 from ebbtide.retrieval.recall import Why
 
@@ -11,6 +20,7 @@ __all__ = [
     "AsyncMemory",
     "Context",
     "Entry",
+    "FileReceipt",
     "GitImport",
     "Hit",
     "Memory",

@@ -6,6 +6,7 @@ that `as_of` shows the gap.
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from ebbtide import _checks
@@ -18,10 +19,12 @@ from ebbtide.memory.bank import Bank
 from ebbtide.memory.context import DOCUMENT
 from ebbtide.memory.drafts import ID_BYTES, digest, entry_id
 from ebbtide.memory.results import Progress, Receipt
-from ebbtide.memory.schema import RELEVANCE, VALIDITY, EntryRow, select
+from ebbtide.memory.schema import RELEVANCE, VALIDITY, EntryRow, has, select
+from ebbtide.memory.scope import current
 from ebbtide.memory.threads import FORGOTTEN
 from ebbtide.store import operations
-from ebbtide.store.cells import CREATED, DIGEST, METADATA, TRUE, Cell, text_cell
+from ebbtide.store.cells import CREATED, DIGEST, METADATA, TRUE, Cell, text_cell, text_in
+from ebbtide.store.mirror import Condition
 from ebbtide.store.table import Step
 
 # Metadata. One tells a paragraph that left its file from one that a person retracted. The other
@@ -59,6 +62,22 @@ def replace(
     return bank.write(change.turns, progress), change.closed
 
 
+def deleted(bank: Bank, within: Condition) -> list[tuple[File, Document]]:
+    """The bank's documents, of those `within`, whose files are gone. Each is now empty."""
+    scope = current() | {
+        "filter": {"all": [within, has(METADATA + DOCUMENT), {"null": METADATA + _FILE}]}
+    }
+    with bank.table.mirror() as mirror:
+        paths = {text_in(row.cells["thread"]) for row in select(mirror, scope=scope)}
+    # A path that leads into a file is that of a zip's member.
+    gone = (
+        path
+        for path in paths
+        if not any(one.is_file() for one in (Path(path), *Path(path).parents))
+    )
+    return [(File(path, None, ()), Document(path, "", [])) for path in sorted(gone)]
+
+
 class _Change:
     def __init__(self, bank: Bank, now: float, revives: bool) -> None:
         self.turns: list[TurnDraft] = []
@@ -67,6 +86,7 @@ class _Change:
         self._bank, self._now, self._revives = bank, now, revives
         self._origin = _settings.origin_of(bank.table)
         self._new: list[TurnDraft] = []
+        self._revived: set[bytes] = set()
 
     def add(
         self,
@@ -83,13 +103,15 @@ class _Change:
         for row in rows:
             if _REMOVED not in row.cells:
                 held[row.text].append(row)
+        # A document that has left the bank is wanted again. A paragraph that was taken out is not.
+        revives = self._revives and all(row.valid_until <= self._now for row in rows)
         gone = []
         for turn in self._drafts(document, modified, thread, file_id):
             self.turns.append(turn)
             if turn.refusal:
                 continue
             alike = held[turn.text]
-            while alike and self._revives and self._is_retracted(alike[0]):
+            while alike and revives and self._is_retracted(alike[0]):
                 gone.append(alike.popleft())
             if alike:
                 self._keep(alike.popleft(), turn, is_dated=document.time is not None)
@@ -101,6 +123,7 @@ class _Change:
                 )
                 turn.valid_from = changed if rows else None
                 self._new.append(turn)
+                self._revived |= {turn.words} if revives else set()
         for row in (*gone, *(row for alike in held.values() for row in alike)):
             self._close(row, changed)
 
@@ -149,5 +172,6 @@ class _Change:
                 while message_id(turn.words, counts[turn.words]) in taken:
                     counts[turn.words] += 1
                 turn.renumber(counts[turn.words])
-            states = thread.states([turn.id for turn in waiting]) if self._revives else b""
-            waiting = [turn for turn, it in zip(waiting, states, strict=False) if it == FORGOTTEN]
+            waiting = [turn for turn in waiting if turn.words in self._revived]
+            states = thread.states([turn.id for turn in waiting])
+            waiting = [turn for turn, it in zip(waiting, states, strict=True) if it == FORGOTTEN]

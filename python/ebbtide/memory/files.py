@@ -1,8 +1,9 @@
 """Stores what files hold, so that the same files again add only what is new."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import fields
-from os import PathLike
+from pathlib import Path
 
 from ebbtide import _checks
 from ebbtide.conversation.contents import Conversation, Document, Fact, File
@@ -13,9 +14,12 @@ from ebbtide.memory.results import FileReceipt, Progress, Receipt, total, with_a
 from ebbtide.store.table import several_writes
 
 
-def refresh(bank: Bank, path: str | PathLike[str]) -> FileReceipt:
-    """`Memory.ingest_file` where no person asked for it, so that nothing forgotten returns."""
-    return store(bank, read_files([path]).of(None), revives=False)
+def refresh(bank: Bank, path: Path) -> Receipt:
+    """Follows a document where no person asked for it, so that nothing forgotten returns."""
+    if path.is_file() and path.stat().st_size:
+        return store(bank, read_files([path]), revives=False)
+    emptied = (File(str(path), None, ()), Document(str(path), "", []))
+    return _documents.replace(bank, [emptied], None, None, False)[0]
 
 
 def size_of(found: Findings) -> int:
@@ -42,7 +46,7 @@ def store(
 ) -> FileReceipt:
     """`thread` takes the place of the files' own.
 
-    With `revives`, a document's paragraphs are stored even if they were forgotten or retracted.
+    With `revives`, a document is stored again even if all of it was forgotten or retracted.
     A forgotten message or fact never is.
     """
     if thread is not None:
@@ -51,6 +55,9 @@ def store(
     held = [(file, content) for file in found.files for content in file.contents]
     chats = [(file, it) for file, it in held if isinstance(it, Conversation)]
     documents = [(file, it) for file, it in held if isinstance(it, Document)]
+    if thread is None and found.folders:
+        within = [{"startswith": ("thread", os.path.join(one, ""))} for one in found.folders]
+        documents += _documents.deleted(bank, {"any": within})
     facts = [(file, it) for file, it in held if isinstance(it, Fact)]
     receipts, replaced = _chats.store(bank, chats, thread, progress), 0
     if documents:

@@ -132,9 +132,12 @@ def _in_time(call: Callable[[], T]) -> T:
     from concurrent.futures import ThreadPoolExecutor
 
     if (seconds := _seconds_left) <= 0:
-        raise TimeoutError("there is no time left for it")
+        raise ProviderError("the embedder has failed, or has used up its time")
     started, _seconds_left = time.monotonic(), 0.0
-    result = ThreadPoolExecutor(1).submit(call).result(seconds)
+    try:
+        result = ThreadPoolExecutor(1).submit(call).result(seconds)
+    except TimeoutError:
+        raise ProviderError("the embedder did not answer in time") from None
     _seconds_left = seconds - (time.monotonic() - started)
     return result
 

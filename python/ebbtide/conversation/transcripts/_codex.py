@@ -20,6 +20,8 @@ _EVENTS = {
     **dict.fromkeys(("user_message", "UserMessage"), "user"),
     **dict.fromkeys(("agent_message", "AgentMessage"), "assistant"),
 }
+# Some models call every tool from a script. What that did is then in the events.
+_SCRIPTS = ("exec", "wait")
 _FAILURE = re.compile(r'(?:[Ee]xit code:|exited with code|"exit_code":) ?-?[1-9]')
 _BEFORE_OUTPUT = re.compile(r"\A.{0,300}?^Output:\n", re.DOTALL | re.MULTILINE)
 
@@ -40,6 +42,8 @@ class Codex(Reader):
         self._is_subagent = self._has_events = False
         self._last: tuple[str, str] | None = None
         self._count = 0
+        # Whether each call runs a script.
+        self._calls: dict[str, bool] = {}
 
     @staticmethod
     def recognises(line: Line) -> bool:
@@ -57,7 +61,7 @@ class Codex(Reader):
         if kind == "event_msg":
             item = mapping(payload.get("item")) or payload
             if not (role := _EVENTS.get(str(item.get("type")))):
-                return []
+                return [] if str(item.get("id")) in self._calls else _scripted(item, time)
             if not self._has_events:
                 self._has_events = self.starts_over = True
                 self._last, self._count = None, 0
@@ -68,7 +72,9 @@ class Codex(Reader):
         # count only in a file that has no events.
         if payload.get("role") in ("user", "assistant") and not self._has_events:
             return self._spoken(payload["role"], payload.get("content"), time)
-        return _tools(payload, time)
+        id = str(payload.get("call_id"))
+        is_script = self._calls.setdefault(id, payload.get("name") in _SCRIPTS)
+        return [] if is_script else _tools(payload, time)
 
     def _spoken(self, role: str, content: object, time: object) -> list[Turn]:
         parts = content if isinstance(content, list) else [content]
@@ -94,3 +100,18 @@ def _tools(item: Line, time: object) -> list[Turn]:
     return [
         turn("user", "", None, time, [tool_result(id, _BEFORE_OUTPUT.sub("", output), is_error)])
     ]
+
+
+def _scripted(item: Line, time: object) -> list[Turn]:
+    id, command, blocks = item.get("id"), item.get("command"), []
+    if item.get("type") == "FileChange" and item.get("status") == "completed":
+        blocks = [
+            tool_call(id, "apply_patch", {"path": path}) for path in mapping(item.get("changes"))
+        ]
+    elif item.get("type") == "CommandExecution" and isinstance(command, list) and command:
+        output = str(item.get("aggregated_output") or "")
+        blocks = [
+            tool_call(id, "exec_command", {"cmd": command[-1]}),
+            tool_result(id, output, bool(item.get("exit_code"))),
+        ]
+    return [turn("assistant", "", None, time, blocks)] if blocks else []

@@ -78,7 +78,11 @@ def instructions(project: Project, *, are_stored: bool) -> list[Path]:
     """The project's files of rules for agents that the bank has, or that it lacks."""
     paths = dict.fromkeys((project.root / name).resolve() for name in INSTRUCTIONS)
     # A link in a cloned repository must not bring in a file from outside it.
-    own = (path for path in paths if path.is_relative_to(project.root) and path.is_file())
+    own = (
+        path
+        for path in paths
+        if path.is_relative_to(project.root) and (are_stored or path.is_file())
+    )
     return [
         path
         for path in own
@@ -87,6 +91,6 @@ def instructions(project: Project, *, are_stored: bool) -> list[Path]:
 
 
 def refresh_instructions(project: Project) -> None:
-    """A rule that was taken out of such a file must leave the briefing too."""
+    """A rule that was taken out of such a file, or deleted with it, must leave the briefing too."""
     for path in instructions(project, are_stored=True):
         files.refresh(project.bank, path)

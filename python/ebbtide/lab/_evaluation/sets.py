@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import click
 
 from ebbtide import _checks, _core, _files
-from ebbtide.conversation.files import parse_values, read_text
+from ebbtide.conversation.json_values import parse_values
 from ebbtide.conversation.messages import Message
 from ebbtide.conversation.records import (
     fields_of,
@@ -16,8 +16,9 @@ from ebbtide.conversation.records import (
     located,
     message_in,
     read_records,
-    read_time,
 )
+from ebbtide.conversation.source import read_text
+from ebbtide.conversation.times import read_time
 from ebbtide.exceptions import InvalidValue
 from ebbtide.lab._scratch import DAY
 

@@ -16,7 +16,7 @@ from ebbtide import _files
 from ebbtide._extras import needs_extra
 from ebbtide.compaction.items import read_items
 from ebbtide.compaction.rules import STRATEGIES, Strategy, strategy_named
-from ebbtide.conversation.files import read_as_sent
+from ebbtide.conversation.as_sent import read_as_sent
 from ebbtide.exceptions import InvalidValue
 from ebbtide.lab.simulation.parameters import read_sweep
 from ebbtide.lab.simulation.simulator import CAVEAT, Run, Turn, played, simulate, turns_of

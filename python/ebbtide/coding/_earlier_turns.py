@@ -1,0 +1,55 @@
+"""Chooses the turns of earlier sessions that a prompt gets.
+
+Most prompts to a coding agent need none, and nearly all share a word with some. So a turn has a
+higher bar here than in a chat. benches/played_sessions.py shows what passes it.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from ebbtide.coding.turns import is_a_nudge, lasting_sentences, reply_after
+from ebbtide.conversation.transcripts import SESSION_PREFIX
+from ebbtide.memory.bank import Bank
+from ebbtide.memory.context import Offer
+from ebbtide.memory.results import Hit
+
+# Of a turn's relevance, times the number of the prompt's words that it has.
+_LEAST_WORTH = 0.2
+_MOST_TURNS = 3
+# Only the start of a longer reply is searched for its telling sentences.
+_REPLY_CHARS = 2000
+
+
+def chosen(bank: Bank, offers: list[Offer]) -> list[Offer]:
+    """Facts, documents and commits all stay. An amendment comes with what it amends."""
+    turns = [one for one in offers if _is_a_turn(one.hit)]
+    worthy = [one for one in turns if _is_worth_showing(one)][:_MOST_TURNS]
+    kept = {id for one in worthy for id in (one.hit.id, one.hit.amended_by)}
+    found: dict[str, Offer] = {}
+    for offer in (one for one in offers if one.hit.id in kept or not _is_a_turn(one.hit)):
+        found[offer.hit.id] = offer
+        if offer in worthy and (reply := _outcome(bank, offer)):
+            found.setdefault(reply.hit.id, reply)
+    return list(found.values())
+
+
+def _is_a_turn(hit: Hit) -> bool:
+    return (hit.thread or "").startswith(SESSION_PREFIX)
+
+
+def _is_worth_showing(offer: Offer) -> bool:
+    hit = offer.hit
+    if hit.role == "user" and not offer.question and is_a_nudge(hit.text):
+        return False
+    return hit.relevance * max(len(hit.why.terms), 0.5) >= _LEAST_WORTH
+
+
+def _outcome(bank: Bank, offer: Offer) -> Offer | None:
+    """An old request or error tells nothing without what came of it."""
+    hit = offer.hit
+    if hit.role == "assistant" or (hit.role == "user" and lasting_sentences(hit.text)):
+        return None
+    if (reply := reply_after(bank, hit)) is None or reply.amended_by:
+        return None
+    fields: dict[str, Any] = vars(reply) | {"text": reply.text[:_REPLY_CHARS]}
+    return Offer(replace(hit, **fields, span=None), language=offer.language)
