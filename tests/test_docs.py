@@ -111,6 +111,8 @@ def check_ebbtide(words):
         named = command.get_command(click.Context(command), words[0])
         if named is None and command.name == "eval":
             named, words = command.commands["recall"], ["recall", *words]
+        if command.invoke_without_command and words[0].startswith("-"):
+            break
         assert named, f"no command {words[0]}"
         command, words = named, words[1:]
     taken = command.get_params(click.Context(command))

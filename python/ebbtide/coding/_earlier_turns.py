@@ -7,7 +7,7 @@ higher bar here than in a chat. benches/played_sessions.py shows what passes it.
 from dataclasses import replace
 from typing import Any
 
-from ebbtide.coding.turns import is_a_nudge, lasting_sentences, reply_after
+from ebbtide.coding.turns import lasting_sentences, nudge_in, reply_after
 from ebbtide.conversation.transcripts import SESSION_PREFIX
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.context import Offer
@@ -20,9 +20,12 @@ _MOST_TURNS = 3
 _REPLY_CHARS = 2000
 
 
-def chosen(bank: Bank, offers: list[Offer]) -> list[Offer]:
+def chosen(bank: Bank, query: str, offers: list[Offer]) -> list[Offer]:
     """Facts, documents and commits all stay. An amendment comes with what it amends."""
     turns = [one for one in offers if _is_a_turn(one.hit)]
+    if nudge_in(query):
+        # A rule on commits bears on "commit it". The last commit does not.
+        turns = [one for one in turns if _states_a_rule(one.hit)]
     worthy = [one for one in turns if _is_worth_showing(one)][:_MOST_TURNS]
     kept = {id for one in worthy for id in (one.hit.id, one.hit.amended_by)}
     found: dict[str, Offer] = {}
@@ -37,9 +40,13 @@ def _is_a_turn(hit: Hit) -> bool:
     return (hit.thread or "").startswith(SESSION_PREFIX)
 
 
+def _states_a_rule(hit: Hit) -> bool:
+    return hit.role == "user" and bool(lasting_sentences(hit.text))
+
+
 def _is_worth_showing(offer: Offer) -> bool:
     hit = offer.hit
-    if hit.role == "user" and not offer.question and is_a_nudge(hit.text):
+    if hit.role == "user" and not offer.question and nudge_in(hit.text):
         return False
     return hit.relevance * max(len(hit.why.terms), 0.5) >= _LEAST_WORTH
 
@@ -47,7 +54,7 @@ def _is_worth_showing(offer: Offer) -> bool:
 def _outcome(bank: Bank, offer: Offer) -> Offer | None:
     """An old request or error tells nothing without what came of it."""
     hit = offer.hit
-    if hit.role == "assistant" or (hit.role == "user" and lasting_sentences(hit.text)):
+    if hit.role == "assistant" or _states_a_rule(hit):
         return None
     if (reply := reply_after(bank, hit)) is None or reply.amended_by:
         return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ebbtide import _core
-from ebbtide.coding.turns import is_a_nudge
+from ebbtide.coding.turns import nudge_in
 from ebbtide.conversation.tools import EDITS
 from ebbtide.conversation.transcripts import SESSION_PREFIX
 from ebbtide.memory import bookkeeping
@@ -59,7 +59,7 @@ def _threads(bank: Bank, own: Condition, first: str | None) -> Iterator[str]:
 
 def _parts(entries: list[Entry]) -> dict[str, str]:
     tools = [line for one in entries if one.speaker == "tool" for line in one.text.split("\n")]
-    prompts = [one for one in entries if one.role == "user" and not is_a_nudge(one.text)]
+    prompts = [one for one in entries if one.role == "user" and not nudge_in(one.text)]
     # What a later message has changed must not come back as a task.
     tasks = [one.text for one in prompts if not one.amended_by]
     # "Pick up from yesterday" names no task.
@@ -69,7 +69,7 @@ def _parts(entries: list[Entry]) -> dict[str, str]:
     plan = next((line.removeprefix(PLAN) for line in tools[::-1] if line.startswith(PLAN)), "")
     branches = (one.metadata.get(BRANCH) for one in reversed(entries))
     last = next(one for one in reversed(entries) if one.speaker != "tool" or one is entries[0])
-    is_unanswered = last.role == "user" and not is_a_nudge(last.text)
+    is_unanswered = last.role == "user" and not nudge_in(last.text)
     parts = {
         "Branch": str(next(filter(None, branches), "")),
         "Task": "".join(tasks[:1]),
@@ -95,7 +95,7 @@ def _last_word(entries: list[Entry], prompt: Entry) -> str:
     if not replies or prompt.amended_by:
         return ""
     # After thanks comes "You're welcome", and the news is in the reply before.
-    telling = [one for one in replies if not is_a_nudge(one.text)] or replies
+    telling = [one for one in replies if not nudge_in(one.text)] or replies
     sentences = _core.split_sentences(telling[-1].text)
     closing = max(len(sentences) - _CLOSING_SENTENCES, 0)
     earlier = [one for one in sentences[:closing] if _UNFINISHED.search(one)]

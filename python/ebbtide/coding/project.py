@@ -140,7 +140,7 @@ class Project:
         scope: Scope = {"exclude": self._ids(view.seen)}
         helping = helpful(list(filter(is_news, self.bank.offer(query, n, scope))))
         offers = list(filter(is_news, with_needs(self.bank, query, scope, helping)))
-        offers = _earlier_turns.chosen(self.bank, offers)
+        offers = _earlier_turns.chosen(self.bank, query, offers)
         personal = self.team.personal([offer.hit for offer in offers])
         return [
             one._replace(hit=self.team.signed(one.hit))

@@ -1,5 +1,6 @@
 """Reads the turns of a session: what a prompt asks for, and which prompt an entry belongs to."""
 
+from enum import IntEnum
 from itertools import takewhile
 
 from ebbtide import _core
@@ -14,24 +15,33 @@ _LONGEST_NUDGE, _LONGEST_TURN = 80, 100
 _MOST_TERMS_OF_A_NUDGE = 4
 
 
-def is_a_nudge(prompt: str) -> bool:
-    """Whether it only thanks, agrees or says to go on, and so brings no subject of its own."""
+class Nudge(IntEnum):
+    """How little a prompt says. One with several sentences says as much as its fullest."""
+
+    # "Thanks", "continue".
+    SMALL_TALK = 1
+    # "Yes, do that".
+    AGREEMENT = 2
+    # "Commit it".
+    ONE_WORD = 3
+
+
+def nudge_in(prompt: str) -> Nudge | None:
+    """None for a prompt that brings a subject of its own."""
     if len(prompt) > _LONGEST_NUDGE or len(_core.tokenize(prompt)) > _MOST_TERMS_OF_A_NUDGE:
-        return False
-    sentences = _core.kinds_of_sentences(prompt, False)
-    return bool(sentences) and all(_is_a_nudge(text, kinds) for text, kinds in sentences)
+        return None
+    found = [_nudge_in(*sentence) for sentence in _core.kinds_of_sentences(prompt, False)]
+    return max(filter(None, found)) if found and all(found) else None
 
 
-def _is_a_nudge(sentence: str, kinds: list[float]) -> bool:
+def _nudge_in(sentence: str, kinds: list[float]) -> Nudge | None:
     if sentence.endswith("?") or kinds[_QUESTION] >= 0.5:
-        return False
-    return kinds[_YES] + kinds[_PICK] + kinds[_CHAT] >= 0.5 or len(_core.tokenize(sentence)) < 2
-
-
-def is_small_talk(prompt: str) -> bool:
-    """A nudge that does not even agree to anything, such as "thanks" or "continue"."""
-    sentences = _core.kinds_of_sentences(prompt, False) if is_a_nudge(prompt) else []
-    return bool(sentences) and all(kinds[_CHAT] >= 0.5 for _, kinds in sentences)
+        return None
+    if kinds[_CHAT] >= 0.5:
+        return Nudge.SMALL_TALK
+    if kinds[_YES] + kinds[_PICK] + kinds[_CHAT] >= 0.5 or not (terms := _core.tokenize(sentence)):
+        return Nudge.AGREEMENT
+    return Nudge.ONE_WORD if len(terms) == 1 else None
 
 
 def lasting_sentences(text: str) -> list[str]:

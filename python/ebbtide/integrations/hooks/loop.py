@@ -12,7 +12,7 @@ from typing import Any
 from ebbtide import _checks, _core
 from ebbtide.coding.bank_names import current_branch
 from ebbtide.coding.project import Project, View
-from ebbtide.coding.turns import is_a_nudge, is_small_talk
+from ebbtide.coding.turns import Nudge, nudge_in
 from ebbtide.conversation.messages import text_of
 from ebbtide.conversation.tools import ToolCall
 from ebbtide.conversation.transcripts import parse_mended, read_live, session_thread
@@ -227,12 +227,9 @@ class _Session:
 
     def _asking(self, prompt: str) -> list[str]:
         """What to recall for. A prompt that says little may lean on what came before it."""
-        if not prompt or is_small_talk(prompt):
+        if not prompt or (nudge := nudge_in(prompt)) is Nudge.SMALL_TALK:
             return []
-        if (
-            not (is_nudge := is_a_nudge(prompt))
-            and len(_core.tokenize(prompt)) >= _TERMS_THAT_STAND_ALONE
-        ):
+        if not nudge and len(_core.tokenize(prompt)) >= _TERMS_THAT_STAND_ALONE:
             return [prompt]
         messages = read_live(self._host.name, self._transcript, _LAST_TURN_BYTES).messages
         said = [(one["role"], text) for one in messages if (text := text_of(one))]
@@ -240,10 +237,11 @@ class _Session:
         role, last = said[-1] if said else ("", "")
         if role == "user":
             return [last, prompt]
-        if is_nudge:
+        if nudge is Nudge.AGREEMENT:
             # It starts new work only as the answer to an offer.
             return _core.split_sentences(last)[-1:] if last.endswith("?") else []
-        return [*[text for role, text in said if role == "user"][-1:], prompt]
+        earlier = [] if nudge else [text for role, text in said if role == "user"][-1:]
+        return [*earlier, prompt]
 
     def _file(self) -> None:
         """Each file's notes are given once. A subagent has a context of its own."""
