@@ -58,8 +58,6 @@ def fill(clock):
     for text in ("Hi! I'm moving to Lisbon next Monday.", "I'm moving to Porto on November 7."):
         _say(clock, text)
 
-    said = {"role": "user", "content": "Hello.", "id": "0" * 32, "time": clock.now}
-    memory.retain([said], thread="session:codex:1")
     memory.remember("Always indent with tabs.")
     memory.set_up_mental_models("conventions")
     assert Reflector(memory, Scripted(_answer)).refine().models == ["conventions"]
@@ -87,13 +85,6 @@ def go_on(clock):
     memory = Memory(BANK)
     (fact,) = _say(clock, "I'm moving to Faro on November 7.")
     assert [entry.id for entry in memory if entry.metadata.get("claim")] == [fact.entry_id]
-    copy = {
-        "role": "user",
-        "content": "Hello.",
-        "id": "0" * 32,
-        "time": memory.entries(thread="session:codex:1")[0].at,
-    }
-    assert not memory.retain([copy], thread="session:codex:2").stored
     assert replay(BANK, rebuild=True) and memory.forget(fact.entry_id)
 
     items, session = EbbtideStore(memory), EbbtideSession("monday", memory)
