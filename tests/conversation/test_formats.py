@@ -368,3 +368,12 @@ def test_an_archive_past_a_limit_is_refused_whole(memory, write, monkeypatch):
             memory.ingest_file(write("4.zip", {"a.md": "n", "b.md": "no"}))
     memory.ingest_file(middle)
     assert [entry.thread for entry in memory] == [f"{middle}/1.zip/a.md"]
+
+
+@pytest.mark.parametrize("key", ["sender", "author"])
+def test_a_sender_tells_the_role_and_stays_the_speaker(memory, write, key):
+    chat = [{key: "human", "text": "Use uv."}, {key: "Bot", "text": "Will do."}]
+    memory.ingest_file(path := write("a.json", chat))
+    assert [(it.speaker, it.role) for it in memory] == [("human", "user"), ("Bot", "assistant")]
+    named = [{"speaker": turn[key], "text": turn["text"]} for turn in chat]
+    assert memory.ingest(named, thread=str(path)).stored == 0

@@ -125,8 +125,8 @@ def message_in(fields: Fields, default_time: float | None) -> Message:
     fields["time"] = default_time if time is None else time
     fields["id"] = first_given(fields, *ID_KEYS)
     if (speaker := first_given(fields, "speaker", "author", "sender")) is not None:
-        is_own_name = speaker == fields.get("speaker") or fields.get("role") is not None
-        fields["speaker" if is_own_name and not isinstance(speaker, dict) else "sender"] = speaker
+        # A word such as "human" tells the role, and is still what the file calls its speaker.
+        fields["sender" if isinstance(speaker, dict) else "speaker"] = speaker
     for key in ("content", "parts"):
         if isinstance(fields.get(key), list):
             fields[key] = [fields_of(part) for part in fields[key]]
