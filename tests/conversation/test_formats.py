@@ -377,3 +377,38 @@ def test_a_sender_tells_the_role_and_stays_the_speaker(memory, write, key):
     assert [(it.speaker, it.role) for it in memory] == [("human", "user"), ("Bot", "assistant")]
     named = [{"speaker": turn[key], "text": turn["text"]} for turn in chat]
     assert memory.ingest(named, thread=str(path)).stored == 0
+
+
+def slack_day(text, edited):
+    post = {"user": "U1", "ts": f"{T}.1", "text": text}
+    return [post | ({"edited": {"ts": f"{T + edited}.000000"}} if edited else {})]
+
+
+def telegram_chat(text, edited):
+    post = {"id": 1, "type": "message", "date": T, "from": "Ana", "text": text}
+    return {"id": 7, "messages": [post | ({"edited_unixtime": str(T + edited)} if edited else {})]}
+
+
+@pytest.mark.parametrize("export", [slack_day, telegram_chat])
+def test_a_message_has_the_text_of_its_latest_edit(memory, write, export):
+    def stored(text, edited):
+        receipt = memory.ingest_file(write("a.json", export(text, edited)))
+        return receipt.stored, receipt.duplicates
+
+    stored("Deploy on Monday", 0)
+    (first,) = memory
+    assert stored("Deploy on Friday", 20) == (1, 0)
+    assert stored("Deploy on Friday", 30) == stored("Deploy on Sunday", 25) == (0, 1)
+    assert stored("Deploy on Monday", 0) == (0, 1)
+    assert [(it.id, it.at, it.text) for it in memory] == [(first.id, first.at, "Deploy on Friday")]
+    assert memory.recall("Friday")[0].id == first.id
+    memory.update(first.id, text="Never deploy")
+    assert stored("Deploy today", 40) == (0, 1)
+    memory.forget(first.id)
+    assert stored("Deploy now", 50) == (0, 0) and not len(memory)
+
+
+def test_of_several_exports_in_one_call_the_latest_edit_wins(memory, write):
+    exports = {f"{n}.json": telegram_chat(f"Edit {it}", it) for n, it in enumerate([0, 20, 10])}
+    memory.ingest_file(write("all.zip", exports))
+    assert said(memory) == [("Ana", "Edit 20")]

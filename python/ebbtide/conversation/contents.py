@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from ebbtide.conversation.messages import Message
 
+# In a message's metadata: when its author last edited it, in epoch seconds.
+EDITED = "edited"
+
 
 @dataclass(frozen=True, slots=True)
 class Conversation:

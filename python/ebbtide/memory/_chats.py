@@ -5,20 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 
-from ebbtide.conversation.contents import Conversation, File
-from ebbtide.memory import _settings
+from ebbtide.conversation.contents import EDITED, Conversation, File
+from ebbtide.memory import _settings, _writing, bank_operations
 from ebbtide.memory._messages import TurnDraft, drafter_for
 from ebbtide.memory._namesakes import Namesakes
 from ebbtide.memory.bank import Bank
-from ebbtide.memory.drafts import Draft, entry_id
+from ebbtide.memory.drafts import Draft, Edit, entry_id
 from ebbtide.memory.forks import without_copies
 from ebbtide.memory.results import Progress, Receipt
 from ebbtide.memory.threads import NEW, STORED
+from ebbtide.store import operations
+from ebbtide.store.cells import CHANGE, DIGEST, METADATA, Cell, Cells, unpack_row
 
 Chat = tuple[File, Conversation]
 
 # How many messages at each end of a chat are looked up to find its thread.
 _END = 200
+_EDITED = METADATA + EDITED
 
 
 def store(
@@ -34,8 +37,48 @@ def store(
         else:
             # These need no lining up with their threads, so many share a batch.
             drafts = (_identified(bank, file, one, thread or one.thread) for file, one in group)
-            receipts.append(bank.write(chain.from_iterable(drafts), progress))
+            receipts.append(_write_with_edits(bank, chain.from_iterable(drafts), progress))
     return receipts
+
+
+def _write_with_edits(bank: Bank, drafts: Iterable[Draft], progress: Progress | None) -> Receipt:
+    """A message that its author has edited since it was stored takes the new text, as in the app.
+
+    It keeps its id, so one that was forgotten or retracted stays so. The time of the edit decides,
+    since an older export may come later, and a text also changes with the names that it mentions.
+    """
+    edited: list[Draft] = []
+
+    def noted(draft: Draft) -> Draft:
+        if isinstance(draft.cells.get(_EDITED), float):
+            edited.append(draft)
+        return draft
+
+    receipt = bank.write(map(noted, drafts), progress)
+    latest = {one.id: one for one in sorted(edited, key=lambda one: one.cells[_EDITED])}
+    for batch in _writing.batches(latest.values()):
+        steps, reworded = [], []
+        rows = operations.get(bank.table, [draft.id for draft in batch]).run()
+        for draft, row in zip(batch, rows, strict=True):
+            if row and (cells := _edit(unpack_row(row), draft)):
+                steps.append(bank_operations.edit(bank.table, draft.id, Edit(cells)))
+                if "text" in cells:
+                    reworded.append(draft.id)
+                    receipt.redacted += draft.redacted
+        bank.rewrite(steps, reworded)
+        receipt.stored += len(reworded)
+        receipt.duplicates -= len(reworded)
+    return receipt
+
+
+def _edit(stored: Cells, draft: Draft) -> dict[str, Cell]:
+    """The cells that change. A message has a digest only if `update` gave it its text."""
+    was, time = stored.get(_EDITED), draft.cells[_EDITED]
+    if DIGEST in stored or (isinstance(was, int | float) and was >= float(time)):
+        return {}
+    # Telegram counts a reaction as an edit.
+    names = () if stored["text"] == draft.cells["text"] else ("text", CHANGE)
+    return {_EDITED: time} | {name: draft.cells.get(name, False) for name in names}
 
 
 def _is_unnamed(file: File, conversation: Conversation) -> bool:

@@ -1,13 +1,16 @@
-"""What the exports of chat assistants have in common."""
+"""What the exports of chat apps have in common."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ebbtide.conversation.contents import Conversation
+from ebbtide.conversation.contents import EDITED, Conversation
 from ebbtide.conversation.messages import Message, check_labels
 from ebbtide.conversation.records import fields_of, has_keys, thread_named
 from ebbtide.conversation.source import Source
+from ebbtide.conversation.times import read_time
 from ebbtide.exceptions import InvalidValue
+
+_FIRST_DAYS = 2 * 86_400
 
 
 def conversations_with(key: str, source: Source) -> list[object] | None:
@@ -42,3 +45,9 @@ def conversation(
         check_labels(messages[0])
     thread = thread_named(f"{app}:{id}")
     return Conversation(thread, messages, origin=thread, has_lasting_ids=True, owner=owner)
+
+
+def edited_at(stamp: object) -> dict[str, float]:
+    """The metadata of a message with that time of its last edit. Some apps write 1970 for none."""
+    time = read_time(stamp) or 0
+    return {EDITED: float(time)} if time > _FIRST_DAYS else {}

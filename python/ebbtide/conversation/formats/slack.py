@@ -7,6 +7,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ebbtide.conversation.contents import Conversation
+from ebbtide.conversation.formats import _exports
 from ebbtide.conversation.messages import Message, read_message
 from ebbtide.conversation.records import (
     Fields,
@@ -96,7 +97,10 @@ def _message(post: Fields, workspace: _Workspace) -> Message | None:
         raise InvalidValue("a message needs a 'user' and a 'ts'")
     is_bot = post.get("botid") or user.get("isbot") or id == "USLACKBOT"
     labels = {"role": "assistant" if is_bot else "user", "speaker": name, "id": stamp}
-    return read_message({**labels, "text": _plain(text, workspace), "time": read_time(stamp)})
+    edited = _exports.edited_at(object_at(post, "edited").get("ts"))
+    return read_message(
+        {**labels, "text": _plain(text, workspace), "time": read_time(stamp), "metadata": edited}
+    )
 
 
 def _attached(post: Fields) -> Iterator[str | None]:

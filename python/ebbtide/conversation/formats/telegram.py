@@ -1,6 +1,7 @@
 """Telegram Desktop's result.json, of one chat or of a whole account."""
 
 from ebbtide.conversation.contents import Conversation
+from ebbtide.conversation.formats import _exports
 from ebbtide.conversation.messages import Message, read_message
 from ebbtide.conversation.records import (
     Fields,
@@ -63,6 +64,7 @@ def _message(place: str, post: Fields, chat: Fields) -> Message | None:
                 "text": text,
                 "id": text_at(post, "id"),
                 "time": read_time(first_given(post, "dateunixtime", "date")),
+                "metadata": _exports.edited_at(first_given(post, "editedunixtime", "edited")),
             }
         )
 
