@@ -412,3 +412,45 @@ def test_of_several_exports_in_one_call_the_latest_edit_wins(memory, write):
     exports = {f"{n}.json": telegram_chat(f"Edit {it}", it) for n, it in enumerate([0, 20, 10])}
     memory.ingest_file(write("all.zip", exports))
     assert said(memory) == [("Ana", "Edit 20")]
+
+
+@pytest.mark.parametrize(
+    "start", ["٢٥\u200f/٣\u200f/٢٠٢٤، ٩:٣٠ م", "2024-03-25 21 h 30", "25.03.24 г., 21:30 ч."]
+)
+def test_whatsapp_in_other_languages(memory, write, start):
+    lines = ["Jo hat den Betreff zu „Plan: Rom“ geändert.", "Jo: <3 >", "Bo: da \u200eBild fehlt"]
+    memory.ingest_file(write("_chat.txt", "".join(f"{start} - {line}\n" for line in lines)))
+    assert said(memory) == [("Jo", "<3 >"), ("Bo", "da")]
+    assert set(times(memory)) == {"2024-03-25 21:30"}
+
+
+def test_a_note_about_whatsapp_is_a_note(memory, write):
+    assert memory.ingest_file(write("WhatsApp.txt", "3 groups to mute - soon")).stored == 1
+
+
+def test_chatgpt_keeps_the_words_in_its_markup(memory, write):
+    text = 'See <entity|["city","Faro",0]> on <url|a map|https://a.b> <cite|t0>.<image_group|{}>'
+    marked = text.translate(str.maketrans("<>|", "\ue200\ue201\ue202"))
+    memory.ingest_file(write("a.json", chatgpt((0, "assistant", f"\ue203{marked}\ue204"))))
+    assert said(memory) == [("assistant", "See Faro on a map (https://a.b).")]
+
+
+def test_words_stay_their_authors(memory, write):
+    shared = {"is_share": True, "author_name": "Ana", "text": "I am ill."}
+    posts = [{"text": "", "attachments": [shared]}, {"text": "By an app", "bot_id": "B1"}]
+    chat = telegram_chat("I am well.", 0)
+    chat["messages"][0] |= {"forwarded_from": None, "date": T + 1}
+    export = {
+        "users.json": [{"id": "U1", "name": "Bo", "is_bot": False}],
+        "ops/day.json": [post | {"user": "U1", "ts": f"{T}.{n}"} for n, post in enumerate(posts)],
+        "result.json": chat,
+    }
+    memory.ingest_file(write("a.zip", export))
+    assert [(it.speaker, it.role) for it in memory] == [
+        (name, "user") for name in ("Ana", "Bo", "Deleted Account")
+    ]
+
+
+def test_an_empty_column_settles_what_another_is_not(memory, write):
+    memory.ingest_file(write("a.csv", "Due,Actor,Note,date,speaker\n2030-01-01,Bo,See it,,"))
+    assert (said(memory), times(memory)) == ([("user", "See it")], ["2023-11-14 22:13"])

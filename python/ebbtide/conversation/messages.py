@@ -31,8 +31,8 @@ _ROLES_BY_TYPE |= {"output_text": "assistant", "remove": "tool"}
 # A `sender` or an `author` that is no person's name.
 ROLES_BY_SENDER = _ROLES | dict.fromkeys(("bot", "chatbot", "gpt", "chatgpt"), "assistant")
 # Under such a key, a shape that we do not know says who speaks.
-_SPEAKER_LIKE = re.compile(
-    r"(is|from)?(from|by|who|me|user|sender|author|speaker|role|bot|ai|human|assistant|actor)"
+SPEAKER_LIKE = re.compile(
+    r"(is)?(from)?(from|by|who|me|user|sender|author|speaker|role|bot|ai|human|assistant|actor)"
     r"(name|type)?|(sender|author|speaker|from)id"
 )
 
@@ -252,7 +252,7 @@ def _role_of_speaker(message: object, kind: str, has_text: bool, get: Getter) ->
     if kind.strip().lower() not in ("message", "note", *_TEXT_PARTS):
         raise InvalidValue(f"a message of the unknown type {kind!r:.60} needs a 'role'")
     for key, value in message.items() if isinstance(message, Mapping) else ():
-        is_hint = _SPEAKER_LIKE.fullmatch(str(key).lower().replace("_", ""))
+        is_hint = SPEAKER_LIKE.fullmatch(str(key).lower().replace("_", ""))
         if is_hint and value is not None and value != "":
             raise InvalidValue(
                 f"a message of unknown shape: it has {key!r}, and no 'role' or 'speaker'"

@@ -1,5 +1,6 @@
 """ChatGPT's conversations.json. A conversation's `mapping` is a tree of its messages."""
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -11,8 +12,12 @@ from ebbtide.conversation.source import Source
 from ebbtide.conversation.times import read_time
 from ebbtide.exceptions import InvalidValue
 
-# The app draws these as links to its sources.
-_CITATION = re.compile(r" ?(?:\ue200(?:file)?cite[^\ue200\ue201]*\ue201|【\d+(?::\d+)?†[^【】]*】)")
+# The app draws these as links, sources and pictures. An entity and a link are words of a sentence.
+_MARKUP = re.compile(
+    r"\ue200(?P<kind>(?:product_)?entity|url)\ue202(?P<words>[^\ue200\ue201]*)\ue201"
+    r"| ?(?:\ue200(?!(?:product_)?entity\ue202|url\ue202)[^\ue200\ue201]*\ue201"
+    r"|【\d+(?::\d+)?†[^【】]*】)|[\ue203-\ue206]"
+)
 
 
 def read(source: Source) -> list[Conversation] | None:
@@ -76,4 +81,16 @@ def _text(message: Fields) -> str:
         raise InvalidValue("'parts' must be a list")
     # A part is a string, a picture, or what was heard in a recording.
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
-    return _CITATION.sub("", "\n".join(text for text in texts if isinstance(text, str))).strip()
+    return _MARKUP.sub(_words, "\n".join(text for text in texts if isinstance(text, str))).strip()
+
+
+def _words(markup: re.Match[str]) -> str:
+    """A link has its label and then its target. An entity is a list of its kind and its name."""
+    label, _, target = (markup["words"] or "").partition("\ue202")
+    if markup["kind"] == "url":
+        return f"{label} ({target})" if target.startswith("http") else label
+    try:
+        fields = json.loads(label)
+    except (ValueError, RecursionError):
+        return label
+    return str(fields[1]) if isinstance(fields, list) and len(fields) > 1 else label

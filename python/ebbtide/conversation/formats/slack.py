@@ -95,7 +95,10 @@ def _message(post: Fields, workspace: _Workspace) -> Message | None:
     name = text_at(post, "username") or next(filter(None, map(_name, profiles)), id)
     if name is None or stamp is None:
         raise InvalidValue("a message needs a 'user' and a 'ts'")
-    is_bot = post.get("botid") or user.get("isbot") or id == "USLACKBOT"
+    # A person who posts through an app has its `bot_id` too.
+    is_bot = user.get("isbot", post.get("botid")) or id == "USLACKBOT"
+    if not text_at(post, "text"):
+        name = _author_shared(post) or name
     labels = {"role": "assistant" if is_bot else "user", "speaker": name, "id": stamp}
     edited = _exports.edited_at(object_at(post, "edited").get("ts"))
     return read_message(
@@ -110,6 +113,12 @@ def _attached(post: Fields) -> Iterator[str | None]:
     for _, attachment in objects_in(post.get("attachments"), "attachment"):
         parts = [text_at(attachment, key) for key in ("pretext", "title", "text")]
         yield from parts if any(parts) else [text_at(attachment, "fallback")]
+
+
+def _author_shared(post: Fields) -> str | None:
+    """A message that is only passed on is not its sender's words."""
+    attachments = (fields for _, fields in objects_in(post.get("attachments"), "attachment"))
+    return next((text_at(one, "authorname") for one in attachments if one.get("isshare")), None)
 
 
 def _name(user: Fields) -> str | None:

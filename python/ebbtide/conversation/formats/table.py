@@ -8,7 +8,13 @@ from itertools import islice
 
 from ebbtide.constants import MAX_TEXT_BYTES
 from ebbtide.conversation.contents import Conversation
-from ebbtide.conversation.messages import Message, check_labels, read_message
+from ebbtide.conversation.messages import (
+    ROLES_BY_SENDER,
+    SPEAKER_LIKE,
+    Message,
+    check_labels,
+    read_message,
+)
 from ebbtide.conversation.records import ID_KEYS, TIME_KEYS, located, plain_key, thread_named
 from ebbtide.conversation.source import Source
 from ebbtide.conversation.times import order_of, read_ordered
@@ -30,6 +36,7 @@ _COLUMNS = {
 }
 _TIME_LIKE = re.compile(r"(^|\s|_)(date|time|timestamp|datetime)($|\s|_)", re.IGNORECASE)
 _CLOCK = re.compile(r"\d\d?([:.]\d\d| ?[ap]\.?m\b)(?![./-]\d\d\d?\d?$|\d)", re.IGNORECASE)
+_DATE = re.compile(r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d)(\D|$)")
 _DELIMITERS = ",;\t|"
 # A title may stand above the header.
 _MOST_ROWS_ABOVE = 20
@@ -50,6 +57,7 @@ def read(source: Source) -> list[Conversation] | None:
         )
         return None
     rows = list(_rows(source.text, *layout))
+    _refuse_unread_columns(rows)
     order = order_of(((place, _when(cells)) for place, cells, _ in rows), source.date_order)
     threads: dict[tuple[str | None, str | None], list[Message]] = {}
     for place, cells, others in rows:
@@ -57,12 +65,36 @@ def read(source: Source) -> list[Conversation] | None:
             message = _message(cells, others, read_ordered(_when(cells), order))
             name = thread_named(cells.get("thread") or source.path, cells.get("session"))
         # Beside a speaker, a user's id is one of a chat's members.
-        owner = None if message.speaker else cells.get("owner")
+        owner = None if message.speaker else cells.get("owner") or None
         threads.setdefault((name, owner), []).append(message)
     return [
         Conversation(name, said, origin=_origin(name, source.path, said), owner=owner)
         for (name, owner), said in threads.items()
     ]
+
+
+def _refuse_unread_columns(rows: list[_Row]) -> None:
+    """A column of an unknown name may say who spoke or when, and no row must pass for the user's
+    of today. One that has a known name settles it, even if it is empty."""
+    known = {meaning for _, cells, _ in rows for meaning in cells}
+    columns: dict[str, set[str]] = {}
+    for _, _, others in rows:
+        for name, cell in others.items():
+            columns.setdefault(name, set()).add(cell.lower())
+    for name, cells in columns.items():
+        has_roles = cells <= ROLES_BY_SENDER.keys() and not cells.isdisjoint({"user", "human"})
+        if not known & {"role", "sender"} and (
+            has_roles or SPEAKER_LIKE.fullmatch(plain_key(name))
+        ):
+            what, wanted = "who speaks", "speaker"
+        elif not known & {"date", "time"} and all(map(_DATE.match, cells)):
+            what, wanted = "when it was said", "date"
+        else:
+            continue
+        raise InvalidValue(
+            f"the column {name!r} may tell {what}: name it {wanted!r}, "
+            f"or add a column {wanted!r}, which may be empty"
+        )
 
 
 def _origin(thread: str | None, path: str | None, messages: list[Message]) -> str | None:
@@ -83,8 +115,8 @@ def _rows(text: str, delimiter: str, above: int) -> Iterator[_Row]:
                 f"{place}: it has more cells than the header: quote a text with {delimiter!r}"
             )
         given = {at: cell for at, cell in enumerate(row) if cell}
-        cells = {meanings[at]: cell for at, cell in given.items() if at in meanings}
-        if "text" in cells and row != header:
+        cells = {meaning: given.get(at, "") for at, meaning in meanings.items()}
+        if cells["text"] and row != header:
             others = {
                 header[at]: it for at, it in given.items() if at not in meanings and header[at]
             }
@@ -157,11 +189,11 @@ def _when(cells: dict[str, str]) -> str:
 
 
 def _message(cells: dict[str, str], others: dict[str, str], time: float | None) -> Message:
-    who = "speaker" if "role" in cells else "sender"
+    who = "speaker" if cells.get("role") else "sender"
     message = read_message(
         {
-            **{key: cells.get(key) for key in ("text", "role", "id")},
-            who: cells.get("sender"),
+            **{key: cells.get(key) or None for key in ("text", "role", "id")},
+            who: cells.get("sender") or None,
             "time": time,
             "tags": [tag.strip() for tag in re.split("[,;]", cells.get("tags", "")) if tag.strip()],
             "metadata": others,

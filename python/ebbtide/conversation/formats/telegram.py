@@ -56,11 +56,12 @@ def _message(place: str, post: Fields, chat: Fields) -> Message | None:
         # In a chat with a bot, the chat has the bot's id.
         sender = (text_at(post, "fromid") or "").removeprefix("user")
         is_bot = chat.get("type") == "bot_chat" and sender == text_at(chat, "id")
+        # What is forwarded is not its sender's words, even where its author has no name left.
+        author = "forwardedfrom" if "forwardedfrom" in post else "from"
         return read_message(
             {
                 "role": "assistant" if is_bot else "user",
-                # What is forwarded is not its sender's words.
-                "speaker": text_at(post, "forwardedfrom", "from") or "Deleted Account",
+                "speaker": text_at(post, author) or "Deleted Account",
                 "text": text,
                 "id": text_at(post, "id"),
                 "time": read_time(first_given(post, "dateunixtime", "date")),

@@ -1,6 +1,7 @@
 """WhatsApp's "Export chat". A message starts with its time, as the phone's language writes it."""
 
 import re
+from datetime import UTC, datetime
 from pathlib import PurePath
 
 from ebbtide.conversation.contents import Conversation
@@ -13,34 +14,48 @@ from ebbtide.exceptions import InvalidValue
 # An iPhone puts the time in brackets, and Android a dash after it.
 _START = re.compile(
     r"^[ \t\u200e\u200f\ufeff]*(?P<bracket>\[)?"
-    r"(?P<date>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})\.?[,،]? +(?P<before>[^\W\d]{1,8}\.? ?)?"
-    r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?(?P<after>[^\d\n\]–-]{0,16}?)"
+    r"(?P<date>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})(?:\.|[^\S\n][^\W\d]{1,2}\.)?[,،]? +"
+    r"(?P<before>[^\W\d]{1,8}\.? ?)?(?P<hour>\d\d?)(?:[:.]|[^\S\n]h[^\S\n])(?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d))?(?P<after>[^\d\n\]–-]{0,16}?)"
     r"(?(bracket)\]|[^\S\n][-–])[^\S\n]",
     re.MULTILINE,
 )
+# The start of a message, however its time is written.
+_LIKE_START = re.compile(r"\W*\d[^\n]{5,40}\d[^\d\n]{0,16}(\]|[^\S\n][-–])[^\S\n]")
+# An earlier or a later year is of another calendar, such as the Persian or the Buddhist one.
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (2009, 2055))
 # A title may stand above the first message, within this many characters.
 _OPENING = 300
 _FILE_NAME = re.compile(r"^_chat|WhatsApp")
+_FIX = "export it with the phone set to English and the Gregorian calendar"
 _MORNING = {"am", "vorm", "fm", "öö", "上午", "凌晨", "清晨", "早上", "午前", "오전", "ص"}
 _AFTERNOON = {"pm", "nachm", "em", "ös", "下午", "中午", "傍晚", "晚上", "午後", "오후", "م"}
 # These only mean "at" or "o'clock".
-_FILLERS = {"", "klo", "kl", "à", "às", "um", "om", "uhr", "h"}
-_SPEAKER = re.compile(r"([^:\n\"“]{1,100}):(?:[^\S\n]|$)", re.MULTILINE)
+_FILLERS = {"", "klo", "kl", "à", "às", "um", "om", "uhr", "h", "ч"}
+_SPEAKER = re.compile(r"([^:\n\"“”„«「]{1,100}):(?:[^\S\n]|$)", re.MULTILINE)
 _MARKS = "\u200e\u200f\u202a\u202b\u202c\u2068\u2069"
 # An iPhone starts a notice with U+200E. Android has only the words.
 _NOTICE = re.compile(
-    r"\u200e.*|<[^<>\n]{1,40}>|null|This message was deleted\.?|You deleted this message\.?"
+    r"\u200e.*|<[^\W\d][^<>\n]{1,40}>|null|This message was deleted\.?|You deleted this message\.?"
     r"|Missed (voice|video) call|Waiting for this message.*|(image|video|audio|sticker) omitted"
 )
-_ATTACHMENT = re.compile(r"\u200e<[^<>\n]*>|\u200e\w+ omitted$|<This message was edited>$")
+_ATTACHMENT = re.compile(r"\u200e<[^<>\n]*>|\u200e\w+( \w+){1,2}$|<This message was edited>$")
 _FILE = re.compile(
     r"\A\u200e?(\S+-WA\d+\.\w+ \(.{1,30}\)|.{1,200} \(file attached\))$", re.MULTILINE
 )
 
 
 def read(source: Source) -> list[Conversation] | None:
-    text = source.text
-    if source.suffix in MARKDOWN_SUFFIXES or not (first := _START.search(text, 0, _OPENING)):
+    if source.suffix in MARKDOWN_SUFFIXES:
+        return None
+    # In Arabic, a mark of direction stands within each date.
+    text, has_name = (
+        source.text.replace("\u200f/", "/"),
+        _FILE_NAME.search(PurePath(source.name).name),
+    )
+    if not (first := _START.search(text, 0, _OPENING)):
+        if has_name and (found := _LIKE_START.match(text[:_OPENING])):
+            raise InvalidValue(f"line 1: cannot read the time in {found[0]!r}: {_FIX}")
         return None
     starts, line, counted = [], 1, 0
     for start in _START.finditer(text):
@@ -51,7 +66,7 @@ def read(source: Source) -> list[Conversation] | None:
         text[start.end() : end].rstrip() for (_, start), end in zip(starts, ends, strict=True)
     ]
     has_title = bool(text[: first.start()].strip())
-    if not (_FILE_NAME.search(PurePath(source.name).name) or _is_chat(bodies, has_title, text)):
+    if not (has_name or _is_chat(bodies, has_title, text)):
         return None
     if has_title:
         source.skipped.append("the text above its first message")
@@ -80,7 +95,9 @@ def _message(start: re.Match[str], body: str, order: DateOrder) -> Message | Non
         return None
     # A tilde marks someone who is not in the phone's contacts.
     name = " ".join(_unmarked(speaker[1]).split()).removeprefix("~").strip()
-    time = read_ordered(f"{start['date']} {_clock(start)}", order)
+    time = read_ordered(f"{start['date']} {_clock(start)}", order) or 0
+    if not _EARLIEST < time < _LATEST:
+        raise InvalidValue(f"the date {start['date']!r} is of another calendar: {_FIX}")
     return read_message({"role": "user", "speaker": name, "text": _unmarked(text), "time": time})
 
 
