@@ -454,3 +454,21 @@ def test_words_stay_their_authors(memory, write):
 def test_an_empty_column_settles_what_another_is_not(memory, write):
     memory.ingest_file(write("a.csv", "Due,Actor,Note,date,speaker\n2030-01-01,Bo,See it,,"))
     assert (said(memory), times(memory)) == ([("user", "See it")], ["2023-11-14 22:13"])
+
+
+@pytest.mark.parametrize("is_nested", [True, False])
+def test_a_log_of_several_users_gives_one_with_their_replies(memory, write, is_nested):
+    log = []
+    for user in ("ana", "bo"):
+        ask, reply = {"role": "user", "content": user}, {"role": "assistant", "content": f"{user}!"}
+        owner = {"user_id": user}
+        log += [owner | {"messages": [ask, reply]}] if is_nested else [owner | ask, reply]
+    with pytest.raises(UnreadableFile, match=r"2 people \('ana', 'bo'\)"):
+        memory.ingest_file(path := write("log.json", log))
+    memory.ingest_file(path, user_id="bo")
+    assert said(memory) == [("user", "bo"), ("assistant", "bo!")]
+
+
+def test_named_members_of_a_chat_share_a_bank(memory, write):
+    chat = [{"user_id": id, "speaker": name, "text": "Hi"} for id, name in enumerate(("A", "B"))]
+    assert memory.ingest_file(write("a.json", chat)).stored == 2

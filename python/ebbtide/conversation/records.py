@@ -9,7 +9,7 @@ from typing import Any
 
 from ebbtide import _checks
 from ebbtide.conversation.contents import Conversation
-from ebbtide.conversation.messages import Message, check_labels, read_message
+from ebbtide.conversation.messages import Message, check_labels, read_message, role_named
 from ebbtide.conversation.times import read_time
 from ebbtide.conversation.wrappers import unwrapped
 from ebbtide.exceptions import InvalidType, InvalidValue
@@ -36,6 +36,29 @@ def located(place: str) -> Iterator[None]:
 
 def read_records(values: list[tuple[int, object]], thread: str | None) -> list[Conversation]:
     """Reads messages and conversations, whether they stand alone or in lists."""
+    return [Conversation(name, said) for name, said in _collected(values, thread).threads.items()]
+
+
+def read_by_owner(values: list[tuple[int, object]], thread: str | None) -> list[Conversation]:
+    """The same, with each `user_id`'s messages apart. A reply with none goes with its question."""
+    collector = _collected(values, thread)
+    parts: dict[tuple[str | None, str | None], list[Message]] = {}
+    for name, messages in collector.threads.items():
+        signed = list(zip(messages, collector.user_ids[name], strict=True))
+        # Beside a speaker, a user's id is one of a chat's members. An assistant may have its own.
+        people = dict.fromkeys(id for it, id in signed if id and _is_unnamed_user(it))
+        owner = next(iter(people), None)
+        for message, id in signed:
+            owner = id if id in people else owner
+            parts.setdefault((name, owner), []).append(message)
+    return [Conversation(name, said, owner=owner) for (name, owner), said in parts.items()]
+
+
+def _is_unnamed_user(message: Message) -> bool:
+    return message.role == "user" == role_named(message.speaker)
+
+
+def _collected(values: list[tuple[int, object]], thread: str | None) -> "_Collector":
     collector = _Collector(thread)
     for line, value in values:
         with located(f"line {line}" if len(values) > 1 else ""):
@@ -43,7 +66,7 @@ def read_records(values: list[tuple[int, object]], thread: str | None) -> list[C
     threads = collector.threads
     if threads and not any(message.text for messages in threads.values() for message in messages):
         raise InvalidValue("no message has any text; it belongs under 'content' or 'text'")
-    return [Conversation(name, messages) for name, messages in threads.items()]
+    return collector
 
 
 class _Collector:
@@ -51,6 +74,9 @@ class _Collector:
 
     def __init__(self, file_thread: str | None) -> None:
         self.threads: dict[str | None, list[Message]] = {}
+        # Of each message, or else of its conversation.
+        self.user_ids: dict[str | None, list[str | None]] = {}
+        self._user_id: str | None = None
         self._file_thread = file_thread
         self._conversations = 0
 
@@ -64,6 +90,7 @@ class _Collector:
 
     def _add_item(self, item: object) -> None:
         fields = fields_of(item)
+        self._user_id = _user_id(fields)
         key = next(
             (key for key in _MESSAGE_LISTS if isinstance(fields.get(key), list | dict)), None
         )
@@ -110,6 +137,12 @@ class _Collector:
             name if own is None else own, first_given(fields, "session", "sessionid")
         )
         self.threads.setdefault(thread, []).append(message_in(fields, time))
+        self.user_ids.setdefault(thread, []).append(_user_id(fields) or self._user_id)
+
+
+def _user_id(fields: Fields) -> str | None:
+    id = first_given(fields, "userid")
+    return text_at(fields, "userid") if isinstance(id, str | int) else None
 
 
 def _holds_conversations(items: object) -> bool:

@@ -1,7 +1,7 @@
 """Messages as a model's API takes them, alone or in conversations."""
 
 from ebbtide.conversation.contents import Conversation
-from ebbtide.conversation.records import has_keys, read_records
+from ebbtide.conversation.records import has_keys, read_by_owner
 from ebbtide.conversation.source import Source
 from ebbtide.exceptions import InvalidValue
 
@@ -12,7 +12,7 @@ _MOST_KEYS_SHOWN = 8
 def read(source: Source) -> list[Conversation] | None:
     items = source.items
     try:
-        return read_records(source.values, source.path)
+        return read_by_owner(source.values, source.path)
     except InvalidValue:
         if any(map(_may_be_message, items)):
             raise

@@ -8,7 +8,7 @@ from ebbtide.conversation.records import (
     has_keys,
     located,
     objects_in,
-    read_records,
+    read_by_owner,
     text_at,
 )
 from ebbtide.conversation.source import Source
@@ -25,7 +25,7 @@ def read(source: Source) -> list[Conversation] | None:
         with located(place):
             turns = objects_in(fields.pop("conversations", None), "message")
             fields["messages"] = [_message(place, turn) for place, turn in turns]
-    return read_records([(1, [fields for _, fields in found])], source.path)
+    return read_by_owner([(1, [fields for _, fields in found])], source.path)
 
 
 def _is_conversation(item: object) -> bool:
