@@ -5,6 +5,7 @@ import re
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -14,7 +15,7 @@ from ebbtide._checks import Time
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import Memory
 from ebbtide.memory.bank import bank_of
-from ebbtide.memory.scope import is_in_words
+from ebbtide.memory.scope import Scope, is_in_words, with_times_placed
 from ebbtide.terminal.banks import Finder, Located, ShortName
 
 RANKING = ("reranker", "weights")
@@ -43,19 +44,23 @@ def time(value: str) -> Time:
     return given
 
 
-def time_or_words(value: str) -> Time:
-    """The same, or words such as "last week", which only the bank can place."""
-    return value if is_in_words(value) else time(value)
+def _time_or_words(value: str, *, is_end: bool = True) -> Time:
+    """The same, or words such as "last week". They are checked here, and the bank places them."""
+    try:
+        if not is_in_words(value):
+            return time(value)
+        scope: Scope = {"until": value} if is_end else {"since": value}
+        with_times_placed(scope, datetime.now(UTC).timestamp, lambda: UTC)
+    except InvalidValue:
+        wanted = "an ISO 8601 time, or words such as 'yesterday', 'monday' or '3 days ago'"
+        raise click.BadParameter(f"give {wanted}, not {value!r}") from None
+    return value
 
 
 def _placed(memory: Memory, words: str) -> Time | None:
     """As of a day or a week means as of its end. None is the present, if that has not come yet."""
     bank = bank_of(memory)
-    try:
-        end = _checks.epoch(bank.placed({"until": words})["until"], "it")
-    except InvalidValue:
-        wanted = "an ISO 8601 time, or words such as 'yesterday', 'monday' or '3 days ago'"
-        raise click.BadParameter(f"give {wanted}, not {words!r}", param_hint="'--as-of'") from None
+    end = _checks.epoch(bank.placed({"until": words})["until"], "it")
     return end if end < bank.table.head()[0] else None
 
 
@@ -137,14 +142,17 @@ def scope_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--speaker", help="Only what this speaker said."),
         click.option("--thread", help="Only this conversation."),
         click.option(
-            "--until", type=time_or_words, metavar="TIME", help="Only what was said by then."
+            "--until", type=_time_or_words, metavar="TIME", help="Only what was said by then."
         ),
         click.option(
-            "--since", type=time_or_words, metavar="TIME", help="Only what was said from then on."
+            "--since",
+            type=lambda value: _time_or_words(value, is_end=False),
+            metavar="TIME",
+            help="Only what was said from then on.",
         ),
         click.option(
             "--as-of",
-            type=time_or_words,
+            type=_time_or_words,
             metavar="TIME",
             help="Show the bank as it was valid then.",
         ),
