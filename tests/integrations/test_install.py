@@ -1,7 +1,8 @@
-"""`ebbtide install claude-code`, in a scratch home folder."""
+"""`ebbtide install` and `ebbtide status`, in a scratch home folder."""
 
 import json
 import subprocess
+import tomllib
 
 import pytest
 from click.testing import CliRunner
@@ -34,9 +35,9 @@ def install(tmp_path, store, monkeypatch):
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
 
-    def run(*arguments, **variables):
+    def run(*arguments, host="claude-code", **variables):
         env = environment(tmp_path, EBBTIDE_URL=store.url) | {"CLAUDE_CONFIG_DIR": None} | variables
-        words = ["install", "claude-code", *arguments]
+        words = ["install", host, *arguments]
         return CliRunner().invoke(app, words, env=env, catch_exceptions=False).output
 
     return run
@@ -74,6 +75,7 @@ def test_it_merges_repeats_and_uninstalls(install, path, encoding):
     assert "already" in install() and path.read_bytes() == once
     install("--uninstall")
     assert json.loads(path.read_bytes()) == THEIRS
+    assert path.read_bytes().count(b"\n") == path.read_bytes().count(b"\r\n")
 
 
 @pytest.mark.parametrize(
@@ -144,3 +146,79 @@ def test_uninstalling_deletes_no_work_that_shares_a_command_with_the_hook(instal
     assert path.read_text() == text
     install()
     assert len(commands(path)["Stop"]) == 1
+
+
+def put(path, held):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes((held if isinstance(held, str) else json.dumps(held)).encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'mcp_servers.a.command = "x"\nmodel = "o"\n[tui]\nx = 1\n',
+        'mcp_servers = {a = {command = "x"}}\nmodel = "o"\n',
+        '[mcp_servers]\na.command = "x"\n# the end\n',
+        '[mcp_servers.a]\r\ncommand = "x"\r\n[tui]\r\nx = 1\r\n[mcp_servers.b]\r\nurl = "y"\r\n',
+    ],
+)
+def test_toml_of_any_layout_keeps_its_meaning_and_comes_back(install, tmp_path, text):
+    config = put(tmp_path / ".codex/config.toml", text)
+    install(host="codex")
+    now = tomllib.loads(config.read_text())
+    assert set(now["mcp_servers"].pop("ebbtide")) == {"command", "args", "env"}
+    assert now == tomllib.loads(text)
+    install("--uninstall", host="codex")
+    assert config.read_bytes().decode().replace(" ", "") == text.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    "ours",
+    [
+        '[mcp_servers.ebbtide]\ncommand = "ebbtide"\n# why\nargs = [\n  "mcp",\n]\n',
+        '[mcp_servers."ebbtide"]\ncommand = "ebbtide"\n[mcp_servers.ebbtide.env]\nA = "1"\n',
+        'mcp_servers.ebbtide.command = "ebbtide"\nmcp_servers.ebbtide.args = ["mcp"]\n',
+        'mcp_servers.ebbtide = { command = "ebbtide", args = ["mcp"] }\n',
+    ],
+)
+def test_the_comments_after_our_table_stay(install, tmp_path, ours):
+    rest = '\n# my profiles\n# model = "old"\n[tui]\nx = 1\n'
+    config = put(tmp_path / ".codex/config.toml", ours + rest)
+    install(host="codex")
+    assert "EBBTIDE_HOME" in tomllib.loads(config.read_text())["mcp_servers"]["ebbtide"]["env"]
+    install("--uninstall", host="codex")
+    assert config.read_text() == rest
+
+
+def test_an_edit_that_would_change_other_settings_writes_nothing(install, tmp_path, monkeypatch):
+    config = put(tmp_path / ".codex/config.toml", text := 'model = "o"\n')
+    monkeypatch.setattr(installing, "_toml_edits", lambda old, _: ["[mcp_servers.ebbtide]\n" + old])
+    with pytest.raises(UnreadableFile, match="cannot be edited safely"):
+        install(host="codex")
+    assert config.read_text() == text and list(config.parent.iterdir()) == [config]
+    assert not (tmp_path / "data/hook/servers").exists()
+
+
+@pytest.mark.parametrize("host", ["codex", "gemini", "cursor"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("ebbtide hook", "ebbtide hook --host {}"),
+        ("uvx ebbtide hook --bank x --host=claude-code", "uvx ebbtide hook --host {} --bank x"),
+        ("ebbtide hook --bank 'a;b' --host {}", "ebbtide hook --bank 'a;b' --host {}"),
+        ("ebbtide hook; psql --host db", "ebbtide hook --host {}; psql --host db"),
+    ],
+)
+def test_a_hook_that_is_there_is_told_its_host(host, old, new):
+    before = {"hooks": {"Stop": [{"command": old.format(host)}]}}
+    merged = installing.with_hook(before, hosts.HOSTS[host], ["ebbtide"])
+    assert merged["hooks"]["Stop"] == [{"command": new.format(host)}]
+    assert all(f"--host {host}" in str(groups) for groups in merged["hooks"].values())
+
+
+@pytest.mark.parametrize("option", ["--since", "--until", "--as-of"])
+@pytest.mark.parametrize("value", ["2d", "yesteday"])
+def test_a_bad_time_gets_one_message_and_code(option, value):
+    done = CliRunner().invoke(app, ["list", option, value])
+    assert done.exit_code == 2 and f"'{option}': give an ISO 8601 time, or words" in done.stderr

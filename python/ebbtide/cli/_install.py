@@ -1,5 +1,6 @@
 """`ebbtide install`: connects coding agents, and offers to import what the project already has."""
 
+import json
 import sys
 from collections import Counter
 from datetime import date
@@ -94,7 +95,7 @@ def _print_plan(host: Host, scope: str, removes: bool, url: str | None) -> None:
     files = list(plan.values())
     server = installing.server_in(files[-1]) if host.mcp_file else None
     shown = {"mcp": {name: server[name] for name in ("command", "args")}} if server else {}
-    click.echo(installing.rendered({"hooks": files[0].get("hooks", {}), **shown}), nl=False)
+    click.echo(json.dumps({"hooks": files[0].get("hooks", {}), **shown}, indent=2))
 
 
 def _apply(plan: connecting.Plan, *, removes: bool = False) -> None:

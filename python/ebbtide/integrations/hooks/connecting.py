@@ -27,7 +27,7 @@ def adding(host: Host, scope: str, url: str | None) -> Plan:
     if host.mcp_file and can_serve():
         path = _path(host, host.mcp_file, scope)
         plan[path] = _with_server(plan.get(path) or installing.read(path), host, scope, url)
-    return plan
+    return _checked(plan)
 
 
 def removing(host: Host, scope: str) -> Plan:
@@ -38,6 +38,12 @@ def removing(host: Host, scope: str) -> Plan:
         plan[path] = installing.without_server(
             plan[path] if path in plan else installing.read(path)
         )
+    return _checked(plan)
+
+
+def _checked(plan: Plan) -> Plan:
+    for path, new in plan.items():
+        installing.rendered(path, new)
     return plan
 
 

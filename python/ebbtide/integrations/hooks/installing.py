@@ -7,7 +7,9 @@ import shlex
 import shutil
 import sys
 import sysconfig
+import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -22,10 +24,29 @@ from ebbtide.integrations.hooks.loop import TIMEOUT_SECONDS
 Settings = dict[str, Any]
 
 _PROGRAM = re.compile(r"(^|[/\\])ebbtide(\.exe)?$")
+# How a command starts if the installer may have written it.
+_START = re.compile(
+    r"""^(?:(?:'[^']*|[^\s'"=$]*)ebbtide(?:\.exe)?'?|(?:'[^']*'|\S+) -P -m ebbtide)"""
+    r"(?= (?:hook|mcp)\b)",
+    re.IGNORECASE,
+)
+# The hook's part of a shell command, as the call and its options.
+_CALL = re.compile(r"""(ebbtide(?:\.exe)?['"]?\s+hook\b)((?:'[^']*'|"[^"]*"|[^;&|\n'"])*)""")
+_HOST_OPTION = re.compile(r"""\s+--host[=\s]+['"]?([\w-]+)['"]?""")
 _JOINTS = {"&&", "||", ";", "|", "&"}
 _SERVER = "ebbtide"
 # The options of an MCP server that the installer writes. Any others are the user's.
 _OUR_OPTIONS = ("--url", "--project")
+_OUR_HEADER = r"""[ \t]*\[ *["']?mcp_servers["']? *\. *["']?ebbtide["']? *[.\]].*\n"""
+# Our TOML tables, with the blank line before them and without the comments after them.
+_OUR_TABLES = re.compile(
+    rf"^\n?{_OUR_HEADER}(?:.*\n)*?(?=(?:[ \t]*(?:#.*)?\n)*(?!{_OUR_HEADER})(?:[ \t]*\[|\Z))",
+    re.MULTILINE,
+)
+
+
+class _Toml(Settings):
+    """Settings from a TOML file, which has its own name for the servers."""
 
 
 def scopes(host: Host) -> tuple[str, ...]:
@@ -48,17 +69,23 @@ def program(scope: str) -> list[str]:
     return [Path(sys.executable).as_posix(), "-P", "-m", "ebbtide"]
 
 
+def _text(path: Path) -> str:
+    with _files.reading(path):
+        try:
+            return path.read_bytes().decode("utf-8-sig")
+        except FileNotFoundError:
+            return ""
+
+
 def read(path: Path) -> Settings:
-    """A missing or blank file has no settings. TOML keeps its comments and its layout."""
+    """A missing or blank file has no settings."""
     kind = path.suffix[1:].upper()
     try:
-        text = path.read_text("utf-8-sig")
-        settings = tomlkit.parse(text) if kind == "TOML" else json.loads(text.strip() or "{}")
-    except FileNotFoundError:
-        return tomlkit.document() if kind == "TOML" else {}
-    except OSError as error:
-        raise UnreadableFile(f"{path}: {error.strerror}") from None
-    except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
+        text = _text(path)
+        settings: Settings = (
+            _Toml(tomllib.loads(text)) if kind == "TOML" else json.loads(text.strip() or "{}")
+        )
+    except (UnicodeError, tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
         raise UnreadableFile(
             f"{path} is not plain {kind} in UTF-8, so it was left alone: {error}"
         ) from None
@@ -75,7 +102,7 @@ def _has_known_shape(settings: object) -> bool:
         settings.get(_servers_key(settings), {}), dict
     ):
         return False
-    events = {} if isinstance(settings, tomlkit.TOMLDocument) else settings.get("hooks", {})
+    events = {} if isinstance(settings, _Toml) else settings.get("hooks", {})
     return isinstance(events, dict) and all(
         are_dicts(groups) and all(are_dicts(group.get("hooks", [])) for group in groups)
         for groups in _events(events).values()
@@ -91,17 +118,71 @@ def _events(hooks: Settings) -> Settings:
     }
 
 
-def rendered(settings: Settings) -> str:
-    if isinstance(settings, tomlkit.TOMLDocument):
-        return tomlkit.dumps(settings)
-    return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+def rendered(path: Path, settings: Settings) -> str:
+    """The file's text with these settings. It keeps its line ends, and TOML keeps its comments."""
+    old = _text(path)
+    if isinstance(settings, _Toml):
+        edits = _toml_edits(old.replace("\r\n", "\n"), server_in(settings))
+        if (new := next((one for one in edits if _means(one, settings)), None)) is None:
+            raise UnreadableFile(
+                f"{path} has a layout that cannot be edited safely, so it was left alone. "
+                "Give each MCP server a table of its own, [mcp_servers.NAME], and repeat this"
+            )
+    else:
+        new = json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+    return new.replace("\n", "\r\n") if "\r\n" in old else new
+
+
+def _toml_edits(text: str, server: Settings | None) -> Iterator[str]:
+    """Ways to set or remove our server. Each suits only some layouts, so check what it means.
+
+    tomlkit takes the comments after a table for its own, and misplaces a table among dotted keys,
+    so it gets the whole text only as a last resort.
+    """
+
+    def edited(part: str) -> str:
+        document: Settings = tomlkit.parse(part)
+        if server is None:
+            del document["mcp_servers"][_SERVER]
+        else:
+            _update(document["mcp_servers"], {_SERVER: server})
+        return tomlkit.dumps(document)
+
+    yield text
+    text += "\n" if text and not text.endswith("\n") else ""
+    if server is not None:
+        yield text + "\n" * bool(text) + tomlkit.dumps({"mcp_servers": {_SERVER: server}})
+    with suppress(tomlkit.exceptions.TOMLKitError):
+        yield _OUR_TABLES.sub(lambda ours: edited(ours[0]) if server else "", text)
+    with suppress(tomlkit.exceptions.TOMLKitError):
+        yield edited(text)
+
+
+def _update(table: Settings, values: Settings) -> None:
+    """A new table is inline, since a header would take in the keys that follow it."""
+    for name, value in values.items():
+        if isinstance(value, dict):
+            if not isinstance(table.get(name), dict):
+                table[name] = tomlkit.inline_table()
+            _update(table[name], value)
+        elif table.get(name) != value:
+            table[name] = value
+
+
+def _means(toml: str, settings: Settings) -> bool:
+    no_servers: Settings = {"mcp_servers": {}}
+    try:
+        return no_servers | tomllib.loads(toml) == no_servers | settings
+    except tomllib.TOMLDecodeError:
+        return False
 
 
 def write(path: Path, settings: Settings) -> None:
     """Replaces the file in one step. It keeps its mode, and a link to it stays a link."""
+    text = rendered(path, settings)
     with _files.writing(path):
         path.resolve().parent.mkdir(parents=True, exist_ok=True)
-    _files.write(path, rendered(settings))
+    _files.write(path, text)
 
 
 # The hook
@@ -148,7 +229,7 @@ def with_hook(settings: Settings, host: Host, program: list[str]) -> Settings:
     # An event that is added later runs as the user has had the others run.
     known = [hook for groups in _events(events).values() for hook in _ours_in(groups)]
     for hook in known:
-        _aim(hook, program)
+        _aim(hook, host, program)
     command = shlex.join([*program, "hook", *([] if host is USUAL else ["--host", host.name])])
     models = (
         one for one in known if _JOINTS.isdisjoint(_words(one)) and "--event" not in _words(one)
@@ -166,12 +247,17 @@ def with_hook(settings: Settings, host: Host, program: list[str]) -> Settings:
     return ({"version": 1} if host.is_flat else {}) | settings | {"hooks": events}
 
 
-def _aim(hook: Settings, program: list[str]) -> None:
-    """Only a command that starts as the installer writes them is changed."""
-    start = r"""^(?:(?:'[^']*|[^\s'"=$]*)ebbtide(?:\.exe)?'?|(?:'[^']*'|\S+) -P -m ebbtide)"""
+def _aim(hook: Settings, host: Host, program: list[str]) -> None:
+    """Any command is told its host. Only one that starts as ours do gets another program."""
+
+    def with_host(call: re.Match[str]) -> str:
+        if (_HOST_OPTION.findall(call[2]) or [USUAL.name])[-1] == host.name:
+            return call[0]
+        return f"{call[1]} --host {host.name}{_HOST_OPTION.sub('', call[2])}"
+
     is_listed = isinstance(hook.get("args"), list)
     line = shlex.join(_words(hook)) if is_listed else hook["command"]
-    line = re.sub(start + r"(?= hook\b)", lambda _: shlex.join(program), line, flags=re.IGNORECASE)
+    line = _START.sub(lambda _: shlex.join(program), _CALL.sub(with_host, line))
     if is_listed:
         hook["command"], *hook["args"] = shlex.split(line)
     else:
@@ -206,7 +292,7 @@ def _without_ours(group: Settings) -> Settings | None:
 
 
 def _servers_key(settings: Settings) -> str:
-    return "mcp_servers" if isinstance(settings, tomlkit.TOMLDocument) else "mcpServers"
+    return "mcp_servers" if isinstance(settings, _Toml) else "mcpServers"
 
 
 def server_in(settings: Settings) -> Settings | None:
