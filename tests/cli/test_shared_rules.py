@@ -122,3 +122,12 @@ def test_any_text_stays_text_and_comes_back(rounds):
         *_, opening, _, inline, _, _, _ = parser.parse(markdown)
         assert (opening.type, opening.level) == ("list_item_open", 1), text
         assert {one.type for one in inline.children} <= {"text", "code_inline"}, text
+
+
+@pytest.mark.parametrize(
+    "lead", ["Never:\n", "Never:\n\n", "## Never\n\n", "- Keep commits small\n- Never:\n  "]
+)
+def test_an_item_of_a_file_keeps_its_lead(lead):
+    indent = lead.rpartition("\n")[2]
+    texts = [rule.text for rule in rules_file.read(f"{lead}- push\n{indent}- deploy\n")]
+    assert texts[bool(indent) :] == ["Never: push", "Never: deploy"]

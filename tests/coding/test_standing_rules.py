@@ -129,3 +129,18 @@ def test_an_archived_tool_result_is_no_rule(coding, padding):
     assert coding.project.recall("deploy with force") and "--force" not in coding.briefing(
         set_up=True
     )
+
+
+@pytest.mark.parametrize(
+    ("lead", "items"),
+    [
+        ("Never do these:", ["- edit generated files", "- skip the tests"]),
+        ("Things you must never do:", ["1. push to main", "2. use any in TypeScript"]),
+        ("do not:", ["force push", "rebase main"]),
+    ],
+)
+def test_an_item_of_a_list_keeps_its_lead(coding, session, lead, items):
+    session("\n".join([lead, *items]))
+    found = rules(coding)
+    assert all(line.startswith(lead) for line in found)
+    assert all(any(item in line for line in found) for item in items)

@@ -8,9 +8,13 @@ import pytest
 from ebbtide import AsyncMemory
 from ebbtide.conversation import read_messages
 from ebbtide.memory.bank import bank_of
-from ebbtide.memory.files import refresh
+from ebbtide.memory.files import follow
 
 RULES = "# Rules\n\nNever:\n- push to main\n- use {}\n  even in CI\n\n## {}\n\n1. Run ruff first."
+
+
+def refresh(memory, path):
+    return follow(bank_of(memory), path, str(path), None, False)
 
 
 @pytest.fixture
@@ -59,16 +63,16 @@ def test_what_was_forgotten_returns_only_on_purpose(memory, save):
     memory.ingest_file(path := save("A\n\nB"))
     for _ in range(2):
         assert memory.forget_where(thread=str(path)) == 2
-        assert refresh(bank_of(memory), path).dropped == ["forgotten"] * 2
+        assert refresh(memory, path).dropped == ["forgotten"] * 2
         assert memory.ingest_file(path).stored == 2
-        assert refresh(bank_of(memory), path).duplicates == 2
+        assert refresh(memory, path).duplicates == 2
 
 
 def test_rules_change_one_at_a_time(memory, save):
     push, _, ruff = memory.ingest_file(save(RULES.format("npm", "Style"), "CLAUDE.md")).ids
     memory.forget(ruff)
-    receipt = refresh(bank_of(memory), save(RULES.format("yarn", "Lint"), "CLAUDE.md"))
-    assert (receipt.ids[0], receipt.stored, receipt.replaced) == (push, 1, 1)
+    receipt = refresh(memory, save(RULES.format("yarn", "Lint"), "CLAUDE.md"))
+    assert (receipt.ids[0], receipt.stored) == (push, 1)
     assert texts(memory) == [
         "# Rules\n\nNever: push to main",
         "# Rules\n\nNever: use yarn\n  even in CI",
@@ -84,7 +88,7 @@ def test_a_refresh_keeps_retractions_and_corrections(memory, save):
     a, b = memory.ingest_file(save("A\n\nB")).ids
     memory.retract(a)
     memory.correct(b, "Better")
-    refresh(bank_of(memory), path := save("A\n\nB\n\nC"))
+    refresh(memory, path := save("A\n\nB\n\nC"))
     assert texts(memory) == ["Better", "C"]
     memory.ingest_file(path)
     assert texts(memory) == ["Better", "C"]
@@ -97,7 +101,7 @@ def test_a_folder_again_spares_what_was_forgotten_and_retires_what_was_deleted(m
     assert memory.ingest_file(kept.parent).replaced == 1
     assert texts(memory) == ["B"]
     kept.unlink()
-    refresh(bank_of(memory), kept)
+    refresh(memory, kept)
     assert texts(memory) == []
 
 

@@ -8,19 +8,19 @@ from pathlib import Path, PurePosixPath
 
 from ebbtide import _core
 from ebbtide.coding._teammates import Team
-from ebbtide.coding.turns import lasting_sentences
 from ebbtide.conversation.commits import PATHS_LABEL, tracked_files
+from ebbtide.memory import standing
 from ebbtide.memory.bank import Bank
-from ebbtide.memory.context import DOCUMENT, quoted
+from ebbtide.memory.context import quoted
+from ebbtide.memory.mental_models import PROJECT_DIMENSIONS
 from ebbtide.memory.results import Entry
-from ebbtide.memory.schema import has_role
 from ebbtide.memory.scope import current
 from ebbtide.retrieval.budget import cut_to_fit, estimate_tokens
 from ebbtide.store.mirror import Condition
 
 _PATH = re.compile(r"[\w@+./\[\]-]*[./][\w@+./\[\]*-]*")
 _MOST_READ, _MOST_RULES, _MOST_ACCOUNTS, _MOST_COMMITS = 200, 4, 1, 1
-_LINE_TOKENS, _LEAST_TERMS = 80, 5
+_RULE_TOKENS, _LINE_TOKENS, _LEAST_TERMS = 10_000, 80, 5
 
 # An entry, and the part of it to quote.
 Note = tuple[Entry, str]
@@ -47,7 +47,8 @@ class _File:
         return not any(f"/{other}".endswith(f"/{word}") for other in self._namesakes())
 
     def _words(self, text: str) -> list[str]:
-        words = [*(w for w in text.split() if w == self.name), *_PATH.findall(text[:20_000])]
+        plain = (word.strip("`'\"*(),:;!?") for word in text.split())
+        words = [*(word for word in plain if word == self.name), *_PATH.findall(text[:20_000])]
         bare = (word.rstrip(".").lstrip("@").removeprefix("./") for word in words)
         return [word.removeprefix(f"{self._root}/") for word in bare if word]
 
@@ -55,7 +56,7 @@ class _File:
 def notes(bank: Bank, team: Team, root: Path, path: str, unseen: Condition) -> list[Note]:
     """Rules that name the file or its folder, and the latest accounts of the file itself."""
     file = _File(root, path)
-    naming = _latest(bank, [file.name], unseen)
+    naming = _latest(bank, file.name, unseen)
     found = [
         *_distinct(_rules(bank, file, unseen), _MOST_RULES),
         *_distinct(_accounts(file, naming), _MOST_ACCOUNTS),
@@ -65,26 +66,31 @@ def notes(bank: Bank, team: Team, root: Path, path: str, unseen: Condition) -> l
     return [note for note in found if note[0].id not in personal]
 
 
-def _latest(bank: Bank, needles: list[str], *conditions: Condition) -> list[Entry]:
-    """The entries that hold any of those texts and have not been amended, newest first."""
-    holding = {"any": [{"contains": ("text", needle)} for needle in needles]}
-    scope = current() | {"filter": {"all": [*conditions, holding]}}
+def _holding(needles: list[str]) -> Condition:
+    return {"any": [{"contains": ("text", needle)} for needle in needles]}
+
+
+def _latest(bank: Bank, needle: str, unseen: Condition) -> list[Entry]:
+    """The entries that hold the text and have not been amended, newest first."""
+    scope = current() | {"filter": {"all": [unseen, _holding([needle])]}}
     query = {"scope": scope, "order_by": "at", "descending": True, "limit": _MOST_READ}
     return [entry for entry in bank.labelled(query) if not entry.amended_by]
 
 
 def _rules(bank: Bank, file: _File, unseen: Condition) -> Iterator[Note]:
+    """The newest come first."""
     needles = [file.name, *(f"{PurePosixPath(one).name}/" for one in file.folders)]
     needles += [one.rstrip("/") for one in file.folders if one.count("/") > 1]
-    of_people = {"any": [{"null": "speaker"}, has_role("user")]}
-    for entry in _latest(bank, needles, unseen, of_people):
-        if entry.speaker is None or DOCUMENT in entry.metadata:
-            sentences = [entry.text] if "\n" not in entry.text else entry.text.split("\n")
-        else:
-            sentences = lasting_sentences(entry.text)
-        about = [one for one in sentences if file.is_named_in(one) or file.is_within_one_of(one)]
-        if about:
-            yield entry, " ".join(about)
+    among: Condition = {"all": [unseen, _holding(needles)]}
+    lines = (
+        line
+        for name in PROJECT_DIMENSIONS
+        for line in standing.lines(bank, {"model": name}, _RULE_TOKENS, among=among)
+    )
+    for line in sorted(lines, key=lambda line: line.hit.at, reverse=True):
+        is_about = file.is_named_in(line.text) or file.is_within_one_of(line.text)
+        if is_about and not line.hit.amended_by:
+            yield line.hit, line.text
 
 
 def _accounts(file: _File, naming: list[Entry]) -> Iterator[Note]:
@@ -116,6 +122,7 @@ def _distinct(found: Iterator[Note], most: int) -> list[Note]:
 
 def line(note: Note, speaker: Callable[[Entry], str | None]) -> str:
     entry, text = note[0], " ".join(note[1].split())
-    if estimate_tokens(text) > _LINE_TOKENS:
+    # A rule is short already, and its end may turn its sense.
+    if entry.role == "assistant" and estimate_tokens(text) > _LINE_TOKENS:
         text = cut_to_fit(text, 0, lambda cut: estimate_tokens(cut) <= _LINE_TOKENS) or ""
     return quoted(entry, speaker(entry), None, text)

@@ -21,6 +21,7 @@ _MOST_TOKENS = 300
 # Whatever the script, so that it fits a hook's output beside the briefing.
 _MOST_CHARS_PER_TOKEN = 6
 _MOST_THREADS, _MOST_FILES, _CLOSING_SENTENCES, _LEAST_TERMS = 20, 12, 2, 3
+_FAILURE = re.compile(r"failed(: |$)")
 # These only choose which sentences of a reply are quoted first.
 _UNFINISHED = re.compile(
     r"\?$|\b(?:still|yet|next|left|remain\w*|to-?do|pending|open|unfinished|blocked|fail\w*"
@@ -84,7 +85,7 @@ def _parts(entries: list[Entry]) -> dict[str, str]:
 def _changed_files(tools: list[str]) -> str:
     """The latest come first."""
     calls = (line.partition(" ") for line in reversed(tools))
-    paths = [path for name, _, path in calls if name in EDITS and not path.startswith("failed")]
+    paths = [path for name, _, path in calls if name in EDITS and not _FAILURE.match(path)]
     more = len(paths := list(dict.fromkeys(filter(None, paths)))) - _MOST_FILES
     return ", ".join(paths[:_MOST_FILES]) + (f" and {more:,} more" if more > 0 else "")
 

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 from ebbtide import _checks
@@ -62,6 +63,17 @@ def tracked_files(directory: str | os.PathLike[str], name: str) -> list[str]:
     except UnreadableFile:
         return []
     return [path for path in listed if f"/{path}".endswith(f"/{name}")]
+
+
+def committed_at(path: Path) -> float | None:
+    """When the file's present text was committed, if it was. A checkout dates every file today."""
+    folder, name = str(path.parent), f":(literal){path.name}"
+    try:
+        is_changed = _git(folder, "--no-optional-locks", "status", "--porcelain", "--", name)
+        at = _git(folder, "log", "-1", "--no-show-signature", "--format=%ct", "--", name)
+    except UnreadableFile:
+        return None
+    return float(at) if at.strip() and not is_changed else None
 
 
 def configured_email() -> str:

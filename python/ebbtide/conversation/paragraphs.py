@@ -42,8 +42,8 @@ def rules(text: str) -> Iterator[tuple[int, str]]:
         part = "\n".join(lines).strip()
         is_before_item = at + 1 < len(parts) and _ITEM.match(parts[at + 1][1][0])
         if _is_heading(lines):
-            heading, words = [part], lines[0].strip("#*_: ")
-            lead = warning = f"{words}: " if _WARNING.search(words) else ""
+            heading = [part]
+            lead = warning = warning_in(lines[0])
         elif bullet := _ITEM.match(part):
             yield line, "\n\n".join([*heading, lead + part[bullet.end() :]])
         elif is_before_item and len(lines) == 1 and part.rstrip("*_").endswith(":"):
@@ -51,6 +51,12 @@ def rules(text: str) -> Iterator[tuple[int, str]]:
         else:
             lead = warning
             yield line, "\n\n".join([*heading, part])
+
+
+def warning_in(heading: str) -> str:
+    """Such as "Never: ", if the heading says that its list is of things not to do."""
+    words = heading.strip("#*_: ")
+    return f"{words}: " if _WARNING.search(words) else ""
 
 
 def _parts(text: str) -> Iterator[tuple[int, list[str]]]:

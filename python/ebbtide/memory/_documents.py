@@ -23,7 +23,17 @@ from ebbtide.memory.schema import RELEVANCE, VALIDITY, EntryRow, has, select
 from ebbtide.memory.scope import current
 from ebbtide.memory.threads import FORGOTTEN
 from ebbtide.store import operations
-from ebbtide.store.cells import CREATED, DIGEST, METADATA, TRUE, Cell, text_cell, text_in
+from ebbtide.store.cells import (
+    CREATED,
+    DIGEST,
+    METADATA,
+    REJECTED,
+    TRUE,
+    Cell,
+    Cells,
+    text_cell,
+    text_in,
+)
 from ebbtide.store.mirror import Condition
 from ebbtide.store.table import Step
 
@@ -78,6 +88,13 @@ def deleted(bank: Bank, within: Condition) -> list[tuple[File, Document]]:
     return [(File(path, None, ()), Document(path, "", [])) for path in sorted(gone)]
 
 
+def _lasting_cells(row: EntryRow) -> Cells:
+    """Its date, so that it amends nothing said since, and which of its lines were rejected."""
+    return {
+        name: cell for name, cell in row.cells.items() if name == "at" or name.startswith(REJECTED)
+    }
+
+
 class _Change:
     def __init__(self, bank: Bank, now: float, revives: bool) -> None:
         self.turns: list[TurnDraft] = []
@@ -103,6 +120,8 @@ class _Change:
         for row in rows:
             if _REMOVED not in row.cells:
                 held[row.text].append(row)
+        # Where no person asked, a paragraph comes back because git went back to its branch.
+        back = {} if self._revives else {row.text: row for row in rows if _REMOVED in row.cells}
         # A document that has left the bank is wanted again. A paragraph that was taken out is not.
         revives = self._revives and all(row.valid_until <= self._now for row in rows)
         gone = []
@@ -122,6 +141,7 @@ class _Change:
                     self._origin, turn.cells["thread"], file_id, bare, size=ID_BYTES
                 )
                 turn.valid_from = changed if rows else None
+                turn.cells |= _lasting_cells(back[turn.text]) if turn.text in back else {}
                 self._new.append(turn)
                 self._revived |= {turn.words} if revives else set()
         for row in (*gone, *(row for alike in held.values() for row in alike)):

@@ -27,7 +27,15 @@ from ebbtide.memory.context import Offer
 from ebbtide.memory.drafts import Draft
 from ebbtide.memory.results import Amendment, Entry, Hit, Progress, Receipt, with_amended
 from ebbtide.memory.schema import RANK_COLUMNS, SCHEMA, to_entry, to_hit
-from ebbtide.memory.scope import Id, Scope, checked_id, engine_scope, span_of, with_times_placed
+from ebbtide.memory.scope import (
+    Id,
+    Scope,
+    checked_id,
+    engine_scope,
+    span_of,
+    with_times_placed,
+    within,
+)
 from ebbtide.memory.threads import Thread
 from ebbtide.privacy.firewall import Policy
 from ebbtide.retrieval.embedders import EmbeddingProvider
@@ -37,7 +45,7 @@ from ebbtide.retrieval.vectors import PageProgress
 from ebbtide.retrieval.weights import Fusion, Tuning, WeightSource
 from ebbtide.store import engines, operations
 from ebbtide.store.cells import CHANGE, text_cell
-from ebbtide.store.mirror import Standing
+from ebbtide.store.mirror import Condition, Standing
 from ebbtide.store.store import Store, checked_store, default_store, registry_of, table_of
 from ebbtide.store.table import Schema, Step, Table, run_together
 from ebbtide.store.tombstones import buried_in
@@ -285,8 +293,17 @@ class Bank:
         with self.table.mirror() as mirror:
             return _amendments.log(mirror, self.guesses, self.settings.zone, ids)
 
-    def standing(self, kind: Standing, what: object, scope: Scope | None = None) -> list[Any]:
-        query = _amendments.question(what, self.guesses, self.scope(scope or {}))
+    def standing(
+        self,
+        kind: Standing,
+        what: object,
+        scope: Scope | None = None,
+        among: Condition | None = None,
+    ) -> list[Any]:
+        narrowed = self.scope(scope or {})
+        query = _amendments.question(
+            what, self.guesses, within(narrowed, among) if among else narrowed
+        )
         with self.table.mirror() as mirror:
             return mirror.standing(kind, query)
 

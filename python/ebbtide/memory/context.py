@@ -152,7 +152,11 @@ def _shortened(query: str, offer: Offer, allowance: float, count: TokenCounter) 
         if not kept or (worth >= least and cost <= allowance):
             kept.append((start, end))
             allowance -= cost
-    return whole if len(kept) == len(sentences) else budget.joined(hit.text, sorted(kept))
+    if len(kept) == len(sentences):
+        return whole
+    leads = filter(None, (_core.lead_before(hit.text, start) for start, _ in kept))
+    apart = {lead for lead in leads if not any(a <= lead[0] < b for a, b in kept)}
+    return budget.joined(hit.text, sorted({*kept, *apart}))
 
 
 def render(

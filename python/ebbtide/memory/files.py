@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from ebbtide import _checks
@@ -14,12 +14,19 @@ from ebbtide.memory.results import FileReceipt, Progress, Receipt, total, with_a
 from ebbtide.store.table import several_writes
 
 
-def refresh(bank: Bank, path: Path) -> Receipt:
-    """Follows a document where no person asked for it, so that nothing forgotten returns."""
-    if path.is_file() and path.stat().st_size:
-        return store(bank, read_files([path]), revives=False)
-    emptied = (File(str(path), None, ()), Document(str(path), "", []))
-    return _documents.replace(bank, [emptied], None, None, False)[0]
+@several_writes()
+def follow(bank: Bank, path: Path, thread: str, written_at: float | None, revives: bool) -> Receipt:
+    """Stores a document that is known by `thread` wherever it lies. It may be gone."""
+    bank.settings.refresh()
+    found = read_files([path]).files if path.is_file() and path.stat().st_size else []
+    documents = [
+        (replace(file, modified=written_at or file.modified), replace(it, path=thread))
+        for file in found
+        for it in file.contents
+        if isinstance(it, Document)
+    ]
+    emptied = (File(thread, None, ()), Document(thread, "", []))
+    return _documents.replace(bank, documents or [emptied], None, None, revives)[0]
 
 
 def size_of(found: Findings) -> int:
@@ -42,11 +49,10 @@ def store(
     *,
     thread: str | None = None,
     progress: Progress | None = None,
-    revives: bool = True,
 ) -> FileReceipt:
     """`thread` takes the place of the files' own.
 
-    With `revives`, a document is stored again even if all of it was forgotten or retracted.
+    A document is stored again even if all of it was forgotten or retracted.
     A forgotten message or fact never is.
     """
     if thread is not None:
@@ -61,7 +67,7 @@ def store(
     facts = [(file, it) for file, it in held if isinstance(it, Fact)]
     receipts, replaced = _chats.store(bank, chats, thread, progress), 0
     if documents:
-        receipt, replaced = _documents.replace(bank, documents, thread, progress, revives)
+        receipt, replaced = _documents.replace(bank, documents, thread, progress, True)
         receipts.append(receipt)
     if facts:
         receipt, updated = _facts.store(bank, facts, thread, progress)

@@ -143,7 +143,7 @@ def engine_scope(
     return ranking_scope(all_of(conditions), gates, as_of, RELEVANCE)
 
 
-def _within(scope: Mapping[str, Any], *conditions: Condition | None) -> dict[str, Any]:
+def within(scope: Mapping[str, Any], *conditions: Condition | None) -> dict[str, Any]:
     return {**scope, "filter": {"all": [one for one in (scope.get("filter"), *conditions) if one]}}
 
 
@@ -155,7 +155,7 @@ def _beyond(side: str, moment: Moment) -> Condition:
 
 def following(scope: Mapping[str, Any], moment: Moment) -> dict[str, Any]:
     """The part of a scope that comes after the moment."""
-    return _within(scope, _beyond("gt", moment))
+    return within(scope, _beyond("gt", moment))
 
 
 def after(mirror: Mirror, scope: Mapping[str, Any], moment: Moment, limit: int) -> list[EntryRow]:
@@ -167,13 +167,13 @@ def before(
     mirror: Mirror, scope: Mapping[str, Any], moment: Moment | None, limit: int
 ) -> list[EntryRow]:
     """The last entries before the moment, or the last of all, newest first."""
-    scope = _within(scope, moment and _beyond("lt", moment))
+    scope = within(scope, moment and _beyond("lt", moment))
     found = select(mirror, scope=scope, order_by="at", descending=True, limit=limit)
     if found and len(found) == limit:
         # A descending sort still breaks ties by arrival, so it cuts the last tie at the wrong end.
         at = found[-1].moment[0]
         found = [row for row in found if row.moment[0] != at]
-        tied = _within(scope, {"in": ("at", [at])})
+        tied = within(scope, {"in": ("at", [at])})
         found += select(mirror, scope=tied, order_by=SERIAL, descending=True, limit=limit)
     return sorted(found, key=lambda row: row.moment, reverse=True)[:limit]
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from ebbtide import _checks
 from ebbtide.constants import MAX_RECORD_BYTES
 from ebbtide.conversation.messages import Message, is_spoken, listed, read_messages
-from ebbtide.conversation.tools import ToolCall, ToolError, tool_events
+from ebbtide.conversation.tools import EDITS, ToolCall, ToolError, tool_events
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import _messages, bookkeeping, forks
 from ebbtide.memory._messages import Ingest, look_up
@@ -62,8 +63,9 @@ class _ToolLines:
     def __init__(self, firewall: Firewall, compact: bool, setting: Setting) -> None:
         self._firewall, self._compact, self._redacted = firewall, compact, 0
         self._setting = setting
-        self._lines: dict[str, None] = {}
+        self._lines: Counter[str] = Counter()
         self._names: dict[str, str | None] = {}
+        self._edits: dict[str, list[str]] = {}
         self._size = 0
         self._refused: list[Draft] = []
         self._at: float | None = None
@@ -79,10 +81,19 @@ class _ToolLines:
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidValue(f"a tool call cannot be written as text: {error}") from None
         if text.startswith(PLAN):
-            self._lines = {line: None for line in self._lines if not line.startswith(PLAN)}
-        new = [line for line in text.split("\n") if line and line not in self._lines]
-        if new and self._size + len(text) <= MAX_RECORD_BYTES:
-            self._lines.update(dict.fromkeys(new))
+            self._lines = Counter(
+                {it: n for it, n in self._lines.items() if not it.startswith(PLAN)}
+            )
+        lines = list(filter(None, text.split("\n")))
+        if isinstance(event, ToolError):
+            # An edit that failed or was refused has changed no file.
+            self._lines -= Counter(self._edits.pop(str(event.id), ()))
+        elif self._compact and event.name in EDITS and event.id is not None:
+            self._edits[str(event.id)] = lines
+        if all(line in self._lines for line in lines):
+            self._lines.update(lines)
+        elif self._size + len(text) <= MAX_RECORD_BYTES:
+            self._lines.update(lines)
             self._at = at or self._at
             self._size += len(text)
             self._redacted += self._firewall.redacted
@@ -127,7 +138,8 @@ class _ToolLines:
         if (name := self._names.get(str(error.id), "A tool")) is None:
             return ""
         text = " ".join(self._screened(error.text)[:_ERROR_CHARS].split())
-        return f"{name} failed: {text}".removesuffix(": ")
+        paths = [line.partition(" ")[2] for line in self._edits.get(str(error.id), ())]
+        return ": ".join(filter(None, [f"{name} failed", ", ".join(paths)[:_PATH_CHARS], text]))
 
 
 def retain(

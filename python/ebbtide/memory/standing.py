@@ -22,6 +22,7 @@ from ebbtide.retrieval.budget import TokenCounter
 from ebbtide.retrieval.recall import Match, Why
 from ebbtide.store import operations
 from ebbtide.store.cells import REJECTED, unpack_row, unscored
+from ebbtide.store.mirror import Condition
 from ebbtide.store.table import Step
 
 # The profile's headings in their order, each with the model's subjects that go under it.
@@ -63,20 +64,31 @@ class Line(NamedTuple):
         return quoted(self.hit, who, self.question, self.text if text is None else text)
 
 
-def lines(bank: Bank, digest: object, max_tokens: int, scope: Scope | None = None) -> list[Line]:
+def lines(
+    bank: Bank,
+    digest: object,
+    max_tokens: int,
+    scope: Scope | None = None,
+    among: Condition | None = None,
+) -> list[Line]:
     """Best first, and a little more than fits. `digest` is as in rust/core/src/standing."""
-    found = bank.standing("digest", (digest, max_tokens), scope)
+    found = bank.standing("digest", (digest, max_tokens), scope, among)
     made = []
     for id, row, (start, end), is_alone, subject, amended_by, question, need in found:
         hit = to_hit(Match(unscored(id, row), (start, end), Why({}), need), bank.settings.zone)
         if amended_by != hit.amended_by:
             hit = replace(hit, amended_by=amended_by)
         whole = unpack_row(row)["text"][1:] if hit.span else hit.text.encode()
-        text = " ".join(whole[start:end].decode().split())
+        text = " ".join(_with_lead(whole[:start].decode(), whole[start:end].decode()).split())
         made.append(
             Line(id if is_alone else f"{id}@{start}", hit, text, subject, question, (start, end))
         )
     return made
+
+
+def _with_lead(before: str, statement: str) -> str:
+    lead = _core.lead_before(before + statement, len(before))
+    return f"{before[slice(*lead)].lstrip('#-+ ').rstrip(': ')}: {statement}" if lead else statement
 
 
 def grouped(found: Iterable[Line]) -> dict[str, list[Line]]:

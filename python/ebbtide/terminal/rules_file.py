@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
+from ebbtide import _core
+from ebbtide.conversation.paragraphs import warning_in
 from ebbtide.memory.shared_rules import Rule
 from ebbtide.terminal.output import printable
 
@@ -18,6 +20,7 @@ _ESCAPED = re.compile(rf"\\(?P<mark>[!-/:-@\[-`{{-~])|{_CODE}")
 _HEADING = re.compile(r" {0,3}#{1,6}(?:\s+|$)(.*?)[\s#]*")
 _ITEM = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])(?:\s+(.*))?")
 _RULER = re.compile(r"\s*([-*_])(\s*\1){2,}\s*")
+_LONGEST_LIST = 100
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 
 
@@ -34,10 +37,14 @@ def _escaped(text: str) -> str:
 
 
 def read(markdown: str) -> list[Rule]:
-    """Each list item, under the heading above it. Prose, comments and code blocks are no rules."""
+    """Each list item, under the heading above it. Prose, comments and code blocks are no rules.
+
+    An item starts with the words that lead into its list, since it may need their "Never:".
+    """
     items: list[tuple[str, list[str]]] = []
     heading, ends_block, is_open, after_blank = "", "", False, False
-    for line in markdown.splitlines():
+    lines = markdown.splitlines()
+    for number, line in enumerate(lines):
         if ends_block:
             ends_block = "" if ends_block in line else ends_block
         elif fence := _FENCE.match(line):
@@ -49,13 +56,25 @@ def read(markdown: str) -> list[Rule]:
         elif _RULER.fullmatch(line):
             is_open = False
         elif item := _ITEM.fullmatch(line):
-            items.append((heading, [item[1] or ""]))
+            above = "".join(f"{one}\n" for one in lines[max(number - _LONGEST_LIST, 0) : number])
+            lead = _lead(above, line)
+            if items and lead and " ".join(items[-1][1]).strip().endswith(lead):
+                items.pop()
+            items.append((heading, [lead or warning_in(heading), item[1]] if item[1] else []))
             is_open = True
         elif line.strip() and (is_open := is_open and (line[0].isspace() or not after_blank)):
             items[-1][1].append(line)
         after_blank = not line.strip()
-    texts = ((heading, " ".join(" ".join(lines).split())) for heading, lines in items)
+    texts = ((heading, " ".join(" ".join(its).split())) for heading, its in items)
     return [Rule(heading, _unescaped(text)) for heading, text in texts if text]
+
+
+def _lead(above: str, item: str) -> str:
+    """Without its own bullet. A heading is none, since each rule keeps that anyway."""
+    span = _core.lead_before(above + item, len(above))
+    words = above[slice(*span)] if span else ""
+    listed = _ITEM.fullmatch(words)
+    return listed[1] if listed else "" if words.startswith("#") else words
 
 
 def _unescaped(text: str) -> str:

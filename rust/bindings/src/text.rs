@@ -54,6 +54,14 @@ fn split_sentences<'a>(py: Python<'_>, text: &'a str) -> Vec<&'a str> {
     py.detach(|| text::sentence_spans(text).into_iter().map(|span| &text[span]).collect())
 }
 
+/// The start and the end of what leads into the list in which a character stands.
+#[pyfunction]
+fn lead_before(text: &str, at: usize) -> Option<(usize, usize)> {
+    let lead = text::lead_before(text, text.char_indices().nth(at)?.0)?;
+    let mut offset = character_offsets(text);
+    Some((offset(lead.start), offset(lead.end)))
+}
+
 /// The start, the end and the worth of each sentence.
 #[pyfunction]
 fn best_sentences(
@@ -118,6 +126,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Phrases>()?;
     module.add_function(wrap_pyfunction!(tokenize, module)?)?;
     module.add_function(wrap_pyfunction!(chunk_spans, module)?)?;
+    module.add_function(wrap_pyfunction!(lead_before, module)?)?;
     module.add_function(wrap_pyfunction!(best_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(kinds_of_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(relation, module)?)?;

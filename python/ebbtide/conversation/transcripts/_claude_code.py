@@ -1,7 +1,9 @@
 """Claude Code's transcript."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from ebbtide.conversation.messages import text_of
 from ebbtide.conversation.tools import is_tool_block
@@ -14,6 +16,7 @@ from ebbtide.conversation.transcripts._lines import (
     mappings,
     turn,
 )
+from ebbtide.privacy.firewall import Firewall, Refusal
 
 # A line with `forkedFrom` is a copy of the parent session's.
 _NOT_DIALOGUE = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage", "forkedFrom")
@@ -39,6 +42,8 @@ class ClaudeCode(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._tasks: dict[str, dict[str, object]] = {}
+        # What the user said in the last two turns. A request may look ahead to the next.
+        self._said: deque[list[str]] = deque([[]], maxlen=2)
 
     @staticmethod
     def recognises(line: Line) -> bool:
@@ -61,24 +66,39 @@ class ClaudeCode(Reader):
             queued = mapping(line.get("attachment"))
             is_typed = queued.get("type") == "queued_command" and _is_a_persons(queued)
             text = self.said(queued.get("prompt")) if is_typed else ""
-            return [turn("user", text, id, time)] if text else []
+            return [turn("user", text, id, time)] if text and self._may_keep(text) else []
         if kind not in ("user", "assistant") or not self.recognises(line):
             return []
         self.ends_blocked = False
         content = line["message"].get("content")
         tools = [self._with_tasks(block) for block in mappings(content) if is_tool_block(block)]
         text = self.said(content) if kind == "assistant" or _is_a_persons(line) else ""
-        turns = [turn(kind, text, id, time, tools)]
+        if text and kind == "user":
+            self._said.append([text])
+        turns = [turn(kind, text, id, time, (_without_reason(line, one) for one in tools))]
         for number, (role, words) in enumerate(_through_tools(line, tools), 1):
-            if words := self.own_words(words):
+            if (words := self.own_words(words)) and self._may_keep(words if role == "user" else ""):
                 turns.append(turn(role, words, id and f"{id}/{number}", time))
         return turns
+
+    def _may_keep(self, interjection: str = "") -> bool:
+        """False all through a turn that is off the record, whatever is said in its middle."""
+        firewall = Firewall()
+        for said in self._said:
+            with suppress(Refusal):
+                firewall.turn("assistant")
+            for text in said:
+                with suppress(Refusal):
+                    firewall.message(text, "user")
+        self._said[-1] += filter(None, [interjection])
+        return not firewall.carryover.off_record
 
     def _with_tasks(self, block: Line) -> Line:
         """These tools change one task at a time, and a hand-over needs the whole list."""
         given = mapping(block.get("input"))
         if block.get("name") == "TaskCreate":
-            self._tasks[str(len(self._tasks) + 1)] = {"content": given.get("subject")}
+            subject = given.get("subject") if self._may_keep() else None
+            self._tasks[str(len(self._tasks) + 1)] = {"content": subject}
         elif block.get("name") == "TaskUpdate" and "status" in given:
             self._tasks.get(str(given.get("taskId")), {})["status"] = given["status"]
         else:
@@ -99,10 +119,20 @@ def _through_tools(line: Line, tools: list[Line]) -> Iterator[tuple[str, str]]:
     for question, answer in mapping(result.get("answers")).items():
         yield "assistant", question
         yield "user", ", ".join(map(str, answer)) if isinstance(answer, list) else str(answer)
-    for block in tools:
-        if block.get("is_error"):
-            text = text_of({"role": "assistant", "content": block.get("content")})
-            if refusal := _REJECTION.match(text):
-                yield "user", _ADVICE.sub("", text[refusal.end() :])
-            elif line.get("holdsPersonsWords"):
-                yield "user", text
+    reasons = (_reason(line, block) for block in tools)
+    yield from (("user", reason) for reason in reasons if reason is not None)
+
+
+def _reason(line: Line, block: Line) -> str | None:
+    """Why the user refused a call, if that is the block's error."""
+    if not block.get("is_error"):
+        return None
+    text = text_of({"role": "assistant", "content": block.get("content")})
+    if refusal := _REJECTION.match(text):
+        return _ADVICE.sub("", text[refusal.end() :])
+    return text if line.get("holdsPersonsWords") else None
+
+
+def _without_reason(line: Line, block: Line) -> Line:
+    """A copy among the tool lines would outlast `forget` of the user's own entry."""
+    return block if _reason(line, block) is None else {**block, "content": "the user refused it"}

@@ -1,4 +1,4 @@
-"""What a project had before ebbtide: its agents' transcripts, its instructions and its commits."""
+"""What a project had before ebbtide: its agents' transcripts."""
 
 import hashlib
 import os
@@ -12,8 +12,11 @@ from ebbtide.coding.bank_names import project_root, remote_bank
 from ebbtide.coding.project import Project
 from ebbtide.conversation import transcripts
 from ebbtide.conversation.messages import text_of
-from ebbtide.integrations.hooks.hosts import HOSTS, INSTRUCTIONS, Host
-from ebbtide.memory import bookkeeping, files
+from ebbtide.exceptions import UnreadableFile
+from ebbtide.integrations.hooks import storing
+from ebbtide.integrations.hooks.hosts import HOSTS, Host
+from ebbtide.integrations.hooks.notes import Notes
+from ebbtide.memory import bookkeeping
 from ebbtide.memory.results import Receipt
 
 # A transcript names its folder within this many lines.
@@ -56,41 +59,46 @@ def _is_of(root: Path, host: Host, path: Path) -> bool:
     """A host names the folder, or a hash of it, or files the transcript under its letters."""
     opening = list(islice(transcripts.live_lines(path), _OPENING_LINES))
     if directory := transcripts.read(host.name, (("", line) for line in opening)).directory:
-        folder, remote = Path(os.path.realpath(directory)), remote_bank(root)
+        return _is_within(root, Path(os.path.realpath(directory)))
+    if opening and isinstance(first := opening[0], dict) and "projectHash" in first:
+        return bool(first["projectHash"] == hashlib.sha256(os.fsencode(root)).hexdigest())
+    letters = _letters(str(root))
+    return letters in path.parts and {*_folders(Path(root.anchor), letters)} <= {root}
+
+
+def _is_within(root: Path, folder: Path) -> bool:
+    # A folder that is gone may have been a repository of its own.
+    if not (folder.is_dir() or "worktrees" in folder.parts):
+        return False
+    remote = remote_bank(root)
+    try:
         return project_root(folder) == root or (
             remote is not None and remote_bank(folder) == remote
         )
-    if opening and isinstance(first := opening[0], dict) and "projectHash" in first:
-        return bool(first["projectHash"] == hashlib.sha256(os.fsencode(root)).hexdigest())
-    return re.sub(r"[^A-Za-z0-9]+", "-", str(root)).strip("-") in path.parts
+    except UnreadableFile:
+        # This project's own repository has just been read.
+        return False
 
 
-def store(project: Project, session: Session) -> Receipt:
+def _letters(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")
+
+
+def _folders(parent: Path, letters: str) -> Iterator[Path]:
+    """Those whose path below `parent` has these letters, as shop-api and shop/api both do."""
+    for folder in (one for one in parent.glob("*/") if not one.is_symlink()):
+        if (own := _letters(folder.name)) == letters:
+            yield folder
+        elif letters.startswith(f"{own}-"):
+            yield from _folders(folder, letters.removeprefix(f"{own}-"))
+
+
+def store(project: Project, session: Session, url: str | None) -> Receipt:
     """As the hook would have. A message without a time gets that of its file."""
     transcript = transcripts.read_live(session.host.name, session.path)
     messages = dict(_threads(session.host, session.path, transcript)).get(session.thread, [])
     dated = [one | {"time": one["time"] or session.written_at} for one in messages]
     root = project_root(transcript.directory) if transcript.directory else project.root
-    return project.retain(dated, session.thread, project.setting(root, transcript.branch))
-
-
-def instructions(project: Project, *, are_stored: bool) -> list[Path]:
-    """The project's files of rules for agents that the bank has, or that it lacks."""
-    paths = dict.fromkeys((project.root / name).resolve() for name in INSTRUCTIONS)
-    # A link in a cloned repository must not bring in a file from outside it.
-    own = (
-        path
-        for path in paths
-        if path.is_relative_to(project.root) and (are_stored or path.is_file())
-    )
-    return [
-        path
-        for path in own
-        if bool(project.bank.entries(history=True, limit=1, thread=str(path))) == are_stored
-    ]
-
-
-def refresh_instructions(project: Project) -> None:
-    """A rule that was taken out of such a file, or deleted with it, must leave the briefing too."""
-    for path in instructions(project, are_stored=True):
-        files.refresh(project.bank, path)
+    notes = Notes(project.memory.store, project.memory.bank, url)
+    setting = project.setting(root, transcript.branch)
+    return storing.retain(project, notes, dated, session.thread, setting, len(transcript.messages))

@@ -21,7 +21,7 @@ from ebbtide.integrations import settings
 from ebbtide.integrations.clones import agree_on_bank
 from ebbtide.integrations.hooks import log, storing
 from ebbtide.integrations.hooks._watchdog import Watchdog
-from ebbtide.integrations.hooks.hosts import HOSTS, USUAL, Host, Moment
+from ebbtide.integrations.hooks.hosts import HOSTS, INSTRUCTIONS, USUAL, Host, Moment
 from ebbtide.integrations.hooks.notes import Note, Notes
 from ebbtide.memory.sessions import Setting
 from ebbtide.privacy.firewall import OFF_THE_RECORD, PRIVATE
@@ -173,10 +173,10 @@ class _Session:
     def _brief(self, *, is_continued: bool = False) -> None:
         """A prompt does this if the session's start failed, or no start followed a compaction."""
         # Imported here, since a prompt has no time to spare.
-        from ebbtide.integrations.hooks import history
+        from ebbtide.coding import instructions
 
         try:
-            history.refresh_instructions(self._project)
+            instructions.refresh(self._project, INSTRUCTIONS)
         except StoreUnavailable:
             raise
         except (EbbtideError, OSError) as error:

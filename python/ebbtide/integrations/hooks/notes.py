@@ -43,6 +43,8 @@ class State:
     # How many of its messages were last stored and when, and the same from before an erasure.
     stored: list[float] = field(default_factory=list)
     erased: list[float] = field(default_factory=list)
+    # The thread of which that is said.
+    thread: str = ""
 
 
 def screened(text: str, role: str, firewall: Firewall) -> tuple[str, str]:

@@ -21,6 +21,8 @@ from ebbtide.store.table import several_writes
 COMMAND = re.compile(r"^/[\w:-]+(\s+|$)")
 # A shorter ending that two replies share may be chance.
 _TELLING_ENDING = 20
+# The name of the state that all sessions share.
+_WHOLE_BANK = ""
 
 
 @several_writes()
@@ -31,25 +33,48 @@ def store(project: Project, notes: Notes, thread: str, waiting: Sequence[Note]) 
     transcript = read_live(thread.split(":")[1], path)
     if not path:
         # The notes are then only the latest turns, and not the session so far.
-        said = sessions.labelled(read_messages(with_notes([], waiting)), setting)
-        return project.memory.ingest(said, thread=thread)
-    with notes.state(thread) as state:
-        # Its cursor is gone, so the bank was erased, maybe on another machine.
-        if state.stored and not bookkeeping.is_session(project.bank.table, thread):
-            state.erased = state.stored
-        count, erased_at = state.erased or (0, 0.0)
-        messages = after(max(erased_at, notes.erased_at() or 0), transcript.messages[int(count) :])
-        reached = [
-            one
-            for one, next in zip_longest(waiting, waiting[1:])
-            if _may_have_reached(one, next, transcript, path)
-        ]
-        if not (turns := with_notes(messages, reached)):
-            return Receipt()
-        receipt = project.retain(turns, thread, setting)
-        if receipt.ids:
-            state.stored = [len(transcript.messages), time.time()]
+        said = with_notes([], (one for one in waiting if not _is_command(one)))
+        return project.memory.ingest(sessions.labelled(read_messages(said), setting), thread=thread)
+    count, erased_at = _erased(project, notes, thread)
+    # A fork has a thread of its own, and copies of what was erased.
+    erased_at = max(erased_at, _erased(project, notes, _WHOLE_BANK)[1], notes.erased_at() or 0)
+    reached = [
+        one
+        for one, next in zip_longest(waiting, waiting[1:])
+        if _may_have_reached(one, next, transcript, path)
+    ]
+    if not (turns := with_notes(after(erased_at, transcript.messages[int(count) :]), reached)):
+        return Receipt()
+    return retain(project, notes, turns, thread, setting, len(transcript.messages))
+
+
+def retain(
+    project: Project,
+    notes: Notes,
+    messages: Messages,
+    thread: str,
+    setting: sessions.Setting,
+    count: int,
+) -> Receipt:
+    """Also notes that `count` messages of the transcript are stored, so none returns if erased."""
+    if (receipt := project.retain(messages, thread, setting)).ids:
+        for name in (thread, _WHOLE_BANK):
+            with notes.state(name) as state:
+                state.stored, state.thread = [count, time.time()], thread
     return receipt
+
+
+def _erased(project: Project, notes: Notes, name: str) -> list[float]:
+    """How many messages had been stored when the bank was erased, and by what time."""
+    with notes.state(name) as state:
+        # Its cursor is gone, so the bank was erased, maybe on another machine.
+        if state.thread and not bookkeeping.is_session(project.bank.table, state.thread):
+            state.erased = state.stored
+        return state.erased or [0, 0.0]
+
+
+def _is_command(note: Note) -> bool:
+    return note["role"] == "user" and bool(COMMAND.match(note["text"]))
 
 
 def _may_have_reached(
@@ -58,14 +83,13 @@ def _may_have_reached(
     """Whether to store a note that the transcript lacks. Another hook may have blocked a prompt."""
     if note["role"] != "user":
         return True
-    if COMMAND.match(note["text"]):
+    if _is_command(note):
         return False
     reply = following["text"] if following and following["role"] == "assistant" else ""
     if reply and not transcript.ends_blocked:
         return reply not in map(text_of, transcript.messages[-1:])
-    # A transcript that has moved on without the prompt will not get it.
-    path = os.path.expanduser(path)
-    return not (os.path.isfile(path) and os.path.getmtime(path) > float(note["time"]))
+    # If the transcript gets the prompt yet, it is stored from there.
+    return not os.path.isfile(os.path.expanduser(path))
 
 
 def after(moment: float, messages: Messages) -> Messages:

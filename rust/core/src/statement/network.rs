@@ -16,6 +16,7 @@ use crate::meaning::{DIMENSIONS, Sum, hash, rank};
 pub type State = [f32; STATE];
 
 /// What a stretch of tokens comes to: by the network, and by the word table alone.
+#[derive(Clone)]
 pub struct Gist {
     pub learned: [f32; GIST],
     pub meant: [f32; DIMENSIONS],

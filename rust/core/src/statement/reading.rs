@@ -8,6 +8,7 @@ use super::tokens::{Script, Sentence, Token};
 use super::topic::{Topic, direction};
 use super::weights::{KINDS, NEEDS};
 use crate::meaning::{is_known, is_letter, rank};
+use crate::text::lead_before;
 
 /// The places of some kinds among the model's outputs.
 const STATES: usize = 0;
@@ -27,6 +28,9 @@ const LONGEST_MARKED: usize = 20_000;
 const LONGEST_STATEMENT: usize = 600;
 /// A message of no more tokens than this is read with the question before it.
 const LONGEST_ANSWER: usize = 12;
+/// An item of no more words than this, such as "shellfish", says nothing without its lead.
+const BARE_ITEM: usize = 3;
+const LEAST_LASTING_LEAD: f32 = 0.5;
 const MOST_TOPICS: usize = 6;
 const LONGEST_QUESTION: usize = 160;
 /// The most frequent words say nothing of a topic.
@@ -214,10 +218,22 @@ impl Message<'_> {
         let states = states(&script.tokens);
         let whole = pooled(&states);
         let (mut runs, mut reaction) = (Vec::<Run>::new(), None);
+        let mut leads = Vec::new();
         for sentence in &script.sentences[context..] {
-            let gist = gist_of(&script, &states, &sentence.tokens, &whole);
+            let mut gist = gist_of(&script, &states, &sentence.tokens, &whole);
+            let words = script.tokens[sentence.tokens.clone()].iter().filter(|it| it.is_word());
+            let is_bare = !leads.is_empty() && words.count() <= BARE_ITEM;
+            let lead = is_bare.then(|| lead_before(self.text, sentence.bytes.start)).flatten();
+            let lead = lead.and_then(|it| leads.iter().find(|(end, _)| *end == it.end));
+            let is_led = lead.is_some();
+            gist = lead.map_or(gist, |(_, its): &(usize, Gist)| its.clone());
             let heads = Heads::of(&gist);
             let kinds = heads.kinds();
+            if kinds[STATES] + kinds[CHANGES] >= LEAST_LASTING_LEAD
+                && self.text[sentence.bytes.clone()].ends_with(':')
+            {
+                leads.push((sentence.bytes.end, gist.clone()));
+            }
             reaction.get_or_insert(reaction_of(&kinds));
             let lasts = match self.voice {
                 _ if is_fact => 1.0,
@@ -244,9 +260,10 @@ impl Message<'_> {
             };
             let goes_on = |last: &&mut Run| {
                 let fits = run.bytes.end - last.bytes.start <= LONGEST_STATEMENT;
+                let is_alike = last.is_likely == run.is_likely && !heads.opens();
                 last.tokens.end == run.tokens.start
                     && fits
-                    && (sentence.is_quotation || last.is_likely == run.is_likely && !heads.opens())
+                    && (sentence.is_quotation || is_led || is_alike)
             };
             match runs.last_mut().filter(goes_on) {
                 Some(last) => last.join(&run),

@@ -6,6 +6,7 @@ mod chunks;
 mod compounds;
 mod fold;
 mod language;
+mod lists;
 mod phrases;
 mod sentences;
 #[cfg(test)]
@@ -18,6 +19,7 @@ pub use budget::estimate_tokens;
 pub use chunks::{OVERLAP, WINDOW, chunk_spans};
 pub(crate) use fold::{fold_word, plain_words};
 pub use language::Language;
+pub use lists::lead_before;
 pub use phrases::Phrases;
 pub(crate) use sentences::is_fence;
 pub use sentences::sentence_spans;

@@ -23,7 +23,7 @@ const NUMBERING: [&str; 22] = [
     "jul", "aug", "sep", "sept", "oct", "nov", "dec",
 ];
 /// A line shorter than this was ended by its writer, and not wrapped.
-const WRAPPED_LINE_BYTES: usize = 60;
+pub const WRAPPED_LINE_BYTES: usize = 60;
 /// How far to look around a full stop. It keeps the work linear.
 const CONTEXT_CHARS: usize = 16;
 
@@ -67,11 +67,15 @@ pub fn is_fence(line: &str) -> bool {
         || line.starts_with("```") && !line.trim_start_matches('`').contains('`')
 }
 
+pub fn is_item(line: &str) -> bool {
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    ["- ", "* ", "+ ", "• "].iter().any(|mark| line.starts_with(mark))
+        || after_number.len() < line.len()
+            && [". ", ") "].iter().any(|mark| after_number.starts_with(mark))
+}
+
 fn breaks_between(line: &str, next: &str) -> bool {
-    let after_number = next.trim_start_matches(|c: char| c.is_ascii_digit());
-    let is_item = ["- ", "* ", "+ ", "• ", "#", "|"].iter().any(|mark| next.starts_with(mark))
-        || after_number.len() < next.len()
-            && [". ", ") "].iter().any(|mark| after_number.starts_with(mark));
+    let is_item = is_item(next) || next.starts_with(['#', '|']);
     let runs_on = line.len() >= WRAPPED_LINE_BYTES
         || line.ends_with(',')
         || next.starts_with(char::is_lowercase);
