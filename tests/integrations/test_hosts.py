@@ -145,7 +145,7 @@ def test_an_install_merges_repeats_and_is_undone(run, home, store, host, files):
     (folder := home / f".{host}").mkdir()
     for name, held in files.items():
         (folder / name).write_text(held if isinstance(held, str) else json.dumps(held))
-    assert store.url in run("install", host, "--url", store.url, "--dry-run")
+    assert f"--host {host}" in run("install", host, "--url", store.url, "--dry-run")
     assert not (home / "data").exists()
     run("install", host, "--url", store.url)
     once = {path: path.read_text() for path in folder.iterdir()}
@@ -157,7 +157,7 @@ def test_an_install_merges_repeats_and_is_undone(run, home, store, host, files):
     (server,) = [
         one[key]["ebbtide"] for one in parsed for key in ("mcp_servers", "mcpServers") if key in one
     ]
-    assert server["args"][-2:] == ["--url", store.url]
+    assert "mcp" in server["args"] and server["env"]["EBBTIDE_HOME"] == str(home / "data")
     run("install", host, "--uninstall")
     for name, held in files.items():
         text = (folder / name).read_text()
@@ -202,6 +202,7 @@ def test_the_first_day_shows_the_projects_history_before_it_imports_it(
         (home / path).parent.mkdir(parents=True)
         (home / path).write_text("\n".join(map(json.dumps, lines)))
 
+    (root / "src").mkdir()
     for name, folder in (("ours", root / "src"), ("theirs", root.with_name("api-two"))):
         line = {
             "type": "user",
@@ -271,7 +272,7 @@ def test_a_blocked_prompt_and_a_commands_arguments_are_not_stored(session, bank)
 def test_a_session_gets_its_own_turns_back_only_after_a_compaction(session, bank):
     session.day = time.strftime("%Y-%m-%d", time.gmtime(time.time() - 86_400))
     session.turn("Why does the nightly export time out?", "The nightly export lacks an index.")
-    ask = {"prompt": "what was wrong with the nightly export?"}
+    ask = {"prompt": "nightly export is timing out again"}
     assert session.send("UserPromptSubmit", **ask) == ""
     assert "Where this session stood" in session.send("SessionStart", source="compact")
     for prompt in ("continue", "lgtm", "thanks!"):

@@ -1,16 +1,19 @@
 """`ebbtide install` and `ebbtide status`, in a scratch home folder."""
 
 import json
+import os
 import subprocess
 import tomllib
 
 import pytest
 from click.testing import CliRunner
 
-from ebbtide import InvalidValue, UnreadableFile
+from ebbtide import InvalidValue, Memory, UnreadableFile
 from ebbtide.cli._app import app
+from ebbtide.coding.bank_names import directory_bank
+from ebbtide.integrations import settings
 from ebbtide.integrations.hooks import hosts, installing
-from tests.integrations.claude_code import environment
+from tests.integrations.claude_code import environment, project
 
 EVENTS = {"SessionStart", "PreToolUse", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"}
 THEIRS = {
@@ -31,16 +34,22 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def install(tmp_path, store, monkeypatch):
+def ebbtide(tmp_path, store, monkeypatch):
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("EBBTIDE_HOME", str(tmp_path / "data"))
 
-    def run(*arguments, host="claude-code", **variables):
-        env = environment(tmp_path, EBBTIDE_URL=store.url) | {"CLAUDE_CONFIG_DIR": None} | variables
-        words = ["install", host, *arguments]
+    def run(*words, **variables):
+        moved = dict.fromkeys(filter(None, (one.folder_variable for one in hosts.HOSTS.values())))
+        env = environment(tmp_path, EBBTIDE_URL=store.url) | moved | variables
         return CliRunner().invoke(app, words, env=env, catch_exceptions=False).output
 
     return run
+
+
+@pytest.fixture
+def install(ebbtide):
+    return lambda *words, host="claude-code", **env: ebbtide("install", host, *words, **env)
 
 
 def commands(path):
@@ -66,7 +75,7 @@ def test_the_installed_command_runs_in_a_shell_without_our_path(install, path, t
 def test_it_merges_repeats_and_uninstalls(install, path, encoding):
     path.write_text(json.dumps(THEIRS, indent=4, ensure_ascii=False), encoding, newline="\r\n")
     before = path.read_bytes()
-    assert set(json.loads(install("--dry-run"))["hooks"]) > EVENTS
+    assert set(json.loads(install("--dry-run"))["hooks"]) == EVENTS
     assert "is not in" in install("--uninstall") and path.read_bytes() == before
     install()
     once = path.read_bytes()
@@ -177,7 +186,7 @@ def test_toml_of_any_layout_keeps_its_meaning_and_comes_back(install, tmp_path, 
     "ours",
     [
         '[mcp_servers.ebbtide]\ncommand = "ebbtide"\n# why\nargs = [\n  "mcp",\n]\n',
-        '[mcp_servers."ebbtide"]\ncommand = "ebbtide"\n[mcp_servers.ebbtide.env]\nA = "1"\n',
+        '[mcp_servers."ebbtide"]\ncommand = "ebbtide mcp"\n[mcp_servers.ebbtide.env]\nA = "1"\n',
         'mcp_servers.ebbtide.command = "ebbtide"\nmcp_servers.ebbtide.args = ["mcp"]\n',
         'mcp_servers.ebbtide = { command = "ebbtide", args = ["mcp"] }\n',
     ],
@@ -222,3 +231,96 @@ def test_a_hook_that_is_there_is_told_its_host(host, old, new):
 def test_a_bad_time_gets_one_message_and_code(option, value):
     done = CliRunner().invoke(app, ["list", option, value])
     assert done.exit_code == 2 and f"'{option}': give an ISO 8601 time, or words" in done.stderr
+
+
+def test_only_the_option_chooses_a_server_for_other_projects(install, tmp_path, store):
+    (other := tmp_path / "diary").mkdir()
+    assert f"{tmp_path / 'project'} alone" in install(host="codex")
+    assert (settings.chosen_url("."), settings.chosen_url(other)) == (store.url, None)
+    assert store.url not in (tmp_path / ".codex/config.toml").read_text()
+    said = install("--url", away := f"unix://{tmp_path}/away")
+    assert "all that have none" in said and "EBBTIDE_URL outranks" in said and "/away" in said
+    assert settings.chosen_url(".") == settings.chosen_url(other) == away
+
+
+def test_a_project_kept_private_stays_so_when_a_server_is_chosen_for_all(private_home, tmp_path):
+    (tmp_path / "diary").mkdir()
+    settings.choose_url(None, tmp_path / "diary")
+    settings.choose_url("unix:///team", tmp_path, for_all=True)
+    assert settings.chosen_url(tmp_path / "diary") is None
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        {"env": {"EBBTIDE_URL": "unix:///team"}},
+        {"hooks": {"Stop": [{"hooks": [{"command": "ebbtide hook --url=unix:///team"}]}]}},
+    ],
+)
+def test_a_server_that_the_hook_would_not_use_is_refused(install, path, tmp_path, held):
+    put(path, held)
+    with pytest.raises(InvalidValue, match=r"settings\.json gives the hook another server"):
+        install("--url", "private")
+    assert json.loads(path.read_bytes()) == held and not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize(
+    ("server", "kept"),
+    [
+        ({"url": "http://127.0.0.1:7369/mcp"}, "URL"),
+        ({"command": "uvx", "args": ["ebbtide", "mcp"]}, "command"),
+        (
+            {"command": "ebbtide", "args": ["mcp", "--url", "u", "--project=p"]},
+            "--url and --project",
+        ),
+        ({"command": "ebbtide", "args": ["mcp", "--project", "p"], "env": None}, "--project"),
+    ],
+)
+def test_an_mcp_server_keeps_what_the_user_gave_it(install, tmp_path, server, kept):
+    config = put(tmp_path / ".cursor/mcp.json", {"mcpServers": {"ebbtide": server}})
+    assert f"keeps its own {kept}," in install(host="cursor")
+    now = json.loads(config.read_bytes())["mcpServers"]["ebbtide"]
+    if kept.startswith("--"):
+        assert now["args"] == server["args"] and os.path.isabs(now["command"])
+    else:
+        assert now == server
+
+
+@pytest.mark.parametrize("name", [".claude/settings.json", "project/.claude/settings.local.json"])
+def test_the_import_and_the_status_follow_the_hooks_variables(ebbtide, tmp_path, store, name):
+    env = {"EBBTIDE_URL": store.url, "EBBTIDE_NAMESPACE": store.namespace, "EBBTIDE_BANK": "mine"}
+    put(tmp_path / name, {"env": env})
+    (tmp_path / "project/CLAUDE.md").write_text("Always use pnpm.")
+    shell = {"EBBTIDE_URL": f"unix://{tmp_path}/away", "EBBTIDE_BANK": "other"}
+    for words in (["claude-code", "--import"], ["--import"]):
+        assert "Using EBBTIDE_BANK" in ebbtide("install", *words, **shell)
+        assert len(Memory("mine", store=store)) == 1
+    assert "mine, with 1 entries" in ebbtide("status", **shell)
+    assert "EBBTIDE_NAMESPACE" not in os.environ
+
+
+def test_a_repositorys_variables_are_named_and_not_followed(install, tmp_path, store):
+    put(
+        tmp_path / "project/.claude/settings.json", {"env": {"EBBTIDE_URL": f"unix://{tmp_path}/x"}}
+    )
+    assert "another EBBTIDE_URL" in install()
+    assert settings.chosen_url(".") == store.url
+
+
+def test_the_status_takes_a_short_name(ebbtide, tmp_path, store):
+    bank = directory_bank(project(tmp_path / "sw", "https://a.test/team/sw.git"))
+    Memory(bank, store=store).remember("Tea is at four.")
+    assert f"{bank}, with 1" in ebbtide("status", "--bank", "sw", EBBTIDE_NAMESPACE=store.namespace)
+    assert "not reached" in ebbtide("status", "--bank", "sw", EBBTIDE_URL=f"unix://{tmp_path}/away")
+
+
+@pytest.mark.parametrize("options", [[], ["--uninstall"]])
+def test_a_dry_run_prints_nothing_of_the_users(install, tmp_path, options):
+    lines = ["notify s3cret", "KEY=s3cret ebbtide hook", "ebbtide hook --url unix://:s3cret@/x"]
+    held = {
+        "hooks": {"AfterAgent": [{"hooks": [{"command": line} for line in lines]}]},
+        "mcpServers": {"ebbtide": {"url": "unix:///s3cret"}},
+    }
+    put(tmp_path / ".gemini/settings.json", held)
+    printed = install("--dry-run", *options, host="gemini")
+    assert "s3cret" not in printed and ("--host gemini" in printed) != bool(options)

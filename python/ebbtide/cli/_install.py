@@ -1,25 +1,29 @@
 """`ebbtide install`: connects coding agents, and offers to import what the project already has."""
 
 import json
+import re
 import sys
 from collections import Counter
 from datetime import date
+from functools import cache
 
 import click
 
-from ebbtide.coding.bank_names import project_bank
+from ebbtide.coding import instructions
+from ebbtide.coding.bank_names import project_bank, project_root
 from ebbtide.coding.project import Project
-from ebbtide.exceptions import ProviderError, StoreError, UnreadableFile
+from ebbtide.exceptions import InvalidValue, ProviderError, StoreError, UnreadableFile
 from ebbtide.integrations import settings
 from ebbtide.integrations.clones import agree_on_bank
 from ebbtide.integrations.hooks import connecting, history, installing
-from ebbtide.integrations.hooks.hosts import HOSTS, USUAL, Host
+from ebbtide.integrations.hooks.hosts import HOSTS, INSTRUCTIONS, USUAL, Host
 from ebbtide.memory.results import Receipt, total
 from ebbtide.store.store import transport_of
 from ebbtide.terminal import output
 
 # As --url, it goes back to the private server.
 _PRIVATE = "private"
+_PASSWORD = re.compile(r"""(?<=://)[^/\s"]*(?=@)|(?<=password=)[^&\s"]*""")
 
 _import_option = click.option(
     "--import/--no-import",
@@ -47,12 +51,16 @@ def install(context: click.Context, imports: bool | None, yes: bool) -> None:
         if imports is not None or yes:
             raise click.UsageError("put the option after the agent's name")
         return
+    tell = cache(output.notify)
     for host in (one for one in HOSTS.values() if one.home.is_dir()):
         if not _can_ask():
             output.notify(f"To connect {host.title}, run `ebbtide install {host.name}`.")
         elif click.confirm(f"Connect {host.title}?", default=True, err=True):
-            _connect(host, "user", None)
-    _first_day(settings.text("EBBTIDE_EMBEDDER"), True if yes else imports)
+            plan = connecting.adding(host, "user")
+            with connecting.as_hook(host, tell):
+                _connect(host, "user", None, plan)
+    with connecting.as_hook(USUAL, tell):
+        _first_day(settings.project_url(None, "."), True if yes else imports)
 
 
 def _add_command(host: Host) -> None:
@@ -67,35 +75,51 @@ def _add_command(host: Host) -> None:
         help="All your projects, or this one for its whole team"
         + (", or this one for you." if host is USUAL else "."),
     )
-    @click.option("--url", help="The server, or `private`. [default: EBBTIDE_URL, or as before]")
+    @click.option(
+        "--url",
+        help="The server, or `private`. [default: EBBTIDE_URL for this project, or as before]",
+    )
     @_import_option
     @_yes_option
     @click.option("--uninstall", is_flag=True, help="Take it out. The memories stay.")
-    @click.option("--dry-run", is_flag=True, help="Print the settings as they would be, and stop.")
+    @click.option("--dry-run", is_flag=True, help="Print our settings as they would be, and stop.")
     def command(
         scope: str, url: str | None, imports: bool | None, yes: bool, uninstall: bool, dry_run: bool
     ) -> None:
+        plan = connecting.removing(host, scope) if uninstall else connecting.adding(host, scope)
+        if url is not None and not uninstall:
+            _check_url(host, url)
         if dry_run:
-            _print_plan(host, scope, uninstall, url)
+            _print_plan(plan)
         elif uninstall:
-            _apply(connecting.removing(host, scope), removes=True)
+            _apply(plan, removes=True)
         else:
-            embedder = _connect(host, scope, url)
-            _first_day(embedder, True if yes else imports)
+            with connecting.as_hook(host, output.notify):
+                _connect(host, scope, url, plan)
+                _first_day(settings.chosen_url("."), True if yes else imports)
 
 
 for _host in HOSTS.values():
     _add_command(_host)
 
 
-def _print_plan(host: Host, scope: str, removes: bool, url: str | None) -> None:
-    """Only our parts, since the rest of a file may hold keys."""
-    url = None if url == _PRIVATE else settings.project_url(url, ".")
-    plan = connecting.removing(host, scope) if removes else connecting.adding(host, scope, url)
-    files = list(plan.values())
-    server = installing.server_in(files[-1]) if host.mcp_file else None
-    shown = {"mcp": {name: server[name] for name in ("command", "args")}} if server else {}
-    click.echo(json.dumps({"hooks": files[0].get("hooks", {}), **shown}, indent=2))
+def _check_url(host: Host, url: str) -> None:
+    """Refuses a bad URL, and one that the host's hook would not use."""
+    if url != _PRIVATE:
+        settings.opened(url).close()
+    given = connecting.hook_variables(host, installing.scopes(host))
+    for name in connecting.URL_VARIABLES:
+        if name in given and given[name][0] != url:
+            raise InvalidValue(
+                f"{given[name][1]} gives the hook another server, as {name} or its own --url, "
+                "and that outranks this --url: take it out there first"
+            )
+
+
+def _print_plan(plan: connecting.Plan) -> None:
+    parts = [installing.our_parts(one) for one in plan.values()]
+    shown = parts[-1] | {"hooks": parts[0]["hooks"]}
+    click.echo(_PASSWORD.sub("***", json.dumps(shown, indent=2)))
 
 
 def _apply(plan: connecting.Plan, *, removes: bool = False) -> None:
@@ -108,34 +132,45 @@ def _apply(plan: connecting.Plan, *, removes: bool = False) -> None:
             output.echo(f"Took {what} out of {path}." if removes else f"Added {what} to {path}.")
 
 
-def _connect(host: Host, scope: str, url: str | None) -> str | None:
-    """Returns the embedder that the hook will be given."""
-    given = next(iter(connecting.adding(host, scope, None).values())).get("env")
-    # A repository's settings are no word of the user's on where their prompts go.
-    variables = given if isinstance(given, dict) and scope != "project" else {}
-    if url is None:
-        url = variables.get("EBBTIDE_URL") or settings.place("EBBTIDE_URL")
+def _choose(scope: str, url: str | None) -> str | None:
+    """Keeps the server for hosts that pass on no variable, and says what the choice covers."""
+    variable, here = settings.place("EBBTIDE_URL"), f"{project_root('.')} alone"
     if url is not None:
-        chosen = None if url == _PRIVATE else url
-        # It refuses a bad URL.
-        settings.opened(chosen).close()
-        settings.choose_url(chosen, None if scope == "user" else ".")
-    _apply(connecting.adding(host, scope, settings.chosen_url(".")))
-    for other in HOSTS.values() if url is not None else ():
+        settings.choose_url(None if url == _PRIVATE else url, ".", for_all=scope == "user")
+        if variable not in (None, url):
+            output.notify(
+                "EBBTIDE_URL outranks --url in an agent started from this shell: unset it."
+            )
+        covered = "this project and all that have none of their own" if scope == "user" else here
+        return f"--url is now the server of {covered}, in every agent."
+    if variable in (None, settings.chosen_url(".")):
+        return None
+    # It refuses a bad URL.
+    settings.opened(variable).close()
+    # A variable may have been set for one project, so only --url reaches the others.
+    settings.choose_url(variable, ".")
+    return f"EBBTIDE_URL is now the server of {here}, in every agent. For all projects, give --url."
+
+
+def _connect(host: Host, scope: str, url: str | None, plan: connecting.Plan) -> None:
+    if news := _choose(scope, url):
+        output.echo(news)
+    _apply(plan)
+    for one in HOSTS.values() if news else [host]:
         try:
-            connecting.follow_choice(other)
+            if warning := connecting.server_warning(one, scope if one is host else "user"):
+                output.notify(warning)
         except UnreadableFile as error:
-            output.notify(f"{other.title} may keep another server for MCP: {error}")
+            output.notify(f"{one.title} may keep another server for MCP: {error}")
     if host.mcp_file and not connecting.can_serve():
         output.notify("For the MCP server too, install the extra `ebbtide[mcp]` and repeat this.")
     if host.next_step:
         output.echo(host.next_step)
-    return variables.get("EBBTIDE_EMBEDDER") or settings.text("EBBTIDE_EMBEDDER")
 
 
-def _first_day(embedder: str | None, imports: bool | None) -> None:
+def _first_day(url: str | None, imports: bool | None) -> None:
     """A hook fails quietly and has no time for a download, so the first start happens here."""
-    url = settings.project_url(None, ".")
+    embedder = settings.text("EBBTIDE_EMBEDDER")
     with settings.opened(url) as store:
         try:
             store.banks()
@@ -153,7 +188,7 @@ def _first_day(embedder: str | None, imports: bool | None) -> None:
         project = Project(".", settings.place("EBBTIDE_BANK"), store=store, embedder=embedder)
         _try_embedder(project)
         if imports is not False:
-            _offer(project, imports)
+            _offer(project, url, imports)
 
 
 def _try_embedder(project: Project) -> None:
@@ -165,9 +200,9 @@ def _try_embedder(project: Project) -> None:
         output.notify(f"The hook will do without the embedder until this is mended: {error}")
 
 
-def _offer(project: Project, imports: bool | None) -> None:
+def _offer(project: Project, url: str | None, imports: bool | None) -> None:
     memory, sessions = project.memory, history.sessions(project)
-    files = history.instructions(project, are_stored=False)
+    files = instructions.missing(project, INSTRUCTIONS)
     commits = _new_commits(project)
     if not (sessions or files or commits):
         return output.echo("This folder has no history that its bank lacks.") if imports else None
@@ -186,9 +221,9 @@ def _offer(project: Project, imports: bool | None) -> None:
     is_shared = not transport_of(memory.store).is_private
     question = "Import it" + ", for all who use this server to recall" * is_shared + "?"
     if imports or click.confirm(question, default=not is_shared, err=True):
-        receipts: list[Receipt] = [memory.ingest_file(path) for path in files]
+        receipts: list[Receipt] = [instructions.store(project, path) for path in files]
         receipts += [
-            history.store(project, one)
+            history.store(project, one, url)
             for one in output.progress("Importing", "sessions", sessions)
         ]
         stored = memory.import_git(project.root, apply=True).new if commits else 0

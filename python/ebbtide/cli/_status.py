@@ -7,30 +7,33 @@ from typing import Any
 
 import click
 
-from ebbtide.coding.bank_names import current_branch, directory_bank, project_root
+from ebbtide.coding.bank_names import current_branch, directory_bank, project_root, short_name
 from ebbtide.exceptions import StoreError, UnreadableFile
 from ebbtide.integrations import settings
-from ebbtide.integrations.hooks import installing, log
-from ebbtide.integrations.hooks.hosts import HOSTS, Host
+from ebbtide.integrations.hooks import connecting, installing, log
+from ebbtide.integrations.hooks.hosts import HOSTS, USUAL, Host
 from ebbtide.integrations.hooks.notes import Notes
 from ebbtide.memory import Memory
 from ebbtide.memory.bank import bank_of
 from ebbtide.store.store import transport_of
 from ebbtide.terminal import output
+from ebbtide.terminal.banks import Finder, Located
 from ebbtide.terminal.options import json_option
 
 _MOST_QUOTED, _QUOTED_CHARS = 12, 100
 
 
 @click.command()
-@click.option("--bank", help="The bank. [default: EBBTIDE_BANK, or the project's]")
+@click.option(
+    "--bank", help="The bank, or a project's short name. [default: EBBTIDE_BANK, or the project's]"
+)
 @click.option("--url", help="The server. [default: EBBTIDE_URL, as installed, or private]")
 @json_option
 def status(bank: str | None, url: str | None, as_json: bool) -> None:
     """Show this project's bank, server and agents, and what the hook last gave a model."""
-    root, url = project_root("."), settings.project_url(url, ".")
+    click.get_current_context().with_resource(connecting.as_hook(USUAL, output.notify))
+    root, (name, url) = project_root("."), _located(bank, url)
     with settings.opened(url) as store:
-        name = settings.place("EBBTIDE_BANK") or directory_bank(".") if bank is None else bank
         memory = Memory(name, store=store, embedder="none")
         notes = Notes(store, memory.bank, url)
         report: dict[str, Any] = {
@@ -57,6 +60,21 @@ def status(bank: str | None, url: str | None, as_json: bool) -> None:
     (output.print_json if as_json else _print)(report)
     if report["server_error"]:
         raise click.ClickException(report["server_error"])
+
+
+def _located(bank: str | None, url: str | None) -> Located:
+    """A bank that is no project's is looked for where a hook would keep it."""
+    own = settings.project_url(url, ".")
+    if bank is None:
+        return Located(settings.place("EBBTIDE_BANK") or directory_bank("."), own)
+    try:
+        with Finder(url) as finder:
+            found = finder.named_bank(bank, "take")
+    except StoreError as error:
+        # The rest of the report is of most use when a server is away.
+        output.notify(f"Taking {bank!r} as a full name: {error}")
+        return Located(bank, own)
+    return found if short_name(found.bank) else Located(bank, own)
 
 
 def _installed(host: Host, root: Path) -> list[str]:

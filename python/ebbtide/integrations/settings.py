@@ -71,18 +71,18 @@ def chosen_url(directory: str | Path) -> str | None:
     return choices.get(_project_key(directory), choices.get(_EVERYWHERE))
 
 
-def has_project_choices() -> bool:
-    return bool(_choices().keys() - {_EVERYWHERE})
+def choose_url(url: str | None, directory: str | Path, *, for_all: bool = False) -> None:
+    """For the directory's project, or for it and all that have no choice of their own.
 
-
-def choose_url(url: str | None, directory: str | Path | None) -> None:
-    """For one project, or with None for all. A URL may hold a password, so the file is private."""
+    A URL may hold a password, so the file is private.
+    """
     from ebbtide import _files
     from ebbtide.store.server.files import home_folder
 
-    before = _choices()
-    choices = before | {_EVERYWHERE if directory is None else _project_key(directory): url}
-    if choices != before and (before or url):
+    before, project = _choices(), _project_key(directory)
+    choices = {key: it for key, it in before.items() if key != project}
+    choices[_EVERYWHERE if for_all else project] = url
+    if choices != before:
         with _files.replacing(home_folder("hook") / _CHOICES, private=True) as file:
             file.write(json.dumps(choices, indent=2).encode())
 

@@ -10,7 +10,7 @@ import sysconfig
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +35,6 @@ _CALL = re.compile(r"""(ebbtide(?:\.exe)?['"]?\s+hook\b)((?:'[^']*'|"[^"]*"|[^;&
 _HOST_OPTION = re.compile(r"""\s+--host[=\s]+['"]?([\w-]+)['"]?""")
 _JOINTS = {"&&", "||", ";", "|", "&"}
 _SERVER = "ebbtide"
-# The options of an MCP server that the installer writes. Any others are the user's.
-_OUR_OPTIONS = ("--url", "--project")
 _OUR_HEADER = r"""[ \t]*\[ *["']?mcp_servers["']? *\. *["']?ebbtide["']? *[.\]].*\n"""
 # Our TOML tables, with the blank line before them and without the comments after them.
 _OUR_TABLES = re.compile(
@@ -100,6 +98,11 @@ def _has_known_shape(settings: object) -> bool:
 
     if not isinstance(settings, dict) or not isinstance(
         settings.get(_servers_key(settings), {}), dict
+    ):
+        return False
+    server = server_in(settings) or {}
+    if not (
+        isinstance(server.get("env") or {}, dict) and isinstance(server.get("args") or [], list)
     ):
         return False
     events = {} if isinstance(settings, _Toml) else settings.get("hooks", {})
@@ -219,15 +222,55 @@ def _ours_in(groups: list[Settings]) -> Iterator[Settings]:
     return (hook for group in groups for hook in group.get("hooks", [group]) if _is_ours(hook))
 
 
+def _our_hooks(settings: Settings) -> list[Settings]:
+    return [
+        hook for groups in _events(settings.get("hooks", {})).values() for hook in _ours_in(groups)
+    ]
+
+
 def has_hook(settings: Settings) -> bool:
-    return any(any(_ours_in(groups)) for groups in _events(settings.get("hooks", {})).values())
+    return bool(_our_hooks(settings))
+
+
+def hook_options(settings: Settings) -> dict[str, str]:
+    return {k: v for hook in _our_hooks(settings) for k, v in options_of(hook).items()}
+
+
+def options_of(entry: Settings) -> dict[str, str]:
+    """What a hook or an MCP server gives to ebbtide, by the name of the option."""
+    after = dropwhile(lambda word: not _PROGRAM.search(word), _words(entry))
+    words = [*takewhile(lambda word: word not in _JOINTS, after), ""]
+    pairs = (a.split("=", 1) if "=" in a else (a, b) for a, b in pairwise(words))
+    return {name: value for name, value in pairs if name.startswith("--")}
+
+
+def is_plain(entry: Settings) -> bool:
+    """Whether it runs ebbtide as the installer would, with no wrapper and no other command."""
+    words = _words(entry)
+    return bool(_START.match(shlex.join(words))) and _JOINTS.isdisjoint(words)
+
+
+def our_parts(settings: Settings) -> Settings:
+    """What is safe to print. The rest of a file may hold keys, and so may a user's command."""
+
+    def shown(entry: Settings) -> Settings:
+        if not is_plain(entry):
+            return {"command": "(your own)"}
+        return {name: entry[name] for name in ("command", "args", "timeout") if name in entry}
+
+    events = _events(settings.get("hooks", {}))
+    hooks = {event: list(map(shown, _ours_in(groups))) for event, groups in events.items()}
+    parts: Settings = {"hooks": {event: ours for event, ours in hooks.items() if ours}}
+    if (server := server_in(settings)) is not None:
+        parts["mcp"] = shown(server)
+    return parts
 
 
 def with_hook(settings: Settings, host: Host, program: list[str]) -> Settings:
     """A hook that is there keeps its place and its options, and now runs `program`."""
     events = copy.deepcopy(settings.get("hooks", {}))
     # An event that is added later runs as the user has had the others run.
-    known = [hook for groups in _events(events).values() for hook in _ours_in(groups)]
+    known = _our_hooks({"hooks": events})
     for hook in known:
         _aim(hook, host, program)
     command = shlex.join([*program, "hook", *([] if host is USUAL else ["--host", host.name])])
@@ -301,24 +344,23 @@ def server_in(settings: Settings) -> Settings | None:
 
 
 def with_server(
-    settings: Settings, program: list[str], options: list[str], variables: dict[str, str]
+    settings: Settings, program: list[str], options: dict[str, str], variables: dict[str, str]
 ) -> Settings:
-    """A server that is there keeps its other options and settings."""
+    """A server that is there keeps its options. One that the user runs another way stays whole."""
     settings = copy.deepcopy(settings)
-    words = _words(old := server_in(settings) or {"args": []})
-    given = words[words.index("mcp") + 1 :] if "mcp" in words else []
-    ours = {*_OUR_OPTIONS, *options[::2]}
-    pairs = zip(["", *given], given, strict=False)
-    theirs = [word for last, word in pairs if ours.isdisjoint((last, word.partition("=")[0]))]
-    server: Settings = {"command": program[0], "args": [*program[1:], "mcp", *options, *theirs]}
+    server = server_in(settings) or {}
+    is_new = server.keys().isdisjoint(("command", "url", "httpUrl"))
+    if not (is_new or is_plain(server)):
+        return settings
+    words = _words(server)
+    given = words[words.index("mcp", 1) + 1 :] if "mcp" in words[1:] else []
+    # The user's --project decides the bank, which our --bank would outrank.
+    if options_of(server).keys().isdisjoint({"--project", *options}):
+        given += [word for option in options.items() for word in option]
+    server |= {"command": program[0], "args": [*program[1:], "mcp", *given]}
     if variables:
-        server["env"] = {**old.get("env", {}), **variables}
-    if (known := server_in(settings)) is not None:
-        known.update({name: it for name, it in server.items() if known.get(name) != it})
-    elif _servers_key(settings) in settings:
-        settings[_servers_key(settings)][_SERVER] = server
-    else:
-        settings[_servers_key(settings)] = {_SERVER: server}
+        server["env"] = (server.get("env") or {}) | variables
+    settings.setdefault(_servers_key(settings), {})[_SERVER] = server
     return settings
 
 
