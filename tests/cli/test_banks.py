@@ -9,6 +9,7 @@ import pytest
 from ebbtide import Memory
 from ebbtide.coding.bank_names import directory_bank
 from ebbtide.integrations import settings
+from ebbtide.integrations.clones import follow_remote
 
 API, OTHER_API = "api-3f2a9c41d07b", "api-0123456789ab"
 
@@ -133,3 +134,11 @@ def test_clones_that_have_parted_are_told(command, enter):
     assert texts(done) == ["Mine."] and "other clones" in done.err
     command("banks", "follow-remote")
     assert texts(command("list", "--json")) == ["Theirs."]
+
+
+def test_a_private_project_stays_private_under_a_new_bank(store, enter):
+    settings.choose_url(store.url, enter("other"), for_all=True)
+    settings.choose_url(None, folder := enter("shop", "git@a.test:team/starter"))
+    before = directory_bank(folder)
+    enter("shop", "git@a.test:team/shop")
+    assert follow_remote(store, folder) != before and settings.chosen_url(folder) is None

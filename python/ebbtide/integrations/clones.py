@@ -76,7 +76,7 @@ def _leave_pointer(store: Store, named: str, own: str) -> str:
 
 def _change_bank(directory: str | Path, bank: str) -> None:
     """The server that was chosen for a project is noted under the name of its bank."""
-    chosen = settings.chosen_url(directory)
+    chosen, is_own = settings.chosen_url(directory), settings.has_own_choice(directory)
     keep_bank(directory, bank)
-    if chosen is not None and settings.chosen_url(directory) != chosen:
+    if (is_own or chosen is not None) and settings.chosen_url(directory) != chosen:
         settings.choose_url(chosen, directory)

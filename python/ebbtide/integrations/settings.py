@@ -71,6 +71,10 @@ def chosen_url(directory: str | Path) -> str | None:
     return choices.get(_project_key(directory), choices.get(_EVERYWHERE))
 
 
+def has_own_choice(directory: str | Path) -> bool:
+    return _project_key(directory) in _choices()
+
+
 def choose_url(url: str | None, directory: str | Path, *, for_all: bool = False) -> None:
     """For the directory's project, or for it and all that have no choice of their own.
 
