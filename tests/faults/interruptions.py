@@ -88,13 +88,14 @@ def raise_from_signals(ledger, rng):
     signal.signal(signal.SIGALRM, ring)
     for attempt in range(1, 1201):
         with suppress(Alarm):
-            signal.setitimer(signal.ITIMER_REAL, 1e-5 + rng.random() / 500)
-            # Python drops an exception that is raised in a finaliser, so this has an end.
+            # Python drops an exception that is raised in a finaliser, so it rings again.
+            signal.setitimer(signal.ITIMER_REAL, 1e-5 + rng.random() / 500, PATIENCE)
             for number in range(500):
                 watched.recall("dog", n=1)
                 memory.recall("note", n=1)
                 if attempt % 40 == 0:
                     memory.remember(f"Note {attempt} {number}.")
+        signal.setitimer(signal.ITIMER_REAL, 0)
         if attempt % 20:
             continue
         counts = []
