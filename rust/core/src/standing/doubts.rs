@@ -27,6 +27,8 @@ pub const LARGEST_CROWD: usize = 100;
 const IN_ONE_SITTING: f32 = 2.2;
 /// A part of a life has a crowd as soon as it has a few details, so that is forgiven at first.
 const FOR_A_LIFE: f32 = 1.0;
+/// In a life, what is not worded as a change is mostly one more detail.
+const UNMARKED_IN_A_LIFE: f32 = 0.8;
 /// Allergies seldom end, and a false link does the most harm there.
 const OF_AN_ALLERGY: f32 = 1.2;
 
@@ -53,6 +55,7 @@ impl Doubts {
             - PER_COSINE_OFF_TOPIC * (ON_TOPIC - self.cosine).max(0.0) * crowd.clamp(ALONE, 1.0)
             - PER_COSINE_NOT_RESTATED * (RESTATED - self.cosine).max(0.0) * unmarked
             - crowd * (PER_CROWD[0] + PER_CROWD[1] * (1.0 - later.changes))
+            - UNMARKED_IN_A_LIFE * f32::from(is_life) * (1.0 - later.changes)
             - OF_AN_ALLERGY * f32::from(earlier.subjects.has(Subject::ALLERGY))
             - IN_ONE_SITTING * f32::from(self.is_one_sitting)
             + FOR_A_LIFE * f32::from(is_life) * crowd.min(1.0)
