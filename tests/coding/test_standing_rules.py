@@ -19,7 +19,7 @@ def session(coding, clock):
         clock.advance(days=1)
         roles = ("user", "assistant")
         messages = [{"role": roles[at % 2], "content": text} for at, text in enumerate(texts)]
-        return coding.retain(messages, thread=str(clock.now)).ids
+        return coding.retain(messages, thread=f"session:codex:{clock.now}").ids
 
     return tell
 
@@ -144,3 +144,37 @@ def test_an_item_of_a_list_keeps_its_lead(coding, session, lead, items):
     found = rules(coding)
     assert all(line.startswith(lead) for line in found)
     assert all(any(item in line for line in found) for item in items)
+
+
+def test_among_many_rules_one_of_the_same_shape_is_no_change(coding, session):
+    said = [
+        "our lists are all cursor paginated, 50 per page default",
+        "search shows 10 suggestions at most",
+        "api requests time out after 30 seconds",
+        "the rate limit is 100 requests a minute per key",
+        "product names are cut at 80 characters in tables",
+        "responses are cached for 5 minutes",
+        "product search box takes like 4 secs in prod",
+    ]
+    ids = [session(text)[0] for text in said]
+    assert coding.project.get(ids[0]).amended_by is None
+    (new,) = session("50 is too small, default is 100 per page for all the lists")
+    assert coding.project.get(ids[0]).amended_by == new
+
+
+def test_a_report_is_not_labelled_for_one_word_of_a_changed_rule(coding, session):
+    rule = "csv exports are always semicolon separated here because of their dutch excel"
+    session(rule, "Added the valuation page, with a link to the exports.")
+    session("finance moved to a bi tool that chokes on semicolons, so plain commas for all csvs")
+    labels = {hit.role: hit.amended_by for hit in coding.project.recall("exports")[::-1]}
+    assert coding.project.amendments() and labels["assistant"] is None
+
+
+def test_a_briefed_rule_is_repeated_only_for_a_close_match(coding, session):
+    session("big differences shouldnt auto post. anything over 5% off needs a supervisor")
+    session("always open PRs as drafts"), session("we never mock the db in api tests")
+    loose, close = "email the supervisor", "can big differences auto post?"
+    assert "5%" in coding.context(loose, thread="unbriefed").text
+    assert "5%" in coding.briefing(thread="briefed", set_up=True)
+    assert coding.context(loose, thread="briefed").text == ""
+    assert "5%" in coding.context(close, thread="briefed").text

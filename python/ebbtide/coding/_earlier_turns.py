@@ -4,6 +4,7 @@ Most prompts to a coding agent need none, and nearly all share a word with some.
 higher bar here than in a chat. benches/played_sessions.py shows what passes it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,19 +15,23 @@ from ebbtide.memory.context import Offer
 from ebbtide.memory.results import Hit
 
 # Of a turn's relevance, times the number of the prompt's words that it has.
-_LEAST_WORTH = 0.2
+_LEAST_WORTH, _LEAST_OF_A_PROMPT = 0.2, 0.3
+# The model has a briefed rule already, so only a close match repeats it.
+_LEAST_OF_A_BRIEFED = 0.6
 _MOST_TURNS = 3
 # Only the start of a longer reply is searched for its telling sentences.
 _REPLY_CHARS = 2000
 
 
-def chosen(bank: Bank, query: str, offers: list[Offer]) -> list[Offer]:
+def chosen(
+    bank: Bank, query: str, offers: list[Offer], is_briefed: Callable[[Hit], bool]
+) -> list[Offer]:
     """Facts, documents and commits all stay. An amendment comes with what it amends."""
     turns = [one for one in offers if _is_a_turn(one.hit)]
     if nudge_in(query):
         # A rule on commits bears on "commit it". The last commit does not.
         turns = [one for one in turns if _states_a_rule(one.hit)]
-    worthy = [one for one in turns if _is_worth_showing(one)][:_MOST_TURNS]
+    worthy = [one for one in turns if _is_worth_showing(one, is_briefed(one.hit))][:_MOST_TURNS]
     kept = {id for one in worthy for id in (one.hit.id, one.hit.amended_by)}
     found: dict[str, Offer] = {}
     for offer in (one for one in offers if one.hit.id in kept or not _is_a_turn(one.hit)):
@@ -44,11 +49,14 @@ def _states_a_rule(hit: Hit) -> bool:
     return hit.role == "user" and bool(lasting_sentences(hit.text))
 
 
-def _is_worth_showing(offer: Offer) -> bool:
+def _is_worth_showing(offer: Offer, is_briefed: bool) -> bool:
     hit = offer.hit
     if hit.role == "user" and not offer.question and nudge_in(hit.text):
         return False
-    return hit.relevance * max(len(hit.why.terms), 0.5) >= _LEAST_WORTH
+    worth = hit.relevance * max(len(hit.why.terms), 0.5)
+    if is_briefed:
+        return worth >= _LEAST_OF_A_BRIEFED
+    return worth >= (_LEAST_WORTH if hit.role == "assistant" else _LEAST_OF_A_PROMPT)
 
 
 def _outcome(bank: Bank, offer: Offer) -> Offer | None:

@@ -102,7 +102,8 @@ class Project:
         n, max_tokens = _checks.whole(n, "n", 1), _checks.whole(max_tokens, "max_tokens", 0)
         said = _last_turns([prompt] if isinstance(prompt, str) else prompt)
         query = _query(said)
-        ours = self._offers(query, FEWEST_HITS + n + len(said), view, said)
+        shown = self._shown(view)
+        ours = self._offers(query, FEWEST_HITS + n + len(said), view, said, shown)
         theirs = [
             offer
             for memory in self._preferences
@@ -111,7 +112,6 @@ class Project:
         ]
         ours = ours[: n - min(len(theirs), _USER_ITEMS, n // 2)]
         theirs = theirs[: n - len(ours)]
-        shown = self._shown(view) if ours or theirs else []
         news = (
             [one for one in some if _fingerprint(one.hit) not in shown] for some in (ours, theirs)
         )
@@ -120,7 +120,7 @@ class Project:
         return context
 
     def _shown(self, view: View) -> list[int]:
-        """The fingerprints of what the thread has been shown since its briefing."""
+        """The fingerprints of what the thread has been shown in its briefing and since."""
         if view.thread is None:
             return []
         return (
@@ -133,14 +133,18 @@ class Project:
             key, marks = bookkeeping.session_key("shown", view.thread), map(_fingerprint, entries)
             bookkeeping.save(self.bank.table, key, [*shown, *marks][-_MOST_SHOWN:]).run()
 
-    def _offers(self, query: str, n: int, view: View, said: list[str]) -> list[Offer]:
+    def _offers(
+        self, query: str, n: int, view: View, said: list[str], shown: list[int]
+    ) -> list[Offer]:
         def is_news(offer: Offer) -> bool:
             return not (offer.hit.thread == view.thread and offer.hit.text in said)
 
         scope: Scope = {"exclude": self._ids(view.seen)}
         helping = helpful(list(filter(is_news, self.bank.offer(query, n, scope))))
         offers = list(filter(is_news, with_needs(self.bank, query, scope, helping)))
-        offers = _earlier_turns.chosen(self.bank, query, offers)
+        offers = _earlier_turns.chosen(
+            self.bank, query, offers, lambda hit: _as_briefed(hit.id) in shown
+        )
         personal = self.team.personal([offer.hit for offer in offers])
         return [
             one._replace(hit=self.team.signed(one.hit))
@@ -159,8 +163,6 @@ class Project:
         """The text, and the ids of the project's entries behind it."""
         from ebbtide.coding import _briefing
 
-        if view.thread is not None:
-            bookkeeping.delete(self.bank.table, bookkeeping.session_key("shown", view.thread)).run()
         known = self._ids(View(documents=view.documents).seen) if view.documents else []
         models = _briefing.project_models(self.memory, set_up, known, self.team.shared)
         sections = {f"{model.name.capitalize()}:": model.text for model in models}
@@ -170,7 +172,17 @@ class Project:
             overruled = [one.id for one in entries if self._is_overruled(one, memory)]
             texts.append(_briefing.preferences(memory, set_up, overruled))
         sections[_USER_HEADING] = "\n".join(filter(None, texts))
-        return _briefing.fitted(sections), [id for model in models for id in model.sources]
+        ids = [id for model in models for id in model.sources]
+        if view.thread is not None:
+            key = bookkeeping.session_key("shown", view.thread)
+            marks = list(map(_as_briefed, ids))
+            # An empty bank must stay one that does not exist.
+            (
+                bookkeeping.save(self.bank.table, key, marks)
+                if marks
+                else bookkeeping.delete(self.bank.table, key)
+            ).run()
+        return _briefing.fitted(sections), ids
 
     def handoff(self, thread: str | None = None) -> str:
         from ebbtide.coding import _handoff
@@ -216,6 +228,10 @@ def _query(said: list[str]) -> str:
 
 def _fingerprint(hit: Entry) -> int:
     return zlib.crc32(f"{hit.id}{hit.amended_by}{hit.text}".encode())
+
+
+def _as_briefed(id: str) -> int:
+    return zlib.crc32(id.encode())
 
 
 def _cost(text: str) -> int:

@@ -216,7 +216,11 @@ impl<'a> Reader<'a, '_> {
                         && !has_own_word(&after, &before, COMMON_WORDS)
                 }
             };
-            if repeats && amenders.iter().all(|one| one.part.slot != slot) {
+            // A report on a project's work has some word of nearly any rule.
+            let shared = before.iter().filter(|it| repeated.contains(&it.0)).count();
+            let is_chance =
+                statements[id].statement.subject.is_of_a_project() && 2 * shared < before.len();
+            if repeats && !is_chance && amenders.iter().all(|one| one.part.slot != slot) {
                 return Some(amenders);
             }
         }

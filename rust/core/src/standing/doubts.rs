@@ -23,6 +23,12 @@ const PER_ODDS_OF_PASSING: f32 = 0.65;
 /// change loses less by that. Each is for a crowd that is e times as large.
 const PER_CROWD: [f32; 2] = [0.35, 1.1];
 pub const LARGEST_CROWD: usize = 100;
+/// The model is often sure of two statements that are only of one shape. Where more than a few can be
+/// compared, a change must also be on the topic or share a word. People tell of lives more obliquely.
+const FEW: f32 = 3.0;
+const AMONG_MANY_OFF_TOPIC: f32 = 10.0;
+const AMONG_MANY_NO_WORD: f32 = 2.5;
+const AMONG_MANY_IN_A_LIFE: f32 = 0.2;
 /// What a person says of their life within one sitting mostly adds to itself.
 const IN_ONE_SITTING: f32 = 2.2;
 /// A part of a life has a crowd as soon as it has a few details, so that is forgiven at first.
@@ -35,6 +41,9 @@ const OF_AN_ALLERGY: f32 = 1.2;
 pub struct Doubts {
     pub cosine: f32,
     pub crowd: usize,
+    /// How many statements are near enough to be compared at all.
+    pub around: usize,
+    pub share_a_word: bool,
     pub is_one_sitting: bool,
     /// Whether the later statement was remembered, and not said in a conversation.
     pub is_of_a_fact: bool,
@@ -51,8 +60,13 @@ impl Doubts {
         let crowd = (self.crowd.clamp(2, LARGEST_CROWD) as f32 / 2.0).ln();
         let is_life = !earlier.subject.is_of_a_project();
         let unmarked = f32::from(self.is_of_a_fact && !is_life) * (1.0 - later.changes);
+        let off_topic = (ON_TOPIC - self.cosine).max(0.0);
+        let among_many = (self.around as f32 / FEW).ln().clamp(0.0, 1.0)
+            * (AMONG_MANY_OFF_TOPIC * off_topic
+                + AMONG_MANY_NO_WORD * f32::from(!self.share_a_word));
         odds(replaces) + PER_ODDS_OF_PASSING * odds(later.seems_to_last).min(0.0)
-            - PER_COSINE_OFF_TOPIC * (ON_TOPIC - self.cosine).max(0.0) * crowd.clamp(ALONE, 1.0)
+            - PER_COSINE_OFF_TOPIC * off_topic * crowd.clamp(ALONE, 1.0)
+            - among_many * if is_life { AMONG_MANY_IN_A_LIFE } else { 1.0 }
             - PER_COSINE_NOT_RESTATED * (RESTATED - self.cosine).max(0.0) * unmarked
             - crowd * (PER_CROWD[0] + PER_CROWD[1] * (1.0 - later.changes))
             - UNMARKED_IN_A_LIFE * f32::from(is_life) * (1.0 - later.changes)

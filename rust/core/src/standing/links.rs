@@ -1,5 +1,7 @@
 //! Guesses which later statements replace or repeat a statement, and remembers the guesses.
 
+use std::cell::LazyCell;
+
 use std::cmp::Ordering;
 
 use foldhash::HashMap;
@@ -11,7 +13,7 @@ use super::shared;
 use super::statements::{Held, Statements};
 use crate::heap;
 use crate::mirror::Records;
-use crate::statement::{Encoded, Topic, Voice};
+use crate::statement::{Encoded, Topic, Voice, content_words};
 
 /// Two statements whose topics have a lower cosine are never compared.
 pub const LEAST_COSINE: f32 = 0.3;
@@ -83,8 +85,8 @@ struct Candidate {
     cosine: f32,
 }
 
-/// The best candidates, and how many statements crowd the topic.
-fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
+/// The best candidates, how many statements crowd the topic, and how many could be compared.
+fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize, usize) {
     let (topic, topics) = (&statements.topics[id as usize], &statements.topics);
     let crowd = topic.some_near(topics, None, CROWDED, LARGEST_CROWD).len();
     // In the largest crowds, only news that is right on the topic could outweigh the doubts.
@@ -95,6 +97,7 @@ fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
         ),
         _ => (topic.near(topics, LEAST_COSINE), CANDIDATES),
     };
+    let around = near.len().max(crowd);
     near.retain(|&(other, _)| {
         statements[other].may_amend && may_follow(&statements[id], &statements[other])
     });
@@ -124,7 +127,7 @@ fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize) {
         });
         best.push(Candidate { copies: [last, first], cosine });
     }
-    (best, crowd)
+    (best, crowd, around)
 }
 
 fn is_one_sitting(records: &Records, earlier: &Held, later: &Held) -> bool {
@@ -138,7 +141,9 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
     let encoded =
         |id| Encoded::of(statements.text(records, id), statements[id].voice == Voice::Assistant);
     let (earlier, mut ours, mut claims) = (&statements[id], None, Claims::new());
-    let (candidates, crowd) = candidates(statements, id);
+    let (candidates, crowd, around) = candidates(statements, id);
+    let words = |id| content_words(statements.text(records, id));
+    let own_words = LazyCell::new(|| words(id));
     for Candidate { copies: [other, first], cosine } in candidates {
         let later = &statements[other];
         let mut claim = |verdict, margin| {
@@ -158,6 +163,8 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
         let doubts = Doubts {
             cosine,
             crowd,
+            around,
+            share_a_word: words(other).iter().any(|it| own_words.iter().any(|own| own.0 == it.0)),
             is_one_sitting: is_one_sitting(records, earlier, later),
             is_of_a_fact: later.is_stored_as_such(),
         };
