@@ -105,7 +105,7 @@ def test_a_persons_markdown_is_read():
     text = "# Ours\nProse.\n## Decisions ##\n* One\n  wrapped.\n  - Inner\n\nProse.\n1. Two\n---\n"
     text += "<!--\n- Hidden\n-->\n```\n- Code\n```\n-\n"
     assert rules_file.read(text) == [
-        Rule("Decisions", it) for it in ("One wrapped.", "Inner", "Two")
+        Rule("Decisions", it) for it in ("One wrapped.", "One: Inner", "Prose: Two")
     ]
 
 
@@ -125,7 +125,15 @@ def test_any_text_stays_text_and_comes_back(rounds):
 
 
 @pytest.mark.parametrize(
-    "lead", ["Never:\n", "Never:\n\n", "## Never\n\n", "- Keep commits small\n- Never:\n  "]
+    "lead",
+    [
+        "Never:\n",
+        "**Never**\n",
+        "Never\uff1a\n",
+        "Never:\n\n",
+        "## Never\n\n",
+        "- Keep commits small\n- Never:\n  ",
+    ],
 )
 def test_an_item_of_a_file_keeps_its_lead(lead):
     indent = lead.rpartition("\n")[2]

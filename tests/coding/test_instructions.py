@@ -43,7 +43,7 @@ def project(tmp_path, store):
 
 def imported(project):
     (path,) = instructions.missing(project, NAMES)
-    instructions.store(project, path)
+    instructions.store(project, path, NAMES)
     assert not instructions.missing(project, NAMES)
 
 
@@ -71,3 +71,39 @@ def test_a_rule_that_is_taken_out_goes_wherever_the_folder_is(project, moves):
     write(root, TABS)
     there = Project(root, "api", "ana", store=project.memory.store)
     assert held(there).keys() == {TABS} and not instructions.missing(there, NAMES)
+
+
+def test_a_new_heading_or_another_ingest_undoes_no_change_and_no_rejection(project):
+    imported(project)
+    project.memory.reject(held(project)[TABS])
+    project.memory.remember("we use pnpm now, no more npm")
+    (project.root / "CLAUDE.md").write_text(f"## Style\n\n- {NPM}\n- {TABS}\n")
+    project.memory.ingest_file(project.root / "CLAUDE.md")
+    assert held(project).keys() == {"we use pnpm now, no more npm"}
+
+
+def test_a_file_that_becomes_a_link_is_still_followed(project):
+    imported(project)
+    (project.root / "CLAUDE.md").unlink()
+    (project.root / "AGENTS.md").write_text("- Keep commits small.\n")
+    (project.root / "CLAUDE.md").symlink_to("AGENTS.md")
+    assert held(project).keys() == {"Keep commits small."}
+    assert not instructions.missing(project, [*NAMES, "AGENTS.md"])
+
+
+@pytest.mark.parametrize(
+    ("above", "lead"),
+    [
+        ("**Never**", "Never: "),
+        ("# Never", "Never: "),
+        ("Do not do any of the following.", "Do not do any of the following: "),
+        ("## What NOT to do\n\n### Git", "Git: What NOT to do: "),
+        ("## Lo que nunca se hace", "Lo que nunca se hace: "),
+        ("Never\uff1a\n- this\n\n```\nrm -r build\n```", "Never: "),
+    ],
+)
+def test_a_forbidden_thing_is_never_briefed_as_an_order(project, above, lead):
+    (project.root / "CLAUDE.md").write_text(f"{above}\n- always use print statements for logging\n")
+    imported(project)
+    (line,) = (text for text in held(project) if "print" in text)
+    assert line.endswith(f"{lead}always use print statements for logging")

@@ -283,7 +283,8 @@ def test_an_mcp_server_keeps_what_the_user_gave_it(install, tmp_path, server, ke
     if kept.startswith("--"):
         assert now["args"] == server["args"] and os.path.isabs(now["command"])
     else:
-        assert now == server
+        install("--uninstall", host="cursor")
+        assert now == server == json.loads(config.read_bytes())["mcpServers"]["ebbtide"]
 
 
 @pytest.mark.parametrize("name", [".claude/settings.json", "project/.claude/settings.local.json"])

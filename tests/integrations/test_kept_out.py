@@ -66,7 +66,7 @@ def test_nothing_in_the_middle_of_a_turn_puts_it_back_on_the_record(project, ses
     session.write("assistant", "The Initech letter is ready.")
     session.write("user", "Rename the billing module.")
     call(session, "TaskCreate", subject="Rename billing")
-    assert stop(project, session) == "Rename the billing module.\nTo do: Rename billing"
+    assert stop(project, session) == "Rename the billing module.\nTaskCreate #2 Rename billing"
 
 
 def test_a_reason_for_a_refusal_is_stored_once(project, session):
@@ -144,3 +144,26 @@ def test_a_files_notes_have_its_rules_as_they_stand(project):
         assert "Never edit these by hand: " in project.file_notes(name, View())[0]
     project.memory.reject(id)
     assert project.file_notes("Makefile", View()) == ("", [])
+
+
+def test_a_task_goes_with_the_turn_that_made_it(project, session):
+    session.write("user", "Plan the takeover.")
+    call(session, "TaskCreate", subject="Draft the Zanzibar memo")
+    call(session, "TaskCreate", subject="Book a room")
+    stop(project, session)
+    session.write("user", "Add the health route.")
+    call(session, "TaskUpdate", taskId="2", status="completed")
+    call(session, "TaskCreate", subject="Write the route")
+    stop(project, session)
+    assert "Still to do: Draft the Zanzibar memo; Write the route\n" in project.handoff()
+    project.memory.forget(next(one for one in project.memory if "Zanzibar" in one.text))
+    session.write("user", "Now test it.")
+    call(session, "TaskCreate", subject="Test the route")
+    assert "Zanzibar" not in stop(project, session) + project.handoff()
+
+
+def test_an_edit_that_waits_for_permission_has_changed_nothing_yet(project, session):
+    session.write("user", "Tidy up the billing module.")
+    edit = {"type": "tool_use", "id": "1", "name": "Edit", "input": {"file_path": "never.py"}}
+    session.write("assistant", [edit])
+    assert "never.py" not in stop(project, session)

@@ -124,8 +124,10 @@ def _print_plan(plan: connecting.Plan) -> None:
 
 def _apply(plan: connecting.Plan, *, removes: bool = False) -> None:
     for (path, new), what in zip(plan.items(), ("the hook", "the MCP server"), strict=False):
-        what += " with the MCP server" * ("hook" in what and installing.server_in(new) is not None)
-        if new == installing.read(path):
+        old = installing.read(path)
+        server = installing.server_in(old if removes else new)
+        what += " with the MCP server" * ("hook" in what and installing.is_plain(server or {}))
+        if new == old:
             output.echo(f"T{what[1:]} is {'not' if removes else 'already'} in {path}.")
         else:
             installing.write(path, new)
@@ -209,9 +211,9 @@ def _offer(project: Project, url: str | None, imports: bool | None) -> None:
     output.echo(f"Found for {project.root}, and not yet in the bank {memory.bank!r}:")
     for title, count in Counter(one.host.title for one in sessions).items():
         own = [one for one in sessions if one.host.title == title]
-        first, last = (date.fromtimestamp(one.written_at) for one in (own[0], own[-1]))
+        first, last = (date.fromtimestamp(end(one.began_at for one in own)) for end in (min, max))
         prompts = sum(one.prompts for one in own)
-        output.echo(f"  {title} sessions: {count:,}, with {prompts:,} prompts, {first} to {last}")
+        output.echo(f"  {title} sessions: {count:,}, prompts: {prompts:,}, {first} to {last}")
     for path in files:
         output.echo(f"  {path.relative_to(project.root)}")
     if commits:
@@ -221,7 +223,9 @@ def _offer(project: Project, url: str | None, imports: bool | None) -> None:
     is_shared = not transport_of(memory.store).is_private
     question = "Import it" + ", for all who use this server to recall" * is_shared + "?"
     if imports or click.confirm(question, default=not is_shared, err=True):
-        receipts: list[Receipt] = [instructions.store(project, path) for path in files]
+        receipts: list[Receipt] = [
+            instructions.store(project, path, INSTRUCTIONS) for path in files
+        ]
         receipts += [
             history.store(project, one, url)
             for one in output.progress("Importing", "sessions", sessions)

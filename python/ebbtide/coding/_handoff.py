@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ebbtide import _core
 from ebbtide.coding.turns import nudge_in
-from ebbtide.conversation.tools import EDITS
+from ebbtide.conversation.tools import EDITS, NEW_TASK, TASK_STATUS
 from ebbtide.conversation.transcripts import SESSION_PREFIX
 from ebbtide.memory import bookkeeping
 from ebbtide.memory.bank import Bank
@@ -21,6 +21,7 @@ _MOST_TOKENS = 300
 # Whatever the script, so that it fits a hook's output beside the briefing.
 _MOST_CHARS_PER_TOKEN = 6
 _MOST_THREADS, _MOST_FILES, _CLOSING_SENTENCES, _LEAST_TERMS = 20, 12, 2, 3
+_TASK = re.compile(rf"({NEW_TASK}|{TASK_STATUS}) #(\d+) (.+)")
 _FAILURE = re.compile(r"failed(: |$)")
 # These only choose which sentences of a reply are quoted first.
 _UNFINISHED = re.compile(
@@ -67,7 +68,6 @@ def _parts(entries: list[Entry]) -> dict[str, str]:
     tasks = [text for text in tasks if len(_core.tokenize(text)) >= _LEAST_TERMS] or tasks
     if not (prompts or _changed_files(tools)):
         return {}
-    plan = next((line.removeprefix(PLAN) for line in tools[::-1] if line.startswith(PLAN)), "")
     branches = (one.metadata.get(BRANCH) for one in reversed(entries))
     last = next(one for one in reversed(entries) if one.speaker != "tool" or one is entries[0])
     is_unanswered = last.role == "user" and not nudge_in(last.text)
@@ -76,10 +76,22 @@ def _parts(entries: list[Entry]) -> dict[str, str]:
         "Task": "".join(tasks[:1]),
         "Last request" + " (not answered)" * is_unanswered: "".join(tasks[1:][-1:]),
         "Files changed": _changed_files(tools),
-        "Still to do": "" if plan == "nothing" else plan,
+        "Still to do": _open_tasks(tools),
         "The assistant's last word": _last_word(entries, prompts[-1] if prompts else entries[0]),
     }
     return {label: " ".join(text.split()) for label, text in parts.items() if text}
+
+
+def _open_tasks(tools: list[str]) -> str:
+    """Of the last whole list, or else of a list that was made one task at a time."""
+    if plans := [line.removeprefix(PLAN) for line in tools if line.startswith(PLAN)]:
+        return "" if plans[-1] == "nothing" else plans[-1]
+    said: dict[str, dict[str, str]] = {NEW_TASK: {}, TASK_STATUS: {}}
+    for name, number, words in (one.groups() for one in map(_TASK.fullmatch, tools) if one):
+        said[name][number] = words
+    statuses = said[TASK_STATUS].items()
+    closed = {number for number, status in statuses if status not in ("pending", "in_progress")}
+    return "; ".join(words for number, words in said[NEW_TASK].items() if number not in closed)
 
 
 def _changed_files(tools: list[str]) -> str:

@@ -1,44 +1,62 @@
-"""Keeps a project's CLAUDE.md and its like in the bank, as they now stand."""
+"""Keeps a project's CLAUDE.md and its like in the bank, as they now stand.
 
-from collections.abc import Iterable
+A file keeps the thread of its first ingest, which is its full path then. The bank notes that with
+the file's name, so that a worktree, a clone or a moved folder goes on with the same entries.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 
 from ebbtide.coding.project import Project
 from ebbtide.conversation.commits import committed_at
-from ebbtide.memory import files
+from ebbtide.memory import bookkeeping, files
 from ebbtide.memory.results import Receipt
 
-# Before a path in the repository, it makes a thread that all clones and worktrees share.
-_IN_THE_PROJECT = "project:/"
+_THREADS = "instructions"
 
 
-def missing(project: Project, names: Iterable[str]) -> list[Path]:
+def missing(project: Project, names: Sequence[str]) -> list[Path]:
     """The files of those names that the project has and its bank lacks."""
-    return [one for one in _paths(project, names) if one.is_file() and not _threads(project, one)]
+    held = {_file(project, name) for name in _threads(project, names).values()}
+    paths = dict.fromkeys(_file(project, name) for name in names)
+    return [path for path in paths if path and path not in held]
 
 
-def store(project: Project, path: Path) -> Receipt:
-    return files.follow(project.bank, path, _thread(project, path), committed_at(path), True)
+def store(project: Project, path: Path, names: Sequence[str]) -> Receipt:
+    receipt = files.follow(project.bank, path, str(path), committed_at(path), True)
+    _note_threads(project, names)
+    return receipt
 
 
-def refresh(project: Project, names: Iterable[str]) -> None:
+def refresh(project: Project, names: Sequence[str]) -> None:
     """A rule that was taken out of such a file, or deleted with it, must leave the briefing too."""
-    for path in _paths(project, names):
-        for thread in _threads(project, path):
-            files.follow(project.bank, path, thread, committed_at(path), False)
+    for thread, name in _note_threads(project, names).items():
+        path = _file(project, name)
+        files.follow(project.bank, path, thread, committed_at(path) if path else None, False)
 
 
-def _paths(project: Project, names: Iterable[str]) -> list[Path]:
-    paths = dict.fromkeys((project.root / name).resolve() for name in names)
-    # A link in a cloned repository must not bring in a file from outside it.
-    return [path for path in paths if path.is_relative_to(project.root)]
+def _file(project: Project, name: str) -> Path | None:
+    """A link in a cloned repository must not bring in a file from outside it."""
+    path = (project.root / name).resolve()
+    return path if path.is_relative_to(project.root) and path.is_file() else None
 
 
-def _thread(project: Project, path: Path) -> str:
-    return _IN_THE_PROJECT + path.relative_to(project.root).as_posix()
+def _threads(project: Project, names: Sequence[str]) -> dict[str, str]:
+    """The threads under which the bank has such a file, each with the file's name."""
+    here = {str(_file(project, name) or project.root / name): name for name in names}
+    return {
+        thread: name
+        for thread, name in (here | _noted(project)).items()
+        # On a shared server anyone can write the note, so it must name no other file.
+        if name in names and project.bank.entries(history=True, limit=1, thread=thread)
+    }
 
 
-def _threads(project: Project, path: Path) -> list[str]:
-    """Where the bank has the file. `ingest` stores it under its full path."""
-    names = (_thread(project, path), str(path))
-    return [name for name in names if project.bank.entries(history=True, limit=1, thread=name)]
+def _noted(project: Project) -> dict[str, str]:
+    return dict(bookkeeping.read(project.bank.table, _THREADS)[0] or {})
+
+
+def _note_threads(project: Project, names: Sequence[str]) -> dict[str, str]:
+    if (found := _threads(project, names)) != _noted(project):
+        bookkeeping.save(project.bank.table, _THREADS, found, ttl=None).run()
+    return found

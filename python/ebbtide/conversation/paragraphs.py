@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from ebbtide import _core
+
 _FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
 _HEADING = re.compile(r" {0,3}#{1,6}(\s|$)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-+)$")
 _RULE = re.compile(r"\s*([-*_=])(?: *\1){2,}$")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) +(?=\S)")
 _WARNING = re.compile(
-    r"^\W*(never|don['’]?ts?|do not|avoid|forbidden)\b|\b(not to do|to avoid)$", re.IGNORECASE
+    r"\b(never|don['’]?ts?|not|avoid|forbidden|banned|prohibited|anti-?patterns?)\b", re.IGNORECASE
 )
+_MARKS = re.compile(r"^(?:(?:[-*+•]|\d{1,9}[.)]|#{1,6}) +)?[*_]*|[\s*_#.:：]+$")
+_LONGEST_LEAD, _LONGEST_HEADING = 160, 600
 _HEADINGS = re.compile(r"(?:#{1,6} .*\n+|.*\n[=-]+\n+)*+")
 
 
@@ -32,31 +36,47 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
 def rules(text: str) -> Iterator[tuple[int, str]]:
     """Each paragraph and each item of a list alone, since people change them one at a time.
 
-    Each repeats its heading. An item also starts with the words that lead into its list, since
-    without a "Never:" it would say the opposite.
+    Each repeats its headings, less a title above those. An item also starts with the words that
+    lead into its list, since without a "Never:" it would say the opposite.
     """
-    heading: list[str] = []
-    lead = warning = ""
+    headings: dict[int, str] = {}
+    lead = ""
     parts = list(_parts(text))
     for at, (line, lines) in enumerate(parts):
         part = "\n".join(lines).strip()
-        is_before_item = at + 1 < len(parts) and _ITEM.match(parts[at + 1][1][0])
+        may_lead = len(lines) == 1 and at + 1 < len(parts) and _ITEM.match(parts[at + 1][1][0])
+        above = [it for rank, it in headings.items() if rank > 1 or len(headings) == 1]
         if _is_heading(lines):
-            heading = [part]
-            lead = warning = warning_in(lines[0])
+            headings = {rank: it for rank, it in headings.items() if rank < _level(lines)}
+            headings[_level(lines)], lead = part, ""
         elif bullet := _ITEM.match(part):
-            yield line, "\n\n".join([*heading, lead + part[bullet.end() :]])
-        elif is_before_item and len(lines) == 1 and part.rstrip("*_").endswith(":"):
-            lead = f"{part} "
+            titles = (as_lead(one.partition("\n")[0]) for one in headings.values())
+            warnings = "".join(filter(_WARNING.search, titles))
+            yield line, "\n\n".join([*above, warnings + lead + part[bullet.end() :]])
+        elif may_lead and part.rstrip("*_").endswith((":", "：")):
+            lead = as_lead(part)
+        elif may_lead and len(part) <= _LONGEST_LEAD and _WARNING.search(part):
+            lead = as_lead(part)
+            # It may as well be a rule of its own.
+            yield from [(line, "\n\n".join([*above, part]))] if " " in part else []
         else:
-            lead = warning
-            yield line, "\n\n".join([*heading, part])
+            lead = lead if _FENCE.match(lines[0]) else ""
+            yield line, "\n\n".join([*above, part])
 
 
-def warning_in(heading: str) -> str:
-    """Such as "Never: ", if the heading says that its list is of things not to do."""
-    words = heading.strip("#*_: ")
-    return f"{words}: " if _WARNING.search(words) else ""
+def as_lead(words: str) -> str:
+    """A heading, a sentence or an item, as it stands before what it leads to: "Never: "."""
+    return f"{_MARKS.sub('', words.strip()[:_LONGEST_HEADING])}: "
+
+
+def with_leads(before: str, statement: str) -> str:
+    """A part of a text on one line, after the headings and sentences that lead to it."""
+    spans = _core.leads_before(before + statement, len(before))
+    lines = statement.split("\n")
+    first = next((at for at, one in enumerate(lines) if one and not _HEADING.match(one)), 0)
+    leads = map(as_lead, [*(before[a:b] for a, b in spans), *filter(None, lines[:first])])
+    words = " ".join(lines[first:])
+    return " ".join(("".join(one for one in leads if one not in words) + words).split())
 
 
 def _parts(text: str) -> Iterator[tuple[int, list[str]]]:

@@ -33,6 +33,8 @@ EDITS = frozenset(
     {"Edit", "MultiEdit", "Write", "NotebookEdit", "StrReplace", "Delete", "ApplyPatch"}
     | {"apply_patch", "replace", "write_file", "edit_file", "search_replace", "str_replace"}
 )
+# These change one task of a list. Their target is its number, and then its words or its status.
+NEW_TASK, TASK_STATUS = "TaskCreate", "TaskUpdate"
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 
 

@@ -88,11 +88,15 @@ def deleted(bank: Bank, within: Condition) -> list[tuple[File, Document]]:
     return [(File(path, None, ()), Document(path, "", [])) for path in sorted(gone)]
 
 
-def _lasting_cells(row: EntryRow) -> Cells:
+def _lasting_cells(row: EntryRow, text: str) -> Cells:
     """Its date, so that it amends nothing said since, and which of its lines were rejected."""
-    return {
-        name: cell for name, cell in row.cells.items() if name == "at" or name.startswith(REJECTED)
-    }
+    moved, cells = len(text.encode()) - len(row.text.encode()), {"at": row.cells["at"]}
+    for name, end in row.cells.items():
+        if name.startswith(REJECTED) and isinstance(end, int | float):
+            start = int(name.removeprefix(REJECTED))
+            start = start and max(start + moved, 0)
+            cells[f"{REJECTED}{start}"] = max(end + moved, start + 1.0)
+    return cells
 
 
 class _Change:
@@ -120,8 +124,12 @@ class _Change:
         for row in rows:
             if _REMOVED not in row.cells:
                 held[row.text].append(row)
-        # Where no person asked, a paragraph comes back because git went back to its branch.
-        back = {} if self._revives else {row.text: row for row in rows if _REMOVED in row.cells}
+        # A paragraph says nothing new under another heading, or when git goes back to its branch.
+        known = {
+            without_headings(row.text): row
+            for row in rows
+            if document.time is None and not (self._revives and row.valid_until <= self._now)
+        }
         # A document that has left the bank is wanted again. A paragraph that was taken out is not.
         revives = self._revives and all(row.valid_until <= self._now for row in rows)
         gone = []
@@ -141,7 +149,7 @@ class _Change:
                     self._origin, turn.cells["thread"], file_id, bare, size=ID_BYTES
                 )
                 turn.valid_from = changed if rows else None
-                turn.cells |= _lasting_cells(back[turn.text]) if turn.text in back else {}
+                turn.cells |= _lasting_cells(known[bare], turn.text) if bare in known else {}
                 self._new.append(turn)
                 self._revived |= {turn.words} if revives else set()
         for row in (*gone, *(row for alike in held.values() for row in alike)):

@@ -154,7 +154,7 @@ def _shortened(query: str, offer: Offer, allowance: float, count: TokenCounter) 
             allowance -= cost
     if len(kept) == len(sentences):
         return whole
-    leads = filter(None, (_core.lead_before(hit.text, start) for start, _ in kept))
+    leads = (lead for start, _ in kept for lead in _core.leads_before(hit.text, start))
     apart = {lead for lead in leads if not any(a <= lead[0] < b for a, b in kept)}
     return budget.joined(hit.text, sorted({*kept, *apart}))
 

@@ -15,10 +15,12 @@ from ebbtide.store.table import several_writes
 
 
 @several_writes()
-def follow(bank: Bank, path: Path, thread: str, written_at: float | None, revives: bool) -> Receipt:
+def follow(
+    bank: Bank, path: Path | None, thread: str, written_at: float | None, revives: bool
+) -> Receipt:
     """Stores a document that is known by `thread` wherever it lies. It may be gone."""
     bank.settings.refresh()
-    found = read_files([path]).files if path.is_file() and path.stat().st_size else []
+    found = read_files([path]).files if path and path.is_file() and path.stat().st_size else []
     documents = [
         (replace(file, modified=written_at or file.modified), replace(it, path=thread))
         for file in found

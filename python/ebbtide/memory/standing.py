@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ebbtide import _core
 from ebbtide.constants import MAX_TEXT_BYTES
+from ebbtide.conversation.paragraphs import with_leads
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.context import Offer, quoted
 from ebbtide.memory.results import Context, Hit
@@ -79,16 +80,11 @@ def lines(
         if amended_by != hit.amended_by:
             hit = replace(hit, amended_by=amended_by)
         whole = unpack_row(row)["text"][1:] if hit.span else hit.text.encode()
-        text = " ".join(_with_lead(whole[:start].decode(), whole[start:end].decode()).split())
+        text = with_leads(whole[:start].decode(), whole[start:end].decode())
         made.append(
             Line(id if is_alone else f"{id}@{start}", hit, text, subject, question, (start, end))
         )
     return made
-
-
-def _with_lead(before: str, statement: str) -> str:
-    lead = _core.lead_before(before + statement, len(before))
-    return f"{before[slice(*lead)].lstrip('#-+ ').rstrip(': ')}: {statement}" if lead else statement
 
 
 def grouped(found: Iterable[Line]) -> dict[str, list[Line]]:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from ebbtide import _core
-from ebbtide.conversation.paragraphs import warning_in
+from ebbtide.conversation.paragraphs import as_lead
+from ebbtide.memory.mental_models import PROJECT_DIMENSIONS
 from ebbtide.memory.shared_rules import Rule
 from ebbtide.terminal.output import printable
 
@@ -20,6 +21,10 @@ _ESCAPED = re.compile(rf"\\(?P<mark>[!-/:-@\[-`{{-~])|{_CODE}")
 _HEADING = re.compile(r" {0,3}#{1,6}(?:\s+|$)(.*?)[\s#]*")
 _ITEM = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])(?:\s+(.*))?")
 _RULER = re.compile(r"\s*([-*_])(\s*\1){2,}\s*")
+# These say where a rule goes, and nothing of its sense.
+_OUR_HEADING = re.compile(rf"(?i)#+ +(project rules|{'|'.join(PROJECT_DIMENSIONS)})[\s#]*")
+# An item that only leads to others is no rule.
+_MERE_LEAD = re.compile(r"(?:[-*+]|\d{1,9}[.)]) +(\S+|.*:)")
 _LONGEST_LIST = 100
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 
@@ -57,24 +62,17 @@ def read(markdown: str) -> list[Rule]:
             is_open = False
         elif item := _ITEM.fullmatch(line):
             above = "".join(f"{one}\n" for one in lines[max(number - _LONGEST_LIST, 0) : number])
-            lead = _lead(above, line)
-            if items and lead and " ".join(items[-1][1]).strip().endswith(lead):
-                items.pop()
-            items.append((heading, [lead or warning_in(heading), item[1]] if item[1] else []))
+            leads = [above[slice(*at)] for at in _core.leads_before(above + line, len(above))]
+            if leads and leads[-1] == lines[number - 1].strip() and _MERE_LEAD.fullmatch(leads[-1]):
+                items = items[:-1]
+            words = [as_lead(one) for one in leads if not _OUR_HEADING.fullmatch(one)]
+            items.append((heading, [*words, item[1]] if item[1] else []))
             is_open = True
         elif line.strip() and (is_open := is_open and (line[0].isspace() or not after_blank)):
             items[-1][1].append(line)
         after_blank = not line.strip()
     texts = ((heading, " ".join(" ".join(its).split())) for heading, its in items)
     return [Rule(heading, _unescaped(text)) for heading, text in texts if text]
-
-
-def _lead(above: str, item: str) -> str:
-    """Without its own bullet. A heading is none, since each rule keeps that anyway."""
-    span = _core.lead_before(above + item, len(above))
-    words = above[slice(*span)] if span else ""
-    listed = _ITEM.fullmatch(words)
-    return listed[1] if listed else "" if words.startswith("#") else words
 
 
 def _unescaped(text: str) -> str:

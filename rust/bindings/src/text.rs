@@ -54,12 +54,12 @@ fn split_sentences<'a>(py: Python<'_>, text: &'a str) -> Vec<&'a str> {
     py.detach(|| text::sentence_spans(text).into_iter().map(|span| &text[span]).collect())
 }
 
-/// The start and the end of what leads into the list in which a character stands.
+/// The start and the end of each heading or sentence that leads to the line of a character.
 #[pyfunction]
-fn lead_before(text: &str, at: usize) -> Option<(usize, usize)> {
-    let lead = text::lead_before(text, text.char_indices().nth(at)?.0)?;
+fn leads_before(text: &str, at: usize) -> Vec<(usize, usize)> {
+    let byte = text.char_indices().nth(at).map_or(text.len(), |(byte, _)| byte);
     let mut offset = character_offsets(text);
-    Some((offset(lead.start), offset(lead.end)))
+    text::leads_before(text, byte).iter().map(|it| (offset(it.start), offset(it.end))).collect()
 }
 
 /// The start, the end and the worth of each sentence.
@@ -126,7 +126,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Phrases>()?;
     module.add_function(wrap_pyfunction!(tokenize, module)?)?;
     module.add_function(wrap_pyfunction!(chunk_spans, module)?)?;
-    module.add_function(wrap_pyfunction!(lead_before, module)?)?;
+    module.add_function(wrap_pyfunction!(leads_before, module)?)?;
     module.add_function(wrap_pyfunction!(best_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(kinds_of_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(relation, module)?)?;

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from ebbtide.conversation.messages import text_of
-from ebbtide.conversation.tools import is_tool_block
+from ebbtide.conversation.tools import NEW_TASK, TASK_STATUS, is_tool_block
 from ebbtide.conversation.transcripts._lines import (
     Line,
     Reader,
@@ -41,7 +41,7 @@ class ClaudeCode(Reader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._tasks: dict[str, dict[str, object]] = {}
+        self._tasks = 0
         # What the user said in the last two turns. A request may look ahead to the next.
         self._said: deque[list[str]] = deque([[]], maxlen=2)
 
@@ -94,16 +94,14 @@ class ClaudeCode(Reader):
         return not firewall.carryover.off_record
 
     def _with_tasks(self, block: Line) -> Line:
-        """These tools change one task at a time, and a hand-over needs the whole list."""
+        """A task's words stand only in the turn that made it, so that they go with that turn."""
         given = mapping(block.get("input"))
-        if block.get("name") == "TaskCreate":
-            subject = given.get("subject") if self._may_keep() else None
-            self._tasks[str(len(self._tasks) + 1)] = {"content": subject}
-        elif block.get("name") == "TaskUpdate" and "status" in given:
-            self._tasks.get(str(given.get("taskId")), {})["status"] = given["status"]
-        else:
-            return block
-        return {**block, "input": {"todos": [dict(task) for task in self._tasks.values()]}}
+        if block.get("name") == NEW_TASK:
+            self._tasks += 1
+            return {**block, "input": {"name": f"#{self._tasks} {given.get('subject') or ''}"}}
+        if block.get("name") == TASK_STATUS and "status" in given:
+            return {**block, "input": {"name": f"#{given.get('taskId')} {given['status']}"}}
+        return block
 
 
 def _is_a_persons(fields: Line) -> bool:

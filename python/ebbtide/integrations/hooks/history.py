@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ebbtide.coding.bank_names import project_root, remote_bank
 from ebbtide.coding.project import Project
 from ebbtide.conversation import transcripts
-from ebbtide.conversation.messages import text_of
+from ebbtide.conversation.messages import read_message, text_of
 from ebbtide.exceptions import UnreadableFile
 from ebbtide.integrations.hooks import storing
 from ebbtide.integrations.hooks.hosts import HOSTS, Host
@@ -31,6 +31,7 @@ class Session(NamedTuple):
     thread: str
     prompts: int
     written_at: float
+    began_at: float
 
 
 def sessions(project: Project) -> list[Session]:
@@ -43,7 +44,8 @@ def sessions(project: Project) -> list[Session]:
             for thread, messages in _threads(host, path, transcripts.read_live(host.name, path)):
                 prompts = sum(one["role"] == "user" and bool(text_of(one)) for one in messages)
                 if prompts and not bookkeeping.is_session(project.bank.table, thread):
-                    found.append(Session(host, path, thread, prompts, path.stat().st_mtime))
+                    written, said = path.stat().st_mtime, read_message(messages[0]).time
+                    found.append(Session(host, path, thread, prompts, written, said or written))
     return sorted(found, key=lambda session: session.written_at)
 
 

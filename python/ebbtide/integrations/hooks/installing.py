@@ -365,7 +365,8 @@ def with_server(
 
 
 def without_server(settings: Settings) -> Settings:
-    if server_in(settings := copy.deepcopy(settings)) is not None:
+    """One with a URL or a command of the user's own is not ours to take."""
+    if (server := server_in(settings := copy.deepcopy(settings))) is not None and is_plain(server):
         del settings[key := _servers_key(settings)][_SERVER]
         if not settings.get(key, True):
             del settings[key]

@@ -3,14 +3,16 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, zip_longest
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from ebbtide.coding.project import Project
 from ebbtide.conversation.messages import read_message, read_messages, text_of
 from ebbtide.conversation.transcripts import Messages, Transcript, read_live
+from ebbtide.conversation.wrappers import getter
 from ebbtide.integrations.hooks.notes import Note, Notes, screened
 from ebbtide.memory import bookkeeping, sessions
 from ebbtide.memory.results import Receipt
@@ -43,7 +45,11 @@ def store(project: Project, notes: Notes, thread: str, waiting: Sequence[Note]) 
         for one, next in zip_longest(waiting, waiting[1:])
         if _may_have_reached(one, next, transcript, path)
     ]
-    if not (turns := with_notes(after(erased_at, transcript.messages[int(count) :]), reached)):
+    messages = after(erased_at, transcript.messages[int(count) :])
+    # A call that still waits for its result may yet be refused.
+    while messages and _has_only_calls(messages[-1]):
+        messages.pop()
+    if not (turns := with_notes(messages, reached)):
         return Receipt()
     return retain(project, notes, turns, thread, setting, len(transcript.messages))
 
@@ -75,6 +81,10 @@ def _erased(project: Project, notes: Notes, name: str) -> list[float]:
 
 def _is_command(note: Note) -> bool:
     return note["role"] == "user" and bool(COMMAND.match(note["text"]))
+
+
+def _has_only_calls(message: Mapping[str, Any]) -> bool:
+    return all(getter(block)("type") == "tool_use" for block in message["content"])
 
 
 def _may_have_reached(

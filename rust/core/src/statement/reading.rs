@@ -8,7 +8,7 @@ use super::tokens::{Script, Sentence, Token};
 use super::topic::{Topic, direction};
 use super::weights::{KINDS, NEEDS};
 use crate::meaning::{is_known, is_letter, rank};
-use crate::text::lead_before;
+use crate::text::leads_before;
 
 /// The places of some kinds among the model's outputs.
 const STATES: usize = 0;
@@ -223,7 +223,8 @@ impl Message<'_> {
             let mut gist = gist_of(&script, &states, &sentence.tokens, &whole);
             let words = script.tokens[sentence.tokens.clone()].iter().filter(|it| it.is_word());
             let is_bare = !leads.is_empty() && words.count() <= BARE_ITEM;
-            let lead = is_bare.then(|| lead_before(self.text, sentence.bytes.start)).flatten();
+            let lead =
+                is_bare.then(|| leads_before(self.text, sentence.bytes.start).pop()).flatten();
             let lead = lead.and_then(|it| leads.iter().find(|(end, _)| *end == it.end));
             let is_led = lead.is_some();
             gist = lead.map_or(gist, |(_, its): &(usize, Gist)| its.clone());

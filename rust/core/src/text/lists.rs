@@ -2,75 +2,143 @@
 
 use std::ops::Range;
 
-use super::sentences::{WRAPPED_LINE_BYTES, is_item, sentence_spans};
+use super::sentences::{WRAPPED_LINE_BYTES, is_fence, is_item, sentence_spans};
 
-const LONGEST_LEAD: usize = 160;
+const LONGEST_LEAD: usize = 300;
 /// It keeps the work for each item bounded.
 const LONGEST_LIST: usize = 8000;
+const NO_HEADING: usize = 7;
 
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start().len()
+/// A line, and where it starts.
+#[derive(Clone, Copy)]
+struct Line<'a>(usize, &'a str);
+
+impl Line<'_> {
+    fn indent(self) -> usize {
+        self.1.len() - self.1.trim_start().len()
+    }
+
+    fn is_blank(self) -> bool {
+        self.1.trim().is_empty()
+    }
+
+    fn ends_in_a_colon(self) -> bool {
+        self.1.trim_end().trim_end_matches(['*', '_']).ends_with([':', '：'])
+    }
+
+    /// Also as people type one: "a) this", or "-this".
+    fn is_item(self) -> bool {
+        let words = self.1.trim_start();
+        is_item(words)
+            || matches!(words.as_bytes(), [b'a'..=b'z', b')' | b'.', b' ', ..])
+            || words.strip_prefix(['-', '•']).is_some_and(|it| it.starts_with(char::is_alphabetic))
+    }
+
+    fn is_bare_item(self) -> bool {
+        !self.is_item() && (1..WRAPPED_LINE_BYTES).contains(&self.1.trim().len())
+    }
+
+    fn rank(self) -> usize {
+        let words = self.1.trim_start_matches('#');
+        let marks = self.1.len() - words.len();
+        if marks > 0 && words.starts_with(' ') { marks.min(NO_HEADING) } else { NO_HEADING }
+    }
+
+    fn last_sentence(self) -> Option<Range<usize>> {
+        let last = sentence_spans(self.1).pop()?;
+        let is_words = self.1[last.clone()].contains(char::is_alphanumeric);
+        (is_words && last.len() <= LONGEST_LEAD).then(|| self.0 + last.start..self.0 + last.end)
+    }
 }
 
-fn leads_on(line: &str) -> bool {
-    line.trim_end().trim_end_matches(['*', '_']).ends_with(':')
+/// The lines above a byte, nearest first, without blocks of code.
+fn lines_above(text: &str, start: usize) -> impl Iterator<Item = Line<'_>> + Clone {
+    let (mut at, mut is_code) = (start, false);
+    let lines = text[..start].split_inclusive('\n').rev().map(move |line| {
+        at -= line.len();
+        Line(at, line)
+    });
+    lines.take_while(move |line| start - line.0 <= LONGEST_LIST).filter(move |line| {
+        is_code ^= is_fence(line.1);
+        !is_code && !is_fence(line.1)
+    })
 }
 
-/// The sentence or heading above the list in which a byte stands.
+/// The items that an item is nested in, and the line above them all.
+fn above_an_item<'a>(own: Line<'_>, above: impl Iterator<Item = Line<'a>>) -> Vec<Line<'a>> {
+    let (mut found, mut depth, mut above) = (Vec::new(), own.indent(), above.peekable());
+    while let Some(line) = above.next() {
+        let is_wrapped = !line.ends_in_a_colon()
+            && above.peek().is_some_and(|it| it.is_item() && it.1.len() >= WRAPPED_LINE_BYTES);
+        if line.rank() < NO_HEADING {
+            break;
+        } else if line.is_item() && line.indent() < depth {
+            depth = line.indent();
+            found.push(line);
+        } else if !(line.is_item() || line.is_blank() || line.indent() > 0 || is_wrapped) {
+            found.push(line);
+            break;
+        }
+    }
+    found
+}
+
+/// What leads to the line in which a byte stands, outermost first: its headings, the sentence above
+/// its list, and the items that it is nested in. A title counts only straight above a list.
 ///
 /// Short lines straight below a colon are a list too, though they have no marks.
-pub fn lead_before(text: &str, at: usize) -> Option<Range<usize>> {
-    let start = text[..at].rfind('\n')? + 1;
-    let own = text[start..].lines().next()?;
-    let is_marked = is_item(own.trim_start()) || indent(own) > 0;
-    let is_plain_item = |line: &str| (1..WRAPPED_LINE_BYTES).contains(&line.trim().len());
-    if !is_marked && (leads_on(own) || !is_plain_item(own)) {
-        return None;
+pub fn leads_before(text: &str, at: usize) -> Vec<Range<usize>> {
+    let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+    let own = Line(start, text[start..].lines().next().unwrap_or(""));
+    let (mut above, is_listed) = (lines_above(text, start), own.is_item() || own.indent() > 0);
+    let mut found = if is_listed {
+        above_an_item(own, above.clone())
+    } else if own.is_bare_item() && !own.ends_in_a_colon() && own.rank() == NO_HEADING {
+        let first = above.clone().find(|it| it.ends_in_a_colon() || !it.is_bare_item());
+        first.filter(|it| it.ends_in_a_colon() && !it.is_item()).into_iter().collect()
+    } else {
+        Vec::new()
+    };
+    let mut rank = own.rank();
+    while let Some(heading) = above.find(|line| line.rank() < rank) {
+        rank = heading.rank();
+        let is_new = found.last().is_none_or(|last| last.0 != heading.0);
+        found.extend((is_new && (rank > 1 || is_listed && found.is_empty())).then_some(heading));
     }
-    let (mut end, mut depth) = (start, indent(own));
-    for line in text[..start].split_inclusive('\n').rev() {
-        end -= line.len();
-        let (words, is_listed) = (line.trim(), is_item(line.trim_start()));
-        let is_above = !is_listed || is_marked && indent(line) < depth;
-        if is_above && (leads_on(line) || is_marked && words.starts_with('#')) {
-            let last = sentence_spans(line).pop().filter(|it| it.len() <= LONGEST_LEAD)?;
-            return Some(end + last.start..end + last.end);
-        }
-        let goes_on = match is_marked {
-            true => is_listed || words.is_empty() || indent(line) > 0,
-            false => !is_listed && is_plain_item(line),
-        };
-        if !goes_on || start - end > LONGEST_LIST {
-            return None;
-        }
-        depth = if is_listed { depth.min(indent(line)) } else { depth };
-    }
-    None
+    found.into_iter().rev().filter_map(Line::last_sentence).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::lead_before;
+    use super::leads_before;
 
     #[test]
-    fn an_item_has_the_nearest_lead_above_it() {
+    fn an_item_has_all_that_leads_to_it() {
         let cases = [
-            ("Hi. Never:\n- push\n- HERE", Some("Never:")),
-            ("**Never:**\r\n\r\n1. push\r\n   hard\r\n\r\n2. HERE", Some("**Never:**")),
-            ("do not:\nforce push\nHERE", Some("do not:")),
-            ("## Never\n\n* HERE", Some("## Never")),
-            ("- Always:\n  - test\n- Never:\n  - push\n  - HERE", Some("- Never:")),
-            ("Rules:\n- Never:\n  - push\n- HERE", Some("Rules:")),
-            ("- Never:\n  - push\n- Test\n  - HERE", None),
-            ("Never:\n- push\n\nHERE", None),
-            ("Never:\n- push\nHERE", None),
-            ("Never:\n- push\n\nThese are fine\n- HERE", None),
-            ("Never:\npush\nHERE always:\ntest", None),
-            ("Never: HERE", None),
+            ("Hi. Never:\n- push\n- HERE", "Never:"),
+            ("**Never**\r\n\r\n1. push\r\n   hard\r\n\r\n2. HERE", "**Never**"),
+            ("do not：\nforce push\nHERE", "do not："),
+            ("Never:\n\na) push\nb) HERE", "Never:"),
+            ("Never:\n-push\n-HERE", "Never:"),
+            ("Never:\n- this\n```\n# a comment\nrm -r\n```\n- HERE", "Never:"),
+            ("# Never\n\n* HERE", "# Never"),
+            ("# Rules\n## Fine\n## Never\n### Git\n- a\n### SQL\n- HERE", "## Never|### SQL"),
+            ("## Don't\nThese hurt us.\n- HERE", "## Don't|These hurt us."),
+            ("## Never\n\nHERE", "## Never"),
+            ("- Always:\n  - test\n- Never:\n  - push\n  - HERE", "- Never:"),
+            ("Never:\n- In SQL\n  - drop\n  - HERE", "Never:|- In SQL"),
+            ("Rules:\n- Never:\n  - push\n- HERE", "Rules:"),
+            ("Never:\n- push\n\nThese are fine\n- HERE", "These are fine"),
+            ("# Rules\n\nHERE", ""),
+            ("Never:\n- push\n\nHERE", ""),
+            ("Never:\n- push\nHERE", ""),
+            ("Never:\npush\nHERE always:\ntest", ""),
+            ("Never: HERE", ""),
         ];
         for (text, expected) in cases {
-            let found = lead_before(text, text.find("HERE").unwrap());
-            assert_eq!(found.map(|at| &text[at]), expected, "{text:?}");
+            let found = leads_before(text, text.find("HERE").unwrap());
+            let words: Vec<_> = found.into_iter().map(|at| &text[at]).collect();
+            assert_eq!(words.join("|"), expected, "{text:?}");
         }
     }
 }

@@ -19,7 +19,7 @@ pub use budget::estimate_tokens;
 pub use chunks::{OVERLAP, WINDOW, chunk_spans};
 pub(crate) use fold::{fold_word, plain_words};
 pub use language::Language;
-pub use lists::lead_before;
+pub use lists::leads_before;
 pub use phrases::Phrases;
 pub(crate) use sentences::is_fence;
 pub use sentences::sentence_spans;
