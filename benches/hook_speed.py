@@ -49,7 +49,7 @@ def environment(url, home):
     ours = {"EBBTIDE_HOME": f"{home}/data", "EBBTIDE_BANK": BANK, "EBBTIDE_HOOK_TIMEOUT": "30"}
     # Its cap is 1,000, and evicting is work that our hook is not given.
     theirs = {"POPOTO_MEMORY_AGENT_ID": BANK, "POPOTO_DEFAULT_MEMORY_MAX_RECORDS": "0"}
-    return kept | ours | theirs | {"HOME": home, "REDIS_URL": url}
+    return kept | ours | theirs | {"HOME": home, "REDIS_URL": url, "EBBTIDE_URL": url}
 
 
 def timed(words, event, env):
@@ -88,7 +88,8 @@ def main():
         fill = [sys.executable, "-c", FILL_POPOTO, BANK]
         subprocess.run(fill, input=json.dumps(texts), env=env, text=True, check=True)
         for number in range(options.rounds + 1):
-            prompt, reply = sentences(2, 12, number + 1)
+            prompt = " ".join(texts[number % len(texts)].split()[:12])
+            (reply,) = sentences(1, 12, number + 1)
             for name, words in commands.items():
                 times[name].append(turn(words, env, f"session-{number}", prompt, reply))
     print(f"Median of {options.rounds} processes, at {options.entries:,} entries")
