@@ -10,7 +10,7 @@ _CHAT = [
     ("Maya", "Why did last night's deploy roll back?"),
     ("Jonas", "The billing migration locked the orders table, so the health check timed out."),
     ("Maya", "Can we run migrations before the deploy window?"),
-    ("Jonas", "Yes. I moved them to Wednesday evening, a day before we deploy."),
+    ("Jonas", "Yes. I will run the next one the evening before we deploy."),
     ("Maya", "Good. I will tell support."),
 ]
 

@@ -69,6 +69,7 @@ pub struct Said<'a> {
     pub at: Moment,
     pub last: Moment,
     pub is_machines: bool,
+    pub is_of_a_document: bool,
     pub is_keyed: bool,
     pub is_pinned: bool,
     /// A bit for each of `MODELS`.
@@ -103,6 +104,7 @@ impl<'a> Said<'a> {
             at: (0.0, 0.0),
             last: (f64::MIN, f64::MIN),
             is_machines: false,
+            is_of_a_document: false,
             is_keyed: false,
             is_pinned: false,
             tagged: 0,
@@ -121,6 +123,7 @@ impl<'a> Said<'a> {
                 b"thread" => said.thread = cell.text(),
                 b"conversation" => said.thread = said.thread.or(cell.text()),
                 b"metadata.author_id" => said.author = cell.text().unwrap_or(""),
+                b"metadata.document" => said.is_of_a_document = true,
                 b"validity" => said.began = number,
                 b"at" => said.at.0 = number,
                 b"#repeated" => said.last.0 = said.last.0.max(number),

@@ -72,7 +72,8 @@ pub fn read(slot: u32, said: &Said<'_>, after: Option<&str>) -> Read {
     let is_cued = said
         .change
         .is_some_and(|it| it.form != Form::Back || said.text.len() <= LONGEST_TAKING_BACK);
-    let (found, reaction) = Message { text: said.text, voice: said.voice, after, is_cued }.read();
+    let Said { text, voice, is_of_a_document, .. } = *said;
+    let (found, reaction) = Message { text, voice, is_of_a_document, after, is_cued }.read();
     let held = |(statement, topic): (Statement, Topic)| {
         let span = statement.span.clone();
         let is_rejected = said.rejected.iter().any(|it| it.start < span.end && span.start < it.end);

@@ -81,6 +81,8 @@ pub struct Statement {
 pub struct Message<'a> {
     pub text: &'a str,
     pub voice: Voice,
+    /// It is a paragraph of the user's own document, so a heading does not show it to be pasted.
+    pub is_of_a_document: bool,
     /// The assistant's turn before it.
     pub after: Option<&'a str>,
     /// It holds a cue, so it is kept even if the model sees nothing in it.
@@ -176,6 +178,11 @@ fn opening(text: &str, most: usize) -> usize {
     (0..=most.min(text.len())).rev().find(|&end| text.is_char_boundary(end)).unwrap_or(0)
 }
 
+fn after_headings(text: &str) -> usize {
+    let is_above = |line: &&str| line.ends_with('\n') && (line.starts_with('#') || *line == "\n");
+    text.split_inclusive('\n').take_while(is_above).map(str::len).sum()
+}
+
 impl Message<'_> {
     /// The script, and how many of its first sentences are only context.
     fn script(&self) -> (Script, usize) {
@@ -183,7 +190,9 @@ impl Message<'_> {
         let is_assistant = self.voice == Voice::Assistant;
         let is_long = text.len() > LONGEST_MESSAGE && text.chars().nth(LONGEST_MESSAGE).is_some();
         if self.voice == Voice::Marked || !is_long {
-            script.add(text, 0..opening(text, LONGEST_MARKED), is_assistant);
+            let text = &text[..opening(text, LONGEST_MARKED)];
+            let start = if self.is_of_a_document { after_headings(text) } else { 0 };
+            script.add(text, start..text.len(), is_assistant);
         } else if self.voice != Voice::Fact {
             // People put their own words before what they paste, or after it.
             let is_short = |part: &Range<usize>| part.len() <= LONGEST_STATEMENT;
@@ -300,7 +309,8 @@ fn each_sentence(
     voice: Voice,
     mut visit: impl FnMut(Range<usize>, &[Token], &[State], &Gist),
 ) {
-    let (script, _) = Message { text, voice, after: None, is_cued: false }.script();
+    let (script, _) =
+        Message { text, voice, is_of_a_document: false, after: None, is_cued: false }.script();
     if !is_foreign(text, &script, 0) {
         let states = states(&script.tokens);
         let whole = pooled(&states);
