@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 ROUNDS = int(os.environ.get("EBBTIDE_TEST_FAULT_ROUNDS", "1"))
 SEED = int(os.environ.get("EBBTIDE_TEST_FAULT_SEED", "1"))
 
-long_form_only = pytest.mark.skipif(ROUNDS == 1, reason="starts six servers: see make faults")
+long_form_only = pytest.mark.skipif(ROUNDS == 1, reason="takes a minute or more: see make faults")
 
 
 @pytest.fixture
@@ -44,6 +44,7 @@ def play(tmp_path, capsys):
     return play
 
 
+@long_form_only
 def test_the_private_server_in_a_home_with_a_long_path(play, private_home, monkeypatch):
     monkeypatch.setenv("EBBTIDE_HOME", str(private_home / ("long " * 40) / ("path " * 40)))
     assert play(sites.Private())["refused"]
