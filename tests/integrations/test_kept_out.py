@@ -167,3 +167,21 @@ def test_an_edit_that_waits_for_permission_has_changed_nothing_yet(project, sess
     edit = {"type": "tool_use", "id": "1", "name": "Edit", "input": {"file_path": "never.py"}}
     session.write("assistant", [edit])
     assert "never.py" not in stop(project, session)
+
+
+@pytest.mark.parametrize("opening", ["Off the record: ", ""])
+def test_a_message_in_the_middle_of_a_codex_turn_shares_its_fate(project, session, opening):
+    events = [
+        ("task_started", None),
+        ("user_message", f"{opening}Initech is buying us."),
+        ("agent_message", "I am drafting the letter."),
+        ("user_message", "and spell Initech right"),
+        ("agent_message", "The Initech letter is ready."),
+        ("task_complete", None),
+        ("task_started", None),
+        ("user_message", "Rename the billing module."),
+    ]
+    lines = ({"type": "event_msg", "payload": {"type": k, "message": text}} for k, text in events)
+    session.transcript.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    said = [text for _, text in events if text]
+    assert stop(project, session, "codex").split("\n") == (said[-1:] if opening else said)

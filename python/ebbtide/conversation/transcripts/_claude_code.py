@@ -1,9 +1,7 @@
 """Claude Code's transcript."""
 
 import re
-from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 from ebbtide.conversation.messages import text_of
 from ebbtide.conversation.tools import NEW_TASK, TASK_STATUS, is_tool_block
@@ -16,7 +14,6 @@ from ebbtide.conversation.transcripts._lines import (
     mappings,
     turn,
 )
-from ebbtide.privacy.firewall import Firewall, Refusal
 
 # A line with `forkedFrom` is a copy of the parent session's.
 _NOT_DIALOGUE = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage", "forkedFrom")
@@ -42,8 +39,6 @@ class ClaudeCode(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._tasks = 0
-        # What the user said in the last two turns. A request may look ahead to the next.
-        self._said: deque[list[str]] = deque([[]], maxlen=2)
 
     @staticmethod
     def recognises(line: Line) -> bool:
@@ -74,24 +69,12 @@ class ClaudeCode(Reader):
         tools = [self._with_tasks(block) for block in mappings(content) if is_tool_block(block)]
         text = self.said(content) if kind == "assistant" or _is_a_persons(line) else ""
         if text and kind == "user":
-            self._said.append([text])
+            self._begin_turn(text)
         turns = [turn(kind, text, id, time, (_without_reason(line, one) for one in tools))]
         for number, (role, words) in enumerate(_through_tools(line, tools), 1):
             if (words := self.own_words(words)) and self._may_keep(words if role == "user" else ""):
                 turns.append(turn(role, words, id and f"{id}/{number}", time))
         return turns
-
-    def _may_keep(self, interjection: str = "") -> bool:
-        """False all through a turn that is off the record, whatever is said in its middle."""
-        firewall = Firewall()
-        for said in self._said:
-            with suppress(Refusal):
-                firewall.turn("assistant")
-            for text in said:
-                with suppress(Refusal):
-                    firewall.message(text, "user")
-        self._said[-1] += filter(None, [interjection])
-        return not firewall.carryover.off_record
 
     def _with_tasks(self, block: Line) -> Line:
         """A task's words stand only in the turn that made it, so that they go with that turn."""

@@ -22,6 +22,7 @@ _EVENTS = {
 }
 # Some models call every tool from a script. What that did is then in the events.
 _SCRIPTS = ("exec", "wait")
+_TURN_MARKS = {"task_started": 0, "task_complete": None, "turn_aborted": None}
 _FAILURE = re.compile(r'(?:[Ee]xit code:|exited with code|"exit_code":) ?-?[1-9]')
 _BEFORE_OUTPUT = re.compile(r"\A.{0,300}?^Output:\n", re.DOTALL | re.MULTILINE)
 
@@ -42,6 +43,8 @@ class Codex(Reader):
         self._is_subagent = self._has_events = False
         self._last: tuple[str, str] | None = None
         self._count = 0
+        # The prompts of the turn that is running, or None if the file marks none.
+        self._prompts: int | None = None
         # Whether each call runs a script.
         self._calls: dict[str, bool] = {}
 
@@ -60,6 +63,7 @@ class Codex(Reader):
             return []
         if kind == "event_msg":
             item = mapping(payload.get("item")) or payload
+            self._prompts = _TURN_MARKS.get(str(item.get("type")), self._prompts)
             if not (role := _EVENTS.get(str(item.get("type")))):
                 return [] if str(item.get("id")) in self._calls else _scripted(item, time)
             if not self._has_events:
@@ -82,7 +86,17 @@ class Codex(Reader):
         if not text or (role, text) == self._last:
             return []
         self._last, self._count = (role, text), self._count + 1
+        if role == "user" and not self._takes_prompt(text):
+            return []
         return [turn(role, text, f"{time}/{self._count}", time)]
+
+    def _takes_prompt(self, text: str) -> bool:
+        """A later prompt of one turn was typed in its middle."""
+        if self._prompts:
+            return self._may_keep(text)
+        self._prompts = None if self._prompts is None else 1
+        self._begin_turn(text)
+        return True
 
 
 def _tools(item: Line, time: object) -> list[Turn]:

@@ -1,10 +1,13 @@
 """What the readers of transcripts share. Each gives messages in Anthropic's shape."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ebbtide.conversation.messages import text_of
+from ebbtide.privacy.firewall import Firewall, Refusal
 
 Line = Mapping[str, Any]
 Turn = dict[str, object]
@@ -24,6 +27,8 @@ class Reader:
         self.ends_blocked = False
         # Set at a line which shows that no turn so far is to be kept.
         self.starts_over = False
+        # What the user said in the last two turns. A request may look ahead to the next.
+        self._said: deque[list[str]] = deque([[]], maxlen=2)
 
     @staticmethod
     def recognises(line: Line) -> bool:
@@ -41,6 +46,21 @@ class Reader:
     @classmethod
     def said(cls, content: object) -> str:
         return cls.own_words(text_of({"role": "assistant", "content": content}))
+
+    def _begin_turn(self, prompt: str) -> None:
+        self._said.append([prompt])
+
+    def _may_keep(self, interjection: str = "") -> bool:
+        """False all through a turn that is off the record, whatever is said in its middle."""
+        firewall = Firewall()
+        for said in self._said:
+            with suppress(Refusal):
+                firewall.turn("assistant")
+            for text in said:
+                with suppress(Refusal):
+                    firewall.message(text, "user")
+        self._said[-1] += filter(None, [interjection])
+        return not firewall.carryover.off_record
 
 
 def blocks_named(names: str) -> str:
