@@ -14,7 +14,7 @@ from ebbtide.memory.bank import Bank
 from ebbtide.memory.context import quoted
 from ebbtide.memory.mental_models import PROJECT_DIMENSIONS
 from ebbtide.memory.results import Entry
-from ebbtide.memory.scope import current
+from ebbtide.memory.scope import current, within
 from ebbtide.retrieval.budget import cut_to_fit, estimate_tokens
 from ebbtide.store.mirror import Condition
 
@@ -72,7 +72,7 @@ def _holding(needles: list[str]) -> Condition:
 
 def _latest(bank: Bank, needle: str, unseen: Condition) -> list[Entry]:
     """The entries that hold the text and have not been amended, newest first."""
-    scope = current() | {"filter": {"all": [unseen, _holding([needle])]}}
+    scope = within(current(), unseen, _holding([needle]))
     query = {"scope": scope, "order_by": "at", "descending": True, "limit": _MOST_READ}
     return [entry for entry in bank.labelled(query) if not entry.amended_by]
 

@@ -11,7 +11,7 @@ from ebbtide.memory import bookkeeping
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.results import Entry
 from ebbtide.memory.schema import has, has_role
-from ebbtide.memory.scope import before, current, equals
+from ebbtide.memory.scope import before, current, equals, within
 from ebbtide.memory.sessions import BRANCH, PLAN
 from ebbtide.privacy import fence
 from ebbtide.retrieval.budget import cut_to_fit, estimate_tokens
@@ -34,15 +34,13 @@ _UNFINISHED = re.compile(
 def handoff(bank: Bank, own: Condition, thread: str | None) -> str:
     """Of that thread, or else of the last session among the `own` entries that had a task."""
     for name in _threads(bank, own, thread):
-        entries = bank.labelled({"scope": _within(equals("thread", name)), "order_by": "at"})
+        entries = bank.labelled(
+            {"scope": within(current(), equals("thread", name)), "order_by": "at"}
+        )
         if parts := _parts(entries):
             which = "this session stood" if name == thread else "the last session stopped"
             return _fitted(f"Where {which} ({entries[-1].at.date()}):", parts)
     return ""
-
-
-def _within(*conditions: Condition) -> dict[str, object]:
-    return current() | {"filter": {"all": list(conditions)}}
 
 
 def _threads(bank: Bank, own: Condition, first: str | None) -> Iterator[str]:
@@ -51,7 +49,7 @@ def _threads(bank: Bank, own: Condition, first: str | None) -> Iterator[str]:
     conditions = [own, has_role("user"), has("thread"), {"not": {"startswith": ("thread", "/")}}]
     for _ in range(_MOST_THREADS):
         with bank.table.mirror() as mirror:
-            rows = before(mirror, _within(*conditions), None, 1)
+            rows = before(mirror, within(current(), *conditions), None, 1)
         if not rows or not (thread := rows[0].entry(bank.settings.zone).thread):
             return
         if thread.startswith(SESSION_PREFIX) or bookkeeping.is_session(bank.table, thread):

@@ -17,7 +17,7 @@ _THREADS = "instructions"
 
 def missing(project: Project, names: Sequence[str]) -> list[Path]:
     """The files of those names that the project has and its bank lacks."""
-    held = {_file(project, name) for name in _threads(project, names).values()}
+    held = {_file(project, name) for name in _threads(project, names, _noted(project)).values()}
     paths = dict.fromkeys(_file(project, name) for name in names)
     return [path for path in paths if path and path not in held]
 
@@ -41,12 +41,12 @@ def _file(project: Project, name: str) -> Path | None:
     return path if path.is_relative_to(project.root) and path.is_file() else None
 
 
-def _threads(project: Project, names: Sequence[str]) -> dict[str, str]:
+def _threads(project: Project, names: Sequence[str], noted: dict[str, str]) -> dict[str, str]:
     """The threads under which the bank has such a file, each with the file's name."""
     here = {str(_file(project, name) or project.root / name): name for name in names}
     return {
         thread: name
-        for thread, name in (here | _noted(project)).items()
+        for thread, name in (here | noted).items()
         # On a shared server anyone can write the note, so it must name no other file.
         if name in names and project.bank.entries(history=True, limit=1, thread=thread)
     }
@@ -57,6 +57,7 @@ def _noted(project: Project) -> dict[str, str]:
 
 
 def _note_threads(project: Project, names: Sequence[str]) -> dict[str, str]:
-    if (found := _threads(project, names)) != _noted(project):
+    noted = _noted(project)
+    if (found := _threads(project, names, noted)) != noted:
         bookkeeping.save(project.bank.table, _THREADS, found, ttl=None).run()
     return found

@@ -7,7 +7,7 @@ from ebbtide import _core
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.results import Entry
 from ebbtide.memory.schema import EntryRow, has_role, select
-from ebbtide.memory.scope import after, before, current, equals
+from ebbtide.memory.scope import after, before, current, equals, within
 
 # The places of some kinds among the statement model's outputs.
 _STATES, _CHANGES, _YES, _PICK, _QUESTION, _CHAT = 0, 1, 3, 4, 6, 11
@@ -68,7 +68,7 @@ def reply_after(bank: Bank, entry: Entry) -> Entry | None:
         or (prompt := entry if entry.role == "user" else prompt_before(bank, entry)) is None
     ):
         return None
-    scope = current() | {"filter": equals("thread", entry.thread)}
+    scope = within(current(), equals("thread", entry.thread))
     with bank.table.mirror() as mirror:
         rows = select(mirror, keys=[prompt.id])
         later = after(mirror, scope, rows[0].moment, _LONGEST_TURN) if rows else []

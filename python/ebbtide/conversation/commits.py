@@ -69,11 +69,12 @@ def committed_at(path: Path) -> float | None:
     """When the file's present text was committed, if it was. A checkout dates every file today."""
     folder, name = str(path.parent), f":(literal){path.name}"
     try:
-        is_changed = _git(folder, "--no-optional-locks", "status", "--porcelain", "--", name)
+        if _git(folder, "--no-optional-locks", "status", "--porcelain", "--", name):
+            return None
         at = _git(folder, "log", "-1", "--no-show-signature", "--format=%ct", "--", name)
     except UnreadableFile:
         return None
-    return float(at) if at.strip() and not is_changed else None
+    return float(at) if at.strip() else None
 
 
 def configured_email() -> str:
