@@ -9,6 +9,7 @@ import pytest
 import ebbtide
 from ebbtide import InvalidType, InvalidValue, Memory, UnreadableFile, UnsupportedFormat, _core
 from ebbtide.health import diagnose
+from ebbtide.store import cells
 from ebbtide.streams.consumer import Group
 from ebbtide.transfer.files import spell
 from tests.format.specimen import Letters, Note, fill
@@ -232,3 +233,21 @@ def test_no_damage_leaves_a_store_that_cannot_be_used(store, clock, rounds):
             assert diagnose(s).problems == []
             use_everything()
             assert diagnose(s).problems == []
+
+
+@pytest.mark.parametrize("odd", [0.5, {"cell": "n"}, "x"], ids=["number", "null", "text"])
+def test_state_of_any_type_is_refused_or_harmless(store, clock, odd):
+    fill(store, clock)
+    bank = exported(Memory("alice"))
+    names = [name for name in vars(cells).values() if isinstance(name, str) and name[:1] == "#"]
+    for name in names:
+        damage = {name + "0" * name.endswith(":"): odd}
+        changed = [
+            signed(line | {"cells": line["cells"] | damage}) if "record" in line else line
+            for line in bank
+        ]
+        namespace = f"test-{uuid.uuid4().hex}"
+        with ebbtide.Store(store.url, namespace=namespace, clock=clock) as s, ebbtide.use_store(s):
+            print(name)
+            assert counted(load(Memory("alice"), changed)) >= bank[-1]["end"]
+            use_everything()

@@ -31,6 +31,7 @@ from ebbtide.store.cells import (
     GROUP,
     IDENTITIES,
     KIND,
+    LIFT,
     MERGED,
     NEXT,
     PREDICTED,
@@ -140,6 +141,11 @@ def _times(cell: Cell, what: str) -> None:
         moment(time, what)
 
 
+def _change(cell: Cell, what: str) -> None:
+    """Its form, its cue, and the old, the new and the other words of a swap."""
+    require(isinstance(text := decoded(cell, what), str) and text.count("\t") >= 4, what)
+
+
 def _proposals(cell: Cell, what: str) -> None:
     for label, time in unpacked(cell, dict, what).items():
         checked_key(label, what)
@@ -151,11 +157,12 @@ _STATE: dict[str, Callable[[Cell, str], object]] = {
     **dict.fromkeys((CREATED, EXPIRES, ACCESSED, UNTIL, REPEATED, RESTORED), moment),
     **dict.fromkeys((RESOLVED, PREDICTED_AT, RESOLVED_AT, COUNTED), moment),
     **dict.fromkeys((SERIAL, RESTATED, ACCESSES, FOR, AGAINST, COUNTED_SERIAL), count),
-    **dict.fromkeys((DECLARED, PRIORITY, ERROR, STATED, UNDONE), _checks.finite),
+    **dict.fromkeys((DECLARED, PRIORITY, ERROR, STATED, UNDONE, LIFT), _checks.finite),
     **dict.fromkeys((DIGEST, SLOT, GROUP), _digest),
     **dict.fromkeys((NEXT, PREVIOUS), _link),
     **dict.fromkeys((AMENDS, AMENDERS), _ids),
-    **dict.fromkeys((PREDICTED, RESOLUTION, SIGNAL, KIND, CHANGE), decoded),
+    **dict.fromkeys((PREDICTED, RESOLUTION, SIGNAL, KIND), decoded),
+    CHANGE: _change,
     MERGED: lambda cell, what: unpacked(cell, dict, what),
     IDENTITIES: _identities,
     SAID: _times,
