@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 import time
 from urllib.parse import urlsplit
 
@@ -302,3 +304,19 @@ def test_the_user_is_told_of_a_drop_and_the_reply_goes_too(session, bank, home):
     assert "off the record" in session.notices[0] and not files_holding("pregnan", home)
     session.turn("Book the ferry.", "Booked.")
     assert texts(bank) == ["Book the ferry.", "Booked."]
+
+
+def test_a_hook_in_two_scopes_answers_once(session, bank):
+    bank.remember("Never commit to main.")
+    event = {"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(session.cwd)}
+    # Each has started, and waits for its input, when it writes the empty line.
+    script = "import sys; from ebbtide.integrations.hooks import process as p\n"
+    script += "p.settings.hook_is_enabled = lambda: not print(flush=True); p.main([])"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    for _ in range(2):
+        twins = [
+            subprocess.Popen([sys.executable, "-c", script], env=session.env, **pipes) for _ in "ab"
+        ]
+        assert [one.stdout.readline() for one in twins] == ["\n"] * 2
+        answers = [one.communicate(json.dumps(event))[0] for one in twins]
+        assert "".join(answers).count("Never commit to main.") == 1

@@ -45,6 +45,7 @@ def respond(
     data: bytes,
     output: dict[str, object],
     give_up: Callable[[str], object],
+    started: float,
     host: str | None = None,
     bank: str | None = None,
     url: str | None = None,
@@ -77,7 +78,7 @@ def respond(
         log.report(f"matching without an embedder, because {error}")
         project = Project(directory, bank, store=store, embedder="none")
     notes = Notes(project.memory.store, project.memory.bank, url)
-    _Session(agent, project, notes, fields, output).handle(name)
+    _Session(agent, project, notes, fields, output).handle(name, started)
 
 
 def _text(fields: Mapping[str, Any], name: str) -> str:
@@ -123,7 +124,7 @@ class _Session:
         self._blocks: list[str] = []
         self._quoted: list[str] = []
 
-    def handle(self, event: str) -> None:
+    def handle(self, event: str, started: float) -> None:
         match self._host.events[event]:
             case Moment.START:
                 self._start()
@@ -138,7 +139,12 @@ class _Session:
                     self._pause()
             case Moment.PAUSE:
                 self._pause()
-        if context := _within_limit(self._blocks, self._host):
+        if not (context := _within_limit(self._blocks, self._host)):
+            return
+        # Only tools run side by side in one session.
+        about = context if self._host.events[event] is Moment.FILE else ""
+        asker = f"{self._thread} {_text(self._fields, 'agent_id')} {event} {about}"
+        if self._notes.is_first_to_answer(asker, started):
             self._answer(event, context)
 
     def _answer(self, event: str, context: str) -> None:

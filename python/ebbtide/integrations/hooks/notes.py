@@ -30,6 +30,8 @@ Note = dict[str, str]
 _CARRYOVER_SECONDS = 86_400
 # As long as it keeps a session's cursor.
 _STATE_SECONDS = 90 * 86_400
+# Longer than a hook runs.
+_ANSWERED_SECONDS = 60
 
 
 @dataclass
@@ -92,6 +94,19 @@ class Notes:
 
     def drop_idle_states(self) -> None:
         self._drop_older(".session", _STATE_SECONDS)
+
+    def is_first_to_answer(self, event: str, started: float) -> bool:
+        """A hook that is installed in two scopes runs twice at once. One answer is enough."""
+        self._drop_older(".answered", _ANSWERED_SECONDS)
+        path = home_folder("hook") / f"{self._prefix}-{_digest(self._server + event)}.answered"
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < started:
+                path.unlink()
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        return True
 
     def note_shown(self, shown: Mapping[str, object]) -> None:
         """For `ebbtide status`. It has ids and no text, which `forget` would leave behind."""

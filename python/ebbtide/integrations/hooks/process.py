@@ -7,6 +7,7 @@ import gc
 import json
 import os
 import sys
+import time
 from typing import NoReturn
 
 from ebbtide.integrations import settings
@@ -18,12 +19,13 @@ _output: dict[str, object] = {}
 def main(arguments: list[str]) -> NoReturn:
     # The process is short, and collecting would cost a tenth of it.
     gc.disable()
+    started = time.time()
     try:
         options = _options(arguments) if arguments else {}
         if settings.hook_is_enabled():
             from ebbtide.integrations.hooks import loop
 
-            loop.respond(sys.stdin.buffer.read(), _output, give_up, **options)
+            loop.respond(sys.stdin.buffer.read(), _output, give_up, started, **options)
     except SystemExit:
         pass  # argparse has printed the help, or what is wrong.
     except BaseException as error:  # noqa: BLE001 (any other exit code disturbs the agent)
