@@ -29,7 +29,9 @@ def test_a_teammate_gets_the_rules_and_nothing_else(command, live, tmp_path):
     mine = Memory("default", store=live)
     mine.ingest(["thanks!", "Never push to main.", "Keep your answers short."], thread="one")
     mine.ingest([{"role": "assistant", "content": "Which package manager should we use?"}, "pnpm"])
-    mine.remember_many(["I'm allergic to peanuts.", "My daughter is called Mia."])
+    mine.remember_many(
+        ["I'm allergic to peanuts.", "My daughter is called Mia.", "Tom is on sick leave"]
+    )
     old, new, rejected = mine.remember_many(
         ["Retry webhooks 3 times.", "Retry webhooks 5 times.", "Write docs in British English."]
     ).ids

@@ -19,6 +19,8 @@ from ebbtide.store.table import several_writes
 
 _ALL_TOKENS = 10_000_000
 _USUAL_MODEL = "conventions"
+# Gossip in a shared file does more harm than a rule that must be added by hand.
+_SURE = 5
 # A longer answer says what it is about.
 _BARE_WORDS = 6
 _POINTS_BACK = re.compile(r"\W*(yes|yeah|yep|no|nope|ok|okay|sure)[,.!:]", re.IGNORECASE)
@@ -68,7 +70,8 @@ def _words(entry: Entry) -> str:
 def _reason_against(line: Line, rule: Rule) -> str | None:
     if line.hit.amended_by:
         return "amended"
-    if line.heading != "Projects" and set(line.hit.tags).isdisjoint(PROJECT_DIMENSIONS):
+    is_of_the_project = line.heading == "Projects" and _core.lean_to_a_project(rule.text) >= _SURE
+    if not is_of_the_project and set(line.hit.tags).isdisjoint(PROJECT_DIMENSIONS):
         return "personal"
     return "too long" if len(rule.text) > overruling.LONGEST_LINE else None
 

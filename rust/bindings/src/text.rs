@@ -96,6 +96,12 @@ fn relation(earlier: &str, later: &str) -> (f32, f32) {
     (found.replaces, found.repeats)
 }
 
+/// How many times likelier a statement is to be about a project than about a life.
+#[pyfunction]
+fn lean_to_a_project(text: &str) -> f32 {
+    Encoded::of(text, false).lean_to_a_project()
+}
+
 #[pyfunction]
 fn span_named(text: &str, now: f64, zone: &[u8]) -> Option<(f64, f64)> {
     ebbtide_core::span_named(text, now, zone).map(|span| (span.start, span.end))
@@ -130,6 +136,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(best_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(kinds_of_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(relation, module)?)?;
+    module.add_function(wrap_pyfunction!(lean_to_a_project, module)?)?;
     module.add_function(wrap_pyfunction!(span_named, module)?)?;
     module.add_function(wrap_pyfunction!(split_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(estimate_tokens, module)?)

@@ -58,6 +58,15 @@ impl Encoded {
         }
     }
 
+    /// How many times likelier its best subject of a project is than its best of a life.
+    pub fn lean_to_a_project(&self) -> f32 {
+        let best = |is_of_a_project| {
+            let subjects = Subject::all().filter(|it| it.is_of_a_project() == is_of_a_project);
+            subjects.map(|it| self.subjects[usize::from(it.0)]).fold(f32::MIN_POSITIVE, f32::max)
+        };
+        best(true) / best(false)
+    }
+
     /// Judges a statement that was made after this one.
     pub fn then(&self, later: &Self) -> Relation {
         let subjects: [f32; Subject::COUNT] =
