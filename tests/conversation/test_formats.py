@@ -472,3 +472,66 @@ def test_a_log_of_several_users_gives_one_with_their_replies(memory, write, is_n
 def test_named_members_of_a_chat_share_a_bank(memory, write):
     chat = [{"user_id": id, "speaker": name, "text": "Hi"} for id, name in enumerate(("A", "B"))]
     assert memory.ingest_file(write("a.json", chat)).stored == 2
+
+
+def as_claude(*turns, current_node):
+    messages = [
+        {"uuid": f"m{number}", "parent_message_uuid": f"m{parent}", "sender": role, "text": text}
+        | {"created_at": T + 60 * number}
+        for number, (parent, role, text) in enumerate(turns, 1)
+    ]
+    return [claude("a", *messages) | {"current_leaf_message_uuid": f"m{current_node}"}]
+
+
+@pytest.mark.parametrize("export", [chatgpt, as_claude])
+@pytest.mark.parametrize("order", ["ab", "ba", "aba", "bab", "abc", "abcb"])
+def test_what_was_edited_away_is_history(memory, write, export, order):
+    turns = [(0, "user", "Hi"), (1, "user", "To Porto?"), (1, "user", "To Faro?")]
+    exports = {
+        "a": export(*turns[:2], current_node="2"),
+        "b": export(*turns, current_node="3"),
+        # The user has gone back to the first branch.
+        "c": export(*turns, current_node="2"),
+    }
+    for name in order:
+        memory.ingest_file(write(f"{name}.json", exports[name]))
+    assert [entry.text for entry in memory] == [
+        "Hi",
+        "To Porto?" if order[-1] == "c" else "To Faro?",
+    ]
+    assert (len(memory), len(memory.entries(include_history=True))) == (2, 3)
+
+
+def test_a_shorter_export_retires_nothing(memory, write):
+    turns = [(0, "user", "Hi"), (1, "user", "To Porto?")]
+    for count in (1, 2, 1):
+        assert memory.ingest_file(write("a.json", chatgpt(*turns[:count]))).replaced == 0
+    assert len(memory) == 2
+
+
+@pytest.mark.parametrize(("name", "is_read"), [("Café".encode(), True), (b"Caf\x82s", False)])
+def test_a_zip_that_does_not_say_how_its_names_are_written(memory, write, name, is_read):
+    path = write("a.zip", {"xxxxx.md": "Open late."})
+    path.write_bytes(path.read_bytes().replace(b"xxxxx", name))
+    if is_read:
+        memory.ingest_file(path)
+        assert memory.entries()[0].metadata == {"document": "Café"}
+    else:
+        with pytest.raises(UnreadableFile, match="names of its files are not in UTF-8"):
+            memory.ingest_file(path)
+
+
+@pytest.mark.parametrize(
+    ("deleted", "edited"),
+    [
+        ("This message was deleted", "This message was edited"),
+        ("Se eliminó este mensaje.", "Se editó este mensaje."),
+        ("Diese Nachricht wurde gelöscht.", "Diese Nachricht wurde bearbeitet."),
+        ("Ce message a été supprimé", "Ce message a été modifié"),
+        ("Mensagem apagada", "Mensagem editada"),
+    ],
+)
+def test_androids_notices_are_not_messages(memory, write, deleted, edited):
+    start = "13/02/2024, 21:30 - Ana: "
+    memory.ingest_file(write("a.txt", f"{start}{deleted}\n{start}Ok <{edited}>\n"))
+    assert said(memory) == [("Ana", "Ok")]

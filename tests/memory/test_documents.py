@@ -2,13 +2,17 @@
 
 import asyncio
 import os
+import zipfile
 
 import pytest
 
 from ebbtide import AsyncMemory
 from ebbtide.conversation import read_messages
+from ebbtide.memory import overruling
 from ebbtide.memory.bank import bank_of
 from ebbtide.memory.files import follow
+from ebbtide.terminal import rules_file
+from tests.privacy.made_up import Secrets
 
 RULES = "# Rules\n\nNever:\n- push to main\n- use {}\n  even in CI\n\n## {}\n\n1. Run ruff first."
 
@@ -118,3 +122,136 @@ def test_paragraphs_stored_without_a_title_are_not_doubled(memory, save, thread)
 
 def test_it_can_be_awaited(store, save):
     assert asyncio.run(AsyncMemory("a", store=store).ingest_file(save("A"))).stored == 1
+
+
+NOTE = "Deploys are on {}.\n\nBilling runs on Postgres, in Frankfurt.\n\nTom is leaving."
+
+
+def zipped(path, **notes):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in notes.items():
+            archive.writestr(f"vault/{name}.md", text)
+    return path
+
+
+def forget(memory, text):
+    assert memory.forget(next(entry.id for entry in memory if entry.text == text))
+
+
+@pytest.mark.parametrize(
+    ("name", "day", "stays"),
+    [
+        ("old/notes.md", "Friday", False),
+        ("other.md", "Monday", False),
+        ("notes (1).md", "Friday", True),
+    ],
+)
+def test_it_is_followed_to_another_path(memory, save, tmp_path, name, day, stays):
+    (tmp_path / "old").mkdir()
+    _, billing, _ = memory.ingest_file(first := save(NOTE.format("Monday"))).ids
+    forget(memory, "Tom is leaving.")
+    if not stays:
+        first.unlink()
+    path = save(NOTE.format(day), name)
+    for _ in range(2):
+        assert memory.ingest_file(path).dropped == ["forgotten"]
+        assert texts(memory) == texts(memory, thread=str(path))
+        assert texts(memory) == [
+            "Billing runs on Postgres, in Frankfurt.",
+            f"Deploys are on {day}.",
+        ]
+    assert memory.forget(billing)
+    assert memory.ingest_file(path).dropped == ["forgotten"] * 2
+
+
+def test_a_new_file_may_take_the_place_of_one_that_moved(memory, save):
+    memory.ingest_file(first := save("A\n\nB"))
+    memory.ingest_file(first.rename(first.with_name("moved.md")))
+    assert memory.ingest_file(save("A\n\nCcc")).stored == 2
+    assert texts(memory) == ["A", "A", "B", "Ccc"]
+
+
+def test_a_copy_is_its_own_document_less_what_was_forgotten(memory, save):
+    memory.ingest_file(original := save(NOTE.format("Monday")))
+    forget(memory, "Tom is leaving.")
+    copy = save(NOTE.format("Friday"), "other.md")
+    for _ in range(2):
+        for _ in range(2):
+            assert memory.ingest_file(copy).dropped == ["forgotten"]
+        assert len(texts(memory, thread=str(original))) == 2
+        assert memory.forget_where(thread=str(copy)) == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "second"),
+    [(("ana.md", "bo.md"), "Friday"), (("2020-01-01.md", "2020-01-02.md"), "Monday")],
+)
+def test_a_note_of_the_same_form_takes_nothing_from_a_deleted_one(memory, save, names, second):
+    memory.ingest_file(first := save(NOTE.format("Monday"), names[0]))
+    first.unlink()
+    receipt = memory.ingest_file(save(NOTE.format(second), names[1]))
+    assert (receipt.stored, receipt.replaced) == (3, 0)
+
+
+@pytest.mark.parametrize("name", ["vault.zip", "vault (1).zip", "vault2026-03-01.zip"])
+def test_a_later_zip_takes_the_place_of_the_earlier(memory, tmp_path, name):
+    notes = {"a": NOTE.format("Monday"), "b": "Stays.", "c": "Port 80.", "d": "Goes."}
+    memory.ingest_file(zipped(tmp_path / "vault.zip", **notes))
+    forget(memory, "Tom is leaving.")
+    del notes["d"]
+    for expected in [(1, 2), (0, 0)]:
+        receipt = memory.ingest_file(zipped(tmp_path / name, **notes | {"c": "Port 81."}))
+        assert (receipt.stored, receipt.replaced) == expected
+    assert texts(memory)[2:] == ["Port 81.", "Stays."]
+
+
+def test_another_zip_or_a_member_that_cannot_be_read_retires_nothing(memory, tmp_path):
+    memory.ingest_file(zipped(tmp_path / "client1.zip", a=NOTE.format("Monday"), b="B"))
+    assert memory.ingest_file(zipped(tmp_path / "client2.zip", a=NOTE.format("Friday"))).stored == 3
+    assert memory.ingest_file(zipped(tmp_path / "client1.zip", a=b"\xff", b="B")).replaced == 0
+    assert len(texts(memory)) == 7
+
+
+def test_a_moved_folder_brings_its_edits_and_its_losses(memory, save, tmp_path):
+    (folder := tmp_path.resolve() / "one").mkdir()
+    for name in "abcd":
+        save(name.upper(), f"one/{name}.md")
+    memory.ingest_file(folder)
+    moved = folder.rename(tmp_path.resolve() / "two")
+    (moved / "c.md").unlink()
+    save("Edited", "two/d.md")
+    assert memory.ingest_file(moved).replaced == 2
+    assert texts(memory) == ["A", "B", "Edited"]
+
+
+def test_a_note_whose_name_is_redacted_outlasts_its_folders_next_ingest(memory, save):
+    path = save("A", f"{Secrets(1).github()}.md")
+    for _ in range(2):
+        assert memory.ingest_file(path.parent).replaced == 0
+    assert [path.name in entry.thread for entry in memory] == [False]
+
+
+WHY = "since they have each cost the team a weekend and a customer, "
+
+
+@pytest.mark.parametrize("way", ["said", "instructions", "shared"])
+@pytest.mark.parametrize(
+    "lead",
+    [
+        f"Never do any of the things below, {WHY * 6}ever:",
+        f"These are the team's rules, {WHY * 5}so never do any of these:",
+        f"Never do any of the things below, {WHY}\nwhich are these:",
+    ],
+)
+def test_a_long_or_wrapped_lead_stays_with_its_items(memory, save, way, lead):
+    text = f"{lead}\n- commit straight to the main branch\n- use default exports in components\n"
+    if way == "shared":
+        lines = [rule.text for rule in rules_file.read(text)]
+    elif way == "instructions":
+        memory.ingest_file(save(text, "CLAUDE.md"))
+        lines = texts(memory)
+    else:
+        memory.ingest([text])
+        lines = [line.text for its in overruling.listed(memory, "rules").values() for line in its]
+    items = [line for line in lines if "main branch" in line or "default exports" in line]
+    assert items and all("never" in line.lower() for line in items)

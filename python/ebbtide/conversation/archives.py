@@ -43,7 +43,8 @@ class Archive:
                 "each other: unpack it"
             )
         with _unzipping():
-            archive = self._stack.enter_context(zipfile.ZipFile(file))
+            # macOS writes its names in UTF-8 without saying so.
+            archive = self._stack.enter_context(zipfile.ZipFile(file, metadata_encoding="utf-8"))
         self._files += len(archive.infolist())
         if self._files > MAX_ARCHIVE_FILES:
             raise LimitExceeded(f"it is over the limit of {MAX_ARCHIVE_FILES:,} files: unpack it")
@@ -68,6 +69,9 @@ class Archive:
                 f"it unpacks to over the limit of {MAX_ARCHIVE_BYTES >> 30} GiB: split it"
             )
 
+    def path_of(self, name: str) -> str:
+        return as_thread(f"{self._source.path}/{name}")
+
     def member(self, name: str) -> Source:
         archive, info = self._members[name]
         try:
@@ -77,7 +81,7 @@ class Archive:
             modified = self._source.modified
         return Source(
             f"{self._source.name}/{name}",
-            as_thread(f"{self._source.path}/{name}"),
+            self.path_of(name),
             modified,
             partial(_unpacked, archive, info),
             lambda way: self._shared(_inside(posixpath.join(posixpath.dirname(name), way))),
@@ -105,5 +109,7 @@ def _unpacked(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytearray:
 def _unzipping() -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
+    except UnicodeError:
+        raise InvalidValue("the names of its files are not in UTF-8: unpack it") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise InvalidValue(f"not a whole zip archive: {str(error) or 'it is cut short'}") from None

@@ -1,7 +1,7 @@
 """What a file can hold: conversations, a document, or the facts of another memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ebbtide.conversation.messages import Message
 
@@ -23,6 +23,8 @@ class Conversation:
     has_lasting_ids: bool = False
     # Whose bank it belongs in, where a file can hold several.
     owner: str | None = None
+    # Where an edit starts a new branch: the ids of the messages that the app no longer shows.
+    abandoned: frozenset[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +57,12 @@ class File:
     path: str | None
     modified: float | None
     contents: Sequence[Content]
+
+
+@dataclass(frozen=True, slots=True)
+class Containers:
+    """The real paths of the folders and the zips that were read, and of those zips' members."""
+
+    folders: list[str] = field(default_factory=list)
+    zips: list[str] = field(default_factory=list)
+    members: list[str] = field(default_factory=list)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from ebbtide import _checks, _files
 from ebbtide.conversation import formats, walking
 from ebbtide.conversation.archives import Archive
-from ebbtide.conversation.contents import Content, Document, File
+from ebbtide.conversation.contents import Containers, Content, Document, File
 from ebbtide.conversation.source import Source
 from ebbtide.conversation.times import DATE_ORDERS, DateOrder
 from ebbtide.exceptions import UnreadableFile
@@ -23,8 +23,7 @@ class Findings:
 
     files: list[File] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    # The real paths of the folders that were named.
-    folders: list[str] = field(default_factory=list)
+    containers: Containers = field(default_factory=Containers)
 
     def owners(self) -> Counter[str]:
         """The people whose banks the files hold, with how many items each has."""
@@ -55,7 +54,7 @@ class Findings:
         ]
         others = [f"user {name!r}: another was chosen" for name in owners if name != user_id]
         return Findings(
-            [file for file in files if file.contents], self.skipped + others, self.folders
+            [file for file in files if file.contents], self.skipped + others, self.containers
         )
 
 
@@ -113,7 +112,7 @@ class _Reading:
 
     def add_folder(self, folder: str) -> None:
         skip = self._skipping(folder)
-        self.found.folders.append(os.path.realpath(folder))
+        self.found.containers.folders.append(os.path.realpath(folder))
         if not (names := walking.in_folder(folder, skip)):
             self.found.skipped.append(f"{folder}: it holds no file")
         for name in walking.chosen(names, skip):
@@ -132,6 +131,9 @@ class _Reading:
     def _add_archive(self, source: Source) -> None:
         with ExitStack() as stack:
             archive = Archive(source, stack, walking.is_wanted)
+            if source.path:
+                self.found.containers.zips.append(source.path)
+                self.found.containers.members.extend(map(archive.path_of, archive.names))
             if not archive.names:
                 self.found.skipped.append(f"{source.name}: it holds no file")
             for name in walking.chosen(archive.names, self._skipping(source.name)):

@@ -14,7 +14,7 @@ _WARNING = re.compile(
     r"\b(never|don['’]?ts?|not|avoid|forbidden|banned|prohibited|anti-?patterns?)\b", re.IGNORECASE
 )
 _MARKS = re.compile(r"^(?:(?:[-*+•]|\d{1,9}[.)]|#{1,6}) +)?[*_]*|[\s*_#.:：]+$")
-_LONGEST_LEAD, _LONGEST_HEADING = 160, 600
+_LONGEST_LEAD, _LONGEST_QUOTED = 160, 320
 _HEADINGS = re.compile(r"(?:#{1,6} .*\n+|.*\n[=-]+\n+)*+")
 
 
@@ -44,7 +44,8 @@ def rules(text: str) -> Iterator[tuple[int, str]]:
     parts = list(_parts(text))
     for at, (line, lines) in enumerate(parts):
         part = "\n".join(lines).strip()
-        may_lead = len(lines) == 1 and at + 1 < len(parts) and _ITEM.match(parts[at + 1][1][0])
+        precedes_item = at + 1 < len(parts) and _ITEM.match(parts[at + 1][1][0])
+        may_lead = precedes_item and not any(map(_FENCE.match, lines))
         above = [it for rank, it in headings.items() if rank > 1 or len(headings) == 1]
         if _is_heading(lines):
             headings = {rank: it for rank, it in headings.items() if rank < _level(lines)}
@@ -55,6 +56,8 @@ def rules(text: str) -> Iterator[tuple[int, str]]:
             yield line, "\n\n".join([*above, warnings + lead + part[bullet.end() :]])
         elif may_lead and part.rstrip("*_").endswith((":", "：")):
             lead = as_lead(part)
+            # No item quotes all of a long one.
+            yield from [(line, "\n\n".join([*above, part]))] if len(part) > _LONGEST_QUOTED else []
         elif may_lead and len(part) <= _LONGEST_LEAD and _WARNING.search(part):
             lead = as_lead(part)
             # It may as well be a rule of its own.
@@ -66,7 +69,11 @@ def rules(text: str) -> Iterator[tuple[int, str]]:
 
 def as_lead(words: str) -> str:
     """A heading, a sentence or an item, as it stands before what it leads to: "Never: "."""
-    return f"{_MARKS.sub('', words.strip()[:_LONGEST_HEADING])}: "
+    if len(words := " ".join(words.split())) > _LONGEST_QUOTED:
+        # Each item repeats it, and a "never" stands near one of its ends.
+        start, end = words[: _LONGEST_QUOTED // 2], words[-_LONGEST_QUOTED // 2 :]
+        words = f"{start.rsplit(' ', 1)[0]} … {end.split(' ', 1)[-1]}"
+    return f"{_MARKS.sub('', words)}: "
 
 
 def with_leads(before: str, statement: str) -> str:

@@ -1,6 +1,5 @@
 """Stores what files hold, so that the same files again add only what is new."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from ebbtide import _checks
 from ebbtide.conversation.contents import Conversation, Document, Fact, File
 from ebbtide.conversation.files import Findings, read_files
-from ebbtide.memory import _chats, _documents, _facts
+from ebbtide.memory import _branches, _chats, _documents, _facts
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.results import FileReceipt, Progress, Receipt, total, with_amended
 from ebbtide.store.table import several_writes
@@ -63,14 +62,13 @@ def store(
     held = [(file, content) for file in found.files for content in file.contents]
     chats = [(file, it) for file, it in held if isinstance(it, Conversation)]
     documents = [(file, it) for file, it in held if isinstance(it, Document)]
-    if thread is None and found.folders:
-        within = [{"startswith": ("thread", os.path.join(one, ""))} for one in found.folders]
-        documents += _documents.deleted(bank, {"any": within})
     facts = [(file, it) for file, it in held if isinstance(it, Fact)]
-    receipts, replaced = _chats.store(bank, chats, thread, progress), 0
-    if documents:
-        receipt, replaced = _documents.replace(bank, documents, thread, progress, True)
-        receipts.append(receipt)
+    receipts = _chats.store(bank, chats, thread, progress)
+    replaced = _branches.follow(bank, [one for _, one in chats], thread)
+    if documents or found.containers.folders or found.containers.zips:
+        containers = found.containers if thread is None else None
+        receipt, closed = _documents.replace(bank, documents, thread, progress, True, containers)
+        receipts, replaced = [*receipts, receipt], replaced + closed
     if facts:
         receipt, updated = _facts.store(bank, facts, thread, progress)
         receipts, replaced = [*receipts, receipt], replaced + updated

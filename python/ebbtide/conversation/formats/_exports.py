@@ -1,6 +1,6 @@
 """What the exports of chat apps have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from ebbtide.conversation.contents import EDITED, Conversation
@@ -33,9 +33,14 @@ def branch(parents: Mapping[str, str | None], last: str) -> list[str]:
 
 
 def conversation(
-    app: str, id: str | None, title: str | None, messages: list[Message], owner: str | None = None
+    app: str,
+    id: str | None,
+    title: str | None,
+    messages: list[Message],
+    all_ids: Iterable[str | None],
+    owner: str | None = None,
 ) -> Conversation:
-    """Its first message keeps its title."""
+    """Its first message keeps its title. `all_ids` has the messages of every branch."""
     if id is None and messages:
         id = messages[0].id or str(messages[0].time or "") or None
     if id is None and messages:
@@ -44,7 +49,10 @@ def conversation(
         messages[0] = replace(messages[0], metadata={"title": title})
         check_labels(messages[0])
     thread = thread_named(f"{app}:{id}")
-    return Conversation(thread, messages, origin=thread, has_lasting_ids=True, owner=owner)
+    others = frozenset(filter(None, set(all_ids) - {message.id for message in messages}))
+    return Conversation(
+        thread, messages, origin=thread, has_lasting_ids=True, owner=owner, abandoned=others
+    )
 
 
 def edited_at(stamp: object) -> dict[str, float]:

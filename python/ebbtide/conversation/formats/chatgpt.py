@@ -27,7 +27,9 @@ def read(source: Source) -> list[Conversation] | None:
     for place, fields in objects_in(items, "conversation"):
         with located(place):
             id, title = text_at(fields, "conversationid", "id"), text_at(fields, "title")
-            conversations.append(_exports.conversation("chatgpt", id, title, list(_said(fields))))
+            said, nodes = list(_said(fields)), _nodes(fields).items()
+            ids = (str(object_at(node, "message").get("id") or key) for key, node in nodes)
+            conversations.append(_exports.conversation("chatgpt", id, title, said, ids))
     return conversations
 
 
@@ -45,11 +47,15 @@ def _said(conversation: Fields) -> Iterator[Message]:
                     yield read_message({"role": role, "text": text, "id": id, "time": time})
 
 
-def _shown(conversation: Fields) -> list[tuple[str, Fields]]:
-    """The messages of the branch that the app shows, or else of the newest."""
+def _nodes(conversation: Fields) -> dict[str, Fields]:
     if not isinstance(mapping := conversation.get("mapping"), dict):
         raise InvalidValue("'mapping' must be an object")
-    nodes = {key: fields_of(node) for key, node in mapping.items()}
+    return {key: fields_of(node) for key, node in mapping.items()}
+
+
+def _shown(conversation: Fields) -> list[tuple[str, Fields]]:
+    """The messages of the branch that the app shows, or else of the newest."""
+    nodes = _nodes(conversation)
     messages = {key: object_at(node, "message") for key, node in nodes.items()}
     parents = {key: text_at(node, "parent") for key, node in nodes.items()}
 

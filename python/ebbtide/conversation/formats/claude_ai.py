@@ -21,7 +21,9 @@ def read(source: Source) -> list[Conversation] | None:
             id, title = text_at(fields, "uuid", "id"), text_at(fields, "name")
             said = list(filter(is_spoken, _said(fields)))
             owner = text_at(object_at(fields, "account"), "uuid")
-            conversations.append(_exports.conversation("claude", id, title, said, owner))
+            listed = objects_in(fields.get("chatmessages"), "message")
+            ids = (text_at(message, "uuid") for _, message in listed)
+            conversations.append(_exports.conversation("claude", id, title, said, ids, owner))
     is_team = len({one.owner for one in conversations} - {None}) > 1
     return conversations if is_team else [replace(one, owner=None) for one in conversations]
 

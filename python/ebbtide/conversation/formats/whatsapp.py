@@ -36,10 +36,20 @@ _SPEAKER = re.compile(r"([^:\n\"“”„«「]{1,100}):(?:[^\S\n]|$)", re.MULTI
 _MARKS = "\u200e\u200f\u202a\u202b\u202c\u2068\u2069"
 # An iPhone starts a notice with U+200E. Android has only the words.
 _NOTICE = re.compile(
-    r"\u200e.*|<[^\W\d][^<>\n]{1,40}>|null|This message was deleted\.?|You deleted this message\.?"
-    r"|Missed (voice|video) call|Waiting for this message.*|(image|video|audio|sticker) omitted"
+    r"\u200e.*|<[^\W\d][^<>\n]{1,40}>|null|Waiting for this message.*"
+    r"|(image|video|audio|sticker) omitted"
+    r"|(This message was deleted|You deleted this message|Missed (voice|video) call"
+    r"|Se eliminó este mensaje|Eliminaste este mensaje|(Llamada( de voz)?|Videollamada) perdida"
+    r"|Diese Nachricht wurde gelöscht|Du hast diese Nachricht gelöscht"
+    r"|Verpasster (Sprach|Video)anruf"
+    r"|Ce message a été supprimé|Vous avez supprimé ce message|Appel (vocal|vidéo) manqué"
+    r"|Mensagem apagada|(Essa|Esta) mensagem foi apagada|Você apagou (essa|esta) mensagem"
+    r"|Questo messaggio è stato eliminato|Hai eliminato questo messaggio)\.?"
 )
-_ATTACHMENT = re.compile(r"\u200e<[^<>\n]*>|\u200e\w+( \w+){1,2}$|<This message was edited>$")
+_ATTACHMENT = re.compile(
+    r"\u200e<[^<>\n]*>|\u200e\w+( \w+){1,2}$"
+    r"|<[^<>\n]{0,30}\b(edited|editó|editada|bearbeitet|modifié|modificato)\b[^<>\n]{0,20}>$"
+)
 _FILE = re.compile(
     r"\A\u200e?(\S+-WA\d+\.\w+ \(.{1,30}\)|.{1,200} \(file attached\))$", re.MULTILINE
 )

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::sentences::{WRAPPED_LINE_BYTES, is_fence, is_item, sentence_spans};
 
+/// A longer sentence leads to a list only if it ends in a colon.
 const LONGEST_LEAD: usize = 300;
 /// It keeps the work for each item bounded.
 const LONGEST_LIST: usize = 8000;
@@ -47,7 +48,8 @@ impl Line<'_> {
     fn last_sentence(self) -> Option<Range<usize>> {
         let last = sentence_spans(self.1).pop()?;
         let is_words = self.1[last.clone()].contains(char::is_alphanumeric);
-        (is_words && last.len() <= LONGEST_LEAD).then(|| self.0 + last.start..self.0 + last.end)
+        let leads = last.len() <= LONGEST_LEAD || self.ends_in_a_colon();
+        (is_words && leads).then(|| self.0 + last.start..self.0 + last.end)
     }
 }
 
@@ -62,6 +64,16 @@ fn lines_above(text: &str, start: usize) -> impl Iterator<Item = Line<'_>> + Clo
         is_code ^= is_fence(line.1);
         !is_code && !is_fence(line.1)
     })
+}
+
+/// A line of prose, with the lines above it that were wrapped onto it.
+fn unwrapped<'a>(text: &'a str, line: Line<'a>) -> Line<'a> {
+    let is_prose = |line: Line<'_>| !line.is_item() && line.rank() == NO_HEADING;
+    let start = lines_above(text, line.0)
+        .take_while(|&it| is_prose(line) && is_prose(it) && it.1.len() >= WRAPPED_LINE_BYTES)
+        .last()
+        .map_or(line.0, |first| first.0);
+    Line(start, &text[start..line.0 + line.1.len()])
 }
 
 /// The items that an item is nested in, and the line above them all.
@@ -105,7 +117,7 @@ pub fn leads_before(text: &str, at: usize) -> Vec<Range<usize>> {
         let is_new = found.last().is_none_or(|last| last.0 != heading.0);
         found.extend((is_new && (rank > 1 || is_listed && found.is_empty())).then_some(heading));
     }
-    found.into_iter().rev().filter_map(Line::last_sentence).collect()
+    found.into_iter().rev().filter_map(|line| unwrapped(text, line).last_sentence()).collect()
 }
 
 #[cfg(test)]
