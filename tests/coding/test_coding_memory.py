@@ -94,3 +94,31 @@ def test_two_people_on_one_server_have_their_own_preferences(store, tmp_path, mo
         "Indent as the editor does."
     ]
     assert len(person("ada").context("indent").hits) == 2
+
+
+def test_an_old_request_gives_way_to_a_rule_in_any_thread(store, tmp_path):
+    coding = CodingMemory(tmp_path, store=store)
+    old = [
+        "rename getUser to fetchUser",
+        "theres a typo on the pricing page",
+        "why is the build red",
+    ]
+    for thread, said in enumerate(
+        [*old, "all queries go through Dapper", "we style with tailwind"]
+    ):
+        coding.retain([said], thread=str(thread))
+    assert old[0] not in coding.context("write the sql for weekly active accounts").text
+    assert coding.context("style the pricing card").hits[0].text == "we style with tailwind"
+
+
+def test_a_question_about_the_past_gets_more_turns_than_a_task(store, tmp_path):
+    coding = CodingMemory(tmp_path, store=store)
+    coding.retain(["Never push to main."], thread="rules")
+    for part in ("login", "search", "export", "upload", "billing"):
+        reply = {"role": "assistant", "content": f"I gave the rate limiter a bucket for {part}."}
+        coding.retain([reply], thread=part)
+    counts = []
+    for prompt in ("what did we decide about the rate limiter", "refactor the rate limiter"):
+        coding.briefing(thread=prompt, set_up=True)
+        counts.append(coding.context(prompt, thread=prompt).text.count("bucket"))
+    assert counts[0] == 5 and counts[1] <= 3

@@ -29,6 +29,8 @@ _QUERY_TURNS, _USER_ITEMS, _USER_TOKENS = 2, 2, 400
 # So that the two budgets together stay under 9,000 characters, whatever the text.
 _MOST_CHARS_PER_TOKEN = 7
 _MOST_SHOWN = 1000
+# Among what a session was shown, this says that it had a briefing.
+_BRIEFING = 0
 _USER_HEADING = "The user's preferences in all projects. A project's own rule wins over them:"
 
 
@@ -142,9 +144,8 @@ class Project:
         scope: Scope = {"exclude": self._ids(view.seen)}
         helping = helpful(list(filter(is_news, self.bank.offer(query, n, scope))))
         offers = list(filter(is_news, with_needs(self.bank, query, scope, helping)))
-        offers = _earlier_turns.chosen(
-            self.bank, query, offers, lambda hit: _as_briefed(hit.id) in shown
-        )
+        is_briefed = (lambda hit: _as_briefed(hit.id) in shown) if _BRIEFING in shown else None
+        offers = _earlier_turns.chosen(self.bank, query, offers, is_briefed)
         personal = self.team.personal([offer.hit for offer in offers])
         return [
             one._replace(hit=self.team.signed(one.hit))
@@ -175,11 +176,11 @@ class Project:
         ids = [id for model in models for id in model.sources]
         if view.thread is not None:
             key = bookkeeping.session_key("shown", view.thread)
-            marks = list(map(_as_briefed, ids))
+            marks = [*map(_as_briefed, ids), _BRIEFING]
             # An empty bank must stay one that does not exist.
             (
                 bookkeeping.save(self.bank.table, key, marks)
-                if marks
+                if ids
                 else bookkeeping.delete(self.bank.table, key)
             ).run()
         return _briefing.fitted(sections), ids

@@ -25,7 +25,7 @@ from ebbtide.memory.schema import Kind
 from ebbtide.privacy.firewall import Firewall, Refusal
 from ebbtide.store.table import Step
 
-_TOOL_SPEAKER = "tool"
+TOOL_SPEAKER = "tool"
 # Starts the line with what is left of the agent's plan.
 PLAN = "To do: "
 # In the metadata of a session's entries.
@@ -102,8 +102,8 @@ class _ToolLines:
         """`opener` tells the turn from others. A turn that has grown keeps its id."""
         if not self._lines:
             return self._refused
-        id = entry_id(origin, thread, _TOOL_SPEAKER, opener or next(iter(self._lines)))
-        labels = {"thread": thread, "speaker": _TOOL_SPEAKER, "text": "\n".join(self._lines)}
+        id = entry_id(origin, thread, TOOL_SPEAKER, opener or next(iter(self._lines)))
+        labels = {"thread": thread, "speaker": TOOL_SPEAKER, "text": "\n".join(self._lines)}
         cells = plain_cells(labels, self._at, Kind.TOOL) | {"importance": _TOOL_IMPORTANCE}
         if self._setting.metadata:
             cells |= described((), self._setting.metadata, self._firewall)

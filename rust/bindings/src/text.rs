@@ -103,6 +103,11 @@ fn lean_to_a_project(text: &str) -> f32 {
 }
 
 #[pyfunction]
+fn asks_of_the_past(prompt: &str) -> bool {
+    ebbtide_core::asks_of_the_past(prompt)
+}
+
+#[pyfunction]
 fn span_named(text: &str, now: f64, zone: &[u8]) -> Option<(f64, f64)> {
     ebbtide_core::span_named(text, now, zone).map(|span| (span.start, span.end))
 }
@@ -137,6 +142,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(kinds_of_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(relation, module)?)?;
     module.add_function(wrap_pyfunction!(lean_to_a_project, module)?)?;
+    module.add_function(wrap_pyfunction!(asks_of_the_past, module)?)?;
     module.add_function(wrap_pyfunction!(span_named, module)?)?;
     module.add_function(wrap_pyfunction!(split_sentences, module)?)?;
     module.add_function(wrap_pyfunction!(estimate_tokens, module)?)

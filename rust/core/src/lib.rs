@@ -25,6 +25,7 @@ mod validity;
 pub mod vectors;
 pub mod wire;
 
+pub use meaning::asks_of_the_past;
 pub use recall::{Hit, best_sentences, searchable, share_names, span_named};
 
 pub use standing::{Amended, Digest, Guess, Line};

@@ -12,5 +12,5 @@ mod words;
 pub use spelling::{is_known, one_slip_from, rank};
 pub use table::{DIMENSIONS, SENSE, hash};
 pub use vector::{Probe, Sense, Subject, Sum};
-pub use wording::{Reading, Wording};
+pub use wording::{Reading, Wording, asks_of_the_past};
 pub use words::{WordSenses, for_each_word, is_ending, is_letter, known_share};

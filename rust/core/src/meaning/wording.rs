@@ -33,6 +33,11 @@ pub struct Wording {
     pub social: f32,
 }
 
+/// Whether a prompt asks for something that was said before, and gives no task.
+pub fn asks_of_the_past(prompt: &str) -> bool {
+    Reading::of(prompt).wording.recalls > 0.0
+}
+
 /// One pass over a sentence.
 pub struct Reading {
     pub sum: Sum,
