@@ -103,12 +103,10 @@ def test_an_old_request_gives_way_to_a_rule_in_any_thread(store, tmp_path):
         "theres a typo on the pricing page",
         "why is the build red",
     ]
-    for thread, said in enumerate(
-        [*old, "all queries go through Dapper", "we style with tailwind"]
-    ):
+    for thread, said in enumerate([*old, "all queries go through Dapper", "java build is maven"]):
         coding.retain([said], thread=str(thread))
     assert old[0] not in coding.context("write the sql for weekly active accounts").text
-    assert coding.context("style the pricing card").hits[0].text == "we style with tailwind"
+    assert coding.context("the build is red, add jackson").hits[0].text == "java build is maven"
 
 
 def test_a_question_about_the_past_gets_more_turns_than_a_task(store, tmp_path):

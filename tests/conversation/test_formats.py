@@ -484,8 +484,9 @@ def as_claude(*turns, current_node):
 
 
 @pytest.mark.parametrize("export", [chatgpt, as_claude])
-@pytest.mark.parametrize("order", ["ab", "ba", "aba", "bab", "abc", "abcb"])
-def test_what_was_edited_away_is_history(memory, write, export, order):
+@pytest.mark.parametrize("order", ["ab", "ba", "aba", "bab", "abc", "abcb", "bca"])
+@pytest.mark.parametrize("thread", [None, "t"])
+def test_what_was_edited_away_is_history(memory, write, export, order, thread):
     turns = [(0, "user", "Hi"), (1, "user", "To Porto?"), (1, "user", "To Faro?")]
     exports = {
         "a": export(*turns[:2], current_node="2"),
@@ -494,10 +495,10 @@ def test_what_was_edited_away_is_history(memory, write, export, order):
         "c": export(*turns, current_node="2"),
     }
     for name in order:
-        memory.ingest_file(write(f"{name}.json", exports[name]))
+        memory.ingest_file(write(f"{name}.json", exports[name]), thread=thread)
     assert [entry.text for entry in memory] == [
         "Hi",
-        "To Porto?" if order[-1] == "c" else "To Faro?",
+        "To Porto?" if order.rstrip("a").endswith("c") else "To Faro?",
     ]
     assert (len(memory), len(memory.entries(include_history=True))) == (2, 3)
 

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from ebbtide import AsyncMemory
+from ebbtide import AsyncMemory, Memory
 from ebbtide.conversation import read_messages
 from ebbtide.memory import overruling
 from ebbtide.memory.bank import bank_of
@@ -174,12 +174,81 @@ def test_a_new_file_may_take_the_place_of_one_that_moved(memory, save):
 def test_a_copy_is_its_own_document_less_what_was_forgotten(memory, save):
     memory.ingest_file(original := save(NOTE.format("Monday")))
     forget(memory, "Tom is leaving.")
-    copy = save(NOTE.format("Friday"), "other.md")
+    for name in ("b.md", "b.md", "c.md"):
+        copy = save(NOTE.format("Friday"), name)
+        assert memory.ingest_file(copy).dropped == ["forgotten"]
+    assert len(texts(memory, thread=str(original))) == 2
+    assert memory.forget_where(thread=str(copy)) == 2
+    assert memory.ingest_file(copy).stored == 3
+
+
+def test_a_correction_moves_with_its_note(memory, save):
+    memory.ingest_file(first := save(NOTE.format("Monday"), "2020-01-01.md"))
+    memory.correct(memory.entries()[0].id, "Deploys are on Friday.")
+    before = texts(memory)
+    memory.ingest_file(path := first.rename(first.with_name("Standup 2020-01-01.md")))
+    assert "Monday" not in "".join(texts(memory))
+    assert len(texts(memory, thread=str(path))) == len(before)
+
+
+def test_a_folder_again_never_brings_back_a_forgotten_line(memory, save, tmp_path):
+    (folder := tmp_path.resolve() / "daily").mkdir()
+    for day in range(1, 13):
+        save(
+            f"Stretch, read ten pages and walk the dog, each day.\n\nDay {day}.", f"daily/{day}.md"
+        )
+    save("Alone.", "daily/alone.md")
+    memory.ingest_file(tmp_path)
+    for text in ("Day 5.", "Alone."):
+        forget(memory, text)
     for _ in range(2):
-        for _ in range(2):
-            assert memory.ingest_file(copy).dropped == ["forgotten"]
-        assert len(texts(memory, thread=str(original))) == 2
-        assert memory.forget_where(thread=str(copy)) == 2
+        assert memory.ingest_file(tmp_path).dropped == ["forgotten"] * 2
+        assert len(memory) == 23
+        folder = folder.rename(folder.with_name(f"{folder.name}s"))
+
+
+def test_a_short_line_that_was_forgotten_may_be_true_of_another_day(memory, save):
+    memory.ingest_file(save("Went to the gym.\n\nRain.", "2020-01-01.md"))
+    forget(memory, "Went to the gym.")
+    assert memory.ingest_file(save("Went to the gym.\n\nSun.", "2020-01-02.md")).stored == 2
+
+
+def test_an_evicted_paragraph_is_not_stored_again(store, save):
+    memory, path = Memory("small", store=store, max_records=2), save("A\n\nB\n\nC")
+    assert [memory.ingest_file(path).stored for _ in range(2)] == [3, 0]
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+@pytest.mark.parametrize("order", ["ab", "ba", "aba", "*", "a*", "ab*", "**"])
+def test_the_latest_download_holds_in_any_order(memory, tmp_path, is_zipped, order):
+    paths = {"*": tmp_path}
+    for mark, name, day, more in [("a", "v", "Monday", "Goes."), ("b", "v (1)", "Friday", "Came.")]:
+        if is_zipped:
+            notes = {"a": NOTE.format(day), "b": "Stays.", more[0]: more}
+            paths[mark] = zipped(tmp_path / f"{name}.zip", **notes)
+        else:
+            paths[mark] = tmp_path / f"{name}.md"
+            paths[mark].write_text(NOTE.format(day))
+    for mark in order:
+        memory.ingest_file(paths[mark])
+    bare = sorted(text.rpartition("\n")[2] for text in texts(memory))
+    assert bare == sorted(NOTE.format("Friday").split("\n\n") + ["Stays.", "Came."] * is_zipped)
+
+
+@pytest.mark.parametrize(
+    "names", [("a/docs.zip", "b/docs (1).zip"), ("T (2023).zip", "T (2024).zip")]
+)
+def test_zips_that_only_have_like_names_stay_apart(memory, tmp_path, names):
+    for name, day in zip(names, ("Monday", "Friday"), strict=True):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        assert memory.ingest_file(zipped(path, a=NOTE.format(day), b="B", c=day)).replaced == 0
+
+
+def test_the_rules_of_one_file_never_amend_each_other(memory, save):
+    text = "Do not use mocks in the tests.\nUse these tools instead:\n- pytest\n- testcontainers"
+    memory.ingest_file(save(text, "CLAUDE.md"))
+    assert [entry.amended_by for entry in memory] == [None] * 3
+    assert "Use these tools instead: pytest" in texts(memory)
 
 
 @pytest.mark.parametrize(
@@ -241,6 +310,8 @@ WHY = "since they have each cost the team a weekend and a customer, "
         f"Never do any of the things below, {WHY * 6}ever:",
         f"These are the team's rules, {WHY * 5}so never do any of these:",
         f"Never do any of the things below, {WHY}\nwhich are these:",
+        f"Please, {WHY * 3}never do any of the things below, {WHY * 3}ever:",
+        f"Never do any of these. We banned them, {WHY}\n{WHY}\nand we mean it.",
     ],
 )
 def test_a_long_or_wrapped_lead_stays_with_its_items(memory, save, way, lead):

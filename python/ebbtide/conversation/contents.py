@@ -61,7 +61,7 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Containers:
-    """The real paths of the folders and the zips that were read, and of those zips' members."""
+    """The real paths of the folders and the zips that were read, and of the files in them."""
 
     folders: list[str] = field(default_factory=list)
     zips: list[str] = field(default_factory=list)

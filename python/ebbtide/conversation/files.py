@@ -10,7 +10,7 @@ from ebbtide import _checks, _files
 from ebbtide.conversation import formats, walking
 from ebbtide.conversation.archives import Archive
 from ebbtide.conversation.contents import Containers, Content, Document, File
-from ebbtide.conversation.source import Source
+from ebbtide.conversation.source import Source, as_thread
 from ebbtide.conversation.times import DATE_ORDERS, DateOrder
 from ebbtide.exceptions import UnreadableFile
 
@@ -117,6 +117,7 @@ class _Reading:
             self.found.skipped.append(f"{folder}: it holds no file")
         for name in walking.chosen(names, skip):
             with self.attempt(path := os.path.join(folder, name)):
+                self.found.containers.members.append(as_thread(os.path.realpath(path)))
                 self.add_file(path)
 
     def add_file(self, name: str) -> None:

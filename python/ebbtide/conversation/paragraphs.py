@@ -14,7 +14,7 @@ _WARNING = re.compile(
     r"\b(never|don['’]?ts?|not|avoid|forbidden|banned|prohibited|anti-?patterns?)\b", re.IGNORECASE
 )
 _MARKS = re.compile(r"^(?:(?:[-*+•]|\d{1,9}[.)]|#{1,6}) +)?[*_]*|[\s*_#.:：]+$")
-_LONGEST_LEAD, _LONGEST_QUOTED = 160, 320
+_LONGEST_LEAD = 1000
 _HEADINGS = re.compile(r"(?:#{1,6} .*\n+|.*\n[=-]+\n+)*+")
 
 
@@ -54,26 +54,30 @@ def rules(text: str) -> Iterator[tuple[int, str]]:
             titles = (as_lead(one.partition("\n")[0]) for one in headings.values())
             warnings = "".join(filter(_WARNING.search, titles))
             yield line, "\n\n".join([*above, warnings + lead + part[bullet.end() :]])
-        elif may_lead and part.rstrip("*_").endswith((":", "：")):
-            lead = as_lead(part)
-            # No item quotes all of a long one.
-            yield from [(line, "\n\n".join([*above, part]))] if len(part) > _LONGEST_QUOTED else []
-        elif may_lead and len(part) <= _LONGEST_LEAD and _WARNING.search(part):
-            lead = as_lead(part)
-            # It may as well be a rule of its own.
-            yield from [(line, "\n\n".join([*above, part]))] if " " in part else []
+        elif may_lead and (words := _lead_in(part)):
+            lead = as_lead(words)
+            # What else it says is kept too, and a warning may as well be a rule of its own.
+            is_more = words != part or (" " in part and not _ends_in_a_colon(part))
+            yield from [(line, "\n\n".join([*above, part]))] if is_more else []
         else:
             lead = lead if _FENCE.match(lines[0]) else ""
             yield line, "\n\n".join([*above, part])
 
 
+def _ends_in_a_colon(words: str) -> bool:
+    return words.rstrip("*_").endswith((":", "："))
+
+
+def _lead_in(part: str) -> str | None:
+    """The end of a paragraph above a list, if the items would mean something else without it."""
+    spans = _core.leads_before(f"{part}\n- item", len(part) + 1)
+    words = part[slice(*spans[-1])] if spans else ""
+    return words if _ends_in_a_colon(words) or _WARNING.search(words) else None
+
+
 def as_lead(words: str) -> str:
     """A heading, a sentence or an item, as it stands before what it leads to: "Never: "."""
-    if len(words := " ".join(words.split())) > _LONGEST_QUOTED:
-        # Each item repeats it, and a "never" stands near one of its ends.
-        start, end = words[: _LONGEST_QUOTED // 2], words[-_LONGEST_QUOTED // 2 :]
-        words = f"{start.rsplit(' ', 1)[0]} … {end.split(' ', 1)[-1]}"
-    return f"{_MARKS.sub('', words)}: "
+    return f"{_MARKS.sub('', ' '.join(words.split())[:_LONGEST_LEAD])}: "
 
 
 def with_leads(before: str, statement: str) -> str:

@@ -2,42 +2,60 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ebbtide.conversation.contents import Conversation
-from ebbtide.memory._documents import REMOVED, removal
+from ebbtide.memory import bookkeeping
+from ebbtide.memory._documents import removal
 from ebbtide.memory._messages import stored_name
+from ebbtide.memory._moved_documents import REMOVED
 from ebbtide.memory.bank import Bank
+from ebbtide.memory.drafts import digest
 from ebbtide.memory.schema import VALID_UNTIL, EntryRow, has, select
 from ebbtide.store import operations
 from ebbtide.store.cells import DIGEST, SERIAL, text_cell, text_in
 from ebbtide.store.table import Step
 
-# By the app's id of each.
-_Rows = dict[str, EntryRow]
+
+class _Extent(NamedTuple):
+    """How far an export has a conversation. Its tree of messages only grows."""
+
+    size: int
+    end: float
+
+    @classmethod
+    def of(cls, chat: Conversation) -> "_Extent":
+        end = max(message.time or 0 for message in chat.messages)
+        return cls(len(chat.messages) + len(chat.abandoned or ()), end)
 
 
 def follow(bank: Bank, chats: Sequence[Conversation], thread: str | None) -> int:
     """Call it once they are stored. Returns how many entries became history."""
-    named = [
-        (stored_name(bank.secrets, name), one)
-        for one in chats
-        if one.abandoned is not None and one.messages and (name := thread or one.thread)
-    ]
-    if not named:
+    trees = (one for one in chats if one.abandoned is not None and one.messages)
+    latest = {f"branch:{digest(one.origin).hex()}": one for one in sorted(trees, key=_Extent.of)}
+    if not latest:
         return 0
-    within = [{"in": ("thread", [text_cell(name) for name, _ in named])}, has("source_id")]
-    held: dict[str, _Rows] = defaultdict(dict)
-    with bank.table.mirror() as mirror:
-        for row in select(mirror, scope={"filter": {"all": within}}):
-            # What a person has reworded is their own.
-            if DIGEST not in row.cells:
-                held[text_in(row.cells["thread"])][text_in(row.cells["source_id"])] = row
-        now = mirror.now
+    names = {
+        key: stored_name(bank.secrets, thread or str(one.thread)) for key, one in latest.items()
+    }
+    held, now = _held(bank, set(names.values()))
     is_shown: dict[EntryRow, bool] = {}
-    for name, one in named:
-        # In a thread that a person named, later messages may be another conversation's.
-        is_shown |= _shown(held[name], one, [] if thread else _later(held[name], one))
+    marks = []
+    for (key, chat), mark in zip(
+        latest.items(), bookkeeping.read(bank.table, *latest), strict=True
+    ):
+        rows, own = held[names[key]], _Extent.of(chat)
+        ours = [rows[message.id] for message in chat.messages if message.id in rows]
+        size, end, serial = mark or (0, 0, 0)
+        if own.size < size and own.end <= end:
+            # What an older export adds to a newer one had been edited away by then.
+            is_shown |= {row: False for row in ours if row.cells[SERIAL] > serial}
+            continue
+        is_shown |= dict.fromkeys(ours, True)
+        is_shown |= {rows[id]: False for id in chat.abandoned or () if id in rows}
+        serial = max([serial, *(row.cells[SERIAL] for row in ours)])
+        if mark != (new := [own.size, max(own.end, end), serial]):
+            marks.append(bookkeeping.save(bank.table, key, new, ttl=None))
     closing = [row for row, it in is_shown.items() if not it and row.valid_until > now]
     steps: list[Step[Any]] = [step for row in closing for step in removal(bank.table, row, now)]
     steps += [
@@ -45,24 +63,17 @@ def follow(bank: Bank, chats: Sequence[Conversation], thread: str | None) -> int
         for row, it in is_shown.items()
         if it and REMOVED in row.cells and not row.superseded_by
     ]
-    bank.rewrite(steps, [])
+    bank.rewrite(steps + marks, [])
     return len(closing)
 
 
-def _later(rows: _Rows, chat: Conversation) -> list[EntryRow]:
-    """What only a newer export has."""
-    known = {message.id for message in chat.messages} | (chat.abandoned or frozenset())
-    end = max(message.time or 0 for message in chat.messages)
-    return [row for id, row in rows.items() if id not in known and row.cells["at"] > end]
-
-
-def _shown(rows: _Rows, chat: Conversation, later: list[EntryRow]) -> dict[EntryRow, bool]:
-    """Whether the app shows each entry, as far as this export tells."""
-    ours = [rows[message.id] for message in chat.messages if message.id in rows]
-    if later:
-        # What an older export adds to a newer one had been edited away by then.
-        newer = min(row.cells[SERIAL] for row in later)
-        return {row: False for row in ours if row.cells[SERIAL] > newer}
-    return dict.fromkeys(ours, True) | {
-        rows[id]: False for id in chat.abandoned or () if id in rows
-    }
+def _held(bank: Bank, threads: set[str]) -> tuple[dict[str, dict[str, EntryRow]], float]:
+    """Each thread's messages by the app's ids, and the time."""
+    within = [{"in": ("thread", list(map(text_cell, threads)))}, has("source_id")]
+    held: dict[str, dict[str, EntryRow]] = defaultdict(dict)
+    with bank.table.mirror() as mirror:
+        for row in select(mirror, scope={"filter": {"all": within}}):
+            # What a person has reworded is their own.
+            if DIGEST not in row.cells:
+                held[text_in(row.cells["thread"])][text_in(row.cells["source_id"])] = row
+        return held, mirror.now

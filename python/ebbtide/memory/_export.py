@@ -279,6 +279,7 @@ _CODING_ROWS = {
     bookkeeping.MODELS: {"models": {str: _MODEL}},
     "cursor": (int, str),
     "shown": [int],
+    "branch": (int, float, float),
     "cleared": {str: str},
     "owners": {str: str},
 }

@@ -14,8 +14,6 @@ from ebbtide.memory.bank import Bank
 from ebbtide.memory.drafts import digest
 from ebbtide.memory.threads import NEW
 
-_MOST_KEYS = 2000
-
 _Mark = tuple[str, bool]
 
 
@@ -62,8 +60,7 @@ class Namesakes:
             self._marks[key] = mark
 
     def _read(self, keys: list[str]) -> dict[int, _Mark]:
-        pages = (keys[at : at + _MOST_KEYS] for at in range(0, len(keys), _MOST_KEYS))
-        marks = (mark for page in pages for mark in bookkeeping.read(self._bank.table, *page))
+        marks = bookkeeping.read(self._bank.table, *keys)
         return {at: (mark[0], mark[1]) for at, mark in enumerate(marks) if mark}
 
     def _holds(self, thread: str, messages: Sequence[Message]) -> bool:

@@ -17,6 +17,7 @@ MODELS = "models"
 
 # Losing a session's state costs a rescan or a repeated line, so idle sessions need not keep it.
 _SESSION_TTL = 90 * 86_400
+_MOST_KEYS = 2000
 
 
 def session_key(kind: str, thread: str) -> str:
@@ -25,7 +26,8 @@ def session_key(kind: str, thread: str) -> str:
 
 def read(table: Table, *keys: str) -> list[Any]:
     """The value of each row, or None."""
-    rows = operations.get(table.beside(SCHEMA), keys).run()
+    pages = (keys[at : at + _MOST_KEYS] for at in range(0, len(keys), _MOST_KEYS))
+    rows = (row for page in pages for row in operations.get(table.beside(SCHEMA), page).run())
     return [json_in(unpack_row(row)["value"]) if row else None for row in rows]
 
 

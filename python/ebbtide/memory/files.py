@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from ebbtide import _checks
+from ebbtide.conversation import downloads
 from ebbtide.conversation.contents import Conversation, Document, Fact, File
 from ebbtide.conversation.files import Findings, read_files
 from ebbtide.memory import _branches, _chats, _documents, _facts
@@ -27,7 +28,7 @@ def follow(
         if isinstance(it, Document)
     ]
     emptied = (File(thread, None, ()), Document(thread, "", []))
-    return _documents.replace(bank, documents or [emptied], None, None, revives)[0]
+    return _documents.replace(bank, documents or [emptied], None, None, revives).receipt
 
 
 def size_of(found: Findings) -> int:
@@ -53,7 +54,7 @@ def store(
 ) -> FileReceipt:
     """`thread` takes the place of the files' own.
 
-    A document is stored again even if all of it was forgotten or retracted.
+    A document, a folder or a zip is stored again if all of it was forgotten or retracted.
     A forgotten message or fact never is.
     """
     if thread is not None:
@@ -63,17 +64,21 @@ def store(
     chats = [(file, it) for file, it in held if isinstance(it, Conversation)]
     documents = [(file, it) for file, it in held if isinstance(it, Document)]
     facts = [(file, it) for file, it in held if isinstance(it, Fact)]
-    receipts = _chats.store(bank, chats, thread, progress)
+    receipts, skipped = _chats.store(bank, chats, thread, progress), list(found.skipped)
     replaced = _branches.follow(bank, [one for _, one in chats], thread)
     if documents or found.containers.folders or found.containers.zips:
-        containers = found.containers if thread is None else None
-        receipt, closed = _documents.replace(bank, documents, thread, progress, True, containers)
-        receipts, replaced = [*receipts, receipt], replaced + closed
+        # A later download takes the place of an earlier one, which must be stored by then.
+        rounds = downloads.rounds([document.path for _, document in documents])
+        for number in range(max(rounds, default=0) + 1):
+            some = [one for one, its in zip(documents, rounds, strict=True) if its == number]
+            done = _documents.replace(bank, some, thread, progress, True, found.containers)
+            receipts, replaced = [*receipts, done.receipt], replaced + done.closed
+            skipped += [f"{path}: the bank has a later download of it" for path in done.outdated]
     if facts:
         receipt, updated = _facts.store(bank, facts, thread, progress)
         receipts, replaced = [*receipts, receipt], replaced + updated
     whole = total(receipts)
     counts = {field.name: getattr(whole, field.name) for field in fields(Receipt)}
-    report = FileReceipt(**counts, files=len(found.files), replaced=replaced, skipped=found.skipped)
+    report = FileReceipt(**counts, files=len(found.files), replaced=replaced, skipped=skipped)
     with_amended(report, lambda: whole.amended)
     return report

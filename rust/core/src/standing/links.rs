@@ -137,6 +137,15 @@ fn is_one_sitting(records: &Records, earlier: &Held, later: &Held) -> bool {
         && thread(earlier).is_some_and(|ours| Some(ours) == thread(later))
 }
 
+/// The rules of one file all hold, however much one reads as a change of another.
+fn are_written_together(records: &Records, earlier: &Held, later: &Held) -> bool {
+    let document =
+        |held: &Held| Said::at(records, held.slot).filter(|it| it.is_of_a_document)?.thread;
+    earlier.statement.subject.is_of_a_project()
+        && earlier.said.0 == later.said.0
+        && document(earlier).is_some_and(|ours| Some(ours) == document(later))
+}
+
 fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
     let encoded =
         |id| Encoded::of(statements.text(records, id), statements[id].voice == Voice::Assistant);
@@ -156,6 +165,8 @@ fn judged(statements: &Statements, records: &Records, id: u32) -> Claims {
         };
         if later.wording == earlier.wording {
             claim(Verdict::Repeats, 0.0);
+            continue;
+        } else if are_written_together(records, earlier, later) {
             continue;
         } else if later.has_strong_cue {
             claim(Verdict::Replaces(None), 0.0);

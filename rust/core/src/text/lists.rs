@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::sentences::{WRAPPED_LINE_BYTES, is_fence, is_item, sentence_spans};
 
-/// A longer sentence leads to a list only if it ends in a colon.
+/// A longer sentence leads to a list only if it says so.
 const LONGEST_LEAD: usize = 300;
 /// It keeps the work for each item bounded.
 const LONGEST_LIST: usize = 8000;
@@ -45,12 +45,26 @@ impl Line<'_> {
         if marks > 0 && words.starts_with(' ') { marks.min(NO_HEADING) } else { NO_HEADING }
     }
 
+    /// It goes back to a warning that the rest only explains.
     fn last_sentence(self) -> Option<Range<usize>> {
-        let last = sentence_spans(self.1).pop()?;
+        let mut spans = sentence_spans(self.1);
+        let mut last = spans.pop()?;
+        let warning = spans.into_iter().rfind(|it| warns_of_what_follows(&self.1[it.clone()]));
+        last.start = warning.map_or(last.start, |it| it.start);
         let is_words = self.1[last.clone()].contains(char::is_alphanumeric);
-        let leads = last.len() <= LONGEST_LEAD || self.ends_in_a_colon();
+        let leads = last.len() <= LONGEST_LEAD
+            || self.ends_in_a_colon()
+            || warns_of_what_follows(&self.1[last.clone()]);
         (is_words && leads).then(|| self.0 + last.start..self.0 + last.end)
     }
+}
+
+/// As "Never do any of these." does.
+fn warns_of_what_follows(sentence: &str) -> bool {
+    let lower = sentence.to_lowercase();
+    let has =
+        |words: &[&str]| lower.split(|c: char| !c.is_alphabetic()).any(|it| words.contains(&it));
+    has(&["these", "following", "below"]) && has(&["never", "not", "don", "dont", "none", "avoid"])
 }
 
 /// The lines above a byte, nearest first, without blocks of code.
