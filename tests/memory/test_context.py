@@ -59,3 +59,20 @@ def test_a_bad_counter_is_an_error(memory):
     memory.remember("deploy")
     with pytest.raises(ValueError, match="token_counter"):
         memory.context("deploy", token_counter=lambda _: -1)
+
+
+@pytest.mark.parametrize("asker", [{"role": "assistant"}, {"role": "user", "name": "Maya"}])
+def test_the_answer_to_an_earlier_copy_of_the_question_is_shown(memory, asker):
+    memory.remember_many(
+        ["We deploy on Thursday.", "Never deploy on a Friday.", "I have two kids."]
+    )
+    for question, answer in [
+        (
+            "Why did last night's deploy roll back?",
+            "The billing migration locked the orders table.",
+        ),
+        ("what's the wifi called at the cabin?", "PineNet, I think."),
+    ]:
+        memory.ingest([asker | {"content": question}, answer], thread=answer)
+    assert "billing migration" in memory.context("Why did the deploy roll back?").text
+    assert "PineNet" in memory.context("whats the cabin wifi called").text

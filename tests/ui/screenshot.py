@@ -8,7 +8,7 @@ from tests.ui import story
 from tests.ui.driving import chromium, serving
 
 TARGET = Path(__file__).parents[2] / "docs" / "ui.png"
-QUERY = "q=Why did the deploy roll back?&as_of=2025-05-20T12:00"
+QUERY = "q=Which day do we deploy?&as_of=2025-05-20T12:00"
 
 
 def main():

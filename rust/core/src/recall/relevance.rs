@@ -31,6 +31,7 @@ const LEAST_FOR_A_GUESS: [f32; 2] = [0.1, 0.007];
 /// Beside a sure hit, it must also have this share of that one's relevance.
 const LEAST_BESIDE_THE_BEST: f32 = 0.03;
 const ANY_OF_A_TIME: f32 = 0.3;
+const OF_AN_ANSWER: f32 = 0.6;
 /// The model of wording is not believed beyond these log odds.
 const SUREST: f32 = 6.0;
 
@@ -97,9 +98,19 @@ impl<'a> Relevance<'a> {
         }
         // However well it matches, an old copy of the question or a non-answer tells nothing.
         let is_empty = leader.values[Signal::Declines].max(leader.values[Signal::SameQuestion]);
-        (1.0 - is_empty).max(0.0)
-            * self.helps
-            * weighed(&self.grounds_of(leader, score), &self.calibration.hit)
+        let own = self.helps * weighed(&self.grounds_of(leader, score), &self.calibration.hit);
+        (1.0 - is_empty).max(0.0) * own.max(self.as_an_answer(leader))
+    }
+
+    /// The reply to an earlier copy of the question helps, though it may share no word with it.
+    /// A model needs its own old answer only if it is asked about the past.
+    fn as_an_answer(&self, Leader { passage, values, .. }: &Leader) -> f32 {
+        let is_the_same = values[Signal::Asked] * (2.0 * values[Signal::AskedSense] - 1.0).max(0.0);
+        let is_wanted = match self.survey.index.manner(*passage).is_assistant {
+            true => 1.0 - self.survey.query.intent.is_task,
+            false => 1.0,
+        };
+        OF_AN_ANSWER * is_the_same * is_wanted
     }
 }
 
