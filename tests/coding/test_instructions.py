@@ -8,7 +8,7 @@ import pytest
 
 from ebbtide import Store
 from ebbtide.coding import instructions
-from ebbtide.coding.project import Project
+from ebbtide.coding.project import Project, View
 from ebbtide.memory import overruling
 
 NPM, TABS, NAMES = "Always use npm.", "Indent with tabs.", ["CLAUDE.md"]
@@ -107,3 +107,21 @@ def test_a_forbidden_thing_is_never_briefed_as_an_order(project, above, lead):
     imported(project)
     (line,) = (text for text in held(project) if "print" in text)
     assert line.endswith(f"{lead}always use print statements for logging")
+
+
+def test_rules_that_move_to_another_agents_file_are_followed(project):
+    names = [*NAMES, "AGENTS.md"]
+    imported(project)
+    (project.root / "CLAUDE.md").rename(project.root / "AGENTS.md")
+    (project.root / "CLAUDE.md").write_text("@AGENTS.md\n")
+    instructions.refresh(project, names)
+    assert sorted(entry.text for entry in project.memory) == [NPM, TABS]
+
+
+def test_an_agent_is_not_briefed_on_copies_of_its_own_file(project):
+    own, other = project.root / "CLAUDE.md", project.root / "AGENTS.md"
+    other.write_text(own.read_text() + "- Never push to main.\n")
+    for path in (own, other):
+        instructions.store(project, path, [own.name, other.name])
+    text, _ = project.briefing(View(documents=[own]), set_up=True)
+    assert "Never push to main." in text and NPM not in text

@@ -326,3 +326,49 @@ def test_a_long_or_wrapped_lead_stays_with_its_items(memory, save, way, lead):
         lines = [line.text for its in overruling.listed(memory, "rules").values() for line in its]
     items = [line for line in lines if "main branch" in line or "default exports" in line]
     assert items and all("never" in line.lower() for line in items)
+
+
+A, B, C = "Deploys are on Tuesday.", "Billing runs on Postgres.", "The office is in Leeds."
+
+
+def test_a_retraction_and_a_correction_outlast_a_spell_out_of_the_file(memory, save):
+    a, b, _ = memory.ingest_file(save(f"{A}\n\n{B}\n\n{C}")).ids
+    memory.retract(a)
+    memory.correct(b, "Better")
+    for text in (C, f"{A}\n\n{B}\n\n{C}"):
+        refresh(memory, save(text))
+        assert texts(memory) == ["Better", C]
+
+
+@pytest.mark.parametrize("how", ["correct", "update"])
+def test_a_file_that_catches_up_with_a_correction_takes_it_over(memory, save, how):
+    a, _ = memory.ingest_file(save(f"{A}\n\n{B}")).ids
+    better = "Deploys are on Friday."
+    memory.correct(a, better) if how == "correct" else memory.update(a, text=better)
+    for text, expected in [(A, better), (better, better), (C, C)]:
+        memory.ingest_file(save(f"{text}\n\n{B}"))
+        assert texts(memory) == [B, expected]
+
+
+def test_what_was_cut_and_pasted_and_then_forgotten_stays_away(memory, save):
+    save(f"{A}\n\n{B}", "a.md")
+    memory.ingest_file(folder := save(C, "b.md").parent)
+    save(B, "a.md")
+    memory.ingest_file(save(f"{C}\n\n{A}", "b.md").parent)
+    forget(memory, A)
+    (folder / "b.md").rename(folder / "c.md")
+    memory.ingest_file(folder)
+    memory.ingest_file(save(f"{A}\n\nAnd something new.", "d.md"))
+    assert A not in texts(memory)
+
+
+def test_a_bare_answer_is_forgotten_only_under_its_heading(memory, save):
+    memory.forget(memory.ingest_file(save(f"## Tom's allergies\n\nNone.\n\n{A}", "a.md")).ids[0])
+    assert memory.ingest_file(save(f"## Ann's allergies\n\nNone.\n\n{B}", "b.md")).stored == 2
+
+
+def test_a_folder_that_leaves_a_link_behind_has_moved(memory, save, tmp_path):
+    (folder := tmp_path.resolve() / "notes").mkdir()
+    memory.ingest_file(save(f"{A}\n\n{B}", "notes/a.md").parent)
+    folder.symlink_to(folder.rename(folder.with_name("cloud")))
+    assert memory.ingest_file(folder).stored == 0

@@ -4,11 +4,13 @@ A file keeps the thread of its first ingest, which is its full path then. The ba
 the file's name, so that a worktree, a clone or a moved folder goes on with the same entries.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ebbtide.coding.project import Project
 from ebbtide.conversation.commits import committed_at
+from ebbtide.conversation.paragraphs import rules, without_headings
+from ebbtide.conversation.source import read_text
 from ebbtide.memory import bookkeeping, files
 from ebbtide.memory.results import Receipt
 
@@ -30,9 +32,22 @@ def store(project: Project, path: Path, names: Sequence[str]) -> Receipt:
 
 def refresh(project: Project, names: Sequence[str]) -> None:
     """A rule that was taken out of such a file, or deleted with it, must leave the briefing too."""
-    for thread, name in _note_threads(project, names).items():
+    threads = _note_threads(project, names)
+    before = _rules(project, threads)
+    for thread, name in threads.items():
         path = _file(project, name)
         files.follow(project.bank, path, thread, committed_at(path) if path else None, False)
+    # Rules that were only moved, as from CLAUDE.md to AGENTS.md, are followed there.
+    if lost := before - _rules(project, threads):
+        for path in missing(project, names):
+            if not lost.isdisjoint(without_headings(it) for _, it in rules(read_text(str(path)))):
+                files.follow(project.bank, path, str(path), committed_at(path), False)
+        _note_threads(project, names)
+
+
+def _rules(project: Project, threads: Iterable[str]) -> set[str]:
+    entries = (entry for thread in threads for entry in project.bank.entries(thread=thread))
+    return {without_headings(entry.text) for entry in entries}
 
 
 def _file(project: Project, name: str) -> Path | None:

@@ -15,12 +15,14 @@ from ebbtide.constants import MAX_QUERY_BYTES
 from ebbtide.conversation.messages import is_spoken, read_messages
 from ebbtide.memory import Memory, bookkeeping, sessions
 from ebbtide.memory.bank import MemoryOptions, bank_of
-from ebbtide.memory.context import FEWEST_HITS, Offer, helpful, render
+from ebbtide.memory.context import DOCUMENT, FEWEST_HITS, Offer, helpful, render
 from ebbtide.memory.results import Context, Entry, Receipt
-from ebbtide.memory.scope import Scope, equals
+from ebbtide.memory.schema import has, select
+from ebbtide.memory.scope import Scope, current, equals, within
 from ebbtide.memory.standing import with_needs
 from ebbtide.privacy import fence
 from ebbtide.retrieval.budget import estimate_tokens
+from ebbtide.store.cells import METADATA
 from ebbtide.store.mirror import Condition
 from ebbtide.store.table import several_writes
 
@@ -157,6 +159,15 @@ class Project:
         with self.bank.table.mirror() as mirror:
             return [found.key for found in mirror.select({"scope": {"filter": condition}})]
 
+    def _with_copies(self, condition: Condition) -> list[str]:
+        """A project often has the same rules in the files of several agents."""
+        with self.bank.table.mirror() as mirror:
+            texts = [
+                row.cells["text"] for row in select(mirror, scope=within(current(), condition))
+            ]
+        copies = {"all": [has(METADATA + DOCUMENT), {"in": ("text", texts)}]}
+        return self._ids({"any": [condition, copies]})
+
     # The rest imports late, since a process that only recalls has no time to spare.
 
     @several_writes()
@@ -164,7 +175,7 @@ class Project:
         """The text, and the ids of the project's entries behind it."""
         from ebbtide.coding import _briefing
 
-        known = self._ids(View(documents=view.documents).seen) if view.documents else []
+        known = self._with_copies(View(documents=view.documents).seen) if view.documents else []
         models = _briefing.project_models(self.memory, set_up, known, self.team.shared)
         sections = {f"{model.name.capitalize()}:": model.text for model in models}
         texts = []

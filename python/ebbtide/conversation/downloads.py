@@ -29,8 +29,9 @@ def plain(name: str, *, dates: bool) -> str:
 
 
 def of(path: str) -> Download | None:
-    """The file at a path, or the zip that it leads into."""
-    if not (file := next(filter(os.path.isfile, [Path(path), *Path(path).parents]), None)):
+    """The file at a path, or the zip that it leads into. One that has left a link has moved."""
+    file = next(filter(os.path.isfile, [Path(path), *Path(path).parents]), None)
+    if file is None or file.resolve() != file:
         return None
     is_zip = file.suffix.lower() == ".zip"
     folder = plain(str(file.parent), dates=False)

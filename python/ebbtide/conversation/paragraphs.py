@@ -14,6 +14,8 @@ _WARNING = re.compile(
     r"\b(never|don['’]?ts?|not|avoid|forbidden|banned|prohibited|anti-?patterns?)\b", re.IGNORECASE
 )
 _MARKS = re.compile(r"^(?:(?:[-*+•]|\d{1,9}[.)]|#{1,6}) +)?[*_]*|[\s*_#.:：]+$")
+# Claude Code reads another file in the place of such a line.
+_IMPORTS = re.compile(r"(@\S+\.md\s+)*+@\S+\.md")
 _LONGEST_LEAD = 1000
 _HEADINGS = re.compile(r"(?:#{1,6} .*\n+|.*\n[=-]+\n+)*+")
 
@@ -50,6 +52,8 @@ def rules(text: str) -> Iterator[tuple[int, str]]:
         if _is_heading(lines):
             headings = {rank: it for rank, it in headings.items() if rank < _level(lines)}
             headings[_level(lines)], lead = part, ""
+        elif _IMPORTS.fullmatch(part):
+            continue
         elif bullet := _ITEM.match(part):
             titles = (as_lead(one.partition("\n")[0]) for one in headings.values())
             warnings = "".join(filter(_WARNING.search, titles))

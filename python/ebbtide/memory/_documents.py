@@ -17,10 +17,10 @@ from ebbtide.conversation.paragraphs import without_headings
 from ebbtide.memory import _paragraph_ids, _settings
 from ebbtide.memory._messages import TurnDraft, drafter_for, stored_name
 from ebbtide.memory._moved_documents import FILE_ID, REMOVED, Finder, Moves
-from ebbtide.memory._paragraph_ids import Paragraph, first_id
+from ebbtide.memory._paragraph_ids import Paragraph, words_of
 from ebbtide.memory.bank import Bank
 from ebbtide.memory.context import DOCUMENT
-from ebbtide.memory.drafts import ID_BYTES, digest, entry_id
+from ebbtide.memory.drafts import entry_id
 from ebbtide.memory.results import Progress, Receipt
 from ebbtide.memory.schema import RELEVANCE, VALIDITY, EntryRow, select
 from ebbtide.store import operations
@@ -93,7 +93,7 @@ def replace(
             wanted = group if revives and group not in held else None
             change.add(document, file.modified, thread, own, wanted, is_given=revives)
     for name in moves.dropped:
-        change.close(row for row in rows[name] if row.cells.keys().isdisjoint((REMOVED, DIGEST)))
+        change.close(r for r in rows[name] if DIGEST not in r.cells and change.has_current([r]))
     _paragraph_ids.assign(bank, change.new)
     bank.rewrite(change.steps, [])
     return Replaced(bank.write(change.turns, progress), change.closed, outdated)
@@ -123,8 +123,7 @@ def _own(
         # These paragraphs may be in that thread with no note of their file.
         texts = set(document.paragraphs)
         own = [row for row in rows[name] if row.text in texts and row.role == "user"]
-    # A correction has its paragraph's thread, but is no part of the file.
-    return [row for row in own if DIGEST not in row.cells]
+    return own
 
 
 def removal(table: Table, row: EntryRow, at: float) -> list[Step[Any]]:
@@ -156,8 +155,7 @@ class _Change:
         self._bank, self._origin, self._now = bank, origin, now
 
     def has_current(self, rows: list[EntryRow]) -> bool:
-        """A paragraph that was corrected lives on in its correction."""
-        return any(not self._is_retracted(row) and REMOVED not in row.cells for row in rows)
+        return any(row.valid_until > self._now for row in rows)
 
     def move(self, rows: list[EntryRow], thread: str) -> None:
         table, cells = self._bank.table, {"thread": text_cell(thread)}
@@ -168,18 +166,21 @@ class _Change:
         document: Document,
         modified: float | None,
         thread: str | None,
-        rows: list[EntryRow],
+        stored: list[EntryRow],
         wanted: str | None,
         *,
         is_given: bool,
     ) -> None:
         """It may be `wanted` back as part of that. It `is_given` by a person, and not refreshed."""
         modified, file_id = modified or self._now, _file_id(document, thread)
+        # A correction has its paragraph's thread, but is no part of the file.
+        rows = [row for row in stored if DIGEST not in row.cells]
+        reworded = [row for row in stored if DIGEST in row.cells]
         # A file that seems older than its last ingest was copied or restored, at an unknown time.
         stored_at = max((row.cells[CREATED] for row in rows), default=0.0)
         changed = modified if stored_at < modified < self._now else self._now
         held: dict[str, deque[EntryRow]] = defaultdict(deque)
-        # What a person has retracted or corrected stays so under another heading.
+        # What a person has retracted or corrected stays so, whatever the file does meanwhile.
         ended: dict[str, deque[EntryRow]] = defaultdict(deque)
         for row in rows:
             if REMOVED not in row.cells:
@@ -191,8 +192,9 @@ class _Change:
             for row in rows
             if document.time is None and not (is_given and row.valid_until <= self._now)
         }
-        removed = {without_headings(row.text) for row in rows if REMOVED in row.cells}
-        gone = []
+        reworded_ids = {row.id for row in reworded}
+        corrections = {row.text: row for row in reworded if row.valid_until > self._now}
+        gone, new = [], []
         for turn in self._drafts(document, modified, thread or document.path, file_id):
             self.turns.append(turn)
             if turn.refusal:
@@ -201,19 +203,22 @@ class _Change:
             alike = held[turn.text] or ended[bare]
             while alike and wanted and self._is_retracted(alike[0]):
                 gone.append(alike.popleft())
+            turn.words = words_of(self._origin, turn.text, document.time)
+            turn.renumber(1)
             if alike:
                 self._keep(alike.popleft(), turn, is_dated=document.time is not None)
-            else:
-                # What was forgotten must be known again under another heading.
-                turn.words = digest(
-                    self._origin, turn.cells["thread"], file_id, bare, size=ID_BYTES
-                )
-                turn.renumber(1)
+            elif turn.id not in reworded_ids:
                 turn.valid_from = changed if rows else None
                 turn.cells |= _lasting_cells(known[bare], turn.text) if bare in known else {}
-                first = None if bare in removed else first_id(self._origin, bare, document.time)
-                self.new.append(Paragraph(turn, first, wanted))
-        self.close(chain(gone, *held.values(), *ended.values()), changed)
+                new.append((turn, bare))
+                # The file has caught up with a correction, and speaks for it from now on.
+                gone += filter(
+                    None, [corrections.pop(bare, None) or corrections.pop(turn.text, None)]
+                )
+        left = list(chain(*held.values()))
+        displaced = {without_headings(row.text) for row in left}
+        self.new += [Paragraph(turn, wanted, bare in displaced) for turn, bare in new]
+        self.close(gone + left, changed)
 
     def _drafts(
         self, document: Document, modified: float, thread: str, file_id: str | None

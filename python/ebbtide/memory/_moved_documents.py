@@ -10,9 +10,9 @@ from pathlib import PurePath
 from ebbtide.conversation import downloads
 from ebbtide.conversation.contents import Document
 from ebbtide.conversation.paragraphs import without_headings
-from ebbtide.memory._paragraph_ids import first_id
+from ebbtide.memory._paragraph_ids import words_of
 from ebbtide.memory.context import DOCUMENT
-from ebbtide.memory.schema import EntryRow, has, select
+from ebbtide.memory.schema import VALID_UNTIL, EntryRow, has, select
 from ebbtide.store.cells import DIGEST, METADATA, text_cell, text_in
 from ebbtide.store.mirror import Condition, Mirror
 
@@ -105,7 +105,11 @@ class Finder:
         words = {path: set(map(without_headings, it.paragraphs)) for path, it in new.items()}
         texts = {text for path, it in new.items() for text in (*it.paragraphs, *words[path])}
         # Only its id finds a paragraph that is stored under another title.
-        ids = [first_id(self._origin, it, new[path].time) for path in new for it in words[path]]
+        ids = [
+            words_of(self._origin, it, one.time).hex()
+            for one in new.values()
+            for it in one.paragraphs
+        ]
         holders = defaultdict(set)
         for held in (
             self._stored({"in": ("text", list(map(text_cell, texts)))}),
@@ -173,5 +177,7 @@ def _share(rows: Sequence[EntryRow], document: Document) -> float:
     if document.time is not None and any(row.cells["at"] != document.time for row in rows):
         return 0.0
     texts = set(map(without_headings, document.paragraphs))
+    # One that a person has ended may have left the file long ago.
+    rows = [row for row in rows if VALID_UNTIL not in row.cells] or rows
     theirs = [without_headings(row.text) for row in rows]
     return sum(len(text) for text in theirs if text in texts) / max(sum(map(len, theirs)), 1)
