@@ -8,6 +8,7 @@ import pytest
 
 from ebbtide import AsyncMemory, Memory
 from ebbtide.conversation import read_messages
+from ebbtide.conversation.paragraphs import with_leads
 from ebbtide.memory import overruling
 from ebbtide.memory.bank import bank_of
 from ebbtide.memory.files import follow
@@ -303,7 +304,7 @@ def test_a_note_whose_name_is_redacted_outlasts_its_folders_next_ingest(memory, 
 WHY = "since they have each cost the team a weekend and a customer, "
 
 
-@pytest.mark.parametrize("way", ["said", "instructions", "shared"])
+@pytest.mark.parametrize("way", ["remembered", "instructions", "shared"])
 @pytest.mark.parametrize(
     "lead",
     [
@@ -322,7 +323,7 @@ def test_a_long_or_wrapped_lead_stays_with_its_items(memory, save, way, lead):
         memory.ingest_file(save(text, "CLAUDE.md"))
         lines = texts(memory)
     else:
-        memory.ingest([text])
+        memory.remember(text)
         lines = [line.text for its in overruling.listed(memory, "rules").values() for line in its]
     items = [line for line in lines if "main branch" in line or "default exports" in line]
     assert items and all("never" in line.lower() for line in items)
@@ -372,3 +373,8 @@ def test_a_folder_that_leaves_a_link_behind_has_moved(memory, save, tmp_path):
     memory.ingest_file(save(f"{A}\n\n{B}", "notes/a.md").parent)
     folder.symlink_to(folder.rename(folder.with_name("cloud")))
     assert memory.ingest_file(folder).stored == 0
+
+
+def test_a_statement_that_starts_within_a_lead_gets_the_rest_of_it():
+    before = f"Never do any of these. We banned them, {WHY}\n"
+    assert with_leads(before, "and we mean it.\n- push to main").startswith("Never do any")

@@ -10,6 +10,7 @@ _HEADING = re.compile(r" {0,3}#{1,6}(\s|$)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-+)$")
 _RULE = re.compile(r"\s*([-*_=])(?: *\1){2,}$")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) +(?=\S)")
+_LATER_ITEM = re.compile(rf"\n(?={_ITEM.pattern})")
 _WARNING = re.compile(
     r"\b(never|don['’]?ts?|not|avoid|forbidden|banned|prohibited|anti-?patterns?)\b", re.IGNORECASE
 )
@@ -87,6 +88,10 @@ def as_lead(words: str) -> str:
 def with_leads(before: str, statement: str) -> str:
     """A part of a text on one line, after the headings and sentences that lead to it."""
     spans = _core.leads_before(before + statement, len(before))
+    if not spans and (item := _LATER_ITEM.search(statement)):
+        # It may start within a lead, and go on into the list.
+        spans = _core.leads_before(before + statement, len(before) + item.end())
+        spans = [(start, end) for start, end in spans if start < len(before)]
     lines = statement.split("\n")
     first = next((at for at, one in enumerate(lines) if one and not _HEADING.match(one)), 0)
     leads = map(as_lead, [*(before[a:b] for a, b in spans), *filter(None, lines[:first])])
