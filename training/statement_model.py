@@ -23,7 +23,7 @@ from training.statement_batches import Batches
 from training.statement_examples import groups
 
 Tensors = dict[str, Tensor]
-STEPS = 7000
+STEPS = 8000
 _RATE, _DECAY = 5e-3, 0.1
 # The chances that training forgets a word's own row, or all that is known of a rare word.
 _UNLEARNED, _UNKNOWN = 0.4, 0.1
