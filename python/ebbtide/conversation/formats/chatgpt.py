@@ -27,15 +27,17 @@ def read(source: Source) -> list[Conversation] | None:
     for place, fields in objects_in(items, "conversation"):
         with located(place):
             id, title = text_at(fields, "conversationid", "id"), text_at(fields, "title")
-            said, nodes = list(_said(fields)), _nodes(fields).items()
-            ids = (str(object_at(node, "message").get("id") or key) for key, node in nodes)
+            messages, shown = _tree(fields)
+            said = list(_said(fields, shown, messages))
+            ids = (str(message.get("id") or key) for key, message in messages.items())
             conversations.append(_exports.conversation("chatgpt", id, title, said, ids))
     return conversations
 
 
-def _said(conversation: Fields) -> Iterator[Message]:
+def _said(conversation: Fields, shown: list[str], messages: dict[str, Fields]) -> Iterator[Message]:
     time = read_time(conversation.get("createtime") or None)
-    for key, message in _shown(conversation):
+    for key in shown:
+        message = messages[key]
         with located(f"message {key!r}"):
             time = read_time(message.get("createtime") or None) or time
             if text := _text(message):
@@ -47,15 +49,11 @@ def _said(conversation: Fields) -> Iterator[Message]:
                     yield read_message({"role": role, "text": text, "id": id, "time": time})
 
 
-def _nodes(conversation: Fields) -> dict[str, Fields]:
+def _tree(conversation: Fields) -> tuple[dict[str, Fields], list[str]]:
+    """All its messages, and the keys of the branch that the app shows, or else of the newest."""
     if not isinstance(mapping := conversation.get("mapping"), dict):
         raise InvalidValue("'mapping' must be an object")
-    return {key: fields_of(node) for key, node in mapping.items()}
-
-
-def _shown(conversation: Fields) -> list[tuple[str, Fields]]:
-    """The messages of the branch that the app shows, or else of the newest."""
-    nodes = _nodes(conversation)
+    nodes = {key: fields_of(node) for key, node in mapping.items()}
     messages = {key: object_at(node, "message") for key, node in nodes.items()}
     parents = {key: text_at(node, "parent") for key, node in nodes.items()}
 
@@ -63,15 +61,14 @@ def _shown(conversation: Fields) -> list[tuple[str, Fields]]:
         return read_time(messages[key].get("createtime")) or 0
 
     if not any(parents.values()):
-        order = sorted(nodes, key=time_of) if all(map(time_of, nodes)) else nodes
-        return [(key, messages[key]) for key in order]
+        return messages, sorted(nodes, key=time_of) if all(map(time_of, nodes)) else list(nodes)
     if (last := text_at(conversation, "currentnode")) is None or last not in nodes:
         last = max(reversed(nodes), key=time_of)
         # Those after it may have no time.
         children = {parent: key for key, parent in parents.items()}
         while last in children:
             last = children.pop(last)
-    return [(key, messages[key]) for key in _exports.branch(parents, last)]
+    return messages, _exports.branch(parents, last)
 
 
 def _text(message: Fields) -> str:
