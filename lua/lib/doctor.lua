@@ -252,6 +252,7 @@ end
 local function reload_mirrors(tbl)
   redis.call("XTRIM", tbl.log, "MAXLEN", "0")
   put.log(tbl, "r", "")
+  put.head(tbl).snapshot_key = nil
 end
 
 -- Each takes its position, and returns the next one, or nil at its end.

@@ -18,6 +18,7 @@ return function(tbl, args)
   put.field(tbl, hash, name, nil)
   if args.hash == "rows" then
     put.log(tbl, "r", name)
+    put.head(tbl).snapshot_key = nil
     -- The prose of mental models may quote it.
     put.side(tbl, "models", nil)
   elseif name:sub(1, 1) == "e" then

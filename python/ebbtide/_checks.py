@@ -158,6 +158,13 @@ def variable(name: str) -> str | None:
     return value
 
 
+def whole_variable(name: str, default: int) -> int:
+    setting = os.environ.get(name, "").strip()
+    if setting and not setting.isdecimal():
+        raise InvalidValue(f"{name} must be a whole number, not {setting!r}")
+    return int(setting) if setting else default
+
+
 def query(value: object) -> str:
     """The text of a search."""
     return text(mended(value), "a query", MAX_QUERY_BYTES)

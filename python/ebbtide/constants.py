@@ -36,6 +36,9 @@ MAX_PIPELINE_BYTES: Final = 128 << 20
 # Past this, the factor of a new record would not fit a float.
 MAX_DECAY_RATE: Final = 100
 DEFAULT_MIRROR_BYTES: Final = 1 << 30
+DEFAULT_SNAPSHOT_BYTES: Final = 1 << 30
+# From this many entries, a snapshot or a resident process saves a new process more than it costs.
+LARGE_BANK: Final = 1000
 
 _CAP_SWITCH = "DEFAULT_MEMORY_MAX_RECORDS"
 _TRUE = frozenset({"1", "true", "yes", "on"})

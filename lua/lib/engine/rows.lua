@@ -38,6 +38,7 @@ function rows.put(tbl, key, cells)
   if old == (packed or false) then return end
   local before = old and cmsgpack.unpack(old) or nil
   if not cells then tbl.has_deleted = true end
+  if before and head.snapshot_key then require("lib.engine.snapshots")(tbl, before, cells) end
   for id = 1, #head.ranks do rank_upkeep.move(tbl, id, key, before, cells) end
   if (cells and followers.watch(cells)) or (before and followers.watch(before)) then
     require("lib.followers").changed(tbl, key, before, cells)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from ebbtide import _core
 from ebbtide.exceptions import CorruptData, StoreError
-from ebbtide.store import operations
+from ebbtide.store import operations, snapshots
 from ebbtide.store._connection.channel import ErrorReply
 from ebbtide.store.keys import parse_table_key, registry_key, stream_registry_key
 from ebbtide.store.registry import enter_streams, leave_streams, streams_listing
@@ -67,13 +67,18 @@ def _delete_segments(table: Table, keys: list[bytes]) -> Step[None]:
     return Step(table, "remove.segments", {"keys": keys}, ignored)
 
 
+def _drop_copies(table: Table) -> None:
+    table.drop_mirror()
+    snapshots.discard(table)
+
+
 def _erase_sound(tables: list[Table], registered: list[str]) -> list[int]:
     # The reads come first, since a refusal could not take an erasure back.
     steps: list[Step[Any]] = [operations.count(table, all_keys=True) for table in tables]
     steps += [*map(stream_names, tables), *map(erase, tables)]
     results, size = run_together(steps), len(tables)
     states, streams, counts = results[:size], results[size:-size], results[-size:]
-    tables[0].store._mirrors.drop(tables[0].partition)
+    _drop_copies(tables[0])
     for table, state, listed in zip(tables, states, streams, strict=True):
         # An erasure that was cut short has taken the table's own list of streams with it.
         is_unfinished = not state.is_open and table.schema.name in registered
@@ -85,7 +90,7 @@ def _erase_sound(tables: list[Table], registered: list[str]) -> list[int]:
 
 def _erase_damaged(tables: list[Table]) -> list[int]:
     counts = run_together(list(map(_erase_unread, tables)))
-    tables[0].store._mirrors.drop(tables[0].partition)
+    _drop_copies(tables[0])
     for table in tables:
         _delist(table, streams_listing(table))
         drop_segments(table)

@@ -1,5 +1,7 @@
 """This process's copies of tables: how each keeps up with the server, and how many are kept."""
 
+import copy
+import itertools
 import math
 import os
 import threading
@@ -11,14 +13,15 @@ from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from ebbtide import _core
-from ebbtide.constants import DEFAULT_MIRROR_BYTES
-from ebbtide.exceptions import CorruptData, InvalidValue
+from ebbtide import _checks, _core
+from ebbtide.constants import DEFAULT_MIRROR_BYTES, LARGE_BANK
+from ebbtide.exceptions import CorruptData, StoreUnavailable
 from ebbtide.store import operations
 from ebbtide.store.cells import Found
 from ebbtide.store.keys import Partition
 from ebbtide.store.overlap import Overlap, WhileWaiting
-from ebbtide.store.table import Args, OwnChanges, Table
+from ebbtide.store.snapshots import Snapshot
+from ebbtide.store.table import Args, Table
 
 T = TypeVar("T")
 # As rust/core/src/filter.rs reads it.
@@ -30,6 +33,8 @@ _found: Callable[[Any], Found] = partial(tuple.__new__, Found)
 _BASE_BYTES = 2048
 # Where lua/read/sync.lua starts to scan vectors.
 _FIRST_SEGMENT: tuple[int, Args] = (3, {})
+# Orders what the threads of this process do.
+_tick = itertools.count(1).__next__
 
 
 def all_of(conditions: list[Condition]) -> Condition | None:
@@ -46,13 +51,16 @@ def among(
 
 
 def copy_of(rows: Iterable[tuple[str, bytes]]) -> _core.Mirror:
-    copy = _core.Mirror()
-    copy.apply(_core.pack([part for key, row in rows for part in ("r", key, row)]))
-    return copy
+    made = _core.Mirror()
+    made.apply(_core.pack([part for key, row in rows for part in ("r", key, row)]))
+    return made
 
 
 class Mirror:
     """One table's copy. As a context manager it is up to date, and held by this thread.
+
+    The lock is never held across a round trip, so a block must ask the server nothing. Each reader
+    asks for itself what has changed, and only a load is shared.
 
     An exception may come between any two statements. So the position moves only after the changes
     that it covers, which do no harm if they are applied again.
@@ -60,7 +68,7 @@ class Mirror:
 
     def __init__(self, table: Table, owner: "Mirrors") -> None:
         # This kind knows its owner, so an interrupted thread cannot release another's hold.
-        self.lock = threading.RLock()
+        self.lock, self._loading = threading.RLock(), threading.RLock()
         self.size = 0
         self.loaded = False
         self.name = (table.schema.name, table.partition)
@@ -69,17 +77,19 @@ class Mirror:
         self._position: Args = {}
         self._follows_vectors = False
         self._spaces: dict[str, Any] = {}
-        self._format: int | None = None
         self._expects_changes = True
         # The last head that matched the copy, and when its first record expires.
         self._head, self._due = b"", math.inf
+        # The copy has every write that was acknowledged before this tick.
+        self._fresh_since = 0
+        self._failed_load: tuple[int, StoreUnavailable] | None = None
+        self._snapshot: Snapshot | None = None
+        self._is_from_nothing = True
         self.now = 0.0
 
     def __enter__(self) -> "Mirror":
         try:
-            self.lock.acquire()
-            if not self._is_current():
-                self._sync()
+            self._hold_current()
             return self
         except BaseException:
             with suppress(RuntimeError):
@@ -128,17 +138,26 @@ class Mirror:
 
     def spread_afresh(self, query: Args) -> dict[str, float]:
         """It does not depend on the time, so it runs while the server is asked for changes."""
-        with self.lock:
-            guess = WhileWaiting(partial(self.spread, query))
-            if self._is_current(guess):
-                return guess.result()
-            self._sync()
-            return self.spread(query)
+
+        def early() -> tuple[Args, dict[str, float]]:
+            with self.lock:
+                return self._position, self.spread(query)
+
+        guess = WhileWaiting(early)
+        try:
+            self._hold_current(guess)
+            position, reached = guess.result()
+            return reached if position is self._position else self.spread(query)
+        finally:
+            with suppress(RuntimeError):
+                self.lock.release()
 
     def _ask(self, kind: str, query: Args) -> Any:
         found = getattr(self._copy, kind)(query, self.now)
         # A query may have built a column or an index.
         self._account()
+        if self._snapshot:
+            self._snapshot.keep_up(self._copy, self._position)
         return found
 
     def space(self, field: str) -> dict[str, Any] | None:
@@ -147,7 +166,7 @@ class Mirror:
             self.loaded = False
             self._position = {**self._position, "scan": _FIRST_SEGMENT, "vectors": True}
             self._follows_vectors = True
-            self._sync()
+            self.without_lock(lambda: None)
         return self._spaces.get(field)
 
     def without_lock(self, work: Callable[[], T]) -> T:
@@ -155,6 +174,8 @@ class Mirror:
         try:
             self.lock.release()
             result = work()
+            self._hold_fresh(since=0)
+            return result
         finally:
             try:
                 self._hold()
@@ -162,13 +183,10 @@ class Mirror:
                 # The enclosing block is about to release the lock, so it must have it.
                 self._hold()
                 raise
-        # Another thread may have begun a reload, and failed.
-        if not self.loaded:
-            self._sync()
-        return result
 
     def survives_fork(self) -> bool:
         """Call in the child. A mirror that another thread held may be half changed."""
+        self._loading = threading.RLock()
         if is_free := self.lock.acquire(blocking=False):
             self.lock.release()
         return is_free
@@ -181,34 +199,54 @@ class Mirror:
         if (size := _BASE_BYTES + self._copy.size()) != self.size:
             self._owner.account(self, size)
 
-    def _is_current(self, overlap: Overlap = None) -> bool:
-        """Asks without a script. Where changes are likely, that would only add a round trip."""
-        if self._expects_changes or not self.loaded:
-            return False
-        if self.table.was_written:
+    def _hold_current(self, overlap: Overlap = None) -> None:
+        """Asks without a script, except where changes are likely: that would add a round trip."""
+        began = _tick()
+        if self.loaded and not self._expects_changes and self._has_own_writes():
+            now, head = self.table.head(overlap)
+            self.lock.acquire()
+            if self.loaded and (head == self._head or self._accepts(head)) and self._due > now:
+                self.now = now
+                return
+            self.lock.release()
+        self._hold_fresh(began)
+
+    def _hold_fresh(self, since: int) -> None:
+        """A step that another thread's has overtaken is lost. But the next one is sent later than
+        `since`, whichever thread's it is, so two are enough."""
+        began = _tick()
+        while True:
+            self.lock.acquire()
+            if self.loaded and self._fresh_since > since:
+                return
+            self.lock.release()
+            if self.loaded:
+                self._step()
+            else:
+                self._load(began)
+
+    def _has_own_writes(self) -> bool:
+        """Applies this process's last write, if its reply has the changes that the copy lacks."""
+        if not self.table.was_written:
+            return True
+        with self.lock:
             own, self.table.own_changes = self.table.own_changes, None
-            if not own or own.before != self._position.get("cursor"):
+            if not own or not self.loaded or own.before != self._position.get("cursor"):
                 return False
-            self._follow(own)
-        self.now, head = self.table.head(overlap)
-        return (head == self._head or self._accepts(head)) and self._due > self.now
+            self._head = b""
+            self._copy.apply(own.changes)
+            self._position = {**self._position, "cursor": own.after}
+            self.table.was_written = False
+            return True
 
     def _accepts(self, packed: bytes | None) -> bool:
         """Notes the head, if the copy stands where it does."""
         head = _core.unpack(packed) if packed else {}
-        place = (self._position.get("epoch"), self._position.get("cursor"), self._format)
-        if (head.get("epoch"), head.get("cursor"), head.get("format")) != place:
+        if any(head.get(name) != self._position.get(name) for name in operations.PLACE):
             return False
         self.table.heard.note(head)
         self._due, self._head = head.get("due", math.inf), packed or b""
         return True
-
-    def _follow(self, own: OwnChanges) -> None:
-        """Applies this process's own last write. The copy stands just before it."""
-        self._head = b""
-        self._copy.apply(own.changes)
-        self._position = {**self._position, "cursor": own.after}
-        self.table.was_written = False
 
     def _apply(self, changes: bytes) -> None:
         try:
@@ -223,28 +261,63 @@ class Mirror:
                     raise CorruptData(f"{shown!r} in {self.name[0]} cannot be read") from None
             raise
 
-    def _sync(self) -> None:
+    def _load(self, began: int) -> None:
+        """Those who wait for a load share its failure, so that their time-outs do not add up."""
+        with self._loading:
+            if self.loaded:
+                return
+            if self._failed_load and self._failed_load[0] > began:
+                raise copy.copy(self._failed_load[1])
+            try:
+                self._load_alone()
+            except StoreUnavailable as error:
+                self._failed_load = (_tick(), copy.copy(error))
+                raise
+
+    def _load_alone(self) -> None:
+        snapshot = Snapshot.of(self.table) if self._is_from_nothing else None
+        if snapshot and not self._position and (found := snapshot.restore()):
+            with self.lock:
+                self._copy, self._position = found
+        while not self.loaded:
+            self._step()
+        with self.lock:
+            self._is_from_nothing, is_large = False, self._copy.rows() >= LARGE_BANK
+        if snapshot and is_large:
+            if snapshot.fetch_key():
+                # A snapshot must not hold what was forgotten before its key was made.
+                self._step()
+            self._snapshot = snapshot
+
+    def _step(self) -> None:
+        """Asks for what has changed, and applies it, unless the copy has moved on meanwhile."""
+        table, asked, position = self.table, _tick(), self._position
         # Changes that this process did not cause mean another writer, which may well go on.
-        is_surprise = self.loaded and not self.table.was_written
-        self.table.own_changes, self._head = None, b""
-        self.table.was_written = self._expects_changes = False
-        while True:
-            self.now, step = operations.sync(self.table, self._position).timed()
-            if not step:
-                break
-            self._expects_changes, self._format = is_surprise, step.format
-            if step.reset:
-                self.loaded, self._position = False, {"vectors": self._follows_vectors}
-                self._copy = _core.Mirror()
-                if step.spaces is None:
-                    self.table.declare(())
-            self._apply(step.packed)
-            self._spaces = step.spaces or {}
-            self._position = {**step.position, "vectors": self._follows_vectors}
-            if not step.more:
-                break
-        self.loaded = True
-        self._account()
+        is_surprise = self.loaded and not table.was_written
+        table.own_changes, table.was_written = None, False
+        now, step = operations.sync(table, position).timed()
+        with self.lock:
+            if position is not self._position:
+                return
+            self._head, self._expects_changes = b"", bool(step) and is_surprise
+            if step:
+                self._take(step)
+            if not (step and step.more):
+                self.now, self._fresh_since = now, max(asked, self._fresh_since)
+                self.loaded = True
+            self._account()
+
+    def _take(self, step: operations.ChangedRows) -> None:
+        if step.reset or step.more:
+            self.loaded = False
+        if step.reset:
+            self._position = {"vectors": self._follows_vectors}
+            self._copy, self._snapshot, self._is_from_nothing = _core.Mirror(), None, True
+            if step.spaces is None:
+                self.table.declare(())
+        self._apply(step.packed)
+        self._spaces = step.spaces or {}
+        self._position = {**step.position, "vectors": self._follows_vectors}
 
 
 # The rest of a budget is for the gaps that dropped mirrors leave in the heap, and for loading.
@@ -255,17 +328,19 @@ class Mirrors:
     """A store's mirrors, least recently used first. The last one used always stays."""
 
     def __init__(self) -> None:
-        self._budget = _budget() * _USABLE_SHARE
+        budget = _checks.whole_variable("EBBTIDE_MIRROR_BYTES", DEFAULT_MIRROR_BYTES)
+        self._budget = budget * _USABLE_SHARE
         self._lock = threading.Lock()
         self._mirrors: OrderedDict[tuple[str, Partition], Mirror] = OrderedDict()
         self.size = 0
+        self.make: Callable[[Table, Mirrors], Mirror] = Mirror
         _ALL.add(self)
 
     def of(self, table: Table) -> Mirror:
         name = (table.schema.name, table.partition)
         with self._lock:
             if (mirror := self._mirrors.get(name)) is None:
-                mirror = self._mirrors[name] = Mirror(table, self)
+                mirror = self._mirrors[name] = self.make(table, self)
             self._mirrors.move_to_end(name)
         table.heard = mirror.table.heard
         return mirror
@@ -293,13 +368,6 @@ class Mirrors:
         idle = [(name, mirror) for name, mirror in self._mirrors.items() if mirror.survives_fork()]
         self._mirrors = OrderedDict(idle)
         self.size = sum(mirror.size for _, mirror in idle)
-
-
-def _budget() -> int:
-    setting = os.environ.get("EBBTIDE_MIRROR_BYTES", "").strip()
-    if setting and not setting.isdecimal():
-        raise InvalidValue(f"EBBTIDE_MIRROR_BYTES must be a whole number of bytes, not {setting!r}")
-    return int(setting) if setting else DEFAULT_MIRROR_BYTES
 
 
 def _after_fork() -> None:

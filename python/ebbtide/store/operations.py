@@ -145,6 +145,10 @@ def _confidence(reply: float) -> float | None:
     return None if reply is False else float(reply)
 
 
+# What a copy's position shares with the head of a table that it equals.
+PLACE = ("epoch", "cursor", "format")
+
+
 class ChangedRows(NamedTuple):
     """One step of a copy towards its table. After a `reset`, the copy must start from nothing.
 
@@ -155,7 +159,6 @@ class ChangedRows(NamedTuple):
     position: dict[str, Any]
     reset: bool
     more: bool
-    format: int | None
     spaces: dict[str, Any] | None
 
 
@@ -168,7 +171,5 @@ def _changes(reply: Any) -> ChangedRows | None:
     if not reply:
         return None
     get = reply.get
-    position = {"epoch": get("epoch"), "cursor": get("cursor"), "scan": get("scan")}
-    return ChangedRows(
-        reply["changes"], position, reply["reset"], reply["more"], get("format"), get("spaces")
-    )
+    position = {name: get(name) for name in (*PLACE, "scan")}
+    return ChangedRows(reply["changes"], position, reply["reset"], reply["more"], get("spaces"))

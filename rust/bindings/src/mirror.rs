@@ -1,6 +1,10 @@
 //! The mirror and fusion. A query arrives as plain dicts and lists, in the shape that the Lua
 //! scripts take, and the core's types say what it may hold.
 
+use std::fs;
+use std::path::PathBuf;
+
+use ebbtide_core::mirror::{Key, Nonce};
 use ebbtide_core::topk::Scored;
 use ebbtide_core::{Line, fusion, graph::Spread, mirror, share_names};
 use pyo3::prelude::*;
@@ -51,6 +55,39 @@ impl Mirror {
 
     fn size(&self) -> usize {
         self.copy.bytes() + self.nodes.bytes()
+    }
+
+    fn rows(&self) -> usize {
+        self.copy.rows()
+    }
+
+    fn slow_parts(&self) -> usize {
+        self.copy.slow_parts()
+    }
+
+    fn snapshot(
+        &self,
+        py: Python<'_>,
+        note: &[u8],
+        key: Key,
+        nonce: Nonce,
+        label: &str,
+    ) -> Vec<u8> {
+        py.detach(|| self.copy.snapshot(note, &key, &nonce, label.as_bytes()))
+    }
+
+    /// It reads the file itself, which saves a copy of it.
+    #[staticmethod]
+    fn restored(
+        py: Python<'_>,
+        file: PathBuf,
+        key: Key,
+        label: &str,
+    ) -> PyResult<Option<(Self, Vec<u8>)>> {
+        let found = py.detach(|| {
+            fs::read(file).map(|it| mirror::Mirror::restored(it, &key, label.as_bytes()))
+        })?;
+        Ok(found.map(|(copy, note)| (Self { copy, nodes: Names::default() }, note)))
     }
 
     fn count(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<usize> {

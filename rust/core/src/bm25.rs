@@ -1,5 +1,7 @@
 //! The BM25 formula, and keyword search by it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::heap;
 use crate::postings::{PAGE, Posting, Postings};
 use crate::text::Language;
@@ -8,7 +10,7 @@ const K1: f64 = 1.2;
 const B: f64 = 0.75;
 
 /// The statistics of one set of documents. Those without terms are no part of it.
-#[derive(Debug, Default, Clone, Copy)]
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 pub struct Corpus {
     documents: usize,
     terms: u64,

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::heap;
@@ -23,7 +24,7 @@ pub struct Posting {
 }
 
 /// The documents that hold one term.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Holders {
     /// For each page in order: a cell for each document, the page's number, and how many cells
     /// those were. A cell is the document's number in the page, then its count up to `MANY`.
@@ -160,6 +161,7 @@ impl Holders {
 }
 
 /// For each term, the documents that hold it.
+#[derive(Serialize, Deserialize)]
 pub struct Postings {
     pub language: Language,
     lists: HashMap<CompactString, Holders>,
@@ -206,6 +208,12 @@ impl Postings {
 
     pub fn holders(&self, term: &str) -> &Holders {
         self.lists.get(term).unwrap_or(&NO_HOLDERS)
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.lists.values_mut().for_each(|list| list.cells.shrink_to_fit());
+        self.heap_bytes =
+            self.lists.iter().map(|(term, it)| heap::of_name(term) + it.bytes()).sum();
     }
 
     pub fn bytes(&self) -> usize {

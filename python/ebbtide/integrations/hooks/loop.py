@@ -26,11 +26,13 @@ from ebbtide.integrations.hooks.notes import Note, Notes
 from ebbtide.memory.sessions import Setting
 from ebbtide.privacy.firewall import OFF_THE_RECORD, PRIVATE
 from ebbtide.retrieval import provider
+from ebbtide.store import resident
 
 # What the installer tells a host to allow.
 TIMEOUT_SECONDS = 10
 
 _PATIENCE_SECONDS, _EMBEDDING_SECONDS = 0.6, 2.0
+_RESIDENT_SECONDS = 1800
 # A prompt with fewer terms, such as "and for staging?", leans on the turn before it.
 _TERMS_THAT_STAND_ALONE = 3
 _LAST_TURN_BYTES = 256 << 10
@@ -67,6 +69,8 @@ def respond(
     os.environ["HF_HUB_OFFLINE"] = "1"
     provider.hurry(_EMBEDDING_SECONDS)
     store, bank = watchdog.store(url), bank or settings.place("EBBTIDE_BANK")
+    if idle := _checks.whole_variable("EBBTIDE_RESIDENT_SECONDS", _RESIDENT_SECONDS):
+        resident.use(store, url, idle)
     if bank is None and agent.events[name] is Moment.START:
         # The session's start goes on without it, and so is noted, if the server is away.
         with suppress(StoreUnavailable):

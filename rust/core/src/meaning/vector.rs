@@ -3,6 +3,7 @@
 //! Products are of integers, so every processor gives the same cosines.
 
 use multiversion::multiversion;
+use serde::{Deserialize, Serialize};
 
 use super::table::{self, DIMENSIONS, Row, SENSE, SUBJECT};
 use super::words::for_each_word;
@@ -73,8 +74,9 @@ impl Sum {
 }
 
 /// One part of a sum's direction, at a byte for each component.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Part<const N: usize> {
+    #[serde(with = "serde_bytes")]
     components: [u8; N],
     /// What its product with a probe is multiplied by.
     scale: f32,

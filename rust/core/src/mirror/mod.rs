@@ -12,6 +12,7 @@ mod records;
 mod scope;
 mod search;
 mod select;
+mod snapshot;
 mod space;
 mod standing;
 
@@ -24,6 +25,7 @@ pub use self::scope::Scope;
 pub(crate) use self::scope::View;
 pub use self::search::Search;
 pub use self::select::Select;
+pub use self::snapshot::{Key, Nonce};
 pub(crate) use self::space::Cosines;
 pub use self::space::PIECE_CHUNKS;
 pub use self::standing::Asked;
@@ -115,6 +117,11 @@ impl Mirror {
     /// The best activation that reaches each node from the seeds.
     pub fn spread(&self, spread: &Spread) -> Vec<Reached<'_>> {
         self.graphs.get(&spread.field).map(|graph| graph.spread(spread)).unwrap_or_default()
+    }
+
+    /// How many rows it holds.
+    pub fn rows(&self) -> usize {
+        self.records.len()
     }
 
     /// Roughly the memory that it holds.

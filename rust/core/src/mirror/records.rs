@@ -3,9 +3,11 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::Bytes;
 
 use crate::heap;
 use crate::row::Row;
@@ -129,5 +131,43 @@ impl Records {
     pub fn bytes(&self) -> usize {
         let lists = heap::of_vec(&self.slots) + heap::of_vec(&self.vacant);
         self.heap_bytes + lists + self.by_key.allocation_size()
+    }
+}
+
+/// Records in a snapshot: the lists of names, each slot, and the vacant ones. A slot has the place
+/// of its names, the length of its key, and its data.
+type Flat<'a> = (Vec<&'a Bytes>, Vec<Option<(usize, usize, &'a Bytes)>>, Vec<u32>);
+
+impl Serialize for Records {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let places: HashMap<_, _> = self.names.iter().map(Arc::as_ptr).zip(0..).collect();
+        let slots = self.slots.iter().map(|slot| {
+            let Record { names, data, key_length } = slot.as_ref()?;
+            Some((places[&Arc::as_ptr(names)], *key_length, Bytes::new(data)))
+        });
+        let names = self.names.iter().map(|names| Bytes::new(names));
+        let flat: Flat<'_> = (names.collect(), slots.collect(), self.vacant.clone());
+        flat.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Records {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (names, slots, vacant) = Flat::deserialize(deserializer)?;
+        let names: Vec<_> = names.into_iter().map(|names| Arc::new(names.to_vec())).collect();
+        let record = |(place, key_length, data): (usize, usize, &Bytes)| Record {
+            names: Arc::clone(&names[place]),
+            data: (**data).into(),
+            key_length,
+        };
+        let slots: Vec<_> = slots.into_iter().map(|slot| slot.map(record)).collect();
+        let (hasher, mut by_key) = (RandomState::default(), HashTable::with_capacity(slots.len()));
+        let hash = |&slot: &u32| hasher.hash_one(key_in(&slots, slot));
+        let mut heap_bytes = names.iter().map(|names| names_bytes(names)).sum();
+        for (slot, record) in (0..).zip(&slots).filter_map(|(at, it)| Some((at, it.as_ref()?))) {
+            by_key.insert_unique(hash(&slot), slot, hash);
+            heap_bytes += record.heap_bytes();
+        }
+        Ok(Self { slots, vacant, by_key, hasher, names: names.into_iter().collect(), heap_bytes })
     }
 }

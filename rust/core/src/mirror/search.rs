@@ -1,6 +1,6 @@
 //! Ranks the records in a scope by BM25.
 
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 
 use super::{Mirror, Scope, View};
 use crate::bm25::KeywordIndex;
@@ -44,12 +44,5 @@ impl Mirror {
             best.floor()
         });
         best.into_ranked()
-    }
-}
-
-impl<'de> Deserialize<'de> for Language {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        Self::from_name(&name).ok_or_else(|| de::Error::unknown_variant(&name, Self::NAMES))
     }
 }

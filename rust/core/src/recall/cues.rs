@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::dates::Mentions;
 
 /// Worked out once for each passage.
@@ -12,7 +14,7 @@ pub struct Cues {
 }
 
 /// What is so of a passage, one bit each.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Marks(pub u8);
 
 impl Marks {

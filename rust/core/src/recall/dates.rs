@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use time::{Date, Month, UtcDateTime};
 
 use super::relative::place_among;
@@ -141,7 +142,7 @@ impl Period {
 }
 
 /// The times that a text refers to from the day on which it was said, one bit each.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Mentions(u8);
 
 /// What each bit of `Mentions` spans, in days from the start of that day.

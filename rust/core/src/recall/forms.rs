@@ -6,6 +6,7 @@ use std::ops::Bound;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::heap;
 use crate::text::Language;
@@ -48,7 +49,7 @@ fn is_long_word(term: &str) -> bool {
 }
 
 /// The terms of a bank that are words, in order.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Vocabulary {
     terms: BTreeSet<CompactString>,
     heap_bytes: usize,

@@ -5,6 +5,7 @@ use std::iter::successors;
 use std::ops::Range;
 
 use foldhash::quality::FixedState;
+use serde::{Deserialize, Serialize};
 
 use super::cues::{Cues, Marks};
 use super::dates::Mentions;
@@ -34,6 +35,7 @@ fn is_bare(turn: Turn<'_>) -> bool {
 }
 
 /// The index behind recall.
+#[derive(Serialize, Deserialize)]
 pub struct RecallIndex {
     pub(super) postings: Postings,
     pub(super) vocabulary: Vocabulary,
@@ -111,16 +113,21 @@ impl RecallIndex {
         for (.., slot) in order {
             index.replace(slot as usize, None, turn(slot as usize));
         }
-        index.passages.shrink_to_fit();
-        index.details.shrink_to_fit();
-        index.times.shrink_to_fit();
-        index.senses.shrink_to_fit();
-        index.subjects.shrink_to_fit();
-        index.manners.shrink_to_fit();
-        index.settings.shrink_to_fit();
-        index.links.shrink_to_fit();
-        index.tokens.shrink_to_fit();
+        index.shrink_to_fit();
         index
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.postings.shrink_to_fit();
+        self.passages.shrink_to_fit();
+        self.details.shrink_to_fit();
+        self.times.shrink_to_fit();
+        self.senses.shrink_to_fit();
+        self.subjects.shrink_to_fit();
+        self.manners.shrink_to_fit();
+        self.settings.shrink_to_fit();
+        self.links.shrink_to_fit();
+        self.tokens.shrink_to_fit();
     }
 
     pub fn replace(&mut self, slot: usize, old: Option<Turn<'_>>, new: Option<Turn<'_>>) {

@@ -1,5 +1,7 @@
 //! What kind of evidence a passage is: who said it, and what its sentences do.
 
+use serde::{Deserialize, Serialize};
+
 use super::turn::Turn;
 use crate::meaning::Reading;
 
@@ -8,7 +10,7 @@ pub fn chance(log_odds: f32) -> f32 {
 }
 
 /// Chances, in 255ths.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Manner {
     /// It is an assistant's or a tool's, and not a person's.
     pub is_assistant: bool,

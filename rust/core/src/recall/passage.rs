@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::cues::Marks;
 use super::speakers::NOBODY;
 use super::threads::NONE;
@@ -12,7 +14,7 @@ use super::threads::NONE;
 const FULL_TURN_TERMS: u8 = 16;
 
 /// What every candidate is scored by.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Passage {
     /// The entry's slot; `NONE` while the passage is vacant.
     pub slot: u32,
@@ -47,7 +49,7 @@ impl Passage {
 }
 
 /// Who said it, and where.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Setting {
     pub speaker: u32,
     /// `NONE` for a fact of one chunk, which has no surroundings.
@@ -59,7 +61,7 @@ impl Setting {
 }
 
 /// Its place in its thread.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Link {
     pub previous: u32,
     pub next: u32,
@@ -72,7 +74,7 @@ impl Link {
 }
 
 /// What only the leaders are asked for.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Detail {
     /// Its entry's place in the order of arrival.
     pub serial: f64,

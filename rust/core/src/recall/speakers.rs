@@ -1,6 +1,7 @@
 //! Who has spoken in a bank, and which of them a query names.
 
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::heap;
 use crate::text::Language;
@@ -30,7 +31,7 @@ pub fn named(id: u32) -> Option<u32> {
     (id < FIRST_ROLE).then_some(id)
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Speakers {
     ids: HashMap<Box<str>, u32>,
     /// How many entries each has.

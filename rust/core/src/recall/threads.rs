@@ -1,6 +1,7 @@
 //! The threads of a bank, each with its length as one document.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::bm25::Corpus;
 use crate::heap;
@@ -8,7 +9,7 @@ use crate::heap;
 /// No passage: the end of a thread, or an empty one.
 pub const NONE: u32 = u32::MAX;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Thread {
     /// Terms in all its passages.
     pub length: u32,
@@ -16,7 +17,7 @@ pub struct Thread {
     pub anchor: u32,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Threads {
     pub all: Vec<Thread>,
     pub corpus: Corpus,

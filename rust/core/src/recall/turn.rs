@@ -1,11 +1,11 @@
 //! What recall reads of a row.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::row::{CREATED, Row, SERIAL};
 
 /// The cells of a row that recall reads.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TextCells {
     text: String,

@@ -1,9 +1,11 @@
 //! The terms of each passage in order, at two bytes each, for the signals that compare wording.
 
+use serde::{Deserialize, Serialize};
+
 use super::cues::Sentence;
 
 /// A hash of a term, and the kind of sentence that it stands in.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Token(u16);
 
 const QUESTION: u16 = 1 << 15;

@@ -15,6 +15,8 @@ mod statements;
 mod swaps;
 mod turns;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::amenders::{Amended, Guess};
 pub use self::digest::Digest;
 use self::links::Links;
@@ -30,13 +32,14 @@ use crate::row::Row;
 const LEAST_SHARED: usize = 256;
 const MOST_THREADS: usize = 4;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Standing {
     /// Whether any row has stated a change. Without one, there are no swaps to look for.
     has_changes: bool,
     turns: Option<Turns>,
     swaps: Option<Swaps>,
     statements: Option<Statements>,
+    #[serde(skip)]
     links: Links,
 }
 
@@ -122,6 +125,10 @@ impl Standing {
             statements,
             links: guesses.then_some(links),
         }
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.statements.iter_mut().for_each(Statements::shrink_to_fit);
     }
 
     pub fn bytes(&self) -> usize {

@@ -2,6 +2,7 @@
 
 use std::iter::successors;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::said::{Form, Moment, Said};
@@ -19,7 +20,7 @@ const LEAST_PROPOSAL: f32 = 0.4;
 const LONGEST_TAKING_BACK: usize = 48;
 
 /// A statement, with what ranks it and links it, so that scans need not read its row.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Held {
     pub statement: Statement,
     /// `NONE` while its place is vacant.
@@ -47,7 +48,7 @@ impl Held {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Statements {
     pub all: Vec<Held>,
     pub topics: Vec<Topic>,
@@ -203,6 +204,11 @@ impl Statements {
         let text = records.get(*slot as usize).and_then(|record| record.row().text("text"));
         text.and_then(|text| text.get(statement.span.start as usize..statement.span.end as usize))
             .unwrap_or(".")
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.all.shrink_to_fit();
+        self.topics.shrink_to_fit();
     }
 
     pub fn bytes(&self) -> usize {

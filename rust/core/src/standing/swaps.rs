@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::said::{AMENDERS, Change, Form, NEXT, Said, UNTIL, ids};
 use super::statements::{Held, read};
@@ -63,7 +64,7 @@ fn swap_of<'a>(said: &Said<'a>) -> Option<Change<'a>> {
     said.change.filter(|_| said.has(Form::Swap))
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Swaps {
     /// The entries that swap, by the signature of what they would end.
     by_target: HashMap<u64, Vec<u32>>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::said::Said;
@@ -14,6 +15,7 @@ const REACH: usize = 3;
 /// A thread, a time and a serial.
 type Place = [u64; 3];
 
+#[derive(Serialize, Deserialize)]
 pub struct Turns(BTreeMap<Place, u32>);
 
 /// Sorts as the number does.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::network::{Gist, Heads, Pooled, State, gate, pooled, states};
 use super::subject::{Subject, Subjects};
 use super::tokens::{Script, Sentence, Token};
@@ -37,7 +39,7 @@ const LONGEST_QUESTION: usize = 160;
 const FUNCTION_WORDS: usize = 400;
 
 /// How a text came to be stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Voice {
     /// A person said it, and it may hold anything.
     Person,
@@ -50,7 +52,7 @@ pub enum Voice {
 }
 
 /// How a person's message answers the assistant.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reaction {
     #[default]
     Other,
@@ -60,7 +62,7 @@ pub enum Reaction {
 }
 
 /// One or more sentences that state one thing.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Statement {
     pub span: Range<u32>,
     /// The chance that it is still worth knowing next month.

@@ -1,5 +1,7 @@
 //! What a statement is about. training/statements/README.md says what each subject covers.
 
+use serde::{Deserialize, Serialize};
+
 /// In the order of the model's outputs.
 const NAMES: [&str; Subject::COUNT] = [
     "allergy",
@@ -27,11 +29,11 @@ const NAMES: [&str; Subject::COUNT] = [
 ];
 
 /// A part of a life or of a project.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subject(pub u8);
 
 /// A set of subjects.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subjects(u32);
 
 impl Subject {

@@ -1,6 +1,7 @@
 //! A statement's topic: a direction that it shares with what may replace it.
 
 use multiversion::multiversion;
+use serde::{Deserialize, Serialize};
 
 use super::network::{Gist, State, gate};
 use super::tokens::Token;
@@ -12,8 +13,8 @@ use crate::text::Language;
 const ONE: f32 = 255.0;
 
 /// At a byte for each component, so that every processor gives the same cosines.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Topic([i8; TOPIC]);
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Topic(#[serde(with = "serde_big_array::BigArray")] [i8; TOPIC]);
 
 /// Each word has a direction of its own, so that a name which no table has still marks a topic.
 fn add_signs(sums: &mut [f32; TOPIC], bits: u64, weight: f32) {

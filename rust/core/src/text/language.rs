@@ -4,6 +4,7 @@ use once_cell::race::OnceBox;
 
 use foldhash::HashSet;
 use rust_stemmers::{Algorithm, Stemmer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::fold::fold_case;
 
@@ -50,6 +51,19 @@ const ENGLISH_STOP_WORDS: &str = "\
 /// Chooses the stop words and the Snowball stemmer. The default is English.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Language(u8);
+
+impl Serialize for Language {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(Self::NAMES[usize::from(self.0)])
+    }
+}
+
+impl<'de> Deserialize<'de> for Language {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::from_name(&name).ok_or_else(|| de::Error::unknown_variant(&name, Self::NAMES))
+    }
+}
 
 impl Language {
     /// English.
