@@ -17,11 +17,12 @@ _FIGURES = pytest.StashKey[list[str]]()
 
 
 @pytest.fixture(scope="session")
-def server():
+def server(tmp_path_factory):
     with servers.start_server() as started, pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("EBBTIDE_")]:
             if name != "EBBTIDE_BENCH_SET":
                 patch.delenv(name)
+        patch.setenv("EBBTIDE_HOME", str(tmp_path_factory.mktemp("home")))
         # Users' processes start from compiled modules.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         # Popoto binds its server when it is imported, in child processes too.

@@ -36,6 +36,7 @@ class Loaded:
     def start(self, dump: str, engine: str = "auto") -> None:
         self.server = servers.start_server(dir=Path(dump).parent)
         os.environ.update(EBBTIDE_URL=self.server.url, EBBTIDE_ENGINE=engine)
+        os.environ["EBBTIDE_HOME"] = str(self.server.folder)
         self.store = ebbtide.Store()
         ebbtide.set_default_store(self.store)
         self.notes = Notes(ebbtide)

@@ -30,6 +30,7 @@ def fill():
     memory.reject(memory.remember("The porch light is on a timer.").ids[0])
     Memory(BANK, timezone="Asia/Tokyo").remember("The boiler was serviced.")
     Step(bank_of(memory).table, "write.hold_log", {"seconds": 0}).run()
+    Step(bank_of(memory).table, "write.snapshot_key", {"key": bytes(32)}).run()
 
 
 def go_on():

@@ -64,10 +64,14 @@ fn indexed(changes: &[u8]) -> Mirror {
 #[test]
 fn the_count_is_within_a_twentieth_of_the_allocations() {
     for records in [100, 1000, 4000] {
-        let mirror = indexed(&changes(records));
-        let counted = mirror.bytes() as f64;
-        let freed = allocation_counter::measure(move || drop(mirror));
-        let held = -(freed.bytes_current + BLOCK_OVERHEAD * freed.count_current) as f64;
-        assert!((counted / held - 1.0).abs() < 0.05, "{counted} of {held} for {records} records");
+        let built = indexed(&changes(records));
+        let snapshot = built.snapshot(b"", &[1; 32], &[2; 24], b"");
+        let (restored, _) = Mirror::restored(snapshot, &[1; 32], b"").unwrap();
+        for mirror in [built, restored] {
+            let counted = mirror.bytes() as f64;
+            let freed = allocation_counter::measure(move || drop(mirror));
+            let held = -(freed.bytes_current + BLOCK_OVERHEAD * freed.count_current) as f64;
+            assert!((counted / held - 1.0).abs() < 0.05, "{counted} of {held} for {records} rows");
+        }
     }
 }
