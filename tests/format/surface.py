@@ -121,9 +121,9 @@ def _tools():
 
 def _routes():
     """The inspector's pages, to which a tool may link."""
-    for rule in create_app(ebbtide.Store(), ebbtide.Memory).url_map.iter_rules():
-        if "GET" in rule.methods and not rule.arguments and "." not in rule.rule:
-            yield f"ui {rule.rule}", None
+    for route in create_app(ebbtide.Store(), ebbtide.Memory).routes:
+        if "GET" in getattr(route, "methods", ()) and route.path not in ("/profile", "/rules"):
+            yield f"ui {route.path}", None
 
 
 def _variables():

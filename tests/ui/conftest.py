@@ -1,14 +1,24 @@
+from types import SimpleNamespace
+
 import pytest
 
 from tests.ui import story
-from tests.ui.driving import serving
+from tests.ui.driving import pages, running
 from tests.ui.requesting import Client
 
 
+@pytest.fixture(scope="module")
+def front():
+    """One server for each test's app in turn, since a server takes a fifth of a second to stop."""
+    front = SimpleNamespace()
+    with running(lambda *request: front.app(*request)) as front.url:
+        yield front
+
+
 @pytest.fixture
-def site(store):
-    with serving(store) as url:
-        yield Client(url)
+def site(front, store):
+    front.app = pages(store)
+    return Client(front.url)
 
 
 @pytest.fixture

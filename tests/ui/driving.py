@@ -4,39 +4,33 @@ import shutil
 import threading
 from contextlib import contextmanager
 from functools import partial
-from types import SimpleNamespace
 
-from jinja2 import MemcachedBytecodeCache
 from playwright.sync_api import sync_playwright
 
 from ebbtide import Memory
 from ebbtide.ui.app import create_app
 from ebbtide.ui.server import WebServer
 
-# Each test has an app of its own, and would compile the templates again.
-_CODE = {}
-_COMPILED = MemcachedBytecodeCache(SimpleNamespace(get=_CODE.get, set=_CODE.__setitem__))
+
+def pages(store, **options):
+    return create_app(store, partial(Memory, store=store, **options))
 
 
 @contextmanager
-def serving(store, **options):
+def running(app):
     """The start-up address of a real server."""
-    app = create_app(store, partial(Memory, store=store, **options))
-    app.jinja_env.bytecode_cache = _COMPILED
-    server = WebServer(app)
-    thread = threading.Thread(target=server.run, daemon=True)
-    thread.start()
-    try:
-        yield server.url
-    finally:
-        # Only its own loop may close its sockets, and the loop ends with the last of them.
-        waitress = server._server
-        waitress.task_dispatcher.shutdown()
-        # The lock keeps a loop that is awake already from closing the trigger before it is pulled.
-        with waitress.trigger.lock:
-            waitress.trigger.thunks.append(lambda: waitress.asyncore.close_all(waitress._map))
-            waitress.trigger.pull_trigger()
-        thread.join()
+    with WebServer(app) as server:
+        thread = threading.Thread(target=server.run, daemon=True)
+        thread.start()
+        try:
+            yield server.url
+        finally:
+            server._server.should_exit = True
+            thread.join()
+
+
+def serving(store, **options):
+    return running(pages(store, **options))
 
 
 def chromium_path():

@@ -1,5 +1,10 @@
 """The forms that write, over HTTP."""
 
+import html
+import re
+
+import pytest
+
 from ebbtide import Memory
 from tests.inspection import dump, holds
 
@@ -11,6 +16,21 @@ def test_pin_and_unpin(site, told):
     for action, pinned in (("pin", True), ("unpin", False)):
         assert site.post(action, bank=BANK, id=ids["staging"]).status == 200
         assert memory.get(ids["staging"]).pinned is pinned
+
+
+@pytest.mark.parametrize("name", ["a/../b", "50%2F%", "who?&id=1#x", "Zoë + 東京 🌊"])
+def test_any_name_survives_links_forms_and_redirects(site, store, name):
+    def target(page, pattern):
+        return html.unescape(re.search(pattern, page.html)[1])
+
+    memory = Memory(name, store=store)
+    (id,) = memory.remember("Lunch is at noon.").ids
+    bank = site.get(target(site.get(""), '<a class="card" href="(.*?)"'))
+    entry = site.get(target(bank, '<a class="text".*? href="(.*?)"'))
+    pinned = site.send("POST", target(entry, 'action="([^"]*/pin[^"]*)"'))
+    assert f"An entry in {name}" in site.get(pinned.headers["Location"]).text()
+    assert memory.get(id).pinned
+    assert f"has no entry {name!r}" in site.get("entry", bank=name, id=name).text()
 
 
 def test_a_correction_leads_to_the_new_entry(site, told):

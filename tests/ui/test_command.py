@@ -81,7 +81,7 @@ def test_without_its_default_bank_it_opens_the_picker(start, store):
 def test_it_listens_on_loopback_with_a_new_token_each_time(store):
     app = create_app(store, Memory)
     with WebServer(app) as one, WebServer(app) as other:
-        assert one._server.socket.getsockname()[0] == "127.0.0.1"
+        assert one._listener.getsockname()[0] == "127.0.0.1"
         assert urlsplit(one.url).path != urlsplit(other.url).path
 
 
@@ -96,7 +96,7 @@ def test_an_unknown_bank(start):
 
 
 def test_a_missing_extra(start):
-    assert "ebbtide[ui]" in failure(start(first="sys.modules['flask'] = None"))
+    assert "ebbtide[ui]" in failure(start(first="sys.modules['starlette'] = None"))
 
 
 def test_a_server_that_is_down(start):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ebbtide.ui.app import MAX_FORM_BYTES
 from tests.inspection import dump
 
 
@@ -50,3 +51,12 @@ def test_a_fault_is_logged_without_the_token(site, store, monkeypatch, caplog):
     reply = site.get("")
     assert reply.status == 500 and "ZeroDivisionError" not in reply.html
     assert "ZeroDivisionError" in caplog.text and site.root.strip("/") not in caplog.text
+
+
+def test_a_body_past_the_limit_changes_nothing(site, memory):
+    target = {"bank": "alice", "id": memory.remember("Lunch is at noon.").ids[0]}
+    declared = {"Content-Length": str(MAX_FORM_BYTES + 1)}
+    assert site.send("POST", "entry/forget", None, declared, **target).status == 413
+    in_chunks = iter([b"x" * (MAX_FORM_BYTES + 1)])
+    assert site.send("POST", "entry/forget", in_chunks, **target).status == 413
+    assert len(memory) == 1

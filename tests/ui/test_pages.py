@@ -11,7 +11,7 @@ import pytest
 from ebbtide import Memory, Store
 from ebbtide.memory import inspector
 from ebbtide.memory.inspector import DAY, Inspector
-from ebbtide.ui import _arguments, _display
+from ebbtide.ui import _display, _slider
 from tests import servers
 from tests.embedders import Words
 from tests.inspection import dump, keys_of
@@ -116,11 +116,11 @@ def test_a_time_shows_what_was_true_then(site, told):
 @pytest.mark.parametrize("age", [0, 5, 7200, 30 * DAY, 2000 * 365 * DAY])
 def test_the_slider_spans_a_bank_of_any_age(age):
     now = 1_750_000_000.5
-    stops = _arguments.over(now - age, now, None, UTC)
+    stops = _slider.over(now - age, now, None, UTC)
     assert stops.position == stops.last <= 501
     assert abs(stops.first - (now - age)) < stops.step
     assert stops.first + (stops.last - 1) * stops.step < now
-    assert _arguments.over(now - age, now, now - age - 1e9, UTC).position == 0
+    assert _slider.over(now - age, now, now - age - 1e9, UTC).position == 0
 
 
 def test_pages_hold_each_entry_once_newest_first(site, memory, clock):

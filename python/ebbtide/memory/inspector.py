@@ -43,11 +43,11 @@ class Prompted(NamedTuple):
     """The context of a prompt. Where it is empty, the other fields say why."""
 
     context: Context
-    hits: int
-    expected: float
-    least_expected: float
-    is_small_talk: bool
-    is_general: bool
+    hits: int = 0
+    expected: float = 0.0
+    least_expected: float = 0.0
+    is_small_talk: bool = False
+    is_general: bool = False
 
 
 class Inspector:
@@ -69,11 +69,15 @@ class Inspector:
         return name.decode() if name and not self._bank.settings.vectors else None
 
     def prompted(self, query: str, within: Scope) -> Prompted:
-        offers = self._bank.offer(query, context.FEWEST_HITS, within)
+        # Each step is a recall of its own, so the reasons are sought only where they are needed.
+        if given := self._memory.context(query, **within):
+            return Prompted(given)
+        if not (offers := self._bank.offer(query, context.FEWEST_HITS, within)):
+            return Prompted(given)
         grounds = self._bank.grounds(query, 1)[1]
         odds = dict(grounds[0][0]) if grounds else {}
         return Prompted(
-            self._memory.context(query, **within),
+            given,
             len(offers),
             context.expected(offers),
             context.LEAST_EXPECTED,

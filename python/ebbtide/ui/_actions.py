@@ -1,101 +1,101 @@
 """The forms that write. Each is one call of `Memory`, and then leads to a page that says so."""
 
-from flask import Blueprint, g, redirect, request
-from werkzeug import Response
+from functools import partial
+
+from starlette.responses import RedirectResponse, Response
 
 from ebbtide.exceptions import InvalidValue
 from ebbtide.memory import Memory, overruling
 from ebbtide.memory.bank import bank_of
-from ebbtide.ui import _arguments, _pages
-
-blueprint = Blueprint("actions", __name__, url_prefix="/entry")
-
-
-def _target() -> tuple[Memory, str]:
-    return _arguments.bank()[0], _arguments.required("id")
+from ebbtide.ui import _pages
+from ebbtide.ui._visit import Views, Visit
 
 
-def _draft() -> str:
-    """A browser sends every line break as CRLF. An error page hands the draft back."""
-    g.draft = text = request.form.get("text", "").replace("\r\n", "\n")
-    return text
+def _target(visit: Visit) -> tuple[Memory, str]:
+    return visit.open_bank()[0], visit.required("id")
 
 
-def _done(what: str, page: str, id: str | None = None) -> Response:
-    return redirect(_arguments.link(page, id=id, done=what), 303)
+def _done(visit: Visit, what: str, page: str, id: str | None = None) -> Response:
+    return RedirectResponse(visit.link(page, id=id, done=what), 303)
 
 
-@blueprint.post("/pin", defaults={"pinned": True})
-@blueprint.post("/unpin", defaults={"pinned": False})
-def pin(pinned: bool) -> Response:
-    memory, id = _target()
+def pin(visit: Visit, pinned: bool) -> Response:
+    memory, id = _target(visit)
     memory.update(id, pinned=pinned)
-    return _done("pinned" if pinned else "unpinned", "pages.entry", id)
+    return _done(visit, "pinned" if pinned else "unpinned", "/entry", id)
 
 
-@blueprint.post("/correct")
-def correct() -> Response | tuple[str, int]:
-    text, (memory, id) = _draft(), _target()
+def correct(visit: Visit) -> Response:
+    text, (memory, id) = visit.text(), _target(visit)
     try:
         receipt = memory.correct(id, text)
     except InvalidValue as error:
-        return _pages.entry(text, str(error)), 400
+        return _pages.entry(visit, text, str(error))
     if receipt.dropped:
         reason = receipt.dropped[0].replace("_", " ")
-        return _pages.entry(text, f"the firewall blocked this text ({reason})"), 400
-    return _done("redacted" if receipt.redacted else "corrected", "pages.entry", receipt.ids[0])
+        return _pages.entry(visit, text, f"the firewall blocked this text ({reason})")
+    return _done(visit, "redacted" if receipt.redacted else "corrected", "/entry", receipt.ids[0])
 
 
-@blueprint.post("/evict")
-def evict() -> Response:
-    memory, id = _target()
+def evict(visit: Visit) -> Response:
+    memory, id = _target(visit)
     memory.evict(id)
-    return _done("evicted", "pages.forgotten")
+    return _done(visit, "evicted", "/forgotten")
 
 
-@blueprint.post("/forget")
-def forget() -> Response:
-    memory, id = _target()
+def forget(visit: Visit) -> Response:
+    memory, id = _target(visit)
     is_evicted = bank_of(memory).stored(id) is None
     if not memory.forget(id):
         raise bank_of(memory).not_found(id)
-    return _done("forgotten", "pages.forgotten" if is_evicted else "pages.bank")
+    return _done(visit, "forgotten", "/forgotten" if is_evicted else "/bank")
 
 
-@blueprint.post("/restore")
-def restore() -> Response:
-    memory, id = _target()
+def restore(visit: Visit) -> Response:
+    memory, id = _target(visit)
     memory.restore(id)
-    return _done("restored", "pages.entry", id)
+    return _done(visit, "restored", "/entry", id)
 
 
-def _back_to_list(what: str) -> Response:
-    return _done(what, "pages.profile" if request.args.get("list") == "profile" else "pages.rules")
+def _back_to_list(visit: Visit, what: str) -> Response:
+    return _done(visit, what, "/profile" if visit.query.get("list") == "profile" else "/rules")
 
 
-@blueprint.post("/add")
-def add() -> Response:
-    text, (memory, _) = _draft(), _arguments.bank()
-    return _back_to_list("added-redacted" if overruling.add(memory, text).redacted else "added")
-
-
-@blueprint.post("/replace")
-def replace() -> Response:
-    text, (memory, id) = _draft(), _target()
+def add(visit: Visit) -> Response:
+    text, (memory, _) = visit.text(), visit.open_bank()
     return _back_to_list(
-        "redacted" if overruling.replace(memory, id, text).redacted else "replaced"
+        visit, "added-redacted" if overruling.add(memory, text).redacted else "added"
     )
 
 
-@blueprint.post("/reject")
-def reject() -> Response:
-    memory, id = _target()
+def replace(visit: Visit) -> Response:
+    text, (memory, id) = visit.text(), _target(visit)
+    return _back_to_list(
+        visit, "redacted" if overruling.replace(memory, id, text).redacted else "replaced"
+    )
+
+
+def reject(visit: Visit) -> Response:
+    memory, id = _target(visit)
     memory.reject(id)
-    return _back_to_list("rejected")
+    return _back_to_list(visit, "rejected")
 
 
-@blueprint.post("/unamend")
-def unamend() -> Response:
-    memory, id = _target()
+def unamend(visit: Visit) -> Response:
+    memory, id = _target(visit)
     memory.unamend(id)
-    return _done("unamended", "pages.entry", id)
+    return _done(visit, "unamended", "/entry", id)
+
+
+VIEWS: Views = {
+    "/entry/pin": partial(pin, pinned=True),
+    "/entry/unpin": partial(pin, pinned=False),
+    "/entry/correct": correct,
+    "/entry/evict": evict,
+    "/entry/forget": forget,
+    "/entry/restore": restore,
+    "/entry/add": add,
+    "/entry/replace": replace,
+    "/entry/reject": reject,
+    "/entry/unamend": unamend,
+}

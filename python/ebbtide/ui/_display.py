@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import NamedTuple, cast
 
-from flask import g
+from jinja2 import pass_context
+from jinja2.runtime import Context
 
 from ebbtide import _checks
 from ebbtide.memory import Hit
@@ -30,19 +31,22 @@ def matching(hit: Hit) -> str:
     return "…" + hit.text[start:]
 
 
-def moment(time: datetime | float) -> datetime:
+def _moment(page: Context, time: datetime | float) -> datetime:
     """In the zone of the request's bank."""
-    return time if isinstance(time, datetime) else cast(datetime, _checks.moment(time, g.zone))
+    zone = page["visit"].zone
+    return time if isinstance(time, datetime) else cast(datetime, _checks.moment(time, zone))
 
 
-def when(time: datetime | float) -> str:
-    time = moment(time)
+@pass_context
+def when(page: Context, time: datetime | float) -> str:
+    time = _moment(page, time)
     return f"{time.day} {time:%b %Y, %H:%M}"
 
 
-def iso(time: datetime | float) -> str:
+@pass_context
+def iso(page: Context, time: datetime | float) -> str:
     """As a date and time control takes it."""
-    return moment(time).replace(tzinfo=None).isoformat(timespec="seconds")
+    return _moment(page, time).replace(tzinfo=None).isoformat(timespec="seconds")
 
 
 def counted(count: int, one: str, several: str | None = None) -> str:

@@ -1,8 +1,9 @@
 """The pages that read: banks, one bank, one entry, what can be restored, and the simulator."""
 
+from functools import partial
 from typing import Any
 
-from flask import Blueprint, current_app, g, render_template, request
+from starlette.responses import Response
 
 from ebbtide.compaction.rules import GROWTHS, STRATEGIES, strategy_named
 from ebbtide.exceptions import EmbedderMismatch, InvalidValue
@@ -10,9 +11,8 @@ from ebbtide.lab.simulation.parameters import Parameters, read_values
 from ebbtide.lab.simulation.simulator import CAVEAT, made_up, simulate
 from ebbtide.memory import Memory, overruling
 from ebbtide.memory.schema import Moment
-from ebbtide.ui import _arguments, _charts, _display
-
-blueprint = Blueprint("pages", __name__)
+from ebbtide.ui import _charts, _display, _slider
+from ebbtide.ui._visit import Views, Visit
 
 PAGE = 25
 # As many as `Memory.recall` gives, and the most that a page shows.
@@ -22,50 +22,47 @@ _PART = 20_000
 _SIMILAR, _SIMILAR_QUERY = 4, 500
 
 
-@blueprint.get("/")
-def banks() -> str:
-    wanted, start = request.args.get("q", ""), _arguments.whole("start", 0)
-    store = current_app.config["STORE"]
+def banks(visit: Visit) -> Response:
+    wanted, start = visit.query.get("q", ""), visit.whole("start", 0)
+    store = visit.site.store
     names = [name for name in store.banks() if wanted.casefold() in name.casefold()]
     # Counting needs no embedder.
     page = {name: Memory(name, store=store).stats() for name in names[start : start + PAGE]}
-    return render_template(
+    return visit.page(
         "banks.html", banks=page, query=wanted, start=start, total=len(names), size=PAGE
     )
 
 
-@blueprint.get("/bank")
-def bank() -> str:
-    memory, inspector = _arguments.bank()
-    query, as_of = request.args.get("q", ""), _arguments.as_of()
+def bank(visit: Visit) -> Response:
+    memory, inspector = visit.open_bank()
+    query, as_of = visit.query.get("q", ""), visit.as_of()
     found: dict[str, Any]
     if query.strip():
-        n = _arguments.whole("n", _HITS, 1, _MOST_HITS)
-        hits = memory.recall(query, n, **_arguments.scope())
+        n = visit.whole("n", _HITS, 1, _MOST_HITS)
+        hits = memory.recall(query, n, **visit.scope())
         more = min(n + PAGE, _MOST_HITS) if len(hits) == n < _MOST_HITS else None
         found = {"hits": hits, "more": more, "embedder": inspector.missing_embedder()}
-        found["prompted"] = inspector.prompted(query, _arguments.scope())
+        found["prompted"] = inspector.prompted(query, visit.scope())
     else:
-        entries, following, count = inspector.newest(_arguments.scope(), _before(), PAGE)
+        entries, following, count = inspector.newest(visit.scope(), _before(visit), PAGE)
         found = {"entries": entries, "count": count}
         found["older"] = following and "_".join(map(repr, following))
-    return render_template(
+    return visit.page(
         "bank.html",
         query=query,
-        narrowing=_arguments.narrowing(),
+        narrowing=visit.narrowing(),
         stats=memory.stats(),
-        slider=_arguments.over(*inspector.lifetime(), as_of, g.zone),
+        slider=_slider.over(*inspector.lifetime(), as_of, visit.zone),
         families=_display.FAMILIES,
         **found,
     )
 
 
-@blueprint.get("/entry")
-def entry(draft: str | None = None, problem: str | None = None) -> str:
+def entry(visit: Visit, draft: str | None = None, problem: str | None = None) -> Response:
     """A correction that was refused comes back as `draft`, with its `problem`."""
-    memory, inspector = _arguments.bank()
-    found, as_of = inspector.entry(_arguments.required("id")), _arguments.as_of()
-    start = _arguments.whole("start", 0, most=len(found.text))
+    memory, inspector = visit.open_bank()
+    found, as_of = inspector.entry(visit.required("id")), visit.as_of()
+    start = visit.whole("start", 0, most=len(found.text))
     decay = inspector.decay(found.id)
     chain, is_cut = inspector.chain(found.id, as_of)
     neighbours = inspector.neighbours(found.id, as_of)
@@ -76,8 +73,9 @@ def entry(draft: str | None = None, problem: str | None = None) -> str:
     except EmbedderMismatch as error:
         # One embedder serves all the banks, and the rest of the page needs none.
         similar, mismatch = [], str(error)
-    return render_template(
+    return visit.page(
         "entry.html",
+        400 if problem else 200,
         entry=found,
         start=start,
         part=_PART,
@@ -89,17 +87,16 @@ def entry(draft: str | None = None, problem: str | None = None) -> str:
         similar=similar,
         mismatch=mismatch,
         is_current=found.valid_until is None or found.valid_until.timestamp() > decay.now,
-        slider=_arguments.over(*inspector.lifetime(), as_of, g.zone),
+        slider=_slider.over(*inspector.lifetime(), as_of, visit.zone),
         draft=draft,
         problem=problem,
     )
 
 
-@blueprint.get("/forgotten")
-def forgotten() -> str:
-    memory, inspector = _arguments.bank()
-    start = _arguments.whole("start", 0)
-    return render_template(
+def forgotten(visit: Visit) -> Response:
+    memory, inspector = visit.open_bank()
+    start = visit.whole("start", 0)
+    return visit.page(
         "forgotten.html",
         entries=inspector.evicted(start, PAGE),
         start=start,
@@ -108,15 +105,13 @@ def forgotten() -> str:
     )
 
 
-@blueprint.get("/rules", endpoint="rules", defaults={"which": "rules"})
-@blueprint.get("/profile", endpoint="profile", defaults={"which": "profile"})
-def standing(which: overruling.Listing) -> str:
-    groups = overruling.listed(_arguments.bank()[0], which)
-    return render_template("standing.html", which=which, groups=groups)
+def standing(visit: Visit, which: overruling.Listing) -> Response:
+    groups = overruling.listed(visit.open_bank()[0], which)
+    return visit.page("standing.html", which=which, groups=groups)
 
 
-def _before() -> Moment | None:
-    if not (given := request.args.get("before")):
+def _before(visit: Visit) -> Moment | None:
+    if not (given := visit.query.get("before")):
         return None
     try:
         at, serial = map(float, given.split("_"))
@@ -127,20 +122,17 @@ def _before() -> Moment | None:
     return at, serial
 
 
-simulator_blueprint = Blueprint("simulator", __name__)
-
 _DEFAULT_STRATEGY, _MOST_CYCLES = "lcm-subagent", 2000
 
 
-@simulator_blueprint.get("/simulator")
-def page() -> str:
+def simulator(visit: Visit) -> Response:
     # Only so that the way back to the bank stays in the menu.
-    g.bank = request.args.get("bank")
-    chosen = strategy_named(request.args.get("strategy") or _DEFAULT_STRATEGY).name
-    parameters = _parameters()
+    visit.bank = visit.query.get("bank")
+    chosen = strategy_named(visit.query.get("strategy") or _DEFAULT_STRATEGY).name
+    parameters = _parameters(visit)
     turns = list(made_up(parameters))
     runs = [simulate(turns, strategy, parameters) for strategy in STRATEGIES.values()]
-    return render_template(
+    return visit.page(
         "simulator.html",
         chosen=chosen,
         parameters=parameters,
@@ -154,14 +146,25 @@ def page() -> str:
     )
 
 
-def _parameters() -> Parameters:
+def _parameters(visit: Visit) -> Parameters:
     values = {}
     for name in ("growth", "coefficient", "interval", "ratio"):
-        if text := request.args.get(name):
+        if text := visit.query.get(name):
             values[name], *others = read_values(name, text)
             if others:
                 raise InvalidValue(f"{name} takes one value here: `ebbtide simulate` runs sweeps")
     if "coefficient" in values:
         values.setdefault("growth", "logarithmic")
-    cycles = _arguments.whole("cycles", Parameters().cycles, 1, _MOST_CYCLES)
+    cycles = visit.whole("cycles", Parameters().cycles, 1, _MOST_CYCLES)
     return Parameters(**values, cycles=cycles)
+
+
+VIEWS: Views = {
+    "/": banks,
+    "/bank": bank,
+    "/entry": entry,
+    "/forgotten": forgotten,
+    "/rules": partial(standing, which="rules"),
+    "/profile": partial(standing, which="profile"),
+    "/simulator": simulator,
+}

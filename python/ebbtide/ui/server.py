@@ -2,19 +2,16 @@
 
 import errno
 import hmac
-import logging
 import os
 import secrets
 import socket
-from collections.abc import Iterable
-from typing import Any, Self
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
-from wsgiref.util import shift_path_info
+from typing import Self
 
-from waitress.server import create_server
-from werkzeug import Response
+import uvicorn
+from starlette.datastructures import URL, Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, RedirectResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ebbtide.constants import MAX_TEXT_BYTES
 from ebbtide.exceptions import InvalidValue
 
 ADDRESS = "127.0.0.1"
@@ -31,7 +28,10 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_REPLACED = {name.lower() for name in _HEADERS}
+# A search travels in the address, and one that is too long must get the page that says so.
+_MAX_HEAD_BYTES = 256 << 10
+# How long a stop waits for the pages that are under way.
+_STOP_SECONDS = 5
 
 
 class Guard:
@@ -40,39 +40,41 @@ class Guard:
     The token is in the path because a cookie would also go to every other port of this host.
     """
 
-    def __init__(self, app: WSGIApplication, port: int, token: str) -> None:
-        self._app, self._token = app, token.encode()
+    def __init__(self, app: ASGIApp, port: int, token: str) -> None:
+        self._app, self._token, self._root = app, token.encode(), f"/{token}"
         suffix = "" if port == 80 else f":{port}"
         self._hosts = (ADDRESS + suffix, "localhost" + suffix)
 
-    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        def start(status: str, headers: list[tuple[str, str]], *rest: Any) -> Any:
-            kept = [header for header in headers if header[0].lower() not in _REPLACED]
-            return start_response(status, [*kept, *_HEADERS.items()], *rest)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
 
-        if objection := self._objection(environ):
-            return Response(objection + "\n", 403)(environ, start)
-        return self._app(environ, start)
+        app = self._app
+        if objection := self._objection(scope):
+            app = PlainTextResponse(objection + "\n", 403)
+        elif scope["path"] == self._root:
+            app = RedirectResponse(URL(scope=scope).replace(path=self._root + "/"), 308)
+        await app({**scope, "root_path": self._root}, receive, send_with_policy)
 
-    def _objection(self, environ: WSGIEnvironment) -> str | None:
-        host = environ.get("HTTP_HOST", "").lower()
+    def _objection(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").lower()
         if host not in self._hosts:
             return f"This page is served only as {' or '.join(self._hosts)}."
-        if environ.get("HTTP_ORIGIN") not in (None, f"http://{host}"):
+        if headers.getlist("origin") not in ([], [f"http://{host}"]):
             return "Requests from other origins are refused."
-        if not hmac.compare_digest((shift_path_info(environ) or "").encode(), self._token):
+        given = scope["path"].removeprefix("/").partition("/")[0]
+        if not hmac.compare_digest(given.encode(), self._token):
             return "Open the address that `ebbtide ui` printed. Its token changes at each start."
         return None
-
-
-# A form takes up to six bytes for one of text: a line break is %0D%0A.
-MAX_FORM_BYTES = 6 * MAX_TEXT_BYTES + 1024
 
 
 class WebServer:
     """Holds its port from the start. With port 0 the system picks one. `url` has the token."""
 
-    def __init__(self, app: WSGIApplication, port: int = 0) -> None:
+    def __init__(self, app: ASGIApp, port: int = 0) -> None:
         try:
             listener = socket.create_server((ADDRESS, port))
         except OSError as error:
@@ -82,21 +84,27 @@ class WebServer:
             raise InvalidValue(f"cannot listen on port {port}: {cause}. {advice}") from None
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         self.url = f"http://{ADDRESS}:{port}/{token}/"
-        # Its messages quote paths, and so the token. Flask reports a page's own failure without it.
-        logging.getLogger("waitress").setLevel(logging.CRITICAL + 1)
-        self._server = create_server(
+        config = uvicorn.Config(
             Guard(app, port, token),
-            sockets=[listener],
-            ident="ebbtide",
-            max_request_body_size=MAX_FORM_BYTES,
+            http="h11",
+            h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
+            ws="none",
+            lifespan="off",
+            proxy_headers=False,
+            headers=[("server", "ebbtide")],
+            timeout_graceful_shutdown=_STOP_SECONDS,
+            # Its messages quote paths, and so the token. The app logs a page's failure without it.
+            log_config=None,
+            log_level="critical",
         )
+        self._listener, self._server = listener, uvicorn.Server(config)
 
     def run(self) -> None:
-        """Returns on Ctrl-C."""
-        self._server.run()
+        """On Ctrl-C or SIGTERM it stops, and then passes the signal on to its earlier handler."""
+        self._server.run([self._listener])
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._server.close()
+        self._listener.close()
