@@ -194,9 +194,16 @@ class TestFailure:
 
 class TestAnotherEmbedder:
     def test_is_refused_before_anything_is_written(self, bank, store):
-        bank.remember("our dog")
+        (id,) = bank.remember("our dog").ids
         other, before = Memory("alice", store=store, embedder=Words("new")), inspection.dump(store)
-        for call in (lambda: other.remember("car"), lambda: other.recall("dog"), other.embed):
+        for call in (
+            lambda: other.remember("car"),
+            lambda: other.ingest(["car"], thread="t"),
+            lambda: other.update(id, text="car"),
+            lambda: other.correct(id, "car"),
+            lambda: other.recall("dog"),
+            other.embed,
+        ):
             with pytest.raises(EmbedderMismatch, match=r"'words'.*'new'.*replace"):
                 call()
         assert inspection.dump(store) == before

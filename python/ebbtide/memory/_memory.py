@@ -38,6 +38,7 @@ from ebbtide.memory.results import (
 )
 from ebbtide.memory.schema import (
     DEFAULT_IMPORTANCE,
+    RANK_COLUMNS,
     RELEVANCE,
     VALIDITY,
     EntryRow,
@@ -63,7 +64,7 @@ from ebbtide.retrieval.weights import Fusion, WeightSource
 from ebbtide.store import engines, operations, tombstones
 from ebbtide.store.cells import CHANGE, text_in, unscored
 from ebbtide.store.store import Store
-from ebbtide.store.table import Step, several_writes
+from ebbtide.store.table import Step, several_writes, timed_together
 from ebbtide.store.tombstones import buried_in, retention
 
 if TYPE_CHECKING:
@@ -393,10 +394,9 @@ class Memory:
         edit = drafts.edit(bank.secrets, bank.settings.zone_on_demand(), changes)
         if isinstance(text := edit.cells.get("text"), bytes):
             edit.cells[CHANGE] = bank.change_in(text_in(text)) or False
-        entry = bank.entry(id, bank.change([bank_operations.edit(bank.table, id, edit)])[0])
-        if "text" in changes:
-            bank.embed_new([id])
-        return entry
+        steps = [bank_operations.edit(bank.table, id, edit)]
+        results = bank.reword(steps, id)[0] if "text" in changes else bank.change(steps)
+        return bank.entry(id, results[0])
 
     @several_writes()
     def correct(self, id: str, text: str) -> Receipt:
@@ -422,12 +422,11 @@ class Memory:
         if old.key is None:
             steps.append(_amendments.stating(table, new.id, [old.id], "corrected", True))
         try:
-            bank.change(steps, adds=new.id)
+            failure = bank.reword(steps, new.id, is_new=True)[1]
         except NotFound:
             self._current(old.id)
             raise InvalidValue("a current entry has that text already") from None
-        receipt = Receipt([new.id], stored=1, redacted=new.redacted)
-        receipt.embedding_error = bank.embed_new(receipt.ids)
+        receipt = Receipt([new.id], stored=1, redacted=new.redacted, embedding_error=failure)
         return with_amended(receipt, lambda: [old.id])
 
     def retract(self, id: Id, at: Time | None = None) -> None:
@@ -591,13 +590,16 @@ class Memory:
 
     def _current(self, id: str) -> tuple[float, EntryRow]:
         """The time, and an entry that is current then."""
-        now, (packed,) = operations.get(self._bank.table, [id]).timed()
+        table = self._bank.table
+        now, ((packed,), counts) = timed_together(
+            [operations.get(table, [id]), operations.count(table, columns=RANK_COLUMNS)]
+        )
         if not packed:
             raise self._bank.not_found(id)
         if (row := EntryRow(unscored(id, packed))).valid_until <= now:
             raise _not_current(id)
         valid = {"keys": [id], "scope": current()}
-        if self._bank.counts().has_swaps and not engines.find(self._bank.table, "select", valid):
+        if counts.has_swaps and not engines.find(table, "select", valid):
             raise _not_current(id)
         return now, row
 

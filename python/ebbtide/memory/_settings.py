@@ -2,9 +2,10 @@
 
 import copy
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, tzinfo
 from functools import lru_cache
+from typing import Any
 
 from ebbtide import _checks, _core, _zones
 from ebbtide.exceptions import EmbedderMismatch, ProviderError, StoreFull, StoreUnavailable
@@ -24,10 +25,18 @@ from ebbtide.memory.schema import (
 from ebbtide.retrieval.embedders import EmbeddingProvider, checked_embedder, remembered
 from ebbtide.retrieval.provider import Embedder
 from ebbtide.retrieval.recall import Recall, Searched
-from ebbtide.retrieval.vectors import PAGE, PageProgress, Space, fill_all, fill_page
+from ebbtide.retrieval.vectors import (
+    PAGE,
+    PageProgress,
+    Space,
+    Text,
+    Unembedded,
+    fill_all,
+    fill_page,
+)
 from ebbtide.retrieval.weights import Tuning
 from ebbtide.store import operations
-from ebbtide.store.table import Table
+from ebbtide.store.table import Step, Table
 
 # What a bank's head keeps for every client: its zone, language, embedder and first name.
 # Each reply of the server brings them along, so these give what the latest call on the table heard.
@@ -58,6 +67,8 @@ _log = logging.getLogger(__name__)
 
 # How many older entries that lack vectors each write takes on.
 _CATCH_UP = 32
+# A text that the embedder has rejected is offered to it again once in this many writes.
+_RETRY_EVERY = 100
 # The text is stored by then, so the caller must still get its receipt.
 _FAILURES = (ProviderError, EmbedderMismatch, StoreFull, StoreUnavailable)
 
@@ -70,23 +81,26 @@ class BankVectors:
         self._table = table
         # Where catching up goes on, so that texts which always fail hold no others back.
         self._after: str | None = None
+        self._rejected: set[str] = set()
+        self._writes = 0
 
-    def claim(self) -> bool:
-        """Refuses a bank with another embedder's vectors. Returns whether any entry lacks some."""
-        return bool(self.space.claim(self._table, opens=True).run().waiting)
-
-    def follow(self, receipt: Receipt, is_behind: bool, progress: Progress | None) -> None:
+    def follow(self, receipt: Receipt, seen: Unembedded | None, progress: Progress | None) -> None:
         """Embeds what a write has stored, and a few of the older entries that lack vectors."""
-        receipt.embedding_error = self.embed_new(receipt.ids, progress)
-        if is_behind and not receipt.embedding_error:
-            self._catch_up()
+        receipt.embedding_error = self.embed_new(receipt.ids, seen, progress)
+        if not receipt.embedding_error:
+            self._catch_up(set(receipt.ids), seen)
 
-    def embed_new(self, ids: Sequence[str], progress: Progress | None = None) -> str | None:
-        """Embeds those of the entries that lack vectors. Returns why it could not, if so."""
+    def embed_new(
+        self, ids: Sequence[str], seen: Unembedded | None, progress: Progress | None = None
+    ) -> str | None:
+        """Embeds those of the entries that lack vectors. Returns why it could not, if so.
+
+        `seen` is what their write has read, if it knew of the embedder.
+        """
         cause = None
         for at in range(0, len(ids), PAGE):
             keys = ids[at : at + PAGE]
-            cause = cause or self._embed(list(dict.fromkeys(keys)))
+            cause = cause or self._embed(list(dict.fromkeys(keys)), seen)
             if progress:
                 progress(len(keys))
         return cause
@@ -100,26 +114,44 @@ class BankVectors:
         is_ours = space.get("embedder") == self.space.embedder.name.encode()
         return int(counts.stored - (space["whole"] if is_ours else 0))
 
-    def _embed(self, keys: list[str]) -> str | None:
+    def _embed(self, keys: list[str], seen: Unembedded | None) -> str | None:
         try:
-            while keys and (page := self.space.waiting(self._table, keys=keys).run()):
+            for page in self._pages(keys, seen):
                 list(self.space.fill(self._table, page))
-                keys = keys[keys.index(page[-1].key) + 1 :]
         except _FAILURES as error:
             _log.warning("entries are stored without vectors for now, because %s", error)
             return str(error)
         return None
 
-    def _catch_up(self) -> None:
+    def _pages(self, keys: list[str], seen: Unembedded | None) -> Iterator[list[Text]]:
+        if seen and seen.is_all:
+            texts = {text.key: text for text in seen.texts}
+            yield [texts[key] for key in keys if key in texts]
+            return
+        while keys and (page := self.space.waiting(self._table, keys=keys).run()):
+            yield page
+            keys = keys[keys.index(page[-1].key) + 1 :]
+
+    def _catch_up(self, own: set[str], seen: Unembedded | None) -> None:
         """Embeds a few of the entries that earlier writes left without vectors."""
+        self._writes += 1
+        if self._writes % _RETRY_EVERY == 0:
+            self._rejected.clear()
         try:
-            page = self.space.waiting(self._table, after=self._after, limit=_CATCH_UP).run()
-            if not page and self._after is not None:
-                page = self.space.waiting(self._table, limit=_CATCH_UP).run()
-            self._after = page[-1].key if page else None
-            list(fill_page(self.space, self._table, page, _log.warning))
+            older = seen.texts if seen and seen.is_all else self._next_older()
+            page = [t for t in older if t.key not in own and t.key not in self._rejected]
+            del page[_CATCH_UP:]
+            done = set(fill_page(self.space, self._table, page, _log.warning))
+            self._rejected |= {text.key for text in page} - done
         except _FAILURES as error:
             _log.warning("older entries still lack vectors, because %s", error)
+
+    def _next_older(self) -> list[Text]:
+        page = self.space.waiting(self._table, after=self._after, limit=_CATCH_UP).run()
+        if not page and self._after is not None:
+            page = self.space.waiting(self._table, limit=_CATCH_UP).run()
+        self._after = page[-1].key if page else None
+        return page
 
 
 # As an embedder, it leaves the bank's own unused.
@@ -190,6 +222,16 @@ class Settings:
                 _warn_of_unknown_embedder(known[0])
             self._remembered = (known, BankVectors(self._table, embedder) if embedder else None)
         return self._remembered[1]
+
+    def claiming(self, *, opens: bool) -> list[Step[Any]]:
+        """Begins a write of texts. It refuses if the vectors are not the given embedder's."""
+        given = self.given_vectors
+        return [given.space.claim(self._table, opens=opens)] if given else []
+
+    def asking(self, count: int) -> list[Step[Any]]:
+        """Ends a write of that many texts, if there is an embedder. Its result is `Unembedded`."""
+        vectors = self.vectors
+        return [vectors.space.unembedded(self._table, count + _CATCH_UP)] if vectors else []
 
     def using(self, vectors: BankVectors) -> "Settings":
         other = copy.copy(self)

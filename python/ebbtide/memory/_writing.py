@@ -1,7 +1,7 @@
 """Stores drafts in a bank, in bounded batches."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from ebbtide.memory.drafts import Draft
 from ebbtide.memory.results import Progress, Receipt
 from ebbtide.memory.schema import EntryRow, decay, select
 from ebbtide.privacy.drop_log import note_drop
+from ebbtide.retrieval.vectors import Unembedded
 from ebbtide.store.cells import DIGEST
 from ebbtide.store.mirror import Mirror
 from ebbtide.store.overlap import Overlap, WhileWaiting
@@ -42,23 +43,30 @@ def store(
     drafts: Iterable[Draft],
     cap: int | None,
     progress: Progress | None,
-    settings: Sequence[Step[Any]],
-) -> Receipt:
+    first: Sequence[Step[Any]],
+    last: Callable[[int], list[Step[Any]]],
+) -> tuple[Receipt, Unembedded | None]:
     """Each batch is atomic. After a failure, the same call again stores only what is missing.
 
     The next batch is drawn while the server runs this one, so bad input must be refused before.
+    Each script begins with `first`, and ends with what `last` gives for its number of drafts.
     """
     receipt = Receipt()
-    ready = (_with_steps(table, batch, cap, settings) for batch in batches(drafts))
+    results: list[Any] = []
+    ready = (_with_steps(table, batch, cap, first, last) for batch in batches(drafts))
     ahead = next(ready, None)
     while ahead:
         (batch, steps), following = ahead, WhileWaiting(lambda: next(ready, None))
-        outcomes = [one for one in run_capped(steps, following) if isinstance(one, Remembered)]
-        _count(receipt, batch, iter(outcomes))
+        results = run_capped(steps, following)
+        _count(receipt, batch, (one for one in results if isinstance(one, Remembered)))
         if progress:
             progress(len(batch))
         ahead = following.result()
-    return receipt
+    return receipt, unembedded_in(results)
+
+
+def unembedded_in(results: list[Any]) -> Unembedded | None:
+    return results[-1] if results and isinstance(results[-1], Unembedded) else None
 
 
 def _count(receipt: Receipt, batch: list[Draft], outcomes: Iterator[Remembered]) -> None:
@@ -75,11 +83,15 @@ def _count(receipt: Receipt, batch: list[Draft], outcomes: Iterator[Remembered])
 
 
 def _with_steps(
-    table: Table, batch: list[Draft], cap: int | None, settings: Sequence[Step[Any]]
+    table: Table,
+    batch: list[Draft],
+    cap: int | None,
+    first: Sequence[Step[Any]],
+    last: Callable[[int], list[Step[Any]]],
 ) -> tuple[list[Draft], list[Step[Any]]]:
     before = [step for draft in batch for step in draft.then]
     steps = [step for draft in batch for step in _steps(table, draft, cap)]
-    return batch, [*(settings if steps else ()), *before, *steps]
+    return batch, [*first, *before, *steps, *last(len(batch))] if steps else before
 
 
 def _steps(table: Table, draft: Draft, cap: int | None) -> list[Step[Any]]:

@@ -151,18 +151,19 @@ class Bank:
 
     def write(self, drafts: Iterable[Draft], progress: Progress | None = None) -> Receipt:
         """Stores drafts with their own steps, and embeds them."""
-        settings, is_behind = self.settings, True
+        settings = self.settings
         embeds, drafts = progress and settings.vectors, map(self._with_change, drafts)
+        first: Sequence[Step[Any]] = settings.steps
         if settings.given_vectors:
             drafts = list(drafts)
             if not all(draft.refusal for draft in drafts):
-                is_behind = settings.given_vectors.claim()
+                first = [*settings.claiming(opens=True), *first]
         # Where there is an embedder, that is the slow part.
-        receipt = _writing.store(
-            self.table, drafts, self.cap, None if embeds else progress, settings.steps
+        receipt, seen = _writing.store(
+            self.table, drafts, self.cap, None if embeds else progress, first, settings.asking
         )
         if receipt.ids and (vectors := settings.vectors):
-            vectors.follow(receipt, is_behind, progress if embeds else None)
+            vectors.follow(receipt, seen, progress if embeds else None)
         if progress and embeds:
             progress(len(receipt.dropped))
         return with_amended(receipt, partial(self._amended_by, receipt.ids))
@@ -172,30 +173,44 @@ class Bank:
 
         `adds` is the id of an entry that they add, for which the cap makes room.
         """
-        room = [] if adds is None else _writing.eviction(self.table, self.cap, adds)
+        return self._changed(steps + self._room_for(adds))
+
+    def reword(
+        self, steps: list[Step[Any]], id: str, *, is_new: bool = False
+    ) -> tuple[list[Any], str | None]:
+        """A `change` that gives an entry its text. It also says why that has no vector, if so."""
+        first, room = self.settings.claiming(opens=False), self._room_for(id if is_new else None)
+        results = self._changed([*first, *steps, *room, *self.settings.asking(1)])
+        return results[len(first) :], self._embed_new([id], results)
+
+    def _room_for(self, added: str | None) -> list[Step[Any]]:
+        return [] if added is None else _writing.eviction(self.table, self.cap, added)
+
+    def _changed(self, steps: list[Step[Any]]) -> list[Any]:
         try:
-            return _writing.run_capped(steps + room)
+            return _writing.run_capped(steps)
         except (RecordDeleted, ValidityMemberAbsentError) as error:
             raise self.not_found(error.key) from None
 
     def rewrite(self, steps: list[Step[Any]], written: list[str]) -> None:
         """Runs any number of steps, in batches. `written` has the ids that they give a new text."""
-        first: list[Step[Any]] = list(self.settings.steps) if written else []
-        if written and (given := self.settings.given_vectors):
-            first.append(given.space.claim(self.table, opens=True))
+        settings = self.settings
+        first = [*settings.steps, *settings.claiming(opens=True)] if written else []
+        last = settings.asking(min(len(written), _STEPS_PER_SCRIPT)) if written else []
+        results: list[Any] = []
         for at in range(0, len(steps), _STEPS_PER_SCRIPT):
-            run_together([*first, *steps[at : at + _STEPS_PER_SCRIPT]])
-        self.embed_new(written)
+            results = run_together([*first, *steps[at : at + _STEPS_PER_SCRIPT], *last])
+        self._embed_new(written, results)
 
     def _amended_by(self, ids: list[str]) -> list[str]:
         own = set(ids)
         made = (one for one in self.amendments(ids) if one.id in own and one.kind != "key")
         return list(dict.fromkeys(id for one in made for id in one.amends)) if ids else []
 
-    def embed_new(self, ids: Sequence[str]) -> str | None:
+    def _embed_new(self, ids: Sequence[str], results: list[Any]) -> str | None:
         """Gives these entries their vectors, if there is an embedder. Returns why it could not."""
         vectors = self.settings.vectors
-        return vectors.embed_new(ids) if vectors else None
+        return vectors.embed_new(ids, _writing.unembedded_in(results)) if vectors else None
 
     def embed_all(self, replace: bool, progress: PageProgress | None = None) -> int:
         self.settings.refresh()

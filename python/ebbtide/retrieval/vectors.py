@@ -16,6 +16,8 @@ from ebbtide.store.table import REFUSALS, Args, Step, Table, error_for, run_toge
 _BATCH_CHUNKS = 8 * _core.PIECE_CHUNKS
 # Each write of vectors stores the whole row again, so a very long text takes larger steps.
 _LONG_TEXT_CHUNKS, _LONG_BATCH_CHUNKS = 16 * _BATCH_CHUNKS, 4 * _BATCH_CHUNKS
+# lua/read/unembedded.lua ends a page once it has this much text.
+_PAGE_BYTES = 2 << 20
 
 
 _REPLACE = "replace them with embed(replace=True) or `ebbtide embed --replace`"
@@ -46,6 +48,13 @@ class _Part(NamedTuple):
     digest: str
     first: int
     has_more: bool
+
+
+class Unembedded(NamedTuple):
+    """The first of the records that lack vectors, and whether there are no others."""
+
+    texts: list[Text]
+    is_all: bool
 
 
 class Backlog(NamedTuple):
@@ -125,6 +134,17 @@ class Space:
 
         args = {"field": self.field, "keys": keys, "after": after, "limit": limit}
         return Step(table, "read.unembedded", args, read)
+
+    def unembedded(self, table: Table, limit: int) -> Step[Unembedded]:
+        """Ends a write's own script, which saves asking afterwards what there is to embed."""
+        page = self.waiting(table, limit=limit)
+
+        def read(found: list[list[Any]]) -> Unembedded:
+            texts = page.read(found)
+            size = sum(len(text.cells[0]) for text in texts)
+            return Unembedded(texts, len(texts) < limit and size < _PAGE_BYTES)
+
+        return Step(table, page.operation, page.args, read)
 
     def steps(self, table: Table, texts: Iterable[Text]) -> Iterator[list[Step[Any]]]:
         """Embeds the texts. Yields the steps that store each batch, once it is ready."""

@@ -243,6 +243,11 @@ class Step(Generic[R]):
 
 def run_together(steps: Sequence[Step[Any]], overlap: Overlap = None) -> list[Any]:
     """Runs steps of one partition in one script: all of them apply, or none."""
+    return timed_together(steps, overlap)[1]
+
+
+def timed_together(steps: Sequence[Step[Any]], overlap: Overlap = None) -> tuple[float, list[Any]]:
+    """As `run_together`, and returns the time at which they ran too."""
     numbers: dict[tuple[bytes, ...], int] = {}
     tables, requests = [], []
     for step in steps:
@@ -254,8 +259,8 @@ def run_together(steps: Sequence[Step[Any]], overlap: Overlap = None) -> list[An
         request = (number, step.operation, step.args, schema.stream, schema.is_scratch)
         requests.append(_core.pack(request))
     _checks.within(sum(map(len, requests)), MAX_PIPELINE_BYTES, "one atomic write")
-    replies = _run(tables, frozenset([step.operation for step in steps]), requests, overlap)[1]
-    return [step.read(reply) for step, reply in zip(steps, replies, strict=True)]
+    now, replies = _run(tables, frozenset([step.operation for step in steps]), requests, overlap)
+    return now, [step.read(reply) for step, reply in zip(steps, replies, strict=True)]
 
 
 def _keys(tables: Sequence[Table]) -> KeySet:
