@@ -49,6 +49,7 @@ def test_memory_loads_no_recipe_or_package_that_it_does_not_use():
         "tqdm",
         "redis",
         "asyncio",
+        "opentelemetry",
         "ebbtide.claims",
         "ebbtide.fields",
         "ebbtide.models",

@@ -9,8 +9,10 @@ from ebbtide.coding.project import ITEMS, PROJECT_TOKENS, Project, View
 from ebbtide.memory import Memory
 from ebbtide.memory.bank import MemoryOptions
 from ebbtide.memory.results import Context, Receipt
+from ebbtide.memory.tracing import traced_methods
 
 
+@traced_methods("ebbtide.coding")
 class CodingMemory:
     """The memory of the project around `directory`. Other options are those of `Memory`.
 

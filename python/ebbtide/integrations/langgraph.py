@@ -22,6 +22,7 @@ from ebbtide.memory.schema import (
     VALIDITY,
 )
 from ebbtide.memory.scope import Scope
+from ebbtide.memory.tracing import traced
 from ebbtide.privacy.firewall import Firewall, Policy
 from ebbtide.store import cells, operations
 from ebbtide.store.cells import METADATA, TRUE, Cell, Cells
@@ -67,6 +68,7 @@ class EbbtideStore(BaseStore):
         self.memory, self.ttl_config = memory, ttl
         self._fields, self._redacts = fields, redact
 
+    @traced("ebbtide.store.batch")
     @several_writes()
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Runs the reads, and then the last put of each item. Bad input writes nothing."""

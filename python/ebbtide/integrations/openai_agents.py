@@ -17,6 +17,7 @@ from ebbtide.conversation.messages import Message, listed, read_message, read_me
 from ebbtide.exceptions import InvalidType, InvalidValue
 from ebbtide.memory import Memory, bookkeeping, drafts
 from ebbtide.memory.bank import bank_of
+from ebbtide.memory.tracing import traced
 from ebbtide.privacy.firewall import Firewall, Policy, Refusal
 from ebbtide.store import operations
 from ebbtide.store.cells import SLOT, Cell, json_in, text_cell
@@ -78,6 +79,7 @@ class EbbtideSession:
         """Deletes the items. The bank still remembers what was said."""
         await await_session_mutation(in_thread(self._clear))
 
+    @traced("ebbtide.session.get_items")
     def _latest(self, limit: int | None) -> list[TResponseInputItem]:
         found: list[TResponseInputItem] = []
         before = None
@@ -105,6 +107,7 @@ class EbbtideSession:
             lambda got: [(key.decode(), json_in(cell)) for key, cell in got],
         )
 
+    @traced("ebbtide.session.add_items")
     @several_writes()
     def _add(self, items: list[TResponseInputItem]) -> None:
         if not (written := [_as_json(item) for item in items]):
@@ -180,6 +183,7 @@ class EbbtideSession:
         turns[-1].then = [*turns[-1].then, *steps]
         self._bank.write(turns)
 
+    @traced("ebbtide.session.pop_item")
     @several_writes()
     def _pop(self) -> TResponseInputItem | None:
         self._unconfirmed.clear()
@@ -197,6 +201,7 @@ class EbbtideSession:
                 run_together([*steps, operations.allow_when_full(steps[0].table)])
         return item
 
+    @traced("ebbtide.session.clear_session")
     @several_writes()
     def _clear(self) -> None:
         self._unconfirmed.clear()

@@ -56,6 +56,7 @@ from ebbtide.memory.scope import (
     id_list,
     with_lists,
 )
+from ebbtide.memory.tracing import traced, traced_methods
 from ebbtide.privacy.drop_log import drops
 from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.retrieval.embedders import EmbeddingProvider
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from ebbtide.transfer.files import File
 
 
+@traced_methods("ebbtide")
 class Memory:
     """A bank of memories. Its name is any non-empty string. Banks never see each other.
 
@@ -304,7 +306,7 @@ class Memory:
 
     def get(self, id: Id) -> Entry | None:
         """The entry with that id, current or not, or None."""
-        return next(iter(self._bank.labelled({"keys": [checked_id(id)]})), None)
+        return self._get(id)
 
     def current(self, key: str) -> Entry | None:
         """The entry that now holds the key, or None."""
@@ -314,7 +316,7 @@ class Memory:
     def history(self, id: Id) -> list[Entry]:
         """Every entry that has held the same key as this one, or else its swaps, oldest first."""
         bank = self._bank
-        if (entry := self.get(id)) is None:
+        if (entry := self._get(id)) is None:
             raise bank.not_found(id)
         if entry.key is None:
             with bank.table.mirror() as mirror:
@@ -342,6 +344,7 @@ class Memory:
         """The current entries, oldest first."""
         return iter(self.entries())
 
+    @traced("ebbtide.len")
     def __len__(self) -> int:
         """How many entries are current."""
         counts = self._bank.counts()
@@ -587,6 +590,9 @@ class Memory:
 
         _checks.optional_function(progress, "progress")
         return _export.load(self._bank.table, file, self._bank.secrets, agent, progress)
+
+    def _get(self, id: Id) -> Entry | None:
+        return next(iter(self._bank.labelled({"keys": [checked_id(id)]})), None)
 
     def _current(self, id: str) -> tuple[float, EntryRow]:
         """The time, and an entry that is current then."""
