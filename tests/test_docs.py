@@ -189,8 +189,8 @@ def test_only_public_names_are_taught(page, public):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("ebbtide")
         for alias in node.names
     }
-    # The names of stored tables look like paths.
-    if page != "docs/storage.md":
+    # The names of stored tables and of spans look like paths.
+    if page not in ("docs/storage.md", "docs/tracing.md"):
         taught |= set(re.findall(r"`(ebbtide(?:\.\w+)+)", text_of(page)))
     assert taught - public == set()
 

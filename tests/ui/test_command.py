@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
@@ -53,6 +55,20 @@ def test_it_serves_the_bank_until_ctrl_c(start, memory):
     out, error = process.communicate(timeout=60)
     assert process.returncode == 0 and not out
     assert "Traceback" not in error and url.path.split("/")[1] not in error
+
+
+def test_a_page_that_hangs_does_not_hold_up_the_stop(start):
+    hanging = (
+        "import time; from ebbtide.ui import _pages, server; server._STOP_SECONDS = 0.01; "
+        "_pages.VIEWS['/'] = lambda visit: print(flush=True) or time.sleep(600)"
+    )
+    process = start(first=hanging)
+    url = urlsplit(process.stdout.readline().strip())
+    with closing(HTTPConnection(url.netloc)) as connection:
+        connection.request("GET", url.path)
+        process.stdout.readline()
+        process.terminate()
+        assert "Traceback" not in process.communicate(timeout=20)[1] and process.returncode == 0
 
 
 def test_it_ranks_with_the_options_of_recall(start, store, tmp_path):

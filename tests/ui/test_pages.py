@@ -255,6 +255,11 @@ def test_bad_input_names_its_cause(site, told):
         assert reply.status == status and cause in reply.text(), (path, cause)
 
 
+def test_the_page_for_a_missing_file_has_its_stylesheet(site):
+    reply = site.get("static/absent.css")
+    assert reply.status == 404 and f'href="{site.root}static/ui.css"' in reply.html
+
+
 def test_a_server_that_is_down_is_no_empty_bank():
     with servers.start_server() as server, Store(server.url) as store, serving(store) as url:
         Memory("a", store=store).remember("Lunch is at noon.")

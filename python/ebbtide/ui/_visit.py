@@ -39,7 +39,8 @@ class Visit:
 
     def __init__(self, site: Site, request: Request, body: bytes = b"") -> None:
         self.site, self._body = site, body
-        self.root: str = request.scope.get("root_path", "")
+        # Under the static files, `root_path` has their folder too.
+        self.root: str = request.scope.get("app_root_path", request.scope.get("root_path", ""))
         self.path: str = request.scope["path"].removeprefix(self.root)
         self.query = _fields(request.scope["query_string"])
         self.bank: str | None = None

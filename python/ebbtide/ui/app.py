@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from http import HTTPStatus
 
+from anyio import to_thread
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -80,7 +80,8 @@ async def _answer(site: Site, view: Callable[[Visit], Response], request: Reques
     except ClientDisconnect:
         return Response(status_code=400)
     try:
-        return await run_in_threadpool(view, visit)
+        # A page that hangs, as on a silent embedder, must not keep the server from stopping.
+        return await to_thread.run_sync(view, visit, abandon_on_cancel=True)
     except Exception as error:  # noqa: BLE001
         return _error_page(visit, error)
 
