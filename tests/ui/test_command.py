@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
@@ -55,6 +57,20 @@ def test_it_serves_the_bank_until_ctrl_c(start, memory):
     assert "Traceback" not in error and url.path.split("/")[1] not in error
 
 
+def test_a_page_that_hangs_does_not_hold_up_the_stop(start):
+    hanging = (
+        "import time; from ebbtide.ui import _pages, server; server._STOP_SECONDS = 0.01; "
+        "_pages.VIEWS['/'] = lambda visit: print(flush=True) or time.sleep(600)"
+    )
+    process = start(first=hanging)
+    url = urlsplit(process.stdout.readline().strip())
+    with closing(HTTPConnection(url.netloc)) as connection:
+        connection.request("GET", url.path)
+        process.stdout.readline()
+        process.terminate()
+        assert "Traceback" not in process.communicate(timeout=20)[1] and process.returncode == 0
+
+
 def test_it_ranks_with_the_options_of_recall(start, store, tmp_path):
     weights = tmp_path / "weights.json"
     weights.write_text(json.dumps({"signals": {"text": 40}}))
@@ -81,7 +97,7 @@ def test_without_its_default_bank_it_opens_the_picker(start, store):
 def test_it_listens_on_loopback_with_a_new_token_each_time(store):
     app = create_app(store, Memory)
     with WebServer(app) as one, WebServer(app) as other:
-        assert one._server.socket.getsockname()[0] == "127.0.0.1"
+        assert one._listener.getsockname()[0] == "127.0.0.1"
         assert urlsplit(one.url).path != urlsplit(other.url).path
 
 
@@ -96,7 +112,7 @@ def test_an_unknown_bank(start):
 
 
 def test_a_missing_extra(start):
-    assert "ebbtide[ui]" in failure(start(first="sys.modules['flask'] = None"))
+    assert "ebbtide[ui]" in failure(start(first="sys.modules['starlette'] = None"))
 
 
 def test_a_server_that_is_down(start):

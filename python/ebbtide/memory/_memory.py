@@ -38,6 +38,7 @@ from ebbtide.memory.results import (
 )
 from ebbtide.memory.schema import (
     DEFAULT_IMPORTANCE,
+    RANK_COLUMNS,
     RELEVANCE,
     VALIDITY,
     EntryRow,
@@ -55,6 +56,7 @@ from ebbtide.memory.scope import (
     id_list,
     with_lists,
 )
+from ebbtide.memory.tracing import traced, traced_methods
 from ebbtide.privacy.drop_log import drops
 from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.retrieval.embedders import EmbeddingProvider
@@ -63,7 +65,7 @@ from ebbtide.retrieval.weights import Fusion, WeightSource
 from ebbtide.store import engines, operations, tombstones
 from ebbtide.store.cells import CHANGE, text_in, unscored
 from ebbtide.store.store import Store
-from ebbtide.store.table import Step, several_writes
+from ebbtide.store.table import Step, several_writes, timed_together
 from ebbtide.store.tombstones import buried_in, retention
 
 if TYPE_CHECKING:
@@ -72,6 +74,7 @@ if TYPE_CHECKING:
     from ebbtide.transfer.files import File
 
 
+@traced_methods("ebbtide")
 class Memory:
     """A bank of memories. Its name is any non-empty string. Banks never see each other.
 
@@ -303,7 +306,7 @@ class Memory:
 
     def get(self, id: Id) -> Entry | None:
         """The entry with that id, current or not, or None."""
-        return next(iter(self._bank.labelled({"keys": [checked_id(id)]})), None)
+        return self._get(id)
 
     def current(self, key: str) -> Entry | None:
         """The entry that now holds the key, or None."""
@@ -313,7 +316,7 @@ class Memory:
     def history(self, id: Id) -> list[Entry]:
         """Every entry that has held the same key as this one, or else its swaps, oldest first."""
         bank = self._bank
-        if (entry := self.get(id)) is None:
+        if (entry := self._get(id)) is None:
             raise bank.not_found(id)
         if entry.key is None:
             with bank.table.mirror() as mirror:
@@ -341,6 +344,7 @@ class Memory:
         """The current entries, oldest first."""
         return iter(self.entries())
 
+    @traced("ebbtide.len")
     def __len__(self) -> int:
         """How many entries are current."""
         counts = self._bank.counts()
@@ -393,10 +397,9 @@ class Memory:
         edit = drafts.edit(bank.secrets, bank.settings.zone_on_demand(), changes)
         if isinstance(text := edit.cells.get("text"), bytes):
             edit.cells[CHANGE] = bank.change_in(text_in(text)) or False
-        entry = bank.entry(id, bank.change([bank_operations.edit(bank.table, id, edit)])[0])
-        if "text" in changes:
-            bank.embed_new([id])
-        return entry
+        steps = [bank_operations.edit(bank.table, id, edit)]
+        results = bank.reword(steps, id)[0] if "text" in changes else bank.change(steps)
+        return bank.entry(id, results[0])
 
     @several_writes()
     def correct(self, id: str, text: str) -> Receipt:
@@ -422,12 +425,11 @@ class Memory:
         if old.key is None:
             steps.append(_amendments.stating(table, new.id, [old.id], "corrected", True))
         try:
-            bank.change(steps, adds=new.id)
+            failure = bank.reword(steps, new.id, is_new=True)[1]
         except NotFound:
             self._current(old.id)
             raise InvalidValue("a current entry has that text already") from None
-        receipt = Receipt([new.id], stored=1, redacted=new.redacted)
-        receipt.embedding_error = bank.embed_new(receipt.ids)
+        receipt = Receipt([new.id], stored=1, redacted=new.redacted, embedding_error=failure)
         return with_amended(receipt, lambda: [old.id])
 
     def retract(self, id: Id, at: Time | None = None) -> None:
@@ -589,15 +591,21 @@ class Memory:
         _checks.optional_function(progress, "progress")
         return _export.load(self._bank.table, file, self._bank.secrets, agent, progress)
 
+    def _get(self, id: Id) -> Entry | None:
+        return next(iter(self._bank.labelled({"keys": [checked_id(id)]})), None)
+
     def _current(self, id: str) -> tuple[float, EntryRow]:
         """The time, and an entry that is current then."""
-        now, (packed,) = operations.get(self._bank.table, [id]).timed()
+        table = self._bank.table
+        now, ((packed,), counts) = timed_together(
+            [operations.get(table, [id]), operations.count(table, columns=RANK_COLUMNS)]
+        )
         if not packed:
             raise self._bank.not_found(id)
         if (row := EntryRow(unscored(id, packed))).valid_until <= now:
             raise _not_current(id)
         valid = {"keys": [id], "scope": current()}
-        if self._bank.counts().has_swaps and not engines.find(self._bank.table, "select", valid):
+        if counts.has_swaps and not engines.find(table, "select", valid):
             raise _not_current(id)
         return now, row
 
