@@ -41,16 +41,19 @@ def medians(calls, inputs):
 
 
 def test_a_first_recall(bank, popoto, env, race, report):
+    """The bank is written to between processes, so each has changes to catch up on."""
     for library in (popoto, ebbtide):
         Notes(library).grow(ENTRIES)
     plain, first = env | {"EBBTIDE_SNAPSHOT_BYTES": "0"}, processes.FIRST_RECALL
     calls = {
+        "write": lambda asked: bank.remember(f"Someone asked: {asked}").stored,
         "popoto": lambda asked: processes.python(FIRST_ASSEMBLE.format("popoto"), env, asked),
         "recall": lambda asked: processes.python(first, env, bank.bank, asked),
         "recall with no snapshot": lambda asked: processes.python(first, plain, bank.bank, asked),
         "assemble": lambda asked: processes.python(FIRST_ASSEMBLE.format("ebbtide"), env, asked),
     }
     times = medians(calls, corpus.questions(ROUNDS + 2))
+    del times["write"]
     theirs, ours = times.pop("popoto"), times.pop("recall")
     for name, seconds in times.items():
         report(

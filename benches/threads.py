@@ -29,7 +29,7 @@ def calls_a_second(calls: Sequence[Callable[[], object]], seconds: float) -> flo
 
 @contextmanager
 def distant(port: int, seconds: float) -> Iterator[str]:
-    """The URL of a proxy that holds each reply back. It has a process of its own, and so its own GIL."""
+    """The URL of a proxy that holds each reply back. It runs in a process of its own."""
     ours, theirs = multiprocessing.Pipe()
     proxy = multiprocessing.get_context("spawn").Process(
         target=_proxy, args=(port, seconds, theirs)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,7 +46,7 @@ def replacing(path: str | os.PathLike[str], *, private: bool = False) -> Iterato
                 yield device
             return
         target = Path(os.path.realpath(target))
-        part = target.with_name(f"{target.name[:50]}.{uuid.uuid4().hex[:8]}.part")
+        part = target.with_name(f"{target.name[:50]}.{os.urandom(4).hex()}.part")
         mode = 0o600 if private else 0o666
         try:
             with open(part, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as opened:

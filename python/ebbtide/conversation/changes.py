@@ -84,19 +84,17 @@ _VALUE = rf"{_WORD}(?: {_WORD}){{0,3}}"
 _OLD = rf"(?:(?:using|with|in|on|to|by|as) )?(?P<old>{_VALUE})"
 # Only the last word before the joint, with a number, is surely part of the new value.
 _NEW = rf"(?<!\S)(?P<new>(?:(?:\d+|one|two|three|four|eight) )?{_WORD})"
-# Each with words that it needs, since finding those is far quicker than matching it.
-_SWAPS = [
-    (joints, re.compile(pattern, re.IGNORECASE))
-    for joints, pattern in {
-        ("instead of", "rather than", "in place of"): (
-            rf"(?:{_NEW},? |\b)(?:instead of|rather than|in place of) {_OLD}"
-        ),
-        (" but ",): rf"\bnot {_OLD},? but (?P<new>{_VALUE})",
-        (" not ",): rf"{_NEW}(?:,| and| -| —)? not {_OLD}",
-        (" to ",): rf"\bfrom (?P<old>{_VALUE}) to (?P<new>{_VALUE})",
-        ("replac",): rf"\breplac\w+ (?P<old>{_VALUE}) (?:with|by) (?P<new>{_VALUE})",
-    }.items()
-]
+# Each with words that it needs, since finding those is far quicker than matching it, let alone
+# compiling it.
+_SWAPS = {
+    ("instead of", "rather than", "in place of"): (
+        rf"(?:{_NEW},? |\b)(?:instead of|rather than|in place of) {_OLD}"
+    ),
+    (" but ",): rf"\bnot {_OLD},? but (?P<new>{_VALUE})",
+    (" not ",): rf"{_NEW}(?:,| and| -| —)? not {_OLD}",
+    (" to ",): rf"\bfrom (?P<old>{_VALUE}) to (?P<new>{_VALUE})",
+    ("replac",): rf"\breplac\w+ (?P<old>{_VALUE}) (?:with|by) (?P<new>{_VALUE})",
+}
 _JOINT = re.compile(r"instead|rather\s|place\s|not\s|from\s|replac")
 
 
@@ -138,8 +136,10 @@ class Change(NamedTuple):
 def _swap(sentence: str, cues: Cues) -> Change | None:
     """Any word of the rest that the earlier entry lacks will keep that entry current."""
     lower = (words := _own_words(sentence)).lower()
-    patterns = (pattern for joints, pattern in _SWAPS if any(one in lower for one in joints))
-    found = next(filter(None, (pattern.search(words) for pattern in patterns)), None)
+    patterns = (
+        pattern for joints, pattern in _SWAPS.items() if any(one in lower for one in joints)
+    )
+    found = next(filter(None, (re.search(one, words, re.IGNORECASE) for one in patterns)), None)
     if not found or not found["new"] or not (marks := cues._phrases.find(words)):
         return None
     reason = _REASON.search(words, found.end())

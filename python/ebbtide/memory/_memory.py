@@ -62,7 +62,7 @@ from ebbtide.retrieval.budget import TokenCounter, checked_counter
 from ebbtide.retrieval.embedders import EmbeddingProvider
 from ebbtide.retrieval.reranker import Reranker
 from ebbtide.retrieval.weights import Fusion, WeightSource
-from ebbtide.store import engines, operations, tombstones
+from ebbtide.store import engines, operations, snapshots, tombstones
 from ebbtide.store.cells import CHANGE, text_in, unscored
 from ebbtide.store.store import Store
 from ebbtide.store.table import Step, several_writes, timed_together
@@ -549,6 +549,7 @@ class Memory:
     def mental_models(self, *, rebuild: bool = False) -> list[MentalModel]:
         """The bank's standing digests, up to date. `rebuild` reads every entry again."""
         if rebuild:
+            snapshots.discard(self._bank.table)
             self._bank.table.drop_mirror()
         return mental_models.read(self._bank)
 
