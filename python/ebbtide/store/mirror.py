@@ -33,6 +33,8 @@ _found: Callable[[Any], Found] = partial(tuple.__new__, Found)
 _BASE_BYTES = 2048
 # Where lua/read/sync.lua starts to scan vectors.
 _FIRST_SEGMENT: tuple[int, Args] = (3, {})
+# These slow queries let other threads have the mirror, so it may be newer after them.
+_SIDE_BY_SIDE = frozenset({"recall", "amended", "digest"})
 # Orders what the threads of this process do.
 _tick = itertools.count(1).__next__
 
@@ -81,7 +83,7 @@ class Mirror:
         # The last head that matched the copy, and when its first record expires.
         self._head, self._due = b"", math.inf
         # The copy has every write that was acknowledged before this tick.
-        self._fresh_since = 0
+        self._fresh_since = self._loads = 0
         self._failed_load: tuple[int, StoreUnavailable] | None = None
         self._snapshot: Snapshot | None = None
         self._is_from_nothing = True
@@ -153,7 +155,12 @@ class Mirror:
                 self.lock.release()
 
     def _ask(self, kind: str, query: Args) -> Any:
-        found = getattr(self._copy, kind)(query, self.now)
+        found, loads = None, self._loads
+        if kind in _SIDE_BY_SIDE:
+            found = self.without_lock(partial(getattr(self._copy, kind), query, self.now))
+        # During a load, a query may have met half of a write.
+        if found is None or loads != self._loads:
+            found = getattr(self._copy, kind)(query, self.now)
         # A query may have built a column or an index.
         self._account()
         if self._snapshot:
@@ -189,7 +196,7 @@ class Mirror:
         self._loading = threading.RLock()
         if is_free := self.lock.acquire(blocking=False):
             self.lock.release()
-        return is_free
+        return is_free and self._copy.is_idle()
 
     def _hold(self) -> None:
         if not self.lock._is_owned():  # type: ignore[attr-defined]
@@ -309,7 +316,7 @@ class Mirror:
 
     def _take(self, step: operations.ChangedRows) -> None:
         if step.reset or step.more:
-            self.loaded = False
+            self.loaded, self._loads = False, self._loads + 1
         if step.reset:
             self._position = {"vectors": self._follows_vectors}
             self._copy, self._snapshot, self._is_from_nothing = _core.Mirror(), None, True

@@ -3,12 +3,13 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use ebbtide_core::mirror::{Key, Nonce};
+use ebbtide_core::mirror::{Key, Nonce, Query};
 use ebbtide_core::topk::Scored;
 use ebbtide_core::{Line, fusion, graph::Spread, mirror, share_names};
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
+use pyo3::sync::{MutexExt, PyOnceLock, RwLockExt};
 use pyo3::types::{IntoPyDict, PyDict, PyList, PyString};
 use serde::de::DeserializeOwned;
 
@@ -16,12 +17,14 @@ use crate::errors::{InvalidValue, corrupt};
 use crate::names::Names;
 use crate::wire::packed;
 
+type Listed<'py> = PyResult<Bound<'py, PyList>>;
+
 fn parse<T: DeserializeOwned>(query: &Bound<'_, PyAny>) -> PyResult<T> {
     rmp_serde::from_slice(&packed(query)?)
         .map_err(|error| InvalidValue::new_err(format!("bad query: {error}")))
 }
 
-fn found<'py>(py: Python<'py>, records: Vec<Scored<'_>>) -> PyResult<Bound<'py, PyList>> {
+fn found<'py>(py: Python<'py>, records: Vec<Scored<'_>>) -> Listed<'py> {
     PyList::new(py, records.iter().map(|r| (r.key, r.score, r.time, r.row.to_bytes())))
 }
 
@@ -31,15 +34,43 @@ fn names_of_shares(py: Python<'_>) -> &[Py<PyString>] {
     NAMES.get_or_init(py, || share_names().map(intern).collect())
 }
 
-/// An entry, its newest amendment, and all of them at any remove.
-type Amenders<'a> = (&'a str, Option<&'a str>, Vec<&'a str>);
-
-/// One thread at a time may use it; the store holds a lock for each.
-#[pyclass]
+/// Queries whose needs are met run side by side. No thread waits for the lock with the GIL.
+#[pyclass(frozen)]
 #[derive(Default)]
 struct Mirror {
-    copy: mirror::Mirror,
-    nodes: Names,
+    copy: RwLock<mirror::Mirror>,
+    nodes: Mutex<Names>,
+}
+
+impl Mirror {
+    fn shared(&self, py: Python<'_>) -> RwLockReadGuard<'_, mirror::Mirror> {
+        self.copy.read_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn alone(&self, py: Python<'_>) -> RwLockWriteGuard<'_, mirror::Mirror> {
+        self.copy.write_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn nodes(&self, py: Python<'_>) -> MutexGuard<'_, Names> {
+        self.nodes.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives `answer` the mirror, once that has what the query needs.
+    fn read<Q: Query + DeserializeOwned + Sync, R>(
+        &self,
+        query: &Bound<'_, PyAny>,
+        now: f64,
+        answer: impl FnOnce(&mirror::Mirror, &Q) -> PyResult<R>,
+    ) -> PyResult<R> {
+        let (py, query): (_, Q) = (query.py(), parse(query)?);
+        let copy = self.shared(py);
+        if copy.has(&query.needs(), now) {
+            return answer(&copy, &query);
+        }
+        drop(copy);
+        let copy = &mut *self.alone(py);
+        answer(py.detach(|| copy.ready_for(&query, now)), &query)
+    }
 }
 
 #[pymethods]
@@ -49,20 +80,27 @@ impl Mirror {
         Self::default()
     }
 
-    fn apply(&mut self, py: Python<'_>, changes: &[u8]) -> PyResult<()> {
-        py.detach(|| self.copy.apply(changes)).map_err(corrupt)
+    fn apply(&self, py: Python<'_>, changes: &[u8]) -> PyResult<()> {
+        let copy = &mut *self.alone(py);
+        py.detach(|| copy.apply(changes)).map_err(corrupt)
     }
 
-    fn size(&self) -> usize {
-        self.copy.bytes() + self.nodes.bytes()
+    /// After a fork, a query that was under way in another thread will never end.
+    fn is_idle(&self) -> bool {
+        self.copy.try_write().is_ok()
     }
 
-    fn rows(&self) -> usize {
-        self.copy.rows()
+    fn size(&self, py: Python<'_>) -> usize {
+        let nodes = self.nodes(py).bytes();
+        nodes + self.shared(py).bytes()
     }
 
-    fn slow_parts(&self) -> usize {
-        self.copy.slow_parts()
+    fn rows(&self, py: Python<'_>) -> usize {
+        self.shared(py).rows()
+    }
+
+    fn slow_parts(&self, py: Python<'_>) -> usize {
+        self.shared(py).slow_parts()
     }
 
     fn snapshot(
@@ -73,7 +111,8 @@ impl Mirror {
         nonce: Nonce,
         label: &str,
     ) -> Vec<u8> {
-        py.detach(|| self.copy.snapshot(note, &key, &nonce, label.as_bytes()))
+        let copy = &*self.shared(py);
+        py.detach(|| copy.snapshot(note, &key, &nonce, label.as_bytes()))
     }
 
     /// It reads the file itself, which saves a copy of it.
@@ -84,124 +123,111 @@ impl Mirror {
         key: Key,
         label: &str,
     ) -> PyResult<Option<(Self, Vec<u8>)>> {
-        let found = py.detach(|| {
-            fs::read(file).map(|it| mirror::Mirror::restored(it, &key, label.as_bytes()))
-        })?;
-        Ok(found.map(|(copy, note)| (Self { copy, nodes: Names::default() }, note)))
+        let restore = |bytes| mirror::Mirror::restored(bytes, &key, label.as_bytes());
+        let found = py.detach(|| fs::read(file).map(restore))?;
+        Ok(found.map(|(copy, note)| (Self { copy: copy.into(), ..Self::default() }, note)))
     }
 
-    fn count(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<usize> {
+    fn count(&self, py: Python<'_>, query: &Bound<'_, PyAny>, now: f64) -> PyResult<usize> {
+        self.read(query, now, |copy, query| Ok(py.detach(|| copy.count(query, now))))
+    }
+
+    fn select<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
+        let py = query.py();
+        self.read(query, now, |copy, query| found(py, py.detach(|| copy.select(query, now))))
+    }
+
+    fn rank<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
         let (py, query) = (query.py(), parse(query)?);
-        Ok(py.detach(|| self.copy.count(&query, now)))
+        let copy = &mut *self.alone(py);
+        found(py, py.detach(|| copy.rank(&query, now)))
     }
 
-    fn select<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
+    fn search<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
         let (py, query) = (query.py(), parse(query)?);
-        found(py, py.detach(|| self.copy.select(&query, now)))
+        let copy = &mut *self.alone(py);
+        found(py, py.detach(|| copy.search(&query, now)))
     }
 
-    fn rank<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
-        let (py, query) = (query.py(), parse(query)?);
-        found(py, py.detach(|| self.copy.rank(&query, now)))
+    /// Each entry, its newest amendment, and all of them at any remove.
+    fn amended<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
+        let py = query.py();
+        self.read(query, now, |copy, query| {
+            let found = py.detach(|| copy.amended(query, now));
+            PyList::new(py, found.into_iter().map(|one| (one.key, one.by, one.chain)))
+        })
     }
 
-    fn search<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
-        let (py, query) = (query.py(), parse(query)?);
-        found(py, py.detach(|| self.copy.search(&query, now)))
+    fn guesses<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
+        let py = query.py();
+        self.read(query, now, |copy, query| {
+            let found = py.detach(|| copy.guesses(query, now));
+            PyList::new(py, found.into_iter().map(|one| (one.later, one.earlier, one.chance)))
+        })
     }
 
-    fn amended(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<Vec<Amenders<'_>>> {
-        let (py, query) = (query.py(), parse(query)?);
-        let found = py.detach(|| self.copy.amended(&query, now));
-        Ok(found.into_iter().map(|one| (one.key, one.by, one.chain)).collect())
+    fn candidates<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
+        let py = query.py();
+        self.read(query, now, |copy, it| PyList::new(py, py.detach(|| copy.candidates(it, now))))
     }
 
-    fn guesses(
-        &mut self,
-        query: &Bound<'_, PyAny>,
-        now: f64,
-    ) -> PyResult<Vec<(&str, &str, Option<f32>)>> {
-        let (py, query) = (query.py(), parse(query)?);
-        let found = py.detach(|| self.copy.guesses(&query, now));
-        Ok(found.into_iter().map(|one| (one.later, one.earlier, one.chance)).collect())
+    fn about<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
+        let py = query.py();
+        self.read(query, now, |copy, query| PyList::new(py, py.detach(|| copy.about(query, now))))
     }
 
-    fn candidates(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<Vec<&str>> {
-        let (py, query) = (query.py(), parse(query)?);
-        Ok(py.detach(|| self.copy.candidates(&query, now)))
+    fn digest<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
+        let py = query.py();
+        self.read(query, now, |copy, query| {
+            let told = py.detach(|| copy.digest(query, now)).into_iter().map(|line| {
+                let Line { key, row, span, is_alone, subject, amended_by, question, need } = line;
+                let span = (span.start, span.end);
+                (key, row.to_bytes(), span, is_alone, subject, amended_by, question, need)
+            });
+            PyList::new(py, told)
+        })
     }
 
-    fn about(&mut self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<Vec<&str>> {
-        let (py, query) = (query.py(), parse(query)?);
-        Ok(py.detach(|| self.copy.about(&query, now)))
+    fn topic(&self, py: Python<'_>, query: &Bound<'_, PyAny>, now: f64) -> PyResult<String> {
+        self.read(query, now, |copy, query| Ok(py.detach(|| copy.topic(query))))
     }
 
-    fn digest<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
-        let (py, query) = (query.py(), parse(query)?);
-        let lines = py.detach(|| self.copy.digest(&query, now));
-        let told = lines.into_iter().map(|line| {
-            let Line { key, row, span, is_alone, subject, amended_by, question, need } = line;
-            (
-                key,
-                row.to_bytes(),
-                (span.start, span.end),
-                is_alone,
-                subject,
-                amended_by,
-                question,
-                need,
-            )
-        });
-        PyList::new(py, told)
+    fn is_between_people(&self, query: &Bound<'_, PyAny>, now: f64) -> PyResult<bool> {
+        self.read(query, now, |copy, query| Ok(copy.is_between_people(query)))
     }
 
-    fn topic(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<String> {
-        let (py, query) = (query.py(), parse(query)?);
-        Ok(py.detach(|| self.copy.topic(&query)))
-    }
-
-    fn is_between_people(&mut self, query: &Bound<'_, PyAny>, _now: f64) -> PyResult<bool> {
-        let (py, query) = (query.py(), parse(query)?);
-        Ok(py.detach(|| self.copy.is_between_people(&query)))
-    }
-
-    fn spread<'py>(
-        &mut self,
-        query: &Bound<'py, PyAny>,
-        _now: f64,
-    ) -> PyResult<Bound<'py, PyDict>> {
+    fn spread<'py>(&self, query: &Bound<'py, PyAny>, _now: f64) -> PyResult<Bound<'py, PyDict>> {
         let (py, query): (_, Spread) = (query.py(), parse(query)?);
-        let reached = PyDict::new(py);
-        for node in py.detach(|| self.copy.spread(&query)) {
-            reached
-                .set_item(self.nodes.string(py, node.id as usize, node.name)?, node.activation)?;
+        let (copy, reached) = (&*self.shared(py), PyDict::new(py));
+        let (found, mut nodes) = (py.detach(|| copy.spread(&query)), self.nodes(py));
+        for node in found {
+            reached.set_item(nodes.string(py, node.id as usize, node.name)?, node.activation)?;
         }
         Ok(reached)
     }
 
-    fn recalled<'py>(
-        &mut self,
-        query: &Bound<'py, PyAny>,
-        now: f64,
-    ) -> PyResult<Bound<'py, PyList>> {
-        let (py, query) = (query.py(), parse(query)?);
-        let hits = py.detach(|| self.copy.recall(&query, now));
-        found(py, hits.into_iter().map(|hit| hit.record).collect())
+    fn recalled<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
+        let py = query.py();
+        self.read(query, now, |copy, query| {
+            let hits = py.detach(|| copy.recall(query, now));
+            found(py, hits.into_iter().map(|hit| hit.record).collect())
+        })
     }
 
-    fn recall<'py>(&mut self, query: &Bound<'py, PyAny>, now: f64) -> PyResult<Bound<'py, PyList>> {
-        let (py, query) = (query.py(), parse(query)?);
-        let names = names_of_shares(py);
-        let hits = PyList::empty(py);
-        for hit in py.detach(|| self.copy.recall(&query, now)) {
-            let Scored { key, score, time, row } = hit.record;
-            let shares = hit.shares.into_iter().map(|(number, share)| (&names[number], share));
-            let (span, shares) = ((hit.span.start, hit.span.end), shares.into_py_dict(py)?);
-            let around = hit.surroundings.map(|s| (s.question, s.title, s.times));
-            let found = (key, score, time, row.to_bytes());
-            hits.append((found, span, shares, hit.terms, hit.relevance, around, hit.grounds))?;
-        }
-        Ok(hits)
+    fn recall<'py>(&self, query: &Bound<'py, PyAny>, now: f64) -> Listed<'py> {
+        let py = query.py();
+        let (names, hits) = (names_of_shares(py), PyList::empty(py));
+        self.read(query, now, |copy, query| {
+            for hit in py.detach(|| copy.recall(query, now)) {
+                let Scored { key, score, time, row } = hit.record;
+                let shares = hit.shares.into_iter().map(|(number, share)| (&names[number], share));
+                let (span, shares) = ((hit.span.start, hit.span.end), shares.into_py_dict(py)?);
+                let around = hit.surroundings.map(|s| (s.question, s.title, s.times));
+                let found = (key, score, time, row.to_bytes());
+                hits.append((found, span, shares, hit.terms, hit.relevance, around, hit.grounds))?;
+            }
+            Ok(hits)
+        })
     }
 }
 

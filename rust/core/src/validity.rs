@@ -87,6 +87,12 @@ impl Mask {
         self.steady = as_of..next;
     }
 
+    /// Whether `advance` would leave every bit as it is.
+    pub fn is_at(&self, slots: usize, as_of: f64) -> bool {
+        let is_steady = self.steady.contains(&as_of) || self.steady.start.total_cmp(&as_of).is_eq();
+        is_steady && self.changed.is_empty() && self.excluded.len() == slots.div_ceil(64)
+    }
+
     pub fn gate(&self) -> Gate<'_> {
         Gate::Pretrimmed(&self.excluded)
     }
@@ -135,7 +141,9 @@ mod tests {
             as_of += f64::from(random.i8(-1..4)) / 4.0;
             let [a, b, c, d] = sides.each_ref().map(Vec::as_slice);
             let intervals = vec![[a, b], [c, d]];
-            mask.advance(&intervals, a.len(), as_of);
+            if !mask.is_at(a.len(), as_of) {
+                mask.advance(&intervals, a.len(), as_of);
+            }
             let looked_up = Gate::PerMember(&intervals, as_of);
             assert!((0..a.len()).all(|slot| mask.gate().passes(slot) == looked_up.passes(slot)));
         }

@@ -57,7 +57,8 @@ fn indexed(changes: &[u8]) -> Mirror {
     let mut mirror = Mirror::default();
     mirror.apply(changes).unwrap();
     mirror.search(&from_value(query.clone()).unwrap(), 1e6);
-    assert_eq!(mirror.recall(&from_value(query).unwrap(), 1e6).len(), 5);
+    let question = from_value(query).unwrap();
+    assert_eq!(mirror.ready_for(&question, 1e6).recall(&question, 1e6).len(), 5);
     mirror
 }
 

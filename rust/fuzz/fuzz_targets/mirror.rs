@@ -8,12 +8,12 @@ const NOW: f64 = 1_729_000_000.0;
 fn call(mirror: &mut Mirror, letter: u8, body: &[u8]) -> Option<usize> {
     use rmp_serde::from_slice as parse;
     Some(match letter {
-        b'l' => mirror.select(&parse(body).ok()?, NOW).len(),
-        b'c' => mirror.count(&parse(body).ok()?, NOW),
+        b'l' => parse(body).map(|it| mirror.ready_for(&it, NOW).select(&it, NOW).len()).ok()?,
+        b'c' => parse(body).map(|it| mirror.ready_for(&it, NOW).count(&it, NOW)).ok()?,
         b'k' => mirror.rank(&parse(body).ok()?, NOW).len(),
         b's' => mirror.search(&parse(body).ok()?, NOW).len(),
         b'p' => mirror.spread(&parse(body).ok()?).len(),
-        b'r' => mirror.recall(&parse(body).ok()?, NOW).len(),
+        b'r' => parse(body).map(|it| mirror.ready_for(&it, NOW).recall(&it, NOW).len()).ok()?,
         _ => mirror.apply(body).ok().map(|()| mirror.bytes())?,
     })
 }

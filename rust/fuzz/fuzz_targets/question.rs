@@ -24,5 +24,5 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (mirror, opening) = &mut *BANK.lock().unwrap();
     let text = rmp_serde::to_vec(&String::from_utf8_lossy(data)).unwrap();
     let query = rmp_serde::from_slice(&[&opening[..], &text].concat()).unwrap();
-    mirror.recall(&query, NOW);
+    mirror.ready_for(&query, NOW).recall(&query, NOW);
 });

@@ -74,24 +74,30 @@ fn intervals<'a>(all: &'a [Column], ids: &[[ColumnId; 2]]) -> Intervals<'a> {
     ids.iter().map(|sides| sides.map(|id| all[id.0].values.as_slice())).collect()
 }
 
+/// The timestamps, base scores and confidences that a decay field's cells name.
+pub fn of_decay(names: &[String]) -> [(&str, Reading); 3] {
+    [(0, Reading::Time), (1, Reading::Base), (2, Reading::Bend)]
+        .map(|(at, reading)| (names.get(at).map_or("", String::as_str), reading))
+}
+
 impl Columns {
+    pub fn find(&self, name: &str, reading: Reading) -> Option<ColumnId> {
+        self.all.iter().position(|c| c.reading == reading && c.name == name).map(ColumnId)
+    }
+
     /// Finds the column, or builds it.
     pub fn require(&mut self, records: &Records, name: &str, reading: Reading) -> ColumnId {
-        let known = self.all.iter().position(|c| c.reading == reading && c.name == name);
-        ColumnId(known.unwrap_or_else(|| {
+        self.find(name, reading).unwrap_or_else(|| {
             let values = vec![f64::NAN; records.slot_count()];
             let mut column = Column { name: name.into(), reading, values, held: 0, ceiling: 0.0 };
             records.iter().for_each(|(slot, record)| column.set(slot, Some(record.row())));
             self.all.push(column);
-            self.all.len() - 1
-        }))
+            ColumnId(self.all.len() - 1)
+        })
     }
 
-    /// The timestamps, base scores and confidences that a decay field's cells name.
     pub fn require_decay(&mut self, records: &Records, names: &[String]) -> [ColumnId; 3] {
-        [(0, Reading::Time), (1, Reading::Base), (2, Reading::Bend)].map(|(at, reading)| {
-            self.require(records, names.get(at).map_or("", String::as_str), reading)
-        })
+        of_decay(names).map(|(name, reading)| self.require(records, name, reading))
     }
 
     /// Makes sure that there are ceilings for these inputs which hold now.
@@ -120,6 +126,11 @@ impl Columns {
         });
         self.masks[number].1.advance(&intervals(&self.all, ids), slots, as_of);
         number
+    }
+
+    /// The number of the mask of these intervals, if that is at `as_of` already.
+    pub fn find_mask(&self, ids: &[[ColumnId; 2]], slots: usize, as_of: f64) -> Option<usize> {
+        self.masks.iter().position(|(known, mask)| known == ids && mask.is_at(slots, as_of))
     }
 
     pub fn mask(&self, number: usize) -> &Mask {

@@ -5,6 +5,7 @@
 
 mod columns;
 mod forecast;
+mod needs;
 mod probe;
 mod rank;
 mod recall;
@@ -18,6 +19,7 @@ mod standing;
 
 use foldhash::HashMap;
 
+pub use self::needs::{Needs, Query};
 pub use self::rank::Rank;
 pub use self::recall::{Recall, Topic};
 pub(crate) use self::records::Records;
@@ -46,7 +48,7 @@ pub struct Mirror {
     columns: Columns,
     graphs: HashMap<String, Graph>,
     keyword_indexes: HashMap<(String, Language), KeywordIndex>,
-    recall_indexes: HashMap<(TextCells, Language), RecallIndex>,
+    recall_indexes: Vec<((TextCells, Language), RecallIndex)>,
     spaces: HashMap<String, Space>,
     standing: Standing,
 }
@@ -128,12 +130,12 @@ impl Mirror {
     pub fn bytes(&self) -> usize {
         self.records.bytes()
             + heap::of_map(&self.keyword_indexes)
-            + heap::of_map(&self.recall_indexes)
+            + heap::of_vec(&self.recall_indexes)
             + self.columns.bytes()
             + self.standing.bytes()
             + self.graphs.values().map(Graph::bytes).sum::<usize>()
             + self.keyword_indexes.values().map(KeywordIndex::bytes).sum::<usize>()
-            + self.recall_indexes.values().map(RecallIndex::bytes).sum::<usize>()
+            + self.recall_indexes.iter().map(|(_, index)| index.bytes()).sum::<usize>()
             + self.spaces.values().map(Space::bytes).sum::<usize>()
     }
 }

@@ -2,15 +2,12 @@
 
 use serde::Deserialize;
 
-use super::columns::Reading;
+use super::columns::{Reading, of_decay};
 use super::probe::Probe;
 use super::rank::DecayField;
-use super::{Mirror, Scope, View};
-use crate::recall::{Hit, Meaning, Prior, RecallIndex, Request, Telling, TextCells, Weights};
+use super::{Mirror, Needs, Query, Scope};
+use crate::recall::{Hit, Meaning, Prior, Request, Telling, TextCells, Weights};
 use crate::text::Language;
-
-/// With more records than this, a second thread pays for its start.
-const MANY: usize = 200;
 
 /// A question to a bank.
 #[derive(Debug, Deserialize)]
@@ -45,49 +42,55 @@ pub struct Topic {
     text: String,
 }
 
-impl Mirror {
-    fn require_recall_index(&mut self, cells: &TextCells, language: Language) -> &RecallIndex {
-        let build = || {
-            let row = |slot| Some(self.records.get(slot)?.row());
-            std::thread::scope(|scope| {
-                // A bank's hits will be asked what amends them, so that is read meanwhile.
-                if cells.by_meaning && self.standing.is_unread() && self.records.len() > MANY {
-                    scope.spawn(|| _ = self.standing.read(&self.records));
-                }
-                RecallIndex::build(language, cells, self.records.slot_count(), row)
-            })
-        };
-        self.recall_indexes.entry((cells.clone(), language)).or_insert_with(build)
+impl Recall {
+    /// Its cell, and the value of an absent one.
+    fn confidence(&self) -> ((&str, Reading), f64) {
+        let (cell, initial) = self.confidence.as_ref().map_or(("", 0.0), |(c, i)| (c, *i));
+        ((cell, Reading::Float), initial)
     }
+}
 
+impl Query for Recall {
+    fn needs(&self) -> Needs<'_> {
+        let [times, bases, bends] = of_decay(&self.decay.columns);
+        Needs {
+            scope: Some(&self.scope),
+            columns: vec![times, bases, bends, self.confidence().0],
+            index: Some((&self.cells, self.language)),
+            ..Needs::default()
+        }
+    }
+}
+
+impl Query for Topic {
+    fn needs(&self) -> Needs<'_> {
+        Needs { index: Some((&self.cells, self.language)), ..Needs::default() }
+    }
+}
+
+impl Mirror {
     /// What a question asks, without the names of the bank's speakers unless it has nothing else.
-    pub fn topic(&mut self, query: &Topic) -> String {
-        let index = self.require_recall_index(&query.cells, query.language);
+    pub fn topic(&self, query: &Topic) -> String {
+        let index = self.index(&query.cells, query.language);
         index.without_speakers(&index.searched(&query.text, &query.cells))
     }
 
     /// Whether the weights for people who talk to each other apply.
-    pub fn is_between_people(&mut self, query: &Topic) -> bool {
-        self.require_recall_index(&query.cells, query.language).is_between_people()
+    pub fn is_between_people(&self, query: &Topic) -> bool {
+        self.index(&query.cells, query.language).is_between_people()
     }
 
     /// The best entries that match, each with its reasons.
-    pub fn recall(&mut self, query: &Recall, now: f64) -> Vec<Hit<'_>> {
-        self.follow_swaps();
-        self.require_recall_index(&query.cells, query.language);
-        let (columns, records) = (&mut self.columns, &self.records);
-        let name = (query.cells.clone(), query.language);
-        let Some(index) = self.recall_indexes.get(&name) else { return Vec::new() };
+    pub fn recall(&self, query: &Recall, now: f64) -> Vec<Hit<'_>> {
+        let (index, columns) = (self.index(&query.cells, query.language), &self.columns);
         let meaning = query.meaning.as_ref().and_then(|(probe, same_text)| {
             let cosines = probe.scan(&self.spaces)?;
             Some(Meaning { cosines, floor: probe.floor, same_text: *same_text })
         });
 
-        let decay = columns.require_decay(records, &query.decay.columns);
-        let (cell, initial) = query.confidence.as_ref().map_or(("", 0.0), |(c, i)| (c, *i));
-        let confidences = columns.require(records, cell, Reading::Float);
-        let ids = query.scope.require((columns, records), records.len(), now);
-        let view = View::new(&query.scope, &ids, (columns, records));
+        let decay = of_decay(&query.decay.columns).map(|name| self.column(name));
+        let (cell, initial) = query.confidence();
+        let (confidences, view) = (self.column(cell), self.view(&query.needs(), now));
         let prior = Prior {
             decay: decay.map(|id| columns.values(id)),
             curve: query.decay.curve,

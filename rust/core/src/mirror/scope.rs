@@ -45,11 +45,34 @@ impl Scope {
         let mut float = |name: &str| columns.require(records, name, Reading::Float);
         let interval = |field: &String| [float(field), float(&validity::end_cell(field))];
         let intervals: Vec<_> = self.gates.iter().map(interval).collect();
-        let closed = intervals.iter().map(|&[_, ends]| columns.held(ends)).sum();
-        let mask = validity::should_pretrim(closed, members, self.pretrim_ratio).then(|| {
+        let mask = self.pretrims(columns, &intervals, members).then(|| {
             columns.require_mask(&intervals, records.slot_count(), self.as_of.unwrap_or(now))
         });
         ScopeColumns { clock, intervals, mask, now }
+    }
+
+    /// What `require` would give, if it would have nothing to build.
+    pub(super) fn find(
+        &self,
+        (columns, records): (&Columns, &Records),
+        members: usize,
+        now: f64,
+    ) -> Option<ScopeColumns> {
+        let clock = columns.find(&self.clock, Reading::Time)?;
+        let float = |name: &str| columns.find(name, Reading::Float);
+        let interval = |field: &String| Some([float(field)?, float(&validity::end_cell(field))?]);
+        let intervals: Vec<_> = self.gates.iter().map(interval).collect::<Option<_>>()?;
+        let mut mask = None;
+        if self.pretrims(columns, &intervals, members) {
+            let as_of = self.as_of.unwrap_or(now);
+            mask = Some(columns.find_mask(&intervals, records.slot_count(), as_of)?);
+        }
+        Some(ScopeColumns { clock, intervals, mask, now })
+    }
+
+    fn pretrims(&self, columns: &Columns, intervals: &[[ColumnId; 2]], members: usize) -> bool {
+        let closed = intervals.iter().map(|&[_, ends]| columns.held(ends)).sum();
+        validity::should_pretrim(closed, members, self.pretrim_ratio)
     }
 }
 

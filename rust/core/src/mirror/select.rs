@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Mirror, Scope, View};
+use super::{Mirror, Needs, Query, Scope, View};
 use crate::filter::Operand;
 use crate::row::{SERIAL, SortKey};
 use crate::topk::Scored;
@@ -25,27 +25,32 @@ pub struct Select {
     pub limit: Option<usize>,
 }
 
+impl Query for Select {
+    fn needs(&self) -> Needs<'_> {
+        let members = self.keys.as_ref().map(Vec::len);
+        Needs { scope: Some(&self.scope), members, ..Needs::default() }
+    }
+}
+
 impl Mirror {
-    fn in_scope<'a, 'q>(&'a mut self, query: &'q Select, now: f64) -> (View<'a, 'q>, Vec<usize>) {
-        self.follow_swaps();
+    fn in_scope<'a, 'q>(&'a self, query: &'q Select, now: f64) -> (View<'a, 'q>, Vec<usize>) {
         let mut slots: Vec<usize> = match &query.keys {
             Some(keys) => keys.iter().filter_map(|key| self.records.slot_of(key)).collect(),
             None => (0..self.records.slot_count()).collect(),
         };
-        let ids = query.scope.require((&mut self.columns, &self.records), slots.len(), now);
-        let view = View::new(&query.scope, &ids, (&self.columns, &self.records));
+        let view = self.view(&query.needs(), now);
         let gate = view.gate();
         slots.retain(|&slot| gate.passes(slot) && view.matches(slot));
         (view, slots)
     }
 
     /// How many records are in scope.
-    pub fn count(&mut self, query: &Select, now: f64) -> usize {
+    pub fn count(&self, query: &Select, now: f64) -> usize {
         self.in_scope(query, now).1.len()
     }
 
     /// The records in scope, in order. Their scores are zero.
-    pub fn select(&mut self, query: &Select, now: f64) -> Vec<Scored<'_>> {
+    pub fn select(&self, query: &Select, now: f64) -> Vec<Scored<'_>> {
         let (view, mut slots) = self.in_scope(query, now);
         if query.keys.is_none() {
             slots = sorted(&view, query, slots);

@@ -41,7 +41,7 @@ impl Mirror {
             .ok()?;
         let (note, records, recall_indexes, standing) = postcard::from_bytes(body).ok()?;
         let mut mirror = Self { records, recall_indexes, standing, ..Self::default() };
-        mirror.recall_indexes.values_mut().for_each(|index| index.shrink_to_fit());
+        mirror.recall_indexes.iter_mut().for_each(|(_, index)| index.shrink_to_fit());
         mirror.standing.shrink_to_fit();
         Some((mirror, note))
     }

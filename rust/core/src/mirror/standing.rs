@@ -3,8 +3,7 @@
 use serde::Deserialize;
 
 use super::columns::Reading;
-use super::{Mirror, Scope, View};
-use crate::row::Row;
+use super::{Mirror, Needs, Query, Scope};
 use crate::standing::{Amended, Confidences, Digest, Guess, Line, Reader};
 use crate::text::Language;
 
@@ -18,54 +17,55 @@ pub struct Asked<T> {
     what: T,
 }
 
-impl Mirror {
-    /// Ends what explicit swaps replace. Every query that looks at validity begins with this.
-    pub(super) fn follow_swaps(&mut self) {
-        for (key, row) in self.standing.swapped(&self.records) {
-            let row = Row::parse(&row).expect("it was made from a sound row");
-            let (slot, _) = self.records.insert(&key, row);
-            self.columns.update(slot, Some(row));
+const CONFIDENCE: (&str, Reading) = ("confidence", Reading::Float);
+
+impl<T> Query for Asked<T> {
+    fn needs(&self) -> Needs<'_> {
+        Needs {
+            scope: Some(&self.scope),
+            members: Some(0),
+            columns: vec![CONFIDENCE],
+            index: None,
+            statements: true,
         }
     }
+}
 
+impl Mirror {
     fn read<'a, T, R>(
-        &'a mut self,
+        &'a self,
         asked: &Asked<T>,
         now: f64,
-        answer: impl FnOnce(&mut Reader<'a, '_>) -> R,
+        answer: impl FnOnce(&Reader<'a, '_>) -> R,
     ) -> R {
-        self.follow_swaps();
-        let Self { columns, records, standing, .. } = self;
-        let confidences = columns.require(records, "confidence", Reading::Float);
-        let ids = asked.scope.require((columns, records), 0, now);
-        let view = View::new(&asked.scope, &ids, (columns, records));
-        let confidences =
-            Confidences { known: columns.values(confidences), initial: asked.initial_confidence };
-        answer(&mut standing.reader(records, &view, confidences, asked.guesses))
+        let (known, view) =
+            (self.columns.values(self.column(CONFIDENCE)), self.view(&asked.needs(), now));
+        let confidences = Confidences { known, initial: asked.initial_confidence };
+        answer(&self.standing.reader(&self.records, &view, confidences, asked.guesses))
     }
 
     /// Takes keys, and whether they are the hits of one query.
-    pub fn amended(&mut self, asked: &Asked<(Vec<String>, bool)>, now: f64) -> Vec<Amended<'_>> {
+    pub fn amended(&self, asked: &Asked<(Vec<String>, bool)>, now: f64) -> Vec<Amended<'_>> {
         self.read(asked, now, |reader| reader.amended(&asked.what.0, asked.what.1))
     }
 
     /// Takes the keys that the amendments should concern, if not all.
-    pub fn guesses(&mut self, asked: &Asked<Option<Vec<String>>>, now: f64) -> Vec<Guess<'_>> {
+    pub fn guesses(&self, asked: &Asked<Option<Vec<String>>>, now: f64) -> Vec<Guess<'_>> {
         self.read(asked, now, |reader| reader.guesses(asked.what.as_deref()))
     }
 
     /// Takes a key and a limit.
-    pub fn candidates(&mut self, asked: &Asked<(String, usize)>, now: f64) -> Vec<&str> {
+    pub fn candidates(&self, asked: &Asked<(String, usize)>, now: f64) -> Vec<&str> {
         self.read(asked, now, |reader| reader.candidates(&asked.what.0, asked.what.1))
     }
 
     /// Takes the digest and its tokens.
-    pub fn digest(&mut self, asked: &Asked<(Digest, usize)>, now: f64) -> Vec<Line<'_>> {
+    pub fn digest(&self, asked: &Asked<(Digest, usize)>, now: f64) -> Vec<Line<'_>> {
         self.read(asked, now, |reader| reader.digest(&asked.what.0, asked.what.1))
     }
 
     /// Takes a subject in words, and the bank's language.
-    pub fn about(&mut self, asked: &Asked<(String, Language)>, now: f64) -> Vec<&str> {
+    pub fn about(&self, asked: &Asked<(String, Language)>, now: f64) -> Vec<&str> {
         self.read(asked, now, |reader| reader.about(&asked.what.0, asked.what.1))
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Reader<'a, '_> {
         slots.map(|slot| Amender { part: Part::whole(slot as u32), chance: None })
     }
 
-    pub(super) fn derived(&mut self, Part { slot, statement }: Part) -> Vec<Amender> {
+    pub(super) fn derived(&self, Part { slot, statement }: Part) -> Vec<Amender> {
         let (records, mut found) = (self.records, Vec::new());
         if self.statements.of(slot).next().is_some() {
             let next =
@@ -102,9 +102,9 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The model's verdicts on the statements that had been said after it.
-    pub(super) fn verdicts(&mut self, Part { slot, statement }: Part) -> Vec<(Part, Verdict)> {
+    pub(super) fn verdicts(&self, Part { slot, statement }: Part) -> Vec<(Part, Verdict)> {
         let (records, statements) = (self.records, self.statements);
-        let Some(links) = &mut self.links else { return Vec::new() };
+        let Some(links) = self.links else { return Vec::new() };
         let own = statements.of(slot).filter(|&id| statement.is_none_or(|only| only == id));
         let part = |later: u32| Part { slot: statements[later].slot, statement: Some(later) };
         let links = own.flat_map(|id| links.of(statements, records, id));
@@ -117,12 +117,12 @@ impl<'a> Reader<'a, '_> {
         found
     }
 
-    pub(super) fn amenders(&mut self, part: Part) -> Vec<Amender> {
+    pub(super) fn amenders(&self, part: Part) -> Vec<Amender> {
         self.named(part.slot, AMENDERS).chain(self.derived(part)).collect()
     }
 
     /// What is valid of all that amends or replaces these in turn, with them. The newest is first.
-    pub(super) fn chain(&mut self, first: &[Amender]) -> Vec<Part> {
+    pub(super) fn chain(&self, first: &[Amender]) -> Vec<Part> {
         let dated = |reader: &Self, one: &Amender| (reader.moment(one.part.slot), one.part);
         let oldest_first = |a: &(Moment, Part), b: &(Moment, Part)| {
             (a.0.0.total_cmp(&b.0.0).then(a.0.1.total_cmp(&b.0.1)))
@@ -147,8 +147,8 @@ impl<'a> Reader<'a, '_> {
         keys.iter().filter_map(|key| Some(self.records.slot_of(key)? as u32)).collect()
     }
 
-    fn prepare(&mut self, slots: &[u32]) {
-        if let Some(links) = &mut self.links {
+    fn prepare(&self, slots: &[u32]) {
+        if let Some(links) = self.links {
             let ids = slots.iter().flat_map(|&slot| self.statements.of(slot)).collect();
             links.prepare(self.statements, self.records, ids);
         }
@@ -156,7 +156,7 @@ impl<'a> Reader<'a, '_> {
 
     /// Those of the entries that are amended. If they `are_hits`, so is a reply that only tells an
     /// amended statement again, and a chain also has the hits that may replace its entry.
-    pub fn amended(&mut self, keys: &[String], are_hits: bool) -> Vec<Amended<'a>> {
+    pub fn amended(&self, keys: &[String], are_hits: bool) -> Vec<Amended<'a>> {
         let slots = self.slots(keys);
         self.prepare(&slots);
         let amended = |&slot: &u32| {
@@ -187,7 +187,7 @@ impl<'a> Reader<'a, '_> {
 
     /// The amenders of the statement that an assistant's reply repeats. That is the turn before
     /// it, or one of `others`.
-    fn echoed(&mut self, slot: u32, others: &[u32]) -> Option<Vec<Amender>> {
+    fn echoed(&self, slot: u32, others: &[u32]) -> Option<Vec<Amender>> {
         let reply = Said::at(self.records, slot).filter(|said| said.voice == Voice::Assistant)?;
         let (answered, statements) = (self.turns.before(&reply).next(), self.statements);
         let sources = answered.into_iter().chain(others.iter().copied().filter(|&it| it != slot));
@@ -228,7 +228,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Every derived amendment, or at least those at either end of which one of these entries is.
-    pub fn guesses(&mut self, keys: Option<&[String]>) -> Vec<Guess<'a>> {
+    pub fn guesses(&self, keys: Option<&[String]>) -> Vec<Guess<'a>> {
         let statements = self.statements;
         let mut slots: Vec<u32> = match keys.map(|keys| self.slots(keys)) {
             Some(given) if given.len() <= LONGEST_CHAIN.max(statements.all.len() / 64) => {

@@ -81,7 +81,7 @@ impl Held {
 
 impl<'a> Reader<'a, '_> {
     /// Best first, up to and with the first line that passes `max_tokens`.
-    pub fn digest(&mut self, digest: &Digest, max_tokens: usize) -> Vec<Line<'a>> {
+    pub fn digest(&self, digest: &Digest, max_tokens: usize) -> Vec<Line<'a>> {
         let mut page = Page::new(self.statements, max_tokens);
         match digest {
             Digest::Model(name) => {
@@ -145,7 +145,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// What a later statement repeats or may have replaced waits until all else has had its place.
-    fn fill(&mut self, page: &mut Page<'a>, ranked: Vec<u32>) {
+    fn fill(&self, page: &mut Page<'a>, ranked: Vec<u32>) {
         let mut waiting = Vec::new();
         for id in ranked {
             if page.room == 0 && !self.statements[id].is_pinned {
@@ -168,7 +168,7 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    fn can_wait(&mut self, id: u32) -> bool {
+    fn can_wait(&self, id: u32) -> bool {
         let held = &self.statements[id];
         let stands_in = |reader: &Self, (later, verdict): &(Part, Verdict)| {
             let is_other = |it: &Held| it.qualifies() && it.wording != held.wording;

@@ -1,8 +1,8 @@
 //! Guesses which later statements replace or repeat a statement, and remembers the guesses.
 
 use std::cell::LazyCell;
-
 use std::cmp::Ordering;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -57,9 +57,28 @@ type Claims = SmallVec<[Claim; 1]>;
 /// All that it keeps of a statement follows from the statements near it.
 #[derive(Default)]
 pub struct Links {
-    claims: HashMap<u32, Claims>,
+    claims: Known<Claims>,
     /// A statement's highest cosine with an earlier one.
-    nearest: HashMap<u32, f32>,
+    nearest: Known<f32>,
+}
+
+/// By statement. Queries that run side by side may each work out the same value.
+#[derive(Default)]
+struct Known<T>(Mutex<HashMap<u32, T>>);
+
+impl<T: Clone> Known<T> {
+    fn all(&self) -> MutexGuard<'_, HashMap<u32, T>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn get_or(&self, id: u32, work_out: impl FnOnce() -> T) -> T {
+        let known = self.all().get(&id).cloned();
+        known.unwrap_or_else(|| {
+            let value = work_out();
+            self.all().insert(id, value.clone());
+            value
+        })
+    }
 }
 
 /// People speak for themselves, but a project's rules are everyone's. An entry that was said again
@@ -207,12 +226,7 @@ fn nearest_before(statements: &Statements, id: u32) -> f32 {
 }
 
 impl Links {
-    pub fn of(
-        &mut self,
-        statements: &Statements,
-        records: &Records,
-        id: u32,
-    ) -> SmallVec<[Link; 2]> {
+    pub fn of(&self, statements: &Statements, records: &Records, id: u32) -> SmallVec<[Link; 2]> {
         let settled = |&Claim { link, cosine, margin }: &Claim| {
             if link.verdict == Verdict::Repeats {
                 return Some(link);
@@ -221,11 +235,9 @@ impl Links {
             if margin < 0.0 && !statements[link.later].is_news() {
                 return None;
             }
-            let nearest = self
-                .nearest
-                .entry(link.later)
-                .or_insert_with(|| nearest_before(statements, link.later));
-            match margin - PER_COSINE_BEHIND * (*nearest - cosine).max(0.0) {
+            let nearest =
+                self.nearest.get_or(link.later, || nearest_before(statements, link.later));
+            match margin - PER_COSINE_BEHIND * (nearest - cosine).max(0.0) {
                 0.0.. => Some(link),
                 left if left >= least_in_doubt(&statements[id].statement) => {
                     Some(Link { verdict: Verdict::MayReplace, ..link })
@@ -233,15 +245,15 @@ impl Links {
                 _ => None,
             }
         };
-        let claims = self.claims.entry(id).or_insert_with(|| judged(statements, records, id));
+        let claims = self.claims.get_or(id, || judged(statements, records, id));
         claims.iter().filter_map(settled).collect()
     }
 
     /// Judges many at once, which is faster.
-    pub fn prepare(&mut self, statements: &Statements, records: &Records, mut ids: Vec<u32>) {
-        ids.retain(|id| !self.claims.contains_key(id));
+    pub fn prepare(&self, statements: &Statements, records: &Records, mut ids: Vec<u32>) {
+        ids.retain(|id| !self.claims.all().contains_key(id));
         let found = shared(&ids, |&id| judged(statements, records, id));
-        self.claims.extend(ids.into_iter().zip(found));
+        self.claims.all().extend(ids.into_iter().zip(found));
     }
 
     /// Forgets what may read otherwise, now that these statements have come or gone.
@@ -250,17 +262,19 @@ impl Links {
             *self = Self::default();
             return;
         }
+        let (mut claims, mut nearest) = (self.claims.all(), self.nearest.all());
         for (id, topic) in changed {
             let near =
                 topic.near(&statements.topics, LEAST_COSINE).into_iter().map(|(near, _)| near);
             for stale in near.chain([*id]) {
-                self.claims.remove(&stale);
-                self.nearest.remove(&stale);
+                claims.remove(&stale);
+                nearest.remove(&stale);
             }
         }
     }
 
     pub fn bytes(&self) -> usize {
-        heap::of_map(&self.claims) + heap::of_map(&self.nearest)
+        let claims = heap::of_map(&self.claims.all());
+        claims + heap::of_map(&self.nearest.all())
     }
 }

@@ -67,7 +67,7 @@ pub struct Reader<'a, 's> {
     turns: &'s Turns,
     statements: &'s Statements,
     /// None if only what a person or a key decided counts.
-    links: Option<&'s mut Links>,
+    links: Option<&'s Links>,
 }
 
 impl Standing {
@@ -99,23 +99,30 @@ impl Standing {
         self.statements.is_none()
     }
 
+    /// Whether `swapped` has nothing to do, nor `read` if the statements are wanted.
+    pub fn is_settled(&self, with_statements: bool) -> bool {
+        (!self.has_changes || self.swaps.as_ref().is_some_and(Swaps::is_settled))
+            && (!with_statements || self.statements.as_ref().is_some_and(Statements::is_settled))
+    }
+
     /// Reads whatever is new.
-    pub fn read(&mut self, records: &Records) -> (&Turns, &Statements, &mut Links) {
+    pub fn read(&mut self, records: &Records) {
         let turns = self.turns.get_or_insert_with(|| Turns::of(records));
         let statements = self.statements.get_or_insert_with(|| Statements::unread(records));
         let changed = statements.settle(records, turns);
         self.links.forget_near(&changed, statements);
-        (turns, statements, &mut self.links)
     }
 
+    /// Only after `read`.
     pub fn reader<'a, 's>(
-        &'s mut self,
+        &'s self,
         records: &'a Records,
         view: &'s View<'a, 's>,
         confidences: Confidences<'s>,
         guesses: bool,
     ) -> Reader<'a, 's> {
-        let (turns, statements, links) = self.read(records);
+        let (turns, statements) =
+            self.turns.as_ref().zip(self.statements.as_ref()).expect("they have been read");
         Reader {
             records,
             view,
@@ -123,7 +130,7 @@ impl Standing {
             as_of: view.as_of().unwrap_or(f64::INFINITY),
             turns,
             statements,
-            links: guesses.then_some(links),
+            links: guesses.then_some(&self.links),
         }
     }
 

@@ -20,7 +20,7 @@ const LEAST_BEARING: f32 = 0.3;
 
 impl<'a> Reader<'a, '_> {
     /// The rules on a request's topics. In a large bank, recall finds much other talk of those too.
-    fn fill_rules(&mut self, page: &mut Page<'a>, topics: &[Topic]) {
+    fn fill_rules(&self, page: &mut Page<'a>, topics: &[Topic]) {
         let statements = self.statements;
         let mut near: Vec<_> = topics
             .iter()
@@ -46,7 +46,7 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    pub(super) fn fill_needs(&mut self, page: &mut Page<'a>, request: &str) {
+    pub(super) fn fill_needs(&self, page: &mut Page<'a>, request: &str) {
         let reading = Reading::of(request);
         if reading.wording.social > 0.0 {
             return;

@@ -75,7 +75,7 @@ impl Page<'_> {
 
 impl<'a> Reader<'a, '_> {
     /// Adds a statement if it holds, and else what holds in its place.
-    pub(super) fn add(&mut self, page: &mut Page<'a>, id: u32) {
+    pub(super) fn add(&self, page: &mut Page<'a>, id: u32) {
         let held = &self.statements[id];
         let part = Part { slot: held.slot, statement: Some(id) };
         if self.is_rejected(page, held) {
@@ -121,7 +121,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// It goes under the subject of what it amends, unless it has a surer one.
-    fn quote_amender(&mut self, page: &mut Page<'a>, later: Part, subject: Subject) {
+    fn quote_amender(&self, page: &mut Page<'a>, later: Part, subject: Subject) {
         let statements = self.statements;
         let own: Vec<_> = statements
             .of(later.slot)

@@ -120,6 +120,10 @@ impl Statements {
         self.stale.dedup();
     }
 
+    pub fn is_settled(&self) -> bool {
+        self.stale.is_empty()
+    }
+
     /// Reads what is stale. Returns the topics of the statements that came or went.
     pub fn settle(&mut self, records: &Records, turns: &Turns) -> Vec<(u32, Topic)> {
         self.tidy_stale();

@@ -111,6 +111,10 @@ impl Swaps {
         self.stale.extend(around);
     }
 
+    pub fn is_settled(&self) -> bool {
+        self.stale.is_empty() && self.stale_signatures.is_empty()
+    }
+
     /// The key and the new row of each entry that must read otherwise.
     pub fn settle(&mut self, records: &Records, turns: &Turns) -> Vec<(String, Vec<u8>)> {
         if !self.stale_signatures.is_empty() {
