@@ -82,11 +82,10 @@ train-statements: build .venv/.test .venv/.train
 	$(BIN)/python -m training statements
 	$(MAKE) build
 
-# Measures the last commit, and keeps the results under the machine's name.
+# Measures the last commit, and keeps the results under MACHINE, or a name made from the hardware.
 asv: .venv/.asv
-	$(if $(MACHINE),,$(error name this machine, as in: make asv MACHINE=linux-arm-graviton4))
-	$(BIN)/python -m benches.describe_machine '$(MACHINE)'
-	cd benches && asv run --show-stderr --machine '$(MACHINE)' 'HEAD^!' $(ASV_ARGS)
+	machine="$$($(BIN)/python -m benches.describe_machine $(if $(MACHINE),'$(MACHINE)'))" \
+		&& cd benches && asv run --show-stderr --machine "$$machine" 'HEAD^!' $(ASV_ARGS)
 
 asv-site: build .venv/.asv
 	cd benches && asv publish

@@ -23,11 +23,13 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: make asv MACHINE=github-${{ matrix.runner }}
+      - run: make asv
+      # Only this run's files, so that no machine's copy of another's replaces a newer one.
+      - run: mkdir measured && git ls-files -mo benches/results | tar -cf - -T - | tar -xf - -C measured
       - uses: actions/upload-artifact@v4
         with:
           name: github-${{ matrix.runner }}
-          path: benches/results/github-${{ matrix.runner }}
+          path: measured
 
   publish:
     needs: measure
@@ -44,7 +46,7 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           pattern: github-*
-          path: benches/results
+          merge-multiple: true
       - run: make asv-site
       - uses: actions/upload-artifact@v4
         with:

@@ -71,7 +71,7 @@ end
 -- By a member's prefix: the row, and the field of the side hash, that could need it.
 local OWNERS = {
   r = function(member) return member:sub(ranks.KEY_START, -ranks.INPUTS_BYTES - 2) end,
-  c = function(member) return member:sub(11) end,
+  c = function(member) return member:sub(ranks.ENDING_KEY_START) end,
   k = function(member) return member:sub(DIGEST_BYTES + 18) end,
   g = function(member) return member:sub(DIGEST_BYTES + 2) end,
   p = function(member) return member:match("^p%Z*%z........(.*)$") end,

@@ -1,6 +1,6 @@
 -- Scores one chunk of records, for rankings that no index bounds.
 -- args.keys: the records to score; if absent, the next chunk of the whole table
--- args.position: where that chunk begins (see lib/engine/next_page.lua)
+-- args.position: where that chunk begins: "0", or as the last reply gave it
 -- args.columns: the cells that rank a row (see lib/engine/decay.lua)
 -- args.curve: rate, strength and initial
 -- args.cycles: cell, amplitude, period and phase of each cycle
@@ -10,46 +10,54 @@
 -- args.gated: whether to drop records that are not valid
 -- args.as_of: the time at which they must be valid; default now
 -- args.indexed: the columns of the rank index that lists closed records
--- args.pretrim_ratio: pre-trim if closed records <= this x the keys; 0 or less turns it off
--- Returns {found = [key, score, timestamp, row] for each, position, pretrimmed}.
+-- args.pretrim_ratio: the most closed records for each stored one at which a whole table pre-trims
+-- Returns {found = [key, score, timestamp, row] for each, position, read}. At the table's end the
+-- position is "0". `read` counts the records that it came to: large rows cut a chunk short.
 local call = require("lib.engine.call")
 local census = require("lib.engine.census")
 local decay = require("lib.engine.decay")
 local leaders = require("lib.engine.leaders")
 local next_page = require("lib.engine.next_page")
 
-local CHUNK = 1000
+local CHUNK, MOST_BYTES = 1000, 2 ^ 20
+-- A row costs more by its key than from HSCAN, which fewer closed records would not make up for.
+local LEAST_CLOSED_SHARE = 1 / 8
 
--- Pre-trim: reads the closed records once, so that their rows are never fetched.
-local function without_closed(tbl, keys, indexed, as_of)
-  local closed, open = {}, {}
-  local members = redis.call("ZRANGEBYLEX", tbl.index, census.closed_range(tbl, indexed, as_of))
-  for i = 1, #members do closed[members[i]:sub(11)] = true end
+-- Keys and rows by turns, as from HSCAN.
+local function fetch(tbl, keys)
+  local found, bytes = {}, 0
   for i = 1, #keys do
-    if not closed[keys[i]] then open[#open + 1] = keys[i] end
+    local packed = redis.call("HGET", tbl.rows, keys[i])
+    found[2 * i - 1], found[2 * i], bytes = keys[i], packed, bytes + #(packed or "")
+    if bytes >= MOST_BYTES then break end
   end
-  return open
+  return found
 end
 
-local function fetch(tbl, keys)
-  local pairs_found = {}
-  for i, key in ipairs(keys) do
-    pairs_found[2 * i - 1], pairs_found[2 * i] = key, redis.call("HGET", tbl.rows, key)
-  end
-  return pairs_found
+local function should_pretrim(tbl, args, as_of)
+  if not as_of or args.pretrim_ratio <= 0 then return false end
+  local share = census.closed(tbl, args.indexed, as_of) / math.max(census.stored(tbl), 1)
+  return LEAST_CLOSED_SHARE <= share and share <= args.pretrim_ratio
+end
+
+-- Pre-trim takes its keys from the index. Its position is the log's cursor and the last member.
+local function next_chunk(tbl, args, as_of)
+  local position, cursor = args.position, tbl.head.cursor
+  if position == "0" and should_pretrim(tbl, args, as_of) then position = { cursor } end
+  if type(position) == "string" then return next_page(tbl.rows, position, CHUNK) end
+  -- A write may have moved a record to a part of the index that is passed. HSCAN misses none.
+  if position[1] ~= cursor then return next_page(tbl.rows, "0", CHUNK) end
+  local keys, members = census.unclosed(tbl, args.indexed, as_of, CHUNK, position[2])
+  local found = fetch(tbl, keys)
+  return keys[1] and { cursor, members[#found / 2] } or "0", found
 end
 
 return function(tbl, args)
   local now = args.now or call.now
-  local as_of, keys = args.gated and (args.as_of or now), args.keys
-  local pretrim = keys and as_of and args.pretrim_ratio > 0
-    and census.closed(tbl, args.indexed, as_of) <= args.pretrim_ratio * #keys
-  if pretrim then keys = without_closed(tbl, keys, args.indexed, as_of) end
-  local chunk = keys and { "0", fetch(tbl, keys) }
-    or { next_page(tbl.rows, args.position, CHUNK) }
+  local as_of, position, found = args.gated and (args.as_of or now), "0", args.keys
+  if found then found = fetch(tbl, found) else position, found = next_chunk(tbl, args, as_of) end
 
-  local found, board = chunk[2], leaders.new(args.limit, 1)
-  local factor = decay.factor(args.curve, now)
+  local board, factor = leaders.new(args.limit, 1), decay.factor(args.curve, now)
   local rhythm = decay.rhythm(args.cycles, args.pressure, now)
   for i = 1, #found, 2 do
     local key, packed = found[i], found[i + 1]
@@ -62,5 +70,5 @@ return function(tbl, args)
       end
     end
   end
-  return { found = leaders.with_rows(board, tbl), position = chunk[1], pretrimmed = pretrim }
+  return { found = leaders.with_rows(board, tbl), position = position, read = #found / 2 }
 end

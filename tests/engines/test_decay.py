@@ -161,20 +161,6 @@ def test_a_confidence_that_is_the_base_score_moves_its_record(store, monkeypatch
     assert diagnose(store).problems == []
 
 
-@pytest.mark.parametrize(("ratio", "pretrims"), [(4, True), (3.9, False), (0, False), (-1, False)])
-def test_the_ratio_picks_the_gate_strategy(store, clock, ratio, pretrims):
-    notes = [Note.create(agent="a", name=str(number)) for number in range(9)]
-    for note in notes[1:]:
-        ebbtide.SupersessionProtocol.invalidate(note)
-    query = Note.relevance._ranking(Note._meta) | {"keys": [notes[0].pk, notes[1].pk], "limit": 5}
-    query |= {"gated": True, "indexed": query["columns"], "pretrim_ratio": ratio}
-
-    reply = Step(Note._meta.table(("a",)), "read.scan", query).run()
-
-    assert reply["pretrimmed"] is pretrims
-    assert [found[0].decode() for found in reply["found"]] == [notes[0].pk]
-
-
 def test_a_changed_model_gets_its_index_built(any_store, clock, monkeypatch):
     monkeypatch.setenv("EBBTIDE_ENGINE", "server")
     fill(1200, clock, votes=1)

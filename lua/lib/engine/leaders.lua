@@ -39,11 +39,13 @@ function leaders.add(board, score, time, key)
   if board[limit] then board.floor = board[limit][SCORE] end
 end
 
--- The leaders as [key, score, timestamp, row], best first.
-function leaders.with_rows(board, tbl)
-  local found = {}
+-- The leaders as [key, score, timestamp, row], best first. False if the rows pass `most_bytes`.
+function leaders.with_rows(board, tbl, most_bytes)
+  local found, left = {}, most_bytes or math.huge
   for i = 1, #board do
-    found[i], board[i][ROW] = board[i], redis.call("HGET", tbl.rows, board[i][KEY])
+    local row = redis.call("HGET", tbl.rows, board[i][KEY])
+    found[i], board[i][ROW], left = board[i], row, left - #(row or "")
+    if left < 0 then return false end
   end
   return found
 end

@@ -20,6 +20,7 @@ ranks.OPEN = 0 -- the first byte of a class
 ranks.ENDING = 1
 ranks.CLASS_END = 6 -- its last byte, in a record or directory member
 ranks.KEY_START = 15
+ranks.ENDING_KEY_START = 11 -- in a "c" member
 ranks.INPUTS = ">ddddd" -- as decay.inputs returns them
 ranks.INPUTS_BYTES = 40
 ranks.CEILINGS = ">ddddddd" -- least and most of time, base and confidence; the latest end

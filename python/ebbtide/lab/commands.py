@@ -327,7 +327,7 @@ _SETTING = "VALIDITY_GATE_PRETRIM_MAX_RATIO"
     type=click.IntRange(200, 50_000),
     default=2000,
     show_default=True,
-    help="The size of the scratch table. A scan holds the server for about 10 ms a thousand.",
+    help="The size of the scratch table. The run takes about a second a thousand.",
 )
 @click.option(
     "--closure",
@@ -347,20 +347,23 @@ def calibrate(url: str | None, records: int, closure: str, as_json: bool) -> Non
         _scratch.reached_store(url, None) as store,
         _calibration.gate_timer(store, records, closure) as timer,
     ):
-        ratios = output.progress("Timing", "ratios", _calibration.RATIOS)
-        costs = {ratio: timer.pretrim_cost(ratio) for ratio in ratios}
-    found, current = round(_calibration.crossover(costs), 1), getattr(Defaults, _SETTING)
+        rounds = timer.measure(output.progress("Timing", "rounds", range(_calibration.ROUNDS)))
+    costs, current = _calibration.median_costs(rounds), getattr(Defaults, _SETTING)
+    found, low, high = (round(value, 1) for value in _calibration.estimate(rounds))
+    least, most = min(costs), max(costs)
     if as_json:
         measured = [{"ratio": ratio, "pretrim_cost": cost} for ratio, cost in costs.items()]
-        output.print_json({"crossover": found, "current": current, "measured": measured})
+        report = {"crossover": found, "interval": [low, high], "in_range": 0 < found < most}
+        output.print_json({**report, "current": current, "measured": measured})
         return
     click.echo("closed / scanned   pre-trim time / per-member time")
     for ratio, cost in costs.items():
         click.echo(f"{ratio:16g}   {cost:.2f}")
-    ends: dict[float, str] = {
-        0: "Pre-trim never paid",
-        _calibration.RATIOS[-1]: "Pre-trim paid at the highest ratio",
-    }
-    verdict = ends.get(found, f"The crossover is at {found}")
-    click.echo(f"\n{verdict}, and the setting is {current}. To follow this run:")
+    outside = {0: f"below {least}", most: f"above {most}"}
+    verdict = f"The crossover is at {found}"
+    if found in outside:
+        verdict = f"There is no crossover from {least} to {most}: it is {outside[found]}, if any"
+    click.echo(f"\n{verdict}.")
+    click.echo(f"Its 95% interval is from {outside.get(low, low)} to {outside.get(high, high)}.")
+    click.echo(f"The setting is {current}. To follow this run:")
     click.echo(f"ebbtide.Defaults.{_SETTING} = {float(found)}")

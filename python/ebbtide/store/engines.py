@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Required, TypedDict
+from typing import Any, Required, TypedDict
 
 from ebbtide.constants import Defaults
 from ebbtide.exceptions import InvalidValue
@@ -90,77 +90,84 @@ def top_by_decay(
         return find(
             table, "rank", {"scope": scope, "indexes": [(1.0, {"decay": decay})], "limit": limit}
         )
-    if has_bound and (found := walk(table, decay, scope, limit, _WALK_BUDGET).run()) is not None:
+    if has_bound and (found := _walk(table, decay, scope, limit).run()) is not None:
         return found
-    return best_first(_scanned(table, decay, indexed, scope, limit), limit)
+    return _Scan(table, decay, indexed, scope, limit).run()
 
 
-def walk(
-    table: Table, decay: Decay, scope: dict[str, Any], limit: int, budget: int | None = None
+def _walk(
+    table: Table, decay: Decay, scope: dict[str, Any], limit: int
 ) -> Step[list[Found] | None]:
-    """The best records through a rank index, or None once it has read `budget` records."""
-    args = {**decay, **_gate(scope), "limit": limit, "budget": budget}
+    """The best records through a rank index, or None if that is too much for one script."""
+    args = {**decay, **_gate(scope), "limit": limit, "budget": _WALK_BUDGET}
     return Step(table, "read.top", args, lambda found: None if found is False else _decoded(found))
-
-
-class Scanned(NamedTuple):
-    """The leaders of one chunk. At the end of the table, `position` is "0"."""
-
-    found: list[Found]
-    position: bytes
-    is_pretrimmed: bool
-
-
-def scan(
-    table: Table,
-    decay: Decay,
-    indexed: tuple[str, ...],
-    scope: dict[str, Any],
-    limit: int,
-    *,
-    keys: Sequence[str] | None = None,
-    position: bytes | None = None,
-    now: float | None = None,
-) -> Step[Scanned]:
-    """Scores one chunk: the `keys`, or the table from `position` on."""
-
-    def read(reply: dict[str, Any]) -> Scanned:
-        return Scanned(_decoded(reply["found"]), reply["position"], bool(reply.get("pretrimmed")))
-
-    args = {**decay, **_gate(scope), "indexed": indexed, "pretrim_ratio": scope["pretrim_ratio"]}
-    chunk = {"limit": limit, "keys": keys, "position": position, "now": now}
-    return Step(table, "read.scan", args | chunk, read)
 
 
 def _gate(scope: dict[str, Any]) -> dict[str, object]:
     return {"gated": bool(scope["gates"]), "as_of": scope["as_of"]}
 
 
-def _scanned(
-    table: Table, decay: Decay, indexed: tuple[str, ...], scope: dict[str, Any], limit: int
-) -> Iterable[Found]:
-    """The leaders of each chunk. All chunks are scored at the time of the first."""
-    leaders: dict[str, Found] = {}
-    start: float | None = None
+class _Scan:
+    """A ranking in several calls, which all score and gate at the time of the first.
 
-    def score(keys: list[str] | None, position: bytes | None) -> bytes:
-        nonlocal start
-        now, chunk = scan(
-            table, decay, indexed, scope, limit, keys=keys, position=position, now=start
-        ).timed()
-        start = now if start is None else start
-        leaders.update((record.key, record) for record in chunk.found)
-        return chunk.position
+    Each row that is read passes the gate. Pre-trim only spares reading the closed ones.
+    """
 
-    if scope["filter"] is None:
+    def __init__(
+        self,
+        table: Table,
+        decay: Decay,
+        indexed: tuple[str, ...],
+        scope: dict[str, Any],
+        limit: int,
+    ) -> None:
+        self._table, self._indexed, self._scope, self._limit = table, indexed, scope, limit
+        self._args = {**decay, **_gate(scope), "limit": limit}
+        self._leaders: dict[str, Found] = {}
+        self._now: float | None = None
+
+    def run(self) -> list[Found]:
+        if self._scope["filter"] is None:
+            self._score_table()
+        else:
+            self._score_matches()
+        return best_first(self._leaders.values(), self._limit)
+
+    def _score_table(self) -> None:
+        trim = {"indexed": self._indexed, "pretrim_ratio": self._scope["pretrim_ratio"]}
         position = b"0"
-        while (position := score(None, position)) != b"0":
+        while (position := self._score({**trim, "position": position})["position"]) != b"0":
             pass
-    else:
-        members = [one.key for one in find(table, "select", {"scope": {"filter": scope["filter"]}})]
-        for at in range(0, len(members), _MOST_PER_SCRIPT):
-            score(members[at : at + _MOST_PER_SCRIPT], None)
-    return leaders.values()
+
+    def _score_matches(self) -> None:
+        matches = find(self._table, "select", {"scope": {"filter": self._scope["filter"]}})
+        closed = self._closed(most=self._scope["pretrim_ratio"] * len(matches))
+        keys, at = [key for one in matches if (key := one.key.encode()) not in closed], 0
+        while at < len(keys):
+            at += self._score({"keys": keys[at : at + _MOST_PER_SCRIPT]})["read"]
+
+    def _closed(self, most: float) -> set[bytes]:
+        """The keys of the table's closed records, or none if there are more than `most`."""
+        closed: set[bytes] = set()
+        page: dict[str, Any] = {}
+        if not (self._scope["gates"] and most > 0):
+            return closed
+        while not page or "position" in page:
+            as_of = self._now if self._scope["as_of"] is None else self._scope["as_of"]
+            args = {"columns": self._indexed, "as_of": as_of, "most": most}
+            page = self._ask("read.closed", {**args, "position": page.get("position")})
+            closed.update(page["keys"])
+        return closed
+
+    def _score(self, chunk: Args) -> dict[str, Any]:
+        reply = self._ask("read.scan", {**self._args, **chunk, "now": self._now})
+        self._leaders.update((record.key, record) for record in _decoded(reply["found"]))
+        return reply
+
+    def _ask(self, operation: str, args: Args) -> dict[str, Any]:
+        now, reply = Step[dict[str, Any]](self._table, operation, args).timed()
+        self._now = now if self._now is None else self._now
+        return reply
 
 
 def _decoded(found: list[list[Any]]) -> list[Found]:
