@@ -24,7 +24,7 @@ from ebbtide.store.store import Store, use_store
 RATIOS = (0.5, 1, 2, 4, 8, 16, 32)
 # The share of the closed records that comes from the newer half, which is the better half.
 CLOSURES = {"uniform": 0.5, "old": 0.1, "top": 0.9}
-ROUNDS = 11
+ROUNDS = 15
 # Settings that force each strategy. At 0 a scan would also save counting the closed records.
 PRETRIM = {"VALIDITY_GATE_PRETRIM_MAX_RATIO": 1e9}
 PER_MEMBER = {"VALIDITY_GATE_PRETRIM_MAX_RATIO": 1e-9}
