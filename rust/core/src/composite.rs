@@ -168,12 +168,26 @@ impl Composite<'_> {
         })
     }
 
+    /// The weight and the forecast of a plain ranking by decay, whose ceilings need no arithmetic.
+    fn only_forecast(&self) -> Option<(f64, &[f32])> {
+        match &self.sources[..] {
+            [(weight, Source::Decay(field))] if *weight > 0.0 && !field.has_rhythm() => {
+                Some((*weight, field.forecast?))
+            }
+            _ => None,
+        }
+    }
+
     /// Calls `consider` once for each of `count` slots whose score may reach the floor. It returns
     /// the new floor.
     pub fn scan(&self, count: usize, mut floor: f64, mut consider: impl FnMut(usize) -> f64) {
         let mut ceilings = [0.0; BLOCK];
         let block = |start: usize| start..count.min(start + BLOCK);
-        let peak = |start| Peak(fill_block(self, block(start), &mut ceilings), start);
+        let forecast = self.only_forecast();
+        let peak = |start| match forecast {
+            Some((weight, all)) => Peak(weight * f64::from(highest(&all[block(start)])), start),
+            None => Peak(fill_block(self, block(start), &mut ceilings), start),
+        };
         let mut peaks: BinaryHeap<_> = (0..count).step_by(BLOCK).map(peak).collect();
 
         // The best slot of each of the best blocks comes first, which leaves little else above
@@ -236,9 +250,20 @@ fn fill_block(composite: &Composite<'_>, slots: Range<usize>, out: &mut [f64; BL
             Aggregate::Max => Aggregate::Max.combine_all(out, &part),
         }
     }
-    // Separate lanes let the compiler vectorise a maximum.
-    let mut lanes = [f64::NEG_INFINITY; 16];
-    for chunk in out.as_chunks::<16>().0 {
+    highest_of(out, f64::NEG_INFINITY)
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512dq", "x86_64+avx2"))]
+fn highest(forecast: &[f32]) -> f32 {
+    highest_of(forecast, f32::NEG_INFINITY)
+}
+
+/// Separate lanes let the compiler vectorise a maximum.
+#[inline(always)]
+fn highest_of<T: Copy + PartialOrd>(values: &[T], least: T) -> T {
+    let (chunks, rest) = values.as_chunks::<16>();
+    let mut lanes = [least; 16];
+    for chunk in chunks {
         for lane in 0..16 {
             lanes[lane] = higher(lanes[lane], chunk[lane]);
         }
@@ -248,11 +273,11 @@ fn fill_block(composite: &Composite<'_>, slots: Range<usize>, out: &mut [f64; BL
             lanes[lane] = higher(lanes[lane], lanes[lane + width]);
         }
     }
-    lanes[0]
+    rest.iter().copied().fold(lanes[0], higher)
 }
 
 /// Passes over a NaN in `next`, in one instruction.
 #[inline(always)]
-fn higher(best: f64, next: f64) -> f64 {
+fn higher<T: PartialOrd>(best: T, next: T) -> T {
     if next > best { next } else { best }
 }
