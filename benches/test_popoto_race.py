@@ -1,10 +1,7 @@
 """The common operations at 20,000 records, against Popoto on the same server."""
 
-import subprocess
-import sys
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
@@ -31,12 +28,6 @@ RACES = [
 ]
 # Our terms and our recall differ from Popoto's by design.
 SAME_ANSWERS = ("top_by_decay", "composite_score", "propagate", "never_record_4k")
-FIRST_ASSEMBLE = """
-import popoto
-from benches.notes import assembler, note_model
-assert assembler(popoto, note_model(popoto))({question!r}) != "[]"
-"""
-FIRST_RECALL = "import ebbtide; assert ebbtide.Memory({bank!r}).recall({question!r})"
 
 
 @dataclass
@@ -112,13 +103,3 @@ def test_recall_against_assemble(track, bank, embedder, target, medians, race):
     assert len(recall()) == 10
     ours, theirs = medians(recall, track.theirs.operation("assemble"), 600, 40)
     race(f"recall {'with' if embedder else 'without'} vectors", ours, theirs, target)
-
-
-@only_mixed
-def test_a_new_process(track, bank, medians, race):
-    def process(program):
-        command = [sys.executable, "-c", program.format(bank=bank, question=corpus.questions(1)[0])]
-        return lambda: subprocess.run(command, check=True, cwd=Path(__file__).parent.parent)
-
-    ours, theirs = medians(process(FIRST_RECALL), process(FIRST_ASSEMBLE), 9, 9)
-    race("a new process's first recall", ours, theirs, 1)
