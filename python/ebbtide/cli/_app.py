@@ -16,6 +16,7 @@ from ebbtide.cli._ingest import ingest
 from ebbtide.cli._install import install
 from ebbtide.cli._mcp import mcp
 from ebbtide.cli._operating import doctor
+from ebbtide.cli._serving import serve, token
 from ebbtide.cli._standing import profile, rules
 from ebbtide.cli._status import status
 from ebbtide.exceptions import EbbtideError
@@ -44,7 +45,7 @@ _SECTIONS = {
         refine,
         reflect,
     ),
-    "Running it": (_operating.server, _operating.export, _operating.load, doctor),
+    "Running it": (serve, token, _operating.server, _operating.export, _operating.load, doctor),
     "Measuring": (evaluate, simulate, tune, calibrate),
 }
 

@@ -17,7 +17,6 @@ from ebbtide.memory import Memory
 from ebbtide.terminal import output
 from ebbtide.terminal.options import embedder_option
 
-_RESULTS = 5
 # A host passes on a variable that it does not know as it was written.
 _UNEXPANDED = re.compile(r"\$\{[^}]*\}")
 
@@ -39,7 +38,7 @@ def mcp(bank: str | None, project: str | None, url: str | None, embedder: str | 
 
     named = settings.place("EBBTIDE_BANK") if bank is None else bank
     given = _given_folder(project, settings.text("CLAUDE_PROJECT_DIR"))
-    limit = math.ceil(settings.positive("EBBTIDE_MAX_ITEMS", _RESULTS))
+    limit = math.ceil(settings.positive("EBBTIDE_MAX_ITEMS", mcp_server.DEFAULT_RESULTS))
     context = click.get_current_context()
     opened = cache(lambda server: context.with_resource(settings.opened(server)))
     tell = cache(output.notify)

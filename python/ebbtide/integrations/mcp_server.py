@@ -1,6 +1,6 @@
 """An MCP server for one bank. No tool takes a bank's name, so none can reach another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -25,6 +25,10 @@ Outcome = Literal["contradicted", "acted", "used", "dismissed", "deferred"]
 Reply = dict[str, Any]
 # Finds the bank by the folders that the client has open.
 Finding = Callable[[list[Path]], Memory]
+# Runs a tool on the bank that a request is for.
+Running = Callable[[Context, Callable[[Memory], Reply]], Awaitable[Reply]]
+
+DEFAULT_RESULTS = 5
 
 _INSTRUCTIONS = (
     "Long-term memory for this project. Search it for earlier rules, decisions and facts, and save "
@@ -63,8 +67,8 @@ def _listed(memory: Memory, which: overruling.Listing) -> Reply:
 class _Tools:
     """A tool's docstring is what the model reads about it."""
 
-    def __init__(self, memory: Memory, limit: int) -> None:
-        self._memory, self._limit = memory, limit
+    def __init__(self, memory: Memory, limit: int, *, is_remote: bool = False) -> None:
+        self._memory, self._limit, self._is_remote = memory, limit, is_remote
 
     def memory_search(self, query: str, limit: int | None = None) -> Reply:
         """Find memories that match the query, best first. No results means that none match."""
@@ -94,9 +98,9 @@ class _Tools:
         return {"key": key, "outcome": outcome}
 
     def memory_status(self) -> Reply:
-        """Name the bank and its server, and count its memories."""
-        server = transport_of(self._memory.store).address
-        return {"bank": self._memory.bank, "server": server, **self._memory.stats()}
+        """Say which bank this is, and count its memories."""
+        server = {} if self._is_remote else {"server": transport_of(self._memory.store).address}
+        return {"bank": self._memory.bank, **server, **self._memory.stats()}
 
     def memory_update(
         self, key: str, content: str | None = None, importance: float | None = None
@@ -154,6 +158,7 @@ _READS = (
 )
 _ADDS = (_Tools.memory_save, _Tools.memory_feedback, _Tools.memory_replace, _Tools.memory_reject)
 _DESTROYS = (_Tools.memory_update, _Tools.memory_forget)
+_ALL = (*_READS, *_ADDS, *_DESTROYS)
 
 
 @contextmanager
@@ -196,14 +201,43 @@ def build(memory: Memory | Finding, limit: int, *, asks_for_roots: bool = False)
         with _readable_errors():
             return _Tools(memory if isinstance(memory, Memory) else memory(folders), limit)
 
+    return _server({method: _tool(method, tools) for method in _ALL})
+
+
+def build_remote(run: Running, *, read_only: bool) -> MCPServer:
+    """For clients that must not learn where the bank is kept. `run` words the errors."""
+
+    def tool(method: Callable[..., Reply]) -> Callable[..., Awaitable[Reply]]:
+        @wraps(method)
+        async def call(self: Context, **arguments: Any) -> Reply:
+            return await run(
+                self, lambda its: method(_Tools(its, DEFAULT_RESULTS, is_remote=True), **arguments)
+            )
+
+        call.__annotations__ = method.__annotations__ | {"self": Context}
+        return call
+
+    # A subscription is a stream that would outlast its token's revocation.
+    tools = {method: tool(method) for method in (_READS if read_only else _ALL)}
+    return _server(tools, subscriptions=False)
+
+
+def _server(
+    tools: dict[Any, Callable[..., Any]], subscriptions: Literal[False] | None = None
+) -> MCPServer:
+    """`tools` has the function that stands for each method."""
     server = MCPServer(
-        "ebbtide", instructions=_INSTRUCTIONS, version=_core.__version__, log_level="WARNING"
+        "ebbtide",
+        instructions=_INSTRUCTIONS,
+        version=_core.__version__,
+        log_level="WARNING",
+        subscriptions=subscriptions,
     )
-    for method in (*_READS, *_ADDS, *_DESTROYS):
+    for method, tool in tools.items():
         hints = ToolAnnotations(
             read_only_hint=method in _READS,
             destructive_hint=method in _DESTROYS,
             open_world_hint=False,
         )
-        server.add_tool(_tool(method, tools), annotations=hints)
+        server.add_tool(tool, annotations=hints)
     return server

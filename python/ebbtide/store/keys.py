@@ -63,6 +63,10 @@ def stream_registry_key(namespace: str) -> bytes:
     return f"{namespace}:streams".encode()
 
 
+def tokens_key(namespace: str) -> bytes:
+    return f"{namespace}:tokens".encode()
+
+
 _COLON = "{&#58;}"
 
 

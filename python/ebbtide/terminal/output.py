@@ -47,6 +47,10 @@ def _plain(value: object) -> object:
     return sorted(value, key=repr) if isinstance(value, set | frozenset) else str(value)
 
 
+def to_json(value: object) -> str:
+    return json.dumps(value, default=_plain, separators=(",", ":"))
+
+
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, default=_plain, indent=2))
 

@@ -1,0 +1,142 @@
+"""Reads a call's arguments, from a JSON body or from a query string."""
+
+import json
+import math
+import re
+from functools import cache
+from typing import Any, NoReturn
+from urllib.parse import parse_qs
+
+from pydantic import ValidationError
+from starlette.requests import Request
+
+from ebbtide import _checks
+from ebbtide._json import unique_keys
+from ebbtide.constants import MAX_NESTING
+from ebbtide.exceptions import InvalidValue, quoted
+from ebbtide.service._problems import Problem
+from ebbtide.service._shapes import Arguments
+
+# Room for the deepest metadata, within a message within a call.
+_DEEPEST = MAX_NESTING + 8
+_TOO_DEEP = f"it is nested more than {_DEEPEST} deep"
+_MOST_FAULTS = 5
+# Shorter numbers are more likely a year or a compact date.
+_EPOCH_SECONDS = re.compile(r"[0-9]{9,}(\.[0-9]*)?")
+
+
+def arguments(shape: type[Arguments], request: Request, body: bytes) -> dict[str, Any]:
+    """Only those that were given, so that the defaults are `Memory`'s."""
+    query = request.scope["query_string"]
+    is_get = request.method == "GET"
+    if body if is_get else query:
+        raise Problem("bad_request", "give arguments in the query with GET, or as JSON with POST")
+    given = _from_query(shape, query) if is_get else _from_body(request, body)
+    try:
+        # All of a query is text, which pydantic converts unless it is strict.
+        checked = shape.model_validate(given, strict=not is_get)
+    except ValidationError as error:
+        raise Problem("invalid_argument", _faults(shape, error)) from None
+    return {name: getattr(checked, name) for name in given} if is_get else given
+
+
+@cache
+def types_of(shape: type[Arguments]) -> dict[str, set[str]]:
+    """The JSON types that each argument may have."""
+    return {
+        name: {one.get("type") for one in schema.get("anyOf", [schema])}
+        for name, schema in shape.model_json_schema()["properties"].items()
+    }
+
+
+def _from_body(request: Request, body: bytes) -> dict[str, Any]:
+    if not body:
+        return {}
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind != "application/json":
+        raise Problem("wrong_content_type", "send the body with `Content-Type: application/json`")
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise Problem("wrong_content_type", "send the body without compression")
+    if not isinstance(given := _parsed(body, "the body"), dict):
+        raise Problem("invalid_argument", "the body must be a JSON object of the call's arguments")
+    return given
+
+
+def _from_query(shape: type[Arguments], query: bytes) -> dict[str, Any]:
+    try:
+        pairs = parse_qs(query.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise Problem("bad_request", "the query must be percent-encoded UTF-8") from None
+    given: dict[str, Any] = {}
+    for name, values in pairs.items():
+        types = types_of(shape).get(name, ())
+        if "array" in types:
+            given[name] = values
+        elif len(values) > 1:
+            raise Problem("invalid_argument", f"{quoted(name)} is given more than once")
+        elif "object" in types:
+            given[name] = _parsed(values[0].encode(), name)
+        elif "number" in types and _EPOCH_SECONDS.fullmatch(values[0]):
+            given[name] = float(values[0])
+        else:
+            given[name] = values[0]
+    return given
+
+
+def _parsed(written: bytes, what: str) -> object:
+    try:
+        value = json.loads(
+            written.decode(),
+            object_pairs_hook=unique_keys,
+            parse_constant=_refuse_constant,
+            parse_int=_whole,
+        )
+        _check(value, len(written), _DEEPEST)
+    except (ValueError, RecursionError) as error:
+        cause = _TOO_DEEP if isinstance(error, RecursionError) else error
+        raise Problem("bad_request", f"{what} cannot be read as JSON: {cause!s:.200}") from None
+    return value
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise InvalidValue(f"{name} is not a JSON number")
+
+
+def _whole(digits: str) -> int:
+    _require_finite(float(digits))
+    return int(digits)
+
+
+def _require_finite(number: float) -> None:
+    if math.isinf(number):
+        raise InvalidValue("a number is too large")
+
+
+def _check(value: object, size: int, depth: int) -> None:
+    """Refuses what Python's parser lets through."""
+    if isinstance(value, str):
+        _checks.text(value, "a string", size)
+    elif isinstance(value, float):
+        _require_finite(value)
+    elif isinstance(value, dict | list):
+        if not depth:
+            raise InvalidValue(_TOO_DEEP)
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            _check(item, size, depth - 1)
+
+
+def _faults(shape: type[Arguments], error: ValidationError) -> str:
+    faults: dict[str, list[str]] = {}
+    for fault in error.errors(include_url=False, include_input=False)[:_MOST_FAULTS]:
+        name, *within = fault["loc"]
+        message = fault["msg"].replace("Input should", "should").lower()
+        if fault["type"] in ("extra_forbidden", "missing"):
+            message = "is required" if fault["type"] == "missing" else "is unknown"
+            if within:
+                message = f"has a part {quoted(within[-1])} that {message}"
+            elif fault["type"] == "extra_forbidden":
+                message += f" (the call takes {', '.join(shape.model_fields) or 'nothing'})"
+        place = "".join(f"[{part}]" for part in within if isinstance(part, int))
+        faults.setdefault(quoted(name) + place, []).append(message)
+    # A value that may be of several types fails once for each.
+    return "; ".join(f"{name} {', or '.join(messages)}" for name, messages in faults.items())

@@ -1,0 +1,167 @@
+"""The JSON that each call takes and gives.
+
+Arguments are checked here for their names and types, and by `Memory` for all else. Replies are
+described here for the OpenAPI document, and are not checked again.
+"""
+
+import dataclasses
+from typing import Annotated, Any, Literal, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from ebbtide._outcomes import OUTCOMES
+from ebbtide.memory import results
+from ebbtide.memory.schema import DEFAULT_IMPORTANCE
+
+Name = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(ge=0)]
+Time = str | float
+
+
+class Arguments(BaseModel):
+    """The call takes no arguments."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Scope(Arguments):
+    """Narrows a call to part of the bank. A time is ISO 8601 or epoch seconds."""
+
+    as_of: Time | None = None
+    """Shows the bank as it was valid then."""
+    since: Time | None = None
+    """Only what was said from then on. Also words, such as "last week"."""
+    until: Time | None = None
+    """Only what was said by then. Also words."""
+    thread: Name | None = None
+    speaker: Name | None = None
+    role: Name | None = None
+    tags: list[Name] | None = None
+    tag_match: Literal["any", "all"] = "any"
+    where: dict[str, Any] | None = None
+    """The values that an entry's metadata must have."""
+    exclude: list[Name] | None = None
+    """Ids to leave out."""
+
+
+class Remember(Arguments):
+    text: Name
+    importance: float = DEFAULT_IMPORTANCE
+    at: Time | None = None
+    """When it was said, as ISO 8601 or epoch seconds."""
+    key: Name | None = None
+    """Names a fact that has one value at a time."""
+    tags: list[Name] | None = None
+    pinned: bool = False
+    ttl: Annotated[float, Field(gt=0)] | None = None
+    """Seconds until it is deleted."""
+    metadata: dict[str, Any] | None = None
+
+
+class RememberMany(Arguments):
+    items: list[Name | Remember]
+
+
+class Ingest(Arguments):
+    messages: list[dict[str, Any]] = Field(examples=[[{"role": "user", "content": "I like tea."}]])
+    """In the shapes of the usual APIs, with any `id`, `name`, `time`, `tags` and `metadata`."""
+    thread: Name | None = None
+
+
+class Recall(Scope):
+    query: str
+    n: Count = 10
+
+
+class GetContext(Scope):
+    query: str
+    max_tokens: Count = 800
+
+
+class Profile(Scope):
+    max_tokens: Count = 600
+
+
+class Entries(Scope):
+    include_history: bool = False
+    limit: Count | None = None
+    after: Name | None = None
+    """The last id of the page before."""
+
+
+class OneEntry(Arguments):
+    id: Name
+
+
+class Correct(OneEntry):
+    text: Name
+
+
+class Report(Arguments):
+    ids: Name | list[Name]
+    outcome: Annotated[str, Field(json_schema_extra={"enum": list(OUTCOMES)})]
+
+
+class Forget(Arguments):
+    id: Name | list[Name]
+
+
+class Why(BaseModel):
+    shares: dict[str, float]
+    """Each signal's share of the score."""
+    terms: list[str]
+
+
+def _like(result: type, **changed: Any) -> Any:
+    """A result of `Memory` as `output.to_json` writes it."""
+    hints = get_type_hints(result)
+    fields = {field.name: hints[field.name] for field in dataclasses.fields(result)} | changed
+    return create_model(result.__name__, __doc__=result.__doc__, **fields)
+
+
+Entry = _like(results.Entry)
+Hit = _like(results.Hit, why=Why)
+Context = _like(results.Context, hits=list[Hit])  # type: ignore[valid-type]
+Receipt = _like(results.Receipt, amended=list[str])
+
+
+class Stats(BaseModel):
+    entries: int
+    history: int
+    evicted: int
+    dropped: dict[str, int]
+    unembedded: int = 0
+
+
+class Reported(BaseModel):
+    outcome: str
+
+
+class Forgotten(BaseModel):
+    """Whether there was any such entry."""
+
+    forgotten: bool
+
+
+class ForgottenCount(BaseModel):
+    forgotten: int
+
+
+class Erased(BaseModel):
+    """How many entries the bank held, history included."""
+
+    erased: int
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    redis: Literal["reachable"]
+
+
+class Cause(BaseModel):
+    code: str
+    message: str
+
+
+class Failure(BaseModel):
+    error: Cause
