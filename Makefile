@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint docs bench train train-statements asv asv-site build clean trust faults inputs fuzz check-install hosts
+.PHONY: demo test lint docs bench train train-statements asv asv-site build clean trust faults inputs fuzz check-install hosts soak
 .NOTPARALLEL:
 
 demo: build
@@ -49,6 +49,7 @@ faults: build .venv/.test
 
 inputs: build .venv/.test
 	EBBTIDE_TEST_ROUNDS=20 $(BIN)/pytest tests/inputs tests/transfer
+	EBBTIDE_TEST_ROUNDS=20 $(BIN)/pytest tests/service -k openapi
 	$(BIN)/python -m benches.growth
 	$(BIN)/python -m benches.script_times
 	$(BIN)/python -m benches.secret_speed
@@ -66,6 +67,10 @@ hosts: build .venv/.test .tools/hosts/.installed
 		&& env -i USER="$$(id -un)" PATH="$${server%/*}:/usr/bin:/bin:/usr/sbin:/sbin" \
 		EBBTIDE_TEST_HOSTS=.tools/hosts unshare --net --map-root-user \
 		sh -c 'ip link set lo up && exec "$$@"' sh $(BIN)/pytest tests/hosts $(PYTEST_ARGS)
+
+# To use an installed wheel: make soak SOAK_ARGS="--ebbtide PATH"
+soak: build .venv/.test
+	$(BIN)/python -m benches.service_soak $(SOAK_ARGS)
 
 bench: build .venv/.bench
 	$(BIN)/pytest benches $(PYTEST_ARGS)
