@@ -204,10 +204,12 @@ def test_an_outage_after_a_write_does_not_pass_for_nothing_written(memory, monke
     def gone(*_):
         raise StoreUnavailable("gone")
 
+    (remember,) = (call for call in CALLS if call.name == "remember")
     monkeypatch.setattr(Bank, "amendments", gone)
     with pytest.raises(WriteUncertain):
-        next(call for call in CALLS if call.name == "remember").answer(memory, {"text": "Tea."})
-    assert len(memory) == 1
+        remember.answer(memory, {"text": "Tea.", "with_amended": True})
+    # Unasked, a write does not read the bank.
+    assert remember.answer(memory, {"text": "Coffee."}).status_code == 200 and len(memory) == 2
 
 
 def test_the_log_leaves_out_the_message_of_an_error():

@@ -43,7 +43,7 @@ def test_replies_are_the_results_of_python(bank):
     receipt = bank("remember", text="I am allergic to peanuts.", **options)
     (entry,) = bank.memory.entries()
     nothing_else = {"duplicates": 0, "redacted": 0, "dropped": [], "embedding_error": None}
-    assert receipt == {"ids": [entry.id], "stored": 1, "amended": [], **nothing_else}
+    assert receipt == {"ids": [entry.id], "stored": 1, "amended": None, **nothing_else}
     assert (entry.tags, entry.metadata, entry.key) == (["diet"], {"n": [1, None]}, "allergy")
     assert (entry.importance, entry.pinned, entry.at.year) == (2, True, 2025) and entry.expires_at
 
@@ -77,6 +77,11 @@ def test_a_chat_is_stored_changed_and_deleted(bank):
     assert bank("erase") == {"erased": 2}
     # Its token outlives it.
     assert bank("entries") == [] and bank("remember", text="Again.")["stored"] == 1
+
+
+def test_a_receipt_tells_what_was_amended_on_request(bank):
+    old = bank("remember", text="Use npm for installs.")["ids"]
+    assert bank("remember", text="Use pnpm instead of npm.", with_amended=True)["amended"] == old
 
 
 def test_reads_take_a_query_too(bank, service):

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
+from dataclasses import asdict
 from typing import IO, Any, NamedTuple
 
 from starlette.responses import Response, StreamingResponse
@@ -33,13 +34,21 @@ class Call(NamedTuple):
         return ("POST",) if self.writes else ("POST", "GET")
 
     def answer(self, memory: Memory, arguments: dict[str, Any]) -> Response:
-        # A receipt reads the bank for `amended`. An outage then must not pass for "not written".
+        # A correction knows what it amends, without a read.
+        with_amended = arguments.pop("with_amended", self.name == "correct")
+        # An outage while `amended` is read must not pass for "nothing was written".
         with several_writes() if self.writes else nullcontext():
             result = (self.function or getattr(Memory, self.name))(memory, **arguments)
-            if isinstance(result, Receipt) and result.embedding_error:
-                # The cause can hold an address, and is in the log.
-                result.embedding_error = "the texts are stored, and get their vectors later"
-            return result if isinstance(result, Response) else json_response(result)
+            if isinstance(result, Receipt):
+                result = _receipt(result, with_amended)
+        return result if isinstance(result, Response) else json_response(result)
+
+
+def _receipt(receipt: Receipt, with_amended: bool) -> dict[str, object]:
+    if receipt.embedding_error:
+        # The cause can hold an address, and is in the log.
+        receipt.embedding_error = "the texts are stored, and get their vectors later"
+    return asdict(receipt) | {"amended": receipt.amended if with_amended else None}
 
 
 def json_response(value: object, status: int = 200, headers: Any = None) -> Response:

@@ -44,7 +44,12 @@ class Scope(Arguments):
     """Ids to leave out."""
 
 
-class Remember(Arguments):
+class Storing(Arguments):
+    with_amended: bool = False
+    """Fills in the receipt's `amended`, which reads the bank and is slow in a large one."""
+
+
+class Fact(Arguments):
     text: Name
     importance: float = DEFAULT_IMPORTANCE
     at: Time | None = None
@@ -58,11 +63,15 @@ class Remember(Arguments):
     metadata: dict[str, Any] | None = None
 
 
-class RememberMany(Arguments):
-    items: list[Name | Remember]
+class Remember(Storing, Fact):
+    pass
 
 
-class Ingest(Arguments):
+class RememberMany(Storing):
+    items: list[Name | Fact]
+
+
+class Ingest(Storing):
     messages: list[dict[str, Any]] = Field(examples=[[{"role": "user", "content": "I like tea."}]])
     """In the shapes of the usual APIs, with any `id`, `name`, `time`, `tags` and `metadata`."""
     thread: Name | None = None
@@ -122,7 +131,7 @@ def _like(result: type, **changed: Any) -> Any:
 Entry = _like(results.Entry)
 Hit = _like(results.Hit, why=Why)
 Context = _like(results.Context, hits=list[Hit])  # type: ignore[valid-type]
-Receipt = _like(results.Receipt, amended=list[str])
+Receipt = _like(results.Receipt, amended=list[str] | None)
 
 
 class Stats(BaseModel):
