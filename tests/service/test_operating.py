@@ -23,6 +23,7 @@ from tests import servers
 from tests.service.running import Service, exchange, headers_for, path_of
 
 RATE = 12
+CALLS_BY_NAME = {call.name: call for call in CALLS}
 
 
 @pytest.fixture(scope="module")
@@ -204,12 +205,22 @@ def test_an_outage_after_a_write_does_not_pass_for_nothing_written(memory, monke
     def gone(*_):
         raise StoreUnavailable("gone")
 
-    (remember,) = (call for call in CALLS if call.name == "remember")
+    remember = CALLS_BY_NAME["remember"]
     monkeypatch.setattr(Bank, "amendments", gone)
     with pytest.raises(WriteUncertain):
         remember.answer(memory, {"text": "Tea.", "with_amended": True})
     # Unasked, a write does not read the bank.
     assert remember.answer(memory, {"text": "Coffee."}).status_code == 200 and len(memory) == 2
+
+
+def test_a_receipt_does_not_tell_why_the_embedder_failed(store):
+    class Unreachable:
+        def embed(self, texts, input_type=None):
+            raise ConnectionError("no route to embedder.internal")
+
+    memory = Memory("alice", store=store, embedder=Unreachable())
+    receipt = json.loads(CALLS_BY_NAME["remember"].answer(memory, {"text": "Tea."}).body)
+    assert receipt["stored"] == 1 and "internal" not in receipt["embedding_error"]
 
 
 def test_the_log_leaves_out_the_message_of_an_error():

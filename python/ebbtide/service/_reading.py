@@ -28,7 +28,7 @@ _EPOCH_SECONDS = re.compile(r"[0-9]{9,}(\.[0-9]*)?")
 def arguments(shape: type[Arguments], request: Request, body: bytes) -> dict[str, Any]:
     """Only those that were given, so that the defaults are `Memory`'s."""
     query = request.scope["query_string"]
-    is_get = request.method == "GET"
+    is_get = request.method != "POST"
     if body if is_get else query:
         raise Problem("bad_request", "give arguments in the query with GET, or as JSON with POST")
     given = _from_query(shape, query) if is_get else _from_body(request, body)
