@@ -171,8 +171,9 @@ def is_listening(port):
 
 
 def test_a_cluster_is_served_and_no_worker_outlives_its_parent(cluster_url):
-    with Service(cluster_url, namespace=f"service-{os.getpid()}") as service:
-        token = service.new_token("--prefix", "user/")
+    with Store(cluster_url, namespace=f"service-{os.getpid()}") as store:
+        token = Tokens(store).create(prefix="user/")[0]
+    with Service(cluster_url, namespace=store.namespace) as service:
         for n in range(9):
             assert service.post(token, f"user/{n}", "remember", text=f"Tea {n}.").status == 200
             hits = service.post(token, f"user/{n}", "recall", query="tea").json

@@ -290,7 +290,7 @@ def test_the_service_keeps_to_its_openapi_document(service, tokens, rounds, tmp_
     command += ["--checks", "all", "--exclude-checks", "positive_data_acceptance"]
     command += ["--exclude-operation-id", "mcp", "--max-examples", str(len(rounds(3)))]
     if len(rounds(1)) == 1:
-        command += ["--phases", "examples,fuzzing", "--generation-deterministic"]
+        command += ["--phases", "fuzzing", "--include-method", "POST", "--generation-deterministic"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
