@@ -170,7 +170,9 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def test_a_cluster_is_served_and_no_worker_outlives_its_parent(cluster_url):
+def test_a_cluster_is_served_and_no_worker_outlives_its_parent(cluster_url, tmp_path, monkeypatch):
+    # A killed parent leaves its folder of metrics behind.
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     with Store(cluster_url, namespace=f"service-{os.getpid()}") as store:
         token = Tokens(store).create(prefix="user/")[0]
     with Service(cluster_url, namespace=store.namespace) as service:
