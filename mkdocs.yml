@@ -59,7 +59,6 @@ nav:
   - Agents:
       [coding.md, hosts.md, mcp.md, langgraph.md, openai-agents.md, compaction.md, language-models.md]
   - Your own models: [models.md, learning.md, recipes.md, streams.md, policies.md, claims.md, migrating.md]
-  - Running it: [servers.md, cluster.md, transfer.md, doctor.md, tracing.md, reliability.md, performance.md]
-  - Running it: [service.md, servers.md, cluster.md, transfer.md, doctor.md, reliability.md, performance.md]
+  - Running it: [service.md, servers.md, cluster.md, transfer.md, doctor.md, tracing.md, reliability.md, performance.md]
   - Changing it: [settings.md, constants.md, tuning.md]
   - Inside: [architecture.md, storage.md, training.md, contributing.md, changelog.md]

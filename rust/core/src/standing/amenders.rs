@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::Reader;
-use super::links::{Verdict, earlier_than};
+use super::links::{Verdict, compared_with, earlier_than};
 use super::said::{AMENDERS, Form, Moment, NEXT, Said, ids};
 use super::statements::read;
 use crate::statement::{Voice, content_words};
@@ -232,13 +232,16 @@ impl<'a> Reader<'a, '_> {
         let statements = self.statements;
         let mut slots: Vec<u32> = match keys.map(|keys| self.slots(keys)) {
             Some(given) if given.len() <= LONGEST_CHAIN.max(statements.all.len() / 64) => {
-                let before =
-                    |&slot: &u32| self.related(slot).into_iter().map(|(id, _)| statements[id].slot);
+                let mut near: Vec<_> =
+                    given.iter().flat_map(|&slot| self.related(slot)).map(|(id, _)| id).collect();
+                near.sort_unstable();
+                near.dedup();
+                let before = compared_with(statements, &near, &given.iter().copied().collect());
                 let turns =
                     |&slot: &u32| Said::at(self.records, slot).map(|it| self.turns.before(&it));
-                given
-                    .iter()
-                    .flat_map(before)
+                before
+                    .into_iter()
+                    .map(|id| statements[id].slot)
                     .chain(given.iter().filter_map(turns).flatten())
                     .chain(given.clone())
                     .collect()

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::cmp::Ordering;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::doubts::{CROWDED, Doubts, LARGEST_CROWD, ON_TOPIC, PER_COSINE_BEHIND, least_in_doubt};
@@ -147,6 +147,15 @@ fn candidates(statements: &Statements, id: u32) -> (Vec<Candidate>, usize, usize
         best.push(Candidate { copies: [last, first], cosine });
     }
     (best, crowd, around)
+}
+
+/// Those of the statements that are compared with one of these entries. Judging costs far more.
+pub fn compared_with(statements: &Statements, ids: &[u32], slots: &HashSet<u32>) -> Vec<u32> {
+    let is_given = |id: &u32| slots.contains(&statements[*id].slot);
+    let kept = shared(ids, |&id| {
+        candidates(statements, id).0.iter().any(|one| one.copies.iter().any(is_given)).then_some(id)
+    });
+    kept.into_iter().flatten().collect()
 }
 
 fn is_one_sitting(records: &Records, earlier: &Held, later: &Held) -> bool {
