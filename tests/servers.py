@@ -1,16 +1,17 @@
-"""Real servers for tests and benchmarks: one server, a cluster, and a proxy that misbehaves.
+"""Real servers for tests and benchmarks: one server, a cluster, sentinels, and a faulty proxy.
 
 Each listens on a free loopback port or a unix socket, and is ended through its own process.
 """
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import redis
@@ -62,8 +63,8 @@ class _Closing:
 class Server(_Closing):
     """One server process with its own folder. `admin` is a redis-py client of it."""
 
-    def __init__(self, binary, unix, settings):
-        self.binary = binary
+    def __init__(self, binary, unix, settings, configuration):
+        self.binary, self.configuration = binary, configuration
         # Not pytest's folder, whose path can be too long for a socket.
         self.folder = Path(tempfile.mkdtemp(prefix="ebbtide-test-", dir="/tmp"))
         self.port = 0 if unix else free_port()
@@ -84,6 +85,9 @@ class Server(_Closing):
     def start(self):
         """Starts it on the same address and files as before, and waits until it has loaded."""
         options = []
+        if self.configuration:
+            options = [self.folder / "sentinel.conf", "--sentinel"]
+            options[0].write_text(self.configuration)
         for name, value in self.settings.items():
             options += [f"--{name}", *(str(value).split() or [""])]
         with (self.folder / "log").open("ab") as log:
@@ -127,14 +131,17 @@ class Server(_Closing):
             return False
 
 
-def start_server(binary=None, *, unix=False, **settings):
-    """Starts a server. Settings are its own, as in `appendonly="yes", maxmemory="2mb"`."""
+def start_server(binary=None, *, unix=False, sentinel=None, **settings):
+    """Starts a server. Settings are its own, as in `appendonly="yes", maxmemory="2mb"`.
+
+    With `sentinel`, the lines of a configuration file, it is a sentinel.
+    """
     for last_try in (False, False, True):
         if settings.get("cluster_enabled"):
             settings["cluster_port"] = free_port()
-        if settings.get("tls_cluster"):
+        if settings.get("tls_cluster") or settings.get("tls_replication"):
             settings["tls_port"] = free_port()
-        server = Server(binary or redis_binary(), unix, settings)
+        server = Server(binary or redis_binary(), unix, settings, sentinel)
         try:
             server.start()
         except BaseException as error:
@@ -144,6 +151,55 @@ def start_server(binary=None, *, unix=False, **settings):
                 raise
         else:
             return server
+
+
+@contextmanager
+def frozen(*servers):
+    """They still take connections and requests, and answer none."""
+    for server in servers:
+        server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for server in servers:
+            server.process.send_signal(signal.SIGCONT)
+
+
+class Watched(_Closing):
+    """A primary, its replica, and three sentinels that know them as the service `main`."""
+
+    def __init__(self, binary=None, *, password, sentinel_password, **settings):
+        with ExitStack() as stack:
+
+            def start(**more):
+                return stack.enter_context(start_server(binary, **settings, **more))
+
+            data = {"requirepass": password, "masterauth": password, "repl_diskless_sync_delay": 0}
+            self.primary = start(**data)
+            self.replica = start(**data, replicaof=f"{HOST} {self.primary.peer_port}")
+            wait_until(lambda: self.replica.admin.info()["master_link_status"] == "up", "the sync")
+            lines = (
+                f"sentinel monitor main {HOST} {self.primary.peer_port} 2\n"
+                f"sentinel auth-pass main {password}\n"
+            )
+            self.sentinels = [
+                start(sentinel=lines, requirepass=sentinel_password) for _ in range(3)
+            ]
+            self.close = stack.pop_all().close
+
+    def fail_over(self, leader):
+        """Has a sentinel promote the replica. The old primary runs on, and is not told at once."""
+
+        def has_begun():
+            # It refuses until it has heard from the replica.
+            with suppress(redis.ResponseError):
+                return leader.admin.execute_command("SENTINEL", "FAILOVER", "main")
+
+        def named():
+            return leader.admin.execute_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")[1]
+
+        wait_until(has_begun, "the failover to begin")
+        wait_until(lambda: int(named()) == self.replica.peer_port, "the promotion")
 
 
 class Cluster(_Closing):
@@ -290,12 +346,13 @@ def _primary_of(replica, witness):
 class Proxy(_Closing):
     """A TCP proxy in front of `server`, which may be swapped as a failover swaps an address.
 
-    `delay` holds every reply back for that many seconds.
+    `delay` holds every reply back for that many seconds. `edit` may change each request.
     """
 
     def __init__(self, server):
         self.server = server
         self.delay = 0.0
+        self.edit = bytes
         self._doomed = []
         self._sockets = []
         self._listener = socket.create_server((HOST, 0))
@@ -337,7 +394,7 @@ class Proxy(_Closing):
                     if self._doomed[0] in data:
                         self._doomed.pop(0)
                         drop.set()
-                upstream.sendall(data)
+                upstream.sendall(self.edit(data))
         _hang_up(client, upstream)
 
     def _replies(self, client, upstream, drop):

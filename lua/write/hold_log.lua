@@ -2,8 +2,9 @@
 -- this once it has missed a change.
 -- args.seconds: for how long, by the server's own clock
 -- traits: bookkeeping, unlogged, unswept
+local call = require("lib.engine.call")
 local put = require("lib.engine.put")
 
 return function(tbl, args)
-  if not tbl.absent then put.head(tbl).held = redis.call("TIME")[1] + args.seconds end
+  if not tbl.absent then put.head(tbl).held = call.clock[1] + args.seconds end
 end

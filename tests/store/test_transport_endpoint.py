@@ -37,6 +37,7 @@ def server(locked_server):
     [
         ("redis://:{pw}@{tcp}", "redis://{tcp}", 0),
         (" REDIS://default:{pw}@{tcp}/3\n", "redis://{tcp}/3", 3),
+        ("valkey://:{pw}@{tcp}/1?client_name=app", "redis://{tcp}/1", 1),
         ("redis://app:{pw}@{tcp}/", "redis://{tcp}", 0),
         ("redis://{tcp}?password={pw}&db=2", "redis://{tcp}/2", 2),
         ("redis://:{pw}@{tcp}?protocol=3&decode_responses=1&max_connections=1", "redis://{tcp}", 0),
@@ -89,8 +90,19 @@ def test_a_keys_slot_is_the_one_that_redis_py_finds():
             assert key_slot(key) == redis.crc.key_slot(key)
 
 
-def test_an_ipv6_address_prints_as_a_url():
-    assert Transport("redis://u:hunter2@[::1]:7000/1").address == "redis://[::1]:7000/1"
+@pytest.mark.parametrize(
+    "url, address",
+    [
+        ("redis://u:hunter2@[::1]:7000/1", "redis://[::1]:7000/1"),
+        ("VALKEYS://u:hunter2@host", "rediss://host:6379"),
+        (
+            "valkeys+sentinel://u:hunter2,@one,[::1]:7,one/a%2Fb/2?sentinel_password=hunter2",
+            "rediss+sentinel://one:26379,[::1]:7/a%2Fb/2",
+        ),
+    ],
+)
+def test_an_address_is_a_url_in_one_spelling(url, address):
+    assert Transport(url).address == Transport(address).address == address
 
 
 @pytest.mark.parametrize(
@@ -110,6 +122,15 @@ def test_an_ipv6_address_prints_as_a_url():
         ("redis://:hunter2@host?colour=red", "colour"),
         ("redis://:hunter2@host?socket_timeout=0", "socket_timeout"),
         ("rediss://:hunter2@host?ssl_cert_reqs=maybe", "maybe"),
+        ("valkey://:hunter2/x@host", "percent-encode"),
+        ("redis+sentinel://:hunter2@one,two", "their service"),
+        ("redis+sentinel://:hunter2@one,,two/main", "their service"),
+        ("redis+sentinel://:hunter2@one,two:x/main", "port"),
+        ("redis+sentinel://:hunter2@one/main/first", "database number"),
+        ("redis+sentinel://:hunter2/x@one/main", "percent-encode"),
+        ("redis+sentinel://:hunter2?x@one/main", "percent-encode"),
+        ("redis+sentinel://one/main?sentinel_password=hunter2@", "percent-encode"),
+        ("redis+sentinel://one/main?sentinel_pasword=hunter2", "sentinel_pasword"),
         ("unix://relative/socket", "unix:///path"),
         ("unix://", "unix:///path"),
         ("unix:///:hunter2@/run/socket", "unix:///path"),
@@ -162,7 +183,10 @@ def test_tls_checks_the_certificate_and_notices_a_restart(tmp_path):
     with start_server(servers.valkey_binary(), tls_port=port, appendonly="yes", **tls) as server:
         with pytest.raises(StoreUnavailable, match="certificate"):
             Transport(f"rediss://{HOST}:{port}").run(ADD, KEYS)
-        by_url = Transport(f"rediss://{HOST}:{port}?ssl_ca_certs={certificate}")
+        with pytest.raises(StoreUnavailable, match="not valid for 'localhost'"):
+            Transport(f"rediss://localhost:{port}?ssl_ca_certs={certificate}").run(ADD, KEYS)
+        assert Transport(f"rediss://localhost:{port}?ssl_cert_reqs=none").run(GET, KEYS) is None
+        by_url = Transport(f"valkeys://{HOST}:{port}?ssl_ca_certs={certificate}")
         by_name = Transport.from_settings(host=HOST, port=port, ssl=True, ssl_ca_certs=certificate)
         assert [by_url.run(ADD, KEYS), by_name.run(ADD, KEYS)] == [1, 2]
         opened = server.admin.info()["total_connections_received"]

@@ -1,8 +1,6 @@
 """Waiting for replicas: a write returns once they have it, and else is in doubt."""
 
-import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
@@ -10,7 +8,7 @@ import ebbtide
 from ebbtide import InvalidType, InvalidValue, Memory, Store, WriteUncertain
 from ebbtide.store.store import set_REDIS_DB_settings
 from tests import servers
-from tests.servers import HOST, start_server, wait_until
+from tests.servers import HOST, frozen, start_server, wait_until
 
 
 @pytest.fixture(
@@ -46,15 +44,6 @@ def texts(server):
 
 def waits(server):
     return server.admin.info("commandstats").get("cmdstat_wait", {"calls": 0})["calls"]
-
-
-@contextmanager
-def frozen(server):
-    server.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        server.process.send_signal(signal.SIGCONT)
 
 
 def test_the_replica_has_each_write_when_it_returns(pair):

@@ -7,7 +7,7 @@
 local KEPT_CHANGES, TRIM_EVERY = 4096, 64
 local ENTRY_WORDS = 2 * 32
 
--- `clock` is the reply to TIME.
+-- `clock` is the reply to TIME, or that of lent_clock.lua.
 return function(tbl, clock)
   if tbl.on_commit then tbl.on_commit(tbl) end
   local head, changes = tbl.head, tbl.changes
@@ -26,6 +26,7 @@ return function(tbl, clock)
       redis.call("XADD", tbl.log, head.cursor, unpack(changes, first, last))
     end
   end
+  head.latest = clock.now
   -- See write/hold_log.lua.
   if head.held and head.held < clock[1] + 0 then head.held = nil end
   if not head.held and count > KEPT_CHANGES and count - count % TRIM_EVERY > before then

@@ -2,8 +2,9 @@
 --
 -- KEYS: for each table (one model's records): rows, side, index, log, events. Then any
 -- segments of vectors.
--- ARGV: the time, or '' for the server's; '1' for the first table's changes, else ''; then one
--- msgpack [table number, name, args, stream, whether the table is scratch] each.
+-- ARGV: the time, or '' for the server's; '1' for the first table's changes, else ''; the
+-- client's time if the server refuses TIME, else ''; then one msgpack [table number, name, args,
+-- stream, whether the table is scratch] each.
 -- Reply: msgpack [now, false, refusal, table number, detail], or [now, results, changes, whether
 -- text was deleted], then each table's settings (false if it is absent) and embedder.
 --
@@ -14,6 +15,7 @@ local commit = require("lib.engine.commit")
 
 local FORMAT = 1
 local KEYS_PER_TABLE = 5
+local FIRST_REQUEST = 4
 local NOTHING = {}
 
 local function load_table(number, is_headless)
@@ -33,12 +35,16 @@ end
 
 -- Takes the operations by name, and the sets of those with each trait (see store/_scripts.py).
 return function(operations, unswept, headless, mending)
-  local clock, argv = redis.call("TIME"), ARGV
-  call.now = argv[1] ~= "" and tonumber(argv[1]) or clock[1] + clock[2] / 1e6
+  local argv = ARGV
+  local clock = argv[3] == "" and redis.pcall("TIME")
+    or require("lib.engine.lent_clock").read(argv[3], FIRST_REQUEST, KEYS_PER_TABLE)
+  if clock.err then return cmsgpack.pack({ 0, false, "no_clock", 1, false }) end
+  call.clock = clock
+  call.now = argv[1] ~= "" and tonumber(argv[1]) or clock.now or clock[1] + clock[2] / 1e6
 
   local tables, results, number = { false }, { false }, 0
   local finished, failure = pcall(function()
-    for i = 3, #argv do
+    for i = FIRST_REQUEST, #argv do
       -- Past the list's first byte its items can be read with no table to hold them.
       local _, at, name, args, stream, is_scratch = cmsgpack.unpack_limit(argv[i], 5, 1)
       number = at
@@ -50,7 +56,7 @@ return function(operations, unswept, headless, mending)
       end
       -- The client sweeps and asks again, so no operation meets an expired record.
       if tbl.is_due and not (unswept and unswept[name]) then call.refuse("expired_rows") end
-      results[i - 2] = operations[name](tbl, args) or false
+      results[i - (FIRST_REQUEST - 1)] = operations[name](tbl, args) or false
     end
     -- What an operation left until the end may refuse too.
     for at = 1, #tables do

@@ -11,6 +11,8 @@ from ebbtide._checks import Time
 from ebbtide.constants import BANK_MODEL
 from ebbtide.exceptions import InvalidType
 from ebbtide.store import keys
+from ebbtide.store._clock import LentClock
+from ebbtide.store._connection.credentials import Provider
 from ebbtide.store._transport.delivery import Transport, WaitingTransport, replicas_wanted
 from ebbtide.store.keys import Partition
 from ebbtide.store.mirror import Mirrors
@@ -27,11 +29,13 @@ _CACHED_TABLES = 1024
 class Store:
     """Where memories are kept. It connects on first use, and may be shared by threads and forks.
 
-    `url` is a redis, rediss or unix URL. It defaults to EBBTIDE_URL, then REDIS_URL, then the
-    private server. `namespace` defaults to EBBTIDE_NAMESPACE, then "ebbtide"; no key outside it is
-    touched. `clock` is a fixed time, or a function that gives the time. By default it is the
+    `url` names a server, a cluster or sentinels. It defaults to EBBTIDE_URL, then REDIS_URL, then
+    the private server. `namespace` defaults to EBBTIDE_NAMESPACE, then "ebbtide"; no key outside it
+    is touched. `clock` is a fixed time, or a function that gives the time. By default it is the
     server's, so that clients with skewed clocks agree. With `wait_for_replicas`, which defaults to
     EBBTIDE_WAIT_FOR_REPLICAS, a write returns only once that many replicas have received it.
+    `credential_provider` is asked for the login of each new connection. It is a redis-py
+    `CredentialProvider`, or a function that returns `(user, password)`.
     """
 
     def __init__(
@@ -41,6 +45,7 @@ class Store:
         namespace: str | None = None,
         clock: Callable[[], Time] | Time | None = None,
         wait_for_replicas: int | None = None,
+        credential_provider: Provider | None = None,
     ) -> None:
         if url is None:
             url = _checks.variable("EBBTIDE_URL") or _checks.variable("REDIS_URL")
@@ -52,7 +57,7 @@ class Store:
         self._table: Callable[[Schema, Partition], Table]
         self._table = lru_cache(_CACHED_TABLES)(partial(Table, self))
         self._replicas = replicas_wanted(wait_for_replicas)
-        self._connect(Transport(url))
+        self._connect(Transport(url, provider=credential_provider))
 
     def banks(self) -> list[str]:
         """The names of the banks that have been written to and not erased, sorted."""
@@ -76,6 +81,8 @@ class Store:
         if self._replicas:
             transport = WaitingTransport(transport, self._replicas)
         self._transport = transport
+        # Only once the server has refused TIME.
+        self._lent_clock: LentClock | None = None
         self._registry = Registry(transport, keys.registry_key(self.namespace))
 
     def _time_argument(self) -> bytes:

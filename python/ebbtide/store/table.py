@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from ebbtide import _checks, _core, exceptions as errors
 from ebbtide.constants import MAX_PIPELINE_BYTES, MAX_RECORD_BYTES
-from ebbtide.exceptions import StoreFull, StoreUnavailable, WriteUncertain
+from ebbtide.exceptions import StoreError, StoreFull, StoreUnavailable, WriteUncertain
+from ebbtide.store._clock import LentClock
 from ebbtide.store._scripts import script_for
 from ebbtide.store._transport.delivery import KeySet, timed_field_request
 from ebbtide.store.keys import Partition, table_keys
@@ -194,8 +195,25 @@ class Table:
     def head(self, overlap: Overlap = None) -> tuple[float, bytes | None]:
         """The time and the table's packed head, for a third of what the least script costs."""
         store = self.store
-        now, head = store._transport.timed_field(self.keys.slot, self._head_request, overlap)
+        if store._lent_clock is not None:
+            now, head = self._head_by(store._lent_clock)
+        else:
+            try:
+                now, head = store._transport.timed_field(
+                    self.keys.slot, self._head_request, overlap
+                )
+            except StoreUnavailable:
+                raise
+            except StoreError:
+                # If the head alone can be read, it was TIME that the server refused.
+                now, head = self._head_by(clock := LentClock(store._transport))
+                store._lent_clock = clock
         return now if store._clock is None else float(store._time_argument()), head
+
+    def _head_by(self, clock: LentClock) -> tuple[float, bytes | None]:
+        side = self.keys.keys[1]
+        head = self.store._transport.command(side, b"HGET", side, b"head", writes=False)
+        return clock.at_table(self.keys.slot, head), head
 
     def last_written(self) -> float | None:
         """By the server's clock. lua/lib/engine/commit.lua puts it in the log's cursor."""
@@ -280,8 +298,10 @@ def _run(
         for table in tables:
             table.was_written, table.own_changes = True, None
     while True:
+        keys, clock = _keys(tables), store._lent_clock
+        lent = b"" if clock is None else clock.argument(keys.slot)
         packed = store._transport.run(
-            script, _keys(tables), time, wants_changes, *requests, overlap=overlap
+            script, keys, time, wants_changes, lent, *requests, overlap=overlap
         )
         reply = _core.unpack(packed)
         if reply[1] is not False:
@@ -302,6 +322,8 @@ def _run(
         table = tables[number - 1]
         if code == b"absent_table":
             open_table(table, os.urandom(8))
+        elif code == b"no_clock":
+            store._lent_clock = LentClock(store._transport)
         elif code == b"undeclared_segments":
             table.declare(detail)
         elif code == b"expired_rows":

@@ -21,7 +21,7 @@ from ebbtide.integrations.clones import agree_on_bank
 from ebbtide.integrations.hooks.notes import Notes
 from ebbtide.memory.drafts import digest
 from ebbtide.store.server.files import home_folder
-from ebbtide.store.store import Store, registry_of
+from ebbtide.store.store import Store, registry_of, transport_of
 from ebbtide.terminal.output import notify
 
 # What to do with a project's short name. A program may mean a new bank by it, or none at all.
@@ -65,7 +65,10 @@ class Finder:
     def urls(self) -> list[str | None]:
         """Of the one or two servers that hold this user's banks. The project's comes first."""
         own, general = self.project_url(), self.general_url()
-        return [own, general] if own != general and self._is_in_use(own) else [general]
+        if own == general or not self._is_in_use(own):
+            return [general]
+        addresses = {url and transport_of(self.store(url)).address for url in (own, general)}
+        return [own, general] if len(addresses) == 2 else [general]
 
     def user_bank(self) -> Located:
         url = self.project_url()

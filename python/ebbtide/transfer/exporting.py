@@ -209,7 +209,7 @@ Progress = Callable[[int], object]
 # The names of a head that a table keeps up itself, or that its line gives apart.
 OWN_HEAD = {"format", "epoch", "cursor", "serial", "events", "due", "ranks", "building", "newest"}
 OWN_HEAD |= {"graphs", "spaces", "merged", "cued", "decided", "unsettled", "held", "unlogged"}
-OWN_HEAD |= {"readers", "swaps"}
+OWN_HEAD |= {"readers", "swaps", "latest"}
 
 _ADDRESS_BYTES = 8
 # Keeps a line within what an import reads. A record with more is embedded again.

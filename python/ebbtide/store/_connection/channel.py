@@ -7,6 +7,7 @@ import select
 import socket
 from collections.abc import Callable
 from os import getpid
+from time import monotonic
 from typing import Any
 
 import hiredis
@@ -14,6 +15,8 @@ import hiredis
 from ebbtide.store.overlap import Overlap
 
 _READ_BYTES = 1 << 16
+# Token caches hand out a token until some minutes before it expires.
+_TOKEN_SECONDS = 120.0
 
 
 # Its stub allows tuples of one item only.
@@ -49,11 +52,24 @@ class Channel:
             overlap()
         reply = self._receive()
         if request.__class__ is not Pair:
-            return _checked(reply)
+            if reply.__class__ is ErrorReply:
+                raise reply
+            return reply
         # Read before raising, so that no reply is left for the next request.
         if (second := self._reader.gets()) is False:
             second = self._receive()
-        return _checked(reply), _checked(second)
+        if reply.__class__ is ErrorReply or second.__class__ is ErrorReply:
+            raise reply if reply.__class__ is ErrorReply else second
+        return reply, second
+
+    def exchange_within(self, seconds: float, request: bytes, overlap: Overlap = None) -> Any:
+        """The same with less than the socket's usual patience."""
+        usual = self._socket.gettimeout()
+        try:
+            self._socket.settimeout(seconds)
+            return self.exchange(request, overlap)
+        finally:
+            self._socket.settimeout(usual)
 
     def _receive(self) -> Any:
         reply = False
@@ -75,9 +91,10 @@ class Channel:
             self._poll.poll(0) if self._poll else select.select([self._socket], [], [], 0)[0]
         )
 
-    def await_end(self) -> None:
+    def await_end(self, seconds: float) -> None:
         """Returns once the server has run what was sent, or dropped it as incomplete."""
         if self._pid == getpid():
+            self._socket.settimeout(seconds)
             self._socket.shutdown(socket.SHUT_WR)
             while self._socket.recv_into(self._buffer):
                 pass
@@ -87,7 +104,15 @@ class Channel:
         self._close()
 
 
-def _checked(reply: Any) -> Any:
-    if isinstance(reply, ErrorReply):
-        raise reply
-    return reply
+class TokenChannel(Channel):
+    """A server may hang up when a token expires. That must not happen in the midst of a write."""
+
+    __slots__ = ("_opened",)
+
+    def __init__(self, link: socket.socket, close: Callable[[], object]) -> None:
+        super().__init__(link, close)
+        self._opened = monotonic()
+
+    def is_usable(self, writes: bool) -> bool:
+        is_too_old = writes and monotonic() - self._opened > _TOKEN_SECONDS
+        return not is_too_old and super().is_usable(writes)

@@ -1,12 +1,16 @@
 """Where a server is, and how to log in to it."""
 
-import re
 import socket
+from collections.abc import Callable, Iterator
+from copy import copy
 from typing import Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote
 
-from ebbtide.exceptions import InvalidType, InvalidValue
-from ebbtide.store._connection.channel import Channel, pack_command
+from ebbtide.exceptions import InvalidValue
+from ebbtide.store._connection.channel import Channel, ErrorReply, TokenChannel, pack_command
+from ebbtide.store._connection.credentials import Credentials, Provider
+from ebbtide.store._connection.deadline import Deadline
+from ebbtide.store._connection.url import Url, read_url
 
 # A URL is often shared with other programs. Their choices of these must not change our replies,
 # or resend our writes.
@@ -23,39 +27,31 @@ _IGNORED = frozenset(
         "timeout",
     }
 )
-_ENCODE = "percent-encode any / ? # @ [ or ] in its password"
 # A server on this machine, with no login and no other option, needs only a socket.
 _LOCAL_HOSTS = ("localhost", "127.0.0.1")
 _LOCAL_OPTIONS = frozenset(
     {"host", "port", "path", "db", "socket_timeout", "socket_connect_timeout"}
 )
-_BARE_URL = re.compile(r"redis://([a-z0-9.]+)(?::([1-9][0-9]*))?(?:/([0-9]*))?|unix://(/[\w./-]+)")
+# Unlike ROLE and INFO, every user may send it.
+_HELLO = pack_command((b"HELLO", 2))
 
 
 class Endpoint:
     """One server's scheme, and the options of redis-py's connections. Making one opens nothing."""
 
-    def __init__(self, scheme: str, options: dict[str, Any]) -> None:
+    def __init__(self, scheme: str, options: dict[str, Any], *, must_lead: bool = False) -> None:
         self.scheme = scheme
         self.options = options
+        self._must_lead = must_lead
 
-    @classmethod
-    def from_url(cls, url: str, timeout: float) -> Self:
-        """Reads a redis, rediss or unix URL. No error repeats any of it."""
-        if not isinstance(url, str):
-            raise InvalidType(f"the server's URL must be a string, not {type(url).__name__}")
-        url = url.strip()
-        if fault := _url_fault(url):
-            raise InvalidValue(f"the server's URL {fault}")
-        if bare := _BARE_URL.fullmatch(url):
-            host, port, db, path = bare.groups()
-            numbers = {name: int(text) for name, text in (("port", port), ("db", db)) if text}
-            options = {"path": path} if path else {"host": host, **numbers}
-        else:
-            from ebbtide.store._connection import redis_py
-
-            options = redis_py.url_options(url)
-        return cls._checked(urlsplit(url).scheme, options, timeout)
+    @staticmethod
+    def from_url(url: str, timeout: float, provider: Provider | None = None) -> "Endpoint":
+        read = read_url(url)
+        if provider is not None:
+            read.options["credential_provider"] = provider
+        if read.sentinels:
+            return WatchedEndpoint(read, timeout)
+        return Endpoint._checked(read.scheme, read.options, timeout)
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any], timeout: float) -> Self:
@@ -79,6 +75,10 @@ class Endpoint:
         for name in ("socket_timeout", "socket_connect_timeout"):
             if not isinstance(options[name], int | float) or not 0 < options[name] < 1e9:
                 raise InvalidValue(f"{name} must be a positive number of seconds")
+        if "credential_provider" in options:
+            if options.get("username") or options.get("password"):
+                raise InvalidValue("give a credential provider or a user and password, not both")
+            options["credential_provider"] = Credentials(options["credential_provider"])
         if scheme != "unix":
             options = {"host": "localhost", "port": 6379} | options
         elif not hasattr(socket, "AF_UNIX"):
@@ -104,14 +104,22 @@ class Endpoint:
         return float(self.options["socket_timeout"])
 
     @property
+    def has_provider(self) -> bool:
+        return "credential_provider" in self.options
+
+    @property
+    def place(self) -> str:
+        """The host and the port."""
+        host, port = str(self.options["host"]), self.options["port"]
+        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+    @property
     def address(self) -> str:
-        """A URL without the user and the password."""
+        """A URL without the user and the password, the same however its scheme was spelled."""
         db = self.options.get("db")
         if self.scheme == "unix":
             return f"unix://{self.options['path']}" + (f"?db={db}" if db else "")
-        host = str(self.options["host"])
-        host = f"[{host}]" if ":" in host else host
-        return f"{self.scheme}://{host}:{self.options['port']}" + (f"/{db}" if db else "")
+        return f"{self.scheme}://{self.place}" + (f"/{db}" if db else "")
 
     def at(self, host: str, port: int) -> "Endpoint":
         """Another node of the same cluster. No host means this node's own."""
@@ -119,32 +127,58 @@ class Endpoint:
         options.update(host=host or options.get("host", "localhost"), port=port)
         return Endpoint("rediss" if self.scheme == "rediss" else "redis", options)
 
-    def connect(self) -> Channel:
-        """Raises OSError, or ErrorReply if the server refuses the login or the database."""
-        if not self._is_local:
-            from ebbtide.store._connection import redis_py
+    def with_login(self) -> Self:
+        """Holds what the credential provider gives now, for one `connect` and its `scrub`."""
+        if not self.has_provider:
+            return self
+        *user, password = self.options["credential_provider"].get_credentials()
+        endpoint = copy(self)
+        endpoint.options = self.options | {"username": user and user[0], "password": password}
+        return endpoint
 
-            return redis_py.connect(self)
-        link = self._socket(self.options["socket_connect_timeout"])
+    def connect(self, deadline: Deadline | None = None) -> Channel:
+        """Raises OSError, or ErrorReply if the server refuses the login or the database."""
+        deadline = deadline or Deadline(self.timeout)
+        link, close = self._open(deadline)
         try:
             link.settimeout(self.timeout)
-            channel = Channel(link, link.close)
-            if db := self.options.get("db"):
-                channel.exchange(pack_command((b"SELECT", db)))
+            channel = (TokenChannel if self.has_provider else Channel)(link, close)
+            for words in self._first_commands():
+                channel.exchange_within(deadline.allowance(), pack_command(words))
+            if self._must_lead and b"replica" in channel.exchange_within(
+                deadline.allowance(), _HELLO
+            ):
+                raise ErrorReply("READONLY the sentinels name it, but it is a replica")
         except BaseException:
-            link.close()
+            close()
             raise
         return channel
 
-    def _socket(self, timeout: float) -> socket.socket:
+    def _first_commands(self) -> Iterator[tuple[bytes | str | int, ...]]:
+        user, password = self.options.get("username"), self.options.get("password") or ""
+        if user or password:
+            yield (b"AUTH", user, password) if user else (b"AUTH", password)
+        if name := self.options.get("client_name"):
+            yield b"CLIENT", b"SETNAME", name
+        if db := self.options.get("db"):
+            yield b"SELECT", db
+
+    def _open(self, deadline: Deadline) -> tuple[socket.socket, Callable[[], object]]:
+        """A socket on which nothing has been said, and what closes it."""
+        seconds = min(self.options["socket_connect_timeout"], deadline.allowance())
+        if not self._is_local:
+            from ebbtide.store._connection import redis_py
+
+            return redis_py.open_socket(self, seconds, deadline)
         if self.scheme != "unix":
-            link = socket.create_connection((self.options["host"], self.options["port"]), timeout)
+            link = socket.create_connection((self.options["host"], self.options["port"]), seconds)
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return link
-        with socket.socket(socket.AF_UNIX) as link:
-            link.settimeout(timeout)
-            link.connect(self.options["path"])
-            return link.dup()
+            return link, link.close
+        with socket.socket(socket.AF_UNIX) as opening:
+            opening.settimeout(seconds)
+            opening.connect(self.options["path"])
+            link = opening.dup()
+        return link, link.close
 
     def scrub(self, text: str) -> str:
         """Hides the password. A server that does not know AUTH quotes it back, perhaps in part."""
@@ -158,21 +192,29 @@ class Endpoint:
         return f"Endpoint({self.address!r})"
 
 
-def _url_fault(url: str) -> str | None:
-    """Finds what redis-py would misread, such as part of a password taken for the host."""
-    if not url.lower().startswith(("redis://", "rediss://", "unix://")):
-        return "must start with redis://, rediss:// or unix://"
-    try:
-        parts = urlsplit(url)
-        parts.port  # noqa: B018 (reading it checks it)
-    except ValueError:
-        return f"has a bad host or port; {_ENCODE}"
-    if parts.scheme == "unix":
-        has_login = re.search(r"^/[^/]*:.*@|password=", parts.path)
-        if parts.netloc.rpartition("@")[2] or not parts.path or has_login:
-            return f"must look like unix:///path/to/socket; {_ENCODE}"
-    elif "@" in parts.path + parts.query + parts.fragment:
-        return f"has an @ after its host; {_ENCODE}"
-    elif (db := parts.path.strip("/")) and not db.isdecimal():
-        return "must have a database number as its path, as in redis://host:6379/0"
-    return None
+class WatchedEndpoint(Endpoint):
+    """Whichever server the sentinels name. Its options are that server's, but for the place."""
+
+    def __init__(self, url: Url, timeout: float) -> None:
+        options = dict(url.options)
+        login = {
+            name: options.pop(f"sentinel_{name}")
+            for name in ("username", "password")
+            if f"sentinel_{name}" in options
+        }
+        super().__init__(url.scheme, Endpoint._checked(url.scheme, options, timeout).options)
+        shared = {k: v for k, v in self.options.items() if k.startswith(("socket_", "ssl_"))}
+        self.service = url.service
+        self.sentinels = [
+            Endpoint(url.scheme, shared | login | {"host": host, "port": port})
+            for host, port in url.sentinels
+        ]
+
+    @property
+    def address(self) -> str:
+        places, db = ",".join(one.place for one in self.sentinels), self.options.get("db")
+        path = quote(self.service, safe="") + (f"/{db}" if db else "")
+        return f"{self.scheme}+sentinel://{places}/{path}"
+
+    def at(self, host: str, port: int) -> Endpoint:
+        return Endpoint(self.scheme, self.options | {"host": host, "port": port}, must_lead=True)

@@ -6,20 +6,21 @@ cannot have run it.
 
 import hashlib
 import os
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, Self
 
 from ebbtide import _checks
 from ebbtide._interruptions import cancellation
 from ebbtide.exceptions import InvalidValue, WriteUncertain
 from ebbtide.store._connection.channel import Pair, pack_command
-from ebbtide.store._connection.endpoint import Endpoint
+from ebbtide.store._connection.credentials import Provider
+from ebbtide.store._connection.deadline import Deadline
+from ebbtide.store._connection.endpoint import Endpoint, WatchedEndpoint
 from ebbtide.store._transport.nodes import (
     MAX_IDLE,
-    SLOTS,
     FailedAttempt,
     Lost,
     Node,
@@ -29,6 +30,7 @@ from ebbtide.store._transport.nodes import (
     key_slot,
 )
 from ebbtide.store._transport.private import PrivateNode
+from ebbtide.store._transport.sentinels import SentinelRouter
 from ebbtide.store.overlap import Overlap
 from ebbtide.store.server import append_only_file, files, process
 
@@ -40,6 +42,8 @@ DEFAULT_TIMEOUT = 5.0
 # A redirect, a missing script and a closed connection can follow each other. None needs a pause.
 _PROMPT_ATTEMPTS = 3
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
+# An idle connection's login may have expired, and the next may be fetched just before it changes.
+_FRESH_LOGINS = 2
 
 
 def timed_field_request(key: bytes, field: bytes) -> Pair:
@@ -97,19 +101,23 @@ class Transport:
     """The way to one server or cluster, or with no URL to the private server.
 
     It opens nothing until it is used, and may be shared by threads and across forks. `timeout`
-    bounds each connect and each wait for a reply, and how long a request is tried again.
+    bounds a request's waits together: for the node, a connection, the reply and further attempts.
     """
 
-    def __init__(self, url: str | None, *, timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(
+        self, url: str | None, *, timeout: float = DEFAULT_TIMEOUT, provider: Provider | None = None
+    ) -> None:
         if _checks.finite(timeout, "timeout") <= 0:
             raise InvalidValue(f"timeout must be positive, not {timeout}")
         self._client: Redis | RedisCluster | None = None
         self._server: process.PrivateServer | None = None
         if url is None:
+            if provider is not None:
+                raise InvalidValue("a credential provider needs a URL: the private server has none")
             self._server = process.PrivateServer()
             endpoint = Endpoint.from_settings({"unix_socket_path": self._server.socket}, timeout)
         else:
-            endpoint = Endpoint.from_url(url, timeout)
+            endpoint = Endpoint.from_url(url, timeout, provider)
         self._aim(endpoint)
 
     @classmethod
@@ -122,8 +130,14 @@ class Transport:
 
     def _aim(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        seed = PrivateNode(endpoint, self._server) if self._server else Node(endpoint)
-        self._router = Router(seed, detect=self._server is None)
+        self._router: Router
+        if isinstance(endpoint, WatchedEndpoint):
+            self._router = SentinelRouter(self._node(endpoint), endpoint)
+        else:
+            self._router = Router(self._node(endpoint), detect=self._server is None)
+
+    def _node(self, endpoint: Endpoint) -> Node:
+        return PrivateNode(endpoint, self._server) if self._server else Node(endpoint)
 
     @property
     def address(self) -> str:
@@ -181,11 +195,8 @@ class Transport:
     def primaries(self) -> dict[str, int]:
         """The address of each server that holds keys, with one of its slots."""
         self._deliver(0, pack_command((b"PING",)), False, None)
-        try:
-            owners = {self._router.owner(slot): slot for slot in range(SLOTS)}
-        except FailedAttempt as failure:
-            raise failure.error() from None
-        return {node.address: slot for node, slot in owners.items()}
+        self._owner(0)
+        return self._router.primaries()
 
     def ask(self, slot: int, *args: bytes | int) -> Any:
         """Runs a command that reads and names no key, on the server that holds a slot."""
@@ -219,32 +230,42 @@ class Transport:
         script: Script | None,
         overlap: Overlap = None,
     ) -> Any:
-        router, awaited = self._router, cancellation.get()
-        node: Node | None = None
-        asking = False
-        attempts, deadline = 0, 0.0
+        router, awaited, started = self._router, cancellation.get(), monotonic()
+        node, asking = router.known_owner(slot), False
+        # Made only once something has gone slowly or wrong.
+        deadline: Deadline | None = None
+        attempts = logins = 0
         while True:
             try:
-                node = node or router.owner(slot)
+                if node is None:
+                    deadline = deadline or Deadline(self._endpoint.timeout, started)
+                    node = router.known_owner(slot) or router.find_owner(slot, deadline)
                 if awaited is None:
-                    return node.exchange(request, writes, asking, overlap)
+                    return node.exchange(request, writes, deadline, overlap, asking)
                 with awaited.writing if writes or (script and script.changes) else nullcontext():
                     awaited.check()
-                    return node.exchange(request, writes, asking, overlap)
+                    return node.exchange(request, writes, deadline, overlap, asking)
             except FailedAttempt as caught:
                 failure = caught
+            since = max(started, router.seed.ready_at)
+            deadline = deadline or Deadline(self._endpoint.timeout, since)
             code = failure.code if isinstance(failure, Refused) else None
             if node and script and code == "NOSCRIPT" and (whole := _with_source(request, script)):
                 request = whole
                 continue
+            if isinstance(failure, Refused) and failure.is_of_login:
+                logins += 1
+                if self._endpoint.has_provider and logins <= _FRESH_LOGINS:
+                    continue
             if node and isinstance(failure, Refused) and code in ("ASK", "MOVED"):
                 node, asking = router.follow(failure, node), code == "ASK"
             else:
                 self._recover(router, failure, node, writes)
                 node, asking = None, False
             attempts += 1
-            deadline = deadline or time.monotonic() + self._endpoint.timeout
-            if not _pause(attempts, deadline):
+            # A connection that the network has dropped in silence uses up the time, and a new one
+            # may well work. So there is always a second attempt, if only a short one.
+            if attempts > 1 and not _pause(attempts, deadline):
                 raise failure.error()
 
     def _recover(
@@ -265,18 +286,24 @@ class Transport:
         router.mark_stale()
         if isinstance(failure, Lost) and node and writes:
             raise WriteUncertain(f"the write may have applied: {failure.error()}")
-        # Only a cluster and the private server replace a dead node by themselves.
-        if isinstance(failure, Unreached) and not (router.clustered or self._server):
+        # The private server is started again.
+        if isinstance(failure, Unreached) and not (router.replaces_nodes or self._server):
             raise failure.error()
+
+    def _owner(self, slot: int) -> Node:
+        router, deadline = self._router, Deadline(self._endpoint.timeout)
+        try:
+            return router.known_owner(slot) or router.find_owner(slot, deadline)
+        except FailedAttempt as failure:
+            raise failure.error() from None
 
     def _new_client(self) -> "Redis | RedisCluster":
         from ebbtide.store._connection import redis_py
 
-        try:
-            endpoint = self._router.owner(0).endpoint
-        except FailedAttempt as failure:
-            raise failure.error() from None
-        return redis_py.client(endpoint, self._router.clustered)
+        endpoint = self._owner(0).endpoint
+        if isinstance(self._endpoint, WatchedEndpoint):
+            return redis_py.sentinel_client(self._endpoint)
+        return (redis_py.cluster_client if self._router.clustered else redis_py.client)(endpoint)
 
 
 def _with_source(request: bytes, script: Script) -> bytes | None:
@@ -287,11 +314,11 @@ def _with_source(request: bytes, script: Script) -> bytes | None:
     return count + newline + _bulk((b"EVAL", script.source)) + rest[len(script.by_sha) :]
 
 
-def _pause(attempts: int, deadline: float) -> bool:
+def _pause(attempts: int, deadline: Deadline) -> bool:
     """Waits before the next attempt. False if the time for attempts is over."""
-    left = deadline - time.monotonic()
+    left = deadline.left()
     if left > 0 and attempts > _PROMPT_ATTEMPTS:
-        time.sleep(min(left, _LONGEST_PAUSE, _FIRST_PAUSE * (attempts - _PROMPT_ATTEMPTS) ** 2))
+        sleep(min(left, _LONGEST_PAUSE, _FIRST_PAUSE * (attempts - _PROMPT_ATTEMPTS) ** 2))
     return left > 0
 
 
@@ -323,9 +350,8 @@ class WaitingTransport(Transport):
     def run(self, script: Script, keyset: KeySet, *args: bytes, overlap: Overlap = None) -> Any:
         return super().run(_marked(script), keyset, *args, overlap=overlap)
 
-    def _aim(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._router = Router(WaitingNode(endpoint, self._replicas), detect=True)
+    def _node(self, endpoint: Endpoint) -> Node:
+        return WaitingNode(endpoint, self._replicas)
 
 
 @cache
@@ -342,43 +368,53 @@ class WaitingNode(Node):
     def __init__(self, endpoint: Endpoint, replicas: int) -> None:
         super().__init__(endpoint)
         self._replicas = replicas
-        # The server must give up before the socket does.
-        self._milliseconds = max(1, int(endpoint.timeout * 800))
 
     def peer(self, endpoint: Endpoint) -> Node:
         return WaitingNode(endpoint, self._replicas)
 
     def exchange(
-        self, request: bytes, writes: bool, asking: bool = False, overlap: Overlap = None
+        self,
+        request: bytes,
+        writes: bool,
+        deadline: Deadline | None = None,
+        overlap: Overlap = None,
+        asking: bool = False,
     ) -> Any:
         if not writes:
-            return super().exchange(request, writes, asking, overlap)
+            return super().exchange(request, writes, deadline, overlap, asking)
+        deadline = deadline or Deadline(self.endpoint.timeout)
         # A node of one connection keeps it from other threads between the two requests.
         line = Node(self.endpoint)
-        line._idle.append(self._take(writes))
+        if channel := self._take(writes):
+            line._idle.append(channel)
         try:
-            reply = line.exchange(request, writes, asking, overlap)
-            received = self._wait(line)
+            reply = line.exchange(request, writes, deadline, overlap, asking)
+            self._wait(line, deadline)
         finally:
             self._give_back(line)
+        return reply
+
+    def _wait(self, line: Node, deadline: Deadline) -> None:
+        """Raises no FailedAttempt, since the write has run and must not be sent again."""
+        # The server must give up before the socket does.
+        milliseconds = max(1, int(deadline.allowance() * 800))
+        try:
+            request = pack_command((b"WAIT", self._replicas, milliseconds))
+            received = line.exchange(request, False, deadline)
+        except FailedAttempt as failure:
+            raise WriteUncertain(f"the write may have applied: {failure.error()}") from None
         if received < self._replicas:
             raise WriteUncertain(
                 f"the write may have applied: {received} of {self._replicas} replicas of "
-                f"{self.address} confirmed it within {self._milliseconds} ms"
+                f"{self.address} confirmed it within {milliseconds} ms"
             )
-        return reply
-
-    def _wait(self, line: Node) -> int:
-        """Raises no Setback, since the write has run and must not be sent again."""
-        try:
-            request = pack_command((b"WAIT", self._replicas, self._milliseconds))
-            return int(line.exchange(request, False))
-        except FailedAttempt as failure:
-            raise WriteUncertain(f"the write may have applied: {failure.error()}") from None
 
     def _give_back(self, line: Node) -> None:
-        if line.failed_at:
-            self._fail()
-        elif line._idle and len(self._idle) < MAX_IDLE:
-            self._idle.append(line._idle.pop())
+        if line._idle:
+            self.failed_at = 0.0
+            if len(self._idle) < MAX_IDLE:
+                self._idle.append(line._idle.pop())
+        else:
+            # The connection broke or lost its login, and so may the others have.
+            self.fail()
         line.close()

@@ -7,13 +7,13 @@ out of date costs one redirect.
 """
 
 from binascii import crc_hqx
-from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
 from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import CorruptData, StoreError, StoreFull, StoreUnavailable
 from ebbtide.store._connection.channel import Channel, ErrorReply, pack_command
+from ebbtide.store._connection.deadline import Deadline
 from ebbtide.store._connection.endpoint import Endpoint
 from ebbtide.store.overlap import Overlap
 
@@ -63,14 +63,18 @@ class Refused(FailedAttempt):
         """Whether nothing ran, and the same request may succeed later."""
         return self.code in _PASSING or self.cause.startswith("ERR max number of clients")
 
+    @property
+    def is_of_login(self) -> bool:
+        return self.code in ("NOAUTH", "WRONGPASS")
+
     def error(self) -> StoreError:
         server = f"the server at {self.address}"
         if self.passing or self.code in _REDIRECTS or self.code == "NOREPLICAS":
             return StoreUnavailable(f"{server} cannot serve the call now: {self.cause}")
         if self.cause.startswith("OOM "):
             return StoreFull(f"{server} is at its memory limit: {self.cause}")
-        if self.code in ("NOAUTH", "WRONGPASS"):
-            return StoreError(f"{server} needs a valid user and password in the URL: {self.cause}")
+        if self.is_of_login:
+            return StoreError(f"{server} needs a valid user and password: {self.cause}")
         if "user_script:1: unexpected symbol near '#'" in self.cause:
             return StoreError(f"{server} is too old: ebbtide needs Redis 7 or later, or Valkey")
         if any(words in self.cause for words in _NOT_MSGPACK):
@@ -81,6 +85,9 @@ class Refused(FailedAttempt):
 # After a burst of threads, connections past this many are closed.
 MAX_IDLE = 64
 
+# A socket with no timeout at all would not block.
+_MOMENT = 0.001
+
 _ASKING = pack_command((b"ASKING",))
 _PING = pack_command((b"PING",))
 
@@ -90,33 +97,52 @@ _interrupted: dict[Channel, str] = {}
 
 
 class Node:
-    """One server and its idle connections. `prepare` runs before each new connection."""
+    """One server and its idle connections."""
 
-    def __init__(self, endpoint: Endpoint, prepare: Callable[[], object] | None = None) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.address = endpoint.address
+        # Zero unless it has failed since its last new connection.
         self.failed_at = 0.0
-        self._prepare = prepare
+        # When a request last finished waiting for it to start, which no deadline counts.
+        self.ready_at = 0.0
         self._idle: list[Channel] = []
 
     def exchange(
-        self, request: bytes, writes: bool, asking: bool = False, overlap: Overlap = None
+        self,
+        request: bytes,
+        writes: bool,
+        deadline: Deadline | None = None,
+        overlap: Overlap = None,
+        asking: bool = False,
     ) -> Any:
-        """Sends one request once and returns its reply, or raises a Setback."""
+        """Sends one request once and returns its reply, or raises a FailedAttempt.
+
+        A request that has not waited for anything yet needs no deadline: its socket has a timeout.
+        """
         if _interrupted:
-            self._await_interrupted()
-        channel = self._take(writes)
+            deadline = deadline or Deadline(self.endpoint.timeout)
+            self._await_interrupted(deadline)
+        if (channel := self._take(writes)) is None:
+            deadline = deadline or Deadline(self.endpoint.timeout)
+            channel = self._connect(deadline)
         try:
-            if asking:
-                channel.exchange(_ASKING)
-            reply = channel.exchange(request, overlap)
+            if deadline is None:
+                reply = channel.exchange(request, overlap)
+            else:
+                if asking:
+                    channel.exchange_within(deadline.allowance(), _ASKING)
+                reply = channel.exchange_within(deadline.allowance(), request, overlap)
         except ErrorReply as error:
+            refusal = Refused(self.address, str(error))
             self._idle.append(channel)
-            raise Refused(self.address, str(error)) from None
+            if refusal.is_of_login:
+                self.close()
+            raise refusal from None
         except BaseException as error:
             if isinstance(error, OSError) and not is_from_signal(error):
                 channel.close()
-                self._fail()
+                self.fail()
                 raise Lost(self.address, str(error)) from None
             if writes:
                 _interrupted[channel] = self.address
@@ -130,7 +156,7 @@ class Node:
         return reply
 
     def peer(self, endpoint: Endpoint) -> "Node":
-        """Another node of the same cluster."""
+        """A node of the same kind."""
         return Node(endpoint)
 
     def close(self) -> None:
@@ -143,12 +169,17 @@ class Node:
                 return
             channel.close()
 
-    def _await_interrupted(self) -> None:
+    def fail(self) -> None:
+        # What broke one connection has most likely broken the others.
+        self.failed_at = monotonic()
+        self.close()
+
+    def _await_interrupted(self, deadline: Deadline) -> None:
         for channel, address in _interrupted.copy().items():
             if address != self.address:
                 continue
             try:
-                channel.await_end()
+                channel.await_end(max(deadline.left(), _MOMENT))
             except OSError as error:
                 # The connection is gone, or its server silent. The next request finds out which.
                 if is_from_signal(error):
@@ -156,43 +187,39 @@ class Node:
             if _interrupted.pop(channel, None):
                 channel.close()
 
-    def _take(self, writes: bool) -> Channel:
+    def _take(self, writes: bool) -> Channel | None:
         while True:
             try:
                 channel = self._idle.pop()
             except IndexError:
-                break
+                return None
             if channel.is_usable(writes):
                 return channel
             channel.close()
-        return self._connect()
 
-    def _connect(self) -> Channel:
-        if self._prepare:
-            self._prepare()
+    def _connect(self, deadline: Deadline) -> Channel:
+        endpoint = self.endpoint.with_login()
         failure: FailedAttempt
         try:
-            return _greeted(self.endpoint.connect())
+            channel = _greeted(endpoint.connect(deadline), deadline)
         except ErrorReply as error:
-            failure = Refused(self.address, self.endpoint.scrub(str(error)))
+            failure = Refused(self.address, endpoint.scrub(str(error)))
         except OSError as error:
             if is_from_signal(error):
                 raise
-            failure = Unreached(self.address, self.endpoint.scrub(str(error)))
-        self._fail()
+            failure = Unreached(self.address, endpoint.scrub(str(error)))
+        else:
+            self.failed_at = 0.0
+            return channel
+        self.fail()
         # Raised out here, so that it does not carry the unscrubbed error.
         raise failure
 
-    def _fail(self) -> None:
-        # What broke one connection has most likely broken the others.
-        self.failed_at = monotonic()
-        self.close()
 
-
-def _greeted(channel: Channel) -> Channel:
+def _greeted(channel: Channel, deadline: Deadline) -> Channel:
     """Proves that a server is there. A proxy or a full server accepts first and hangs up later."""
     try:
-        channel.exchange(_PING)
+        channel.exchange_within(deadline.allowance(), _PING)
     except BaseException as error:
         # A user who may not PING, or a server that cannot save, can still do other things.
         if not (isinstance(error, ErrorReply) and str(error).startswith(("NOPERM", "MISCONF"))):
@@ -225,11 +252,37 @@ class Router:
     def clustered(self) -> bool:
         return bool(self._owners)
 
-    def owner(self, slot: int) -> Node:
-        """The node to try for a slot."""
+    @property
+    def replaces_nodes(self) -> bool:
+        """Whether another node may take over from one that cannot be reached."""
+        return self.clustered
+
+    def known_owner(self, slot: int) -> Node | None:
+        """The node to try for a slot, or None if it must be asked for."""
         if self._stale:
-            self._refresh()
+            return None
         return self._owners[slot] if self._owners else self.seed
+
+    def find_owner(self, slot: int, deadline: Deadline) -> Node:
+        """Reads the map again. A slot whose node is well needs no other, which may be silent."""
+        owner = self._owners[slot] if self._owners else self.seed
+        *others, last = sorted(
+            self._nodes.copy().values(), key=lambda node: (node.failed_at, node is not owner)
+        )
+        for node in others:
+            try:
+                self._ask(node, Deadline(deadline.least))
+                break
+            except FailedAttempt:
+                if deadline.left() <= 0:
+                    raise
+        else:
+            self._ask(last, deadline)
+        return self._owners[slot] if self._owners else self.seed
+
+    def primaries(self) -> dict[str, int]:
+        """The address of each node that is known to hold keys, with one of its slots."""
+        return {node.address: slot for slot, node in enumerate(self._owners or [self.seed])}
 
     def mark_stale(self) -> None:
         """Has a cluster's map read again before its next use."""
@@ -252,19 +305,9 @@ class Router:
         for node in self._nodes.copy().values():
             node.close()
 
-    def _refresh(self) -> None:
-        # A node that has just failed is asked last, since it may take a whole timeout to fail.
-        *others, last = sorted(self._nodes.copy().values(), key=lambda node: node.failed_at)
-        for node in others:
-            try:
-                return self._ask(node)
-            except FailedAttempt:
-                continue
-        return self._ask(last)
-
-    def _ask(self, node: Node) -> None:
+    def _ask(self, node: Node, deadline: Deadline) -> None:
         try:
-            ranges = node.exchange(_CLUSTER_SLOTS, False)
+            ranges = node.exchange(_CLUSTER_SLOTS, False, deadline)
         except Refused as refusal:
             # A single server, or a user without this command, who learns from redirects alone.
             if refusal.passing or refusal.code not in ("ERR", "NOPERM"):

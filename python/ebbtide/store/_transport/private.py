@@ -6,7 +6,8 @@ from time import monotonic
 from typing import Any
 
 from ebbtide.exceptions import StoreFull, StoreUnavailable
-from ebbtide.store._connection.channel import ErrorReply, pack_command
+from ebbtide.store._connection.channel import Channel, ErrorReply, pack_command
+from ebbtide.store._connection.deadline import Deadline
 from ebbtide.store._connection.endpoint import Endpoint
 from ebbtide.store._transport.nodes import Lost, Node
 from ebbtide.store.overlap import Overlap
@@ -23,7 +24,7 @@ class PrivateNode(Node):
     """A server whose files are deleted runs on, and acknowledges writes that nothing will keep."""
 
     def __init__(self, endpoint: Endpoint, server: PrivateServer) -> None:
-        super().__init__(endpoint, self._start)
+        super().__init__(endpoint)
         self._server = server
         self._pipe, self._manifest = (
             str(server.folder / name) for name in (files.ALIVE, append_only_file.MANIFEST)
@@ -33,14 +34,19 @@ class PrivateNode(Node):
         self._looked = 0.0
 
     def exchange(
-        self, request: bytes, writes: bool, asking: bool = False, overlap: Overlap = None
+        self,
+        request: bytes,
+        writes: bool,
+        deadline: Deadline | None = None,
+        overlap: Overlap = None,
+        asking: bool = False,
     ) -> Any:
         if writes:
             self.require_files()
         elif monotonic() - self._looked > _LOOK_SECONDS:
             self._require_folder()
         try:
-            return super().exchange(request, writes, asking, overlap)
+            return super().exchange(request, writes, deadline, overlap, asking)
         except Lost as lost:
             raise Lost(self.address, lost.cause + files.trouble(self._server.folder)) from None
 
@@ -52,17 +58,23 @@ class PrivateNode(Node):
     def require_files(self) -> None:
         self._require_folder()
         if self._inode is None:
-            self._start()
+            self._start(self.endpoint.timeout)
         if not os.path.exists(self._manifest) and files.alive(self._server.folder):
             raise StoreUnavailable(
                 f"the private server's data in {os.path.dirname(self._manifest)} was deleted or "
                 "moved while it ran: `ebbtide server stop` writes what it still holds back to disk"
             )
 
-    def _start(self) -> None:
+    def _connect(self, deadline: Deadline) -> Channel:
+        before = monotonic()
+        self._start(deadline.allowance())
+        deadline.end += monotonic() - before
+        return super()._connect(deadline)
+
+    def _start(self, patience: float) -> None:
         self._require_folder()
-        self._server.ensure_running()
-        self._inode = self._inode_now()
+        self._server.ensure_running(patience)
+        self._inode, self.ready_at = self._inode_now(), monotonic()
 
     def _inode_now(self) -> int | None:
         try:

@@ -104,10 +104,11 @@ def alive(folder: Path) -> bool:
     return True
 
 
-def send(folder: Path, *words: bytes) -> Any:
+def send(folder: Path, *words: bytes, seconds: float | None = None) -> Any:
     """One command, on a connection that starts no server. Raises OSError or ErrorReply."""
     link_socket(folder)
-    endpoint = Endpoint.from_settings({"unix_socket_path": socket_path(folder)}, _REPLY_SECONDS)
+    settings = {"unix_socket_path": socket_path(folder)}
+    endpoint = Endpoint.from_settings(settings, seconds or _REPLY_SECONDS)
     with closing(endpoint.connect()) as channel:
         return channel.exchange(pack_command(words))
 

@@ -84,10 +84,11 @@ class PrivateServer:
         self.folder = self.home / "server"
         self.socket = files.socket_path(self.folder)
 
-    def ensure_running(self) -> Path:
+    def ensure_running(self, patience: float | None = None) -> Path:
+        """A server that is there, but silent for `patience` seconds, is waited for no longer."""
         with self._explained():
             files.link_socket(self.folder)
-            if self._ping() != "ready":
+            if self._ping(patience) != "ready":
                 appendfsync = _appendfsync()
                 files.create(self.folder)
                 with self._lock():
@@ -157,10 +158,7 @@ class PrivateServer:
             if state == "loading":
                 heard = time.monotonic()
             elif time.monotonic() - heard > _SILENT_SECONDS:
-                raise StoreUnavailable(
-                    f"the private server (pid {self._pid()}) does not answer on {self.socket}; "
-                    "run `ebbtide server stop` and try again"
-                )
+                raise self._no_answer()
             time.sleep(_POLL_SECONDS)
         return False
 
@@ -180,15 +178,23 @@ class PrivateServer:
         if self.socket.parent != self.folder:
             self.socket.parent.unlink(missing_ok=True)
 
-    def _ping(self) -> str:
+    def _no_answer(self) -> StoreUnavailable:
+        return StoreUnavailable(
+            f"the private server (pid {self._pid()}) does not answer on {self.socket}; "
+            "run `ebbtide server stop` and try again"
+        )
+
+    def _ping(self, patience: float | None = None) -> str:
         try:
-            files.send(self.folder, b"PING")
+            files.send(self.folder, b"PING", seconds=patience)
         except ErrorReply as error:
             # Any other refusal comes from a server that is up, and the caller will meet it too.
             return "loading" if str(error).startswith("LOADING") else "ready"
         except OSError as error:
             if isinstance(error, EbbtideError) or is_from_signal(error):
                 raise
+            if patience and isinstance(error, TimeoutError):
+                raise self._no_answer() from None
             return "silent"
         return "ready"
 
