@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test lint docs bench train train-statements asv asv-site build clean trust faults inputs fuzz check-install hosts
+.PHONY: demo test lint docs bench train train-statements asv asv-site build clean trust faults inputs fuzz check-install check-oldest hosts
 .NOTPARALLEL:
 
 demo: build
@@ -39,7 +39,7 @@ docs: .venv/.docs
 	$(BIN)/mkdocs build --strict
 
 # Everything that docs/reliability.md promises, in its long form.
-trust: faults inputs check-install
+trust: faults inputs check-install check-oldest
 	for server in redis valkey cluster; do EBBTIDE_TEST_SERVER=$$server $(MAKE) test || exit; done
 	.ci/check-install $(BIN)/python git
 	$(MAKE) fuzz
@@ -58,6 +58,14 @@ fuzz: build .venv/.test
 
 check-install: build
 	.ci/check-install $(BIN)/python sdist
+
+# With the oldest redis-py and hiredis that pyproject.toml allows.
+check-oldest: build .venv/.test
+	rm -rf .tools/oldest
+	$(BIN)/python -m pip install --quiet --no-deps --target .tools/oldest \
+		$$(sed -nE 's/^ *"((hi)?redis)[^>]*>=([0-9.]+).*/\1==\3/p' pyproject.toml)
+	PYTHONPATH=$(CURDIR)/.tools/oldest $(BIN)/pytest tests/store/test_transport*.py \
+		tests/store/test_pipeline.py tests/store/test_store.py $(PYTEST_ARGS)
 
 # The real Claude Code and Codex, on Linux, where they can reach nothing and inherit no login.
 # The server is found first, since that may need the network.

@@ -425,4 +425,6 @@ def tls_settings(folder):
 
 def refusals(server, code):
     """How many error replies with this code the server has sent."""
-    return server.admin.info("errorstats").get(f"errorstat_{code}", {"count": 0})["count"]
+    # Older versions of redis-py leave the entry as text.
+    entry = server.admin.info("errorstats").get(f"errorstat_{code}", "count=0")
+    return entry["count"] if isinstance(entry, dict) else int(entry.removeprefix("count="))

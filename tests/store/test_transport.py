@@ -51,7 +51,7 @@ def test_every_key_finds_its_node(transport, key):
 def test_the_client_fits_the_server_and_never_retries(transport, any_url, cluster_url):
     client = transport.client
     assert type(client) is (redis.RedisCluster if any_url == cluster_url else redis.Redis)
-    assert (client.retry if any_url == cluster_url else client.get_retry()).get_retries() == 0
+    assert (client.retry if any_url == cluster_url else client.get_retry())._retries == 0
     assert getattr(client, "cluster_error_retry_attempts", 1) == 1
     assert transport.client is client
 

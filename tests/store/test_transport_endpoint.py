@@ -118,7 +118,7 @@ def test_an_address_is_a_url_in_one_spelling(url, address):
         ("redis://user:[hunter2]@host", "percent-encode"),
         ("redis://:hunter2@host:99999", "port"),
         ("redis://:hunter2@host/main", "database number"),
-        ("redis://:hunter2@host?db=main", "'db'"),
+        ("redis://:hunter2@host?db=main", "for .db. in"),
         ("redis://:hunter2@host?colour=red", "colour"),
         ("redis://:hunter2@host?socket_timeout=0", "socket_timeout"),
         ("rediss://:hunter2@host?ssl_cert_reqs=maybe", "maybe"),
@@ -150,7 +150,7 @@ def test_bad_arguments_are_refused():
         Transport("redis://host", timeout=0)
     with pytest.raises(InvalidValue, match="hots"):
         Transport.from_settings(hots="host")
-    with pytest.raises(InvalidValue, match="port"):
+    with pytest.raises(InvalidValue, match=r"port|many"):
         Transport.from_settings(port="many")
 
 
