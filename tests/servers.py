@@ -195,11 +195,12 @@ class Watched(_Closing):
             with suppress(redis.ResponseError):
                 return leader.admin.execute_command("SENTINEL", "FAILOVER", "main")
 
-        def named():
-            return leader.admin.execute_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")[1]
-
         wait_until(has_begun, "the failover to begin")
-        wait_until(lambda: int(named()) == self.replica.peer_port, "the promotion")
+        wait_until(lambda: primary_port(leader) == self.replica.peer_port, "the promotion")
+
+
+def primary_port(sentinel):
+    return int(sentinel.admin.execute_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")[1])
 
 
 class Cluster(_Closing):

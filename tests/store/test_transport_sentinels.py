@@ -1,6 +1,7 @@
-"""A primary that real sentinels watch, behind TLS and two logins. The last test fails it over."""
+"""A primary that real sentinels watch, behind TLS and two logins."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -88,6 +89,7 @@ def test_a_replica_that_a_sentinel_takes_for_the_primary_is_not_read(watched):
 
 
 def test_calls_leave_a_deposed_primary_that_runs_on(watched):
+    """It spoils the shared servers, so it is the last to use them."""
     old, new = watched.primary, watched.replica
     writer, reader = Transport(url(watched)), Transport(url(watched))
     assert (writer.run(ADD, KEYS), reader.run(GET, KEYS)) == (1, b"1")
@@ -100,5 +102,22 @@ def test_calls_leave_a_deposed_primary_that_runs_on(watched):
     time.sleep(sentinels._TRUST_SECONDS)
     assert (writer.run(ADD, KEYS), reader.run(GET, KEYS)) == (2, b"2")
     assert (old.admin.info()["role"], old.admin.get(KEY)) == ("master", b"1")
-    believed = watched.sentinels[0].admin.sentinel_master("main")["port"]
-    assert believed == old.peer_port
+    assert servers.primary_port(watched.sentinels[0]) == old.peer_port
+
+
+def test_a_write_waits_for_the_heir_of_a_dead_primary_and_applies_once():
+    with servers.Watched(password="a", sentinel_password="b") as watched:
+        leader = watched.sentinels[0]
+        address = f"redis+sentinel://:a@{HOST}:{leader.port}/main?sentinel_password=b"
+        transport = Transport(address, timeout=30)
+        assert transport.run(ADD, KEYS) == 1
+        wait_until(lambda: watched.replica.admin.get(KEY), "the write to replicate")
+        wait_until(lambda: leader.admin.execute_command("SENTINEL", "REPLICAS", "main"), "news")
+        watched.primary.kill()
+        with ThreadPoolExecutor(1) as pool:
+            waiting = pool.submit(transport.run, ADD, KEYS)
+            watched.fail_over(leader)
+        assert waiting.result() == 2
+        # redis-py goes by what a sentinel says once the failover has ended.
+        wait_until(lambda: "+switch-master" in (leader.folder / "log").read_text(), "its end")
+        assert transport.client.get(KEY) == b"2"

@@ -113,9 +113,15 @@ def _no_retry() -> Retry:
     return Retry(NoBackoff(), 0)
 
 
+class _Pool(ConnectionPool):
+    def __repr__(self) -> str:
+        """In redis-py 6 and 7 it shows the password."""
+        return f"<ConnectionPool({self.connection_class.__name__})>"
+
+
 def client(endpoint: "Endpoint") -> Redis:
     kind = _CLIENT_KINDS[endpoint.scheme]
-    return Redis.from_pool(ConnectionPool(kind, retry=_no_retry(), **_options(endpoint)))
+    return Redis.from_pool(_Pool(kind, retry=_no_retry(), **_options(endpoint)))
 
 
 def cluster_client(endpoint: "Endpoint") -> RedisCluster:

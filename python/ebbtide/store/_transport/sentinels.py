@@ -17,7 +17,7 @@ _TRUST_SECONDS = 0.25
 # For one sentinel, while there is another to ask.
 _PATIENCE_SECONDS = 0.5
 # One that has failed is left alone for this long, unless no other answers.
-_REST_SECONDS = 30.0
+_REST_SECONDS = 5.0
 
 
 class _Answer(NamedTuple):
@@ -88,7 +88,8 @@ class SentinelRouter(Router):
         return answers
 
     def _answer_of(self, sentinel: Node, deadline: Deadline) -> _Answer:
-        state, (host, port) = sentinel.exchange(self._question, False, deadline)
+        # Sent as a write, so that a connection which has been closed is not held against it.
+        state, (host, port) = sentinel.exchange(self._question, True, deadline)
         epoch = dict(zip(state[::2], state[1::2], strict=True))[b"config-epoch"]
         return _Answer(int(epoch), host.decode(), int(port))
 
