@@ -7,8 +7,10 @@ import pytest
 import redis.crc
 
 from ebbtide.exceptions import InvalidType, InvalidValue, StoreError, StoreUnavailable
+from ebbtide.integrations.settings import choose_url
 from ebbtide.store._transport.delivery import Transport
 from ebbtide.store._transport.nodes import key_slot
+from ebbtide.terminal.banks import Finder
 from tests import servers
 from tests.inspection import told
 from tests.servers import HOST, free_port, start_server
@@ -82,6 +84,14 @@ def test_a_local_url_without_a_login_reaches_its_database(unix):
         assert list(server.admin.info("keyspace")) == ["db2"]
         with pytest.raises(StoreError, match="out of range"):
             Transport(server.url + ("?db=99" if unix else "/99")).run(GET, KEYS)
+
+
+def test_one_server_under_two_spellings_is_one(redis_url, private_home, monkeypatch):
+    choose_url(redis_url, ".")
+    monkeypatch.setenv("REDIS_URL", redis_url.replace("redis", "valkey"))
+    with Finder(None) as finder:
+        assert finder.project_url() != finder.general_url()
+        assert len(finder.urls()) == 1
 
 
 def test_a_keys_slot_is_the_one_that_redis_py_finds():

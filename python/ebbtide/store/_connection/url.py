@@ -6,9 +6,10 @@ from urllib.parse import unquote, urlsplit
 
 from ebbtide.exceptions import InvalidType, InvalidValue
 
-_SCHEME = re.compile(r"(?:(?:redis|valkey)(?P<tls>s?)(?P<sentinel>\+sentinel)?|unix)://", re.I)
-_BARE = re.compile(r"redis://([a-z0-9.]+)(?::([1-9][0-9]*))?(?:/([0-9]*))?|unix://(/[\w./-]+)")
-_WATCHED = re.compile(r"(?P<login>[^/?#]*@)?(?P<hosts>[^/?#]*)/?(?P<service>[^/?#]*)(?P<rest>.*)")
+# Compiled on first use, which a process on the private server is spared.
+_SCHEME = r"(?ai)(?:(?:redis|valkey)(?P<tls>s?)(?P<sentinel>\+sentinel)?|unix)://"
+_BARE = r"redis://([a-z0-9.]+)(?::([1-9][0-9]*))?(?:/([0-9]*))?|unix://(/[\w./-]+)"
+_WATCHED = r"(?P<login>[^/?#]*@)?(?P<hosts>[^/?#]*)/?(?P<service>[^/?#]*)(?P<rest>.*)"
 _ENCODE = "percent-encode any / ? # @ [ or ] in its password"
 _SENTINEL_PORT = 26379
 
@@ -27,7 +28,7 @@ def read_url(url: str) -> Url:
     if not isinstance(url, str):
         raise InvalidType(f"the server's URL must be a string, not {type(url).__name__}")
     url = url.strip()
-    if not (start := _SCHEME.match(url)):
+    if not (start := re.match(_SCHEME, url)):
         raise InvalidValue(
             "the server's URL must start with redis://, rediss://, valkey://, valkeys://, "
             "redis+sentinel://, rediss+sentinel:// or unix://"
@@ -39,7 +40,7 @@ def read_url(url: str) -> Url:
 
 
 def _watched(scheme: str, text: str) -> Url:
-    parts = _WATCHED.fullmatch(text)
+    parts = re.fullmatch(_WATCHED, text)
     if parts and "@" in parts["service"] + parts["rest"]:
         raise InvalidValue(f"the server's URL has an @ after its host; {_ENCODE}")
     if not (parts and parts["service"] and all(hosts := parts["hosts"].split(","))):
@@ -58,7 +59,7 @@ def _watched(scheme: str, text: str) -> Url:
 def _options(url: str) -> dict[str, Any]:
     if fault := _fault(url):
         raise InvalidValue(f"the server's URL {fault}")
-    if bare := _BARE.fullmatch(url):
+    if bare := re.fullmatch(_BARE, url):
         host, port, db, path = bare.groups()
         numbers = {name: int(text) for name, text in (("port", port), ("db", db)) if text}
         return {"path": path} if path else {"host": host, **numbers}

@@ -30,7 +30,6 @@ from ebbtide.store._transport.nodes import (
     key_slot,
 )
 from ebbtide.store._transport.private import PrivateNode
-from ebbtide.store._transport.sentinels import SentinelRouter
 from ebbtide.store.overlap import Overlap
 from ebbtide.store.server import append_only_file, files, process
 
@@ -132,6 +131,8 @@ class Transport:
         self._endpoint = endpoint
         self._router: Router
         if isinstance(endpoint, WatchedEndpoint):
+            from ebbtide.store._transport.sentinels import SentinelRouter
+
             self._router = SentinelRouter(self._node(endpoint), endpoint)
         else:
             self._router = Router(self._node(endpoint), detect=self._server is None)
