@@ -5,7 +5,6 @@ cannot have run it.
 """
 
 import hashlib
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -332,10 +331,7 @@ def replicas_wanted(replicas: int | None) -> int:
     """`replicas` defaults to EBBTIDE_WAIT_FOR_REPLICAS, then to none."""
     if replicas is not None:
         return _checks.whole(replicas, "wait_for_replicas", minimum=0)
-    setting = os.environ.get("EBBTIDE_WAIT_FOR_REPLICAS", "").strip() or "0"
-    if not setting.isdecimal():
-        raise InvalidValue(f"EBBTIDE_WAIT_FOR_REPLICAS must be a whole number, not {setting!r}")
-    return int(setting)
+    return _checks.whole_variable("EBBTIDE_WAIT_FOR_REPLICAS", 0)
 
 
 class WaitingTransport(Transport):
