@@ -86,6 +86,8 @@ def run_python(store, clock, tmp_path, monkeypatch, capsys):
     # Past the dates that the samples name.
     clock.advance(days=365)
     monkeypatch.chdir(tmp_path)
+    # A sample's tracer must not stay for later tests: its exporter's lock does not survive a fork.
+    monkeypatch.setattr("opentelemetry.trace._TRACER_PROVIDER", None)
     with serving(cite_every_entry, monkeypatch) as model:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")

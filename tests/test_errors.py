@@ -25,7 +25,7 @@ ALLOWED = {
     "LookupError": "there is no Lua module",
     "SyntaxError": "has a statement that defines nothing",
     # The transport turns this into one of ours, as it does a socket's.
-    "OSError": "the server closed the connection",
+    "OSError": "the connection",
 }
 
 

@@ -184,7 +184,10 @@ def epoch(value: object, what: str, zone: Zone = UTC) -> float:
         raise InvalidType(f"{what} must be a time, not a bool")
     seconds = finite(_timestamp(value, what) if isinstance(value, datetime) else value, what)
     if not _EARLIEST <= seconds <= _LATEST:
-        raise InvalidValue(f"{what} is outside the years 1 to 9999 as epoch seconds: {seconds}")
+        hint = ". If it is in milliseconds, divide it by 1,000" * (0 < seconds / 1e3 <= _LATEST)
+        raise InvalidValue(
+            f"{what} is outside the years 1 to 9999 as epoch seconds: {seconds}{hint}"
+        )
     return seconds
 
 

@@ -77,8 +77,8 @@ def test_the_run_catches_a_client_that_resends_writes(tmp_path, monkeypatch):
 
 
 def test_the_run_catches_a_mirror_that_does_not_follow(tmp_path, monkeypatch):
-    sync = Mirror._sync
-    monkeypatch.setattr(Mirror, "_sync", lambda self: self.loaded or sync(self))
+    hold = Mirror._hold_fresh
+    monkeypatch.setattr(Mirror, "_hold_fresh", lambda self, since: hold(self, 0))
     kinds = Run(sites.Proxied(), tmp_path, SEED).play(1, ["flush_scripts"]).kinds()
     assert kinds == {"stale", "diverged"}
 

@@ -89,8 +89,9 @@ def test_it_gives_the_same_answers_follows_the_bank_and_ends_with_it(machine):
     told = machine.ask()
     assert "egret" in told and "heron" not in told
     assert machine.scans() == scans
+    assert os.readlink(f"/proc/{machine.started[0]}/cwd") == "/"
     machine.bank.erase()
-    soon(machine.has_ended)
+    soon(lambda: not machine.folder.exists())
 
 
 def test_a_hook_works_when_it_has_died_and_starts_another(machine):
@@ -119,6 +120,11 @@ def test_a_reader_goes_on_alone_if_it_stops_answering_in_a_block(machine, monkey
             os.kill(machine.started[0], signal.SIGSTOP)
             assert mirror.count({"scope": {}}) == len(machine.bank)
         assert memory.recall(PROMPT)[0].id == expected.id
+    monkeypatch.setattr(resident, "_REPLY_SECONDS", 0.1)
+    with Store(machine.server.url) as later:
+        resident.use(later, machine.server.url, 60)
+        assert Memory("large", store=later, embedder="none").recall(PROMPT)
+    assert not (machine.folder / files.SOCKET).exists()
 
 
 def test_it_ends_once_it_cannot_hear_of_what_is_forgotten(machine):

@@ -10,6 +10,7 @@ import os
 import shutil
 import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -128,8 +129,10 @@ def test_an_export_loads_whole(bank, service, served_store):
         (b'{"text": "a"', 400, "Expecting"),
         (b'{"text": "\xff"}', 400, "utf-8"),
         (b'{"text": "a", "text": "b"}', 400, "twice"),
-        (rb'{"text": "half \ud83d"}', 400, "lone surrogate"),
-        (rb'{"text": "a", "\udc00": 1}', 400, "lone surrogate"),
+        (rb'{"text": "a", "\udc00": 1}', 422, "is unknown"),
+        (b'{"text": "a", "at": 1767225600000}', 422, "milliseconds"),
+        (b'{"text": null}', 422, "'text' should be a valid string"),
+        (b'{"text": "a", %s}' % b", ".join(b'"k%d": 1' % n for n in range(99)), 422, "and no more"),
         (b'{"text": "a", "metadata": {"n": NaN}}', 400, "NaN"),
         (b'{"text": "a", "importance": 1e999}', 400, "too large"),
         (b'{"text": "a", "ttl": %s}' % (b"9" * 5000), 400, "too large"),
@@ -142,6 +145,28 @@ def test_bad_input_is_refused_with_its_cause(bank, service, body, status, cause)
     reply = service.request("POST", path_of(bank.name, "remember"), body, headers_for(bank.token))
     assert reply.status == status and cause in reply.message
     assert len(bank.memory) == 0
+
+
+def test_what_javascript_really_sends_is_taken(bank):
+    cut = "I love my cat \ud83d"
+    bank("remember", text=cut, importance=None, pinned=None, with_amended=None)
+    bank("remember_many", items=[{"text": "I like tea.", "pinned": None}])
+    said = {"id": "m1", "role": "user", "content": "I live in Porto", "createdAt": 1700000000000}
+    bank("ingest", messages=[said])
+    assert bank("recall", query=cut, n=None, tag_match=None)[0]["text"] == "I love my cat \ufffd"
+    assert bank("entries")[0]["at"].startswith("2023-11-1")
+
+
+def test_only_the_first_bad_item_of_a_list_is_looked_at(bank, service):
+    body = json.dumps({"query": "a", "tags": [1] * 1000})
+    reply = service.request("POST", path_of(bank.name, "recall"), body, headers_for(bank.token))
+    assert reply.status == 422 and "[0]" in reply.message and "[1]" not in reply.message
+
+
+def test_headers_past_their_limit_are_refused(service):
+    with socket.create_connection(("127.0.0.1", service.port)) as link, suppress(ConnectionError):
+        link.sendall(b"GET /health HTTP/1.1\r\nHost: a\r\nCookie: %b\r\n\r\n" % (b"a" * 2**20))
+        assert link.recv(12) in (b"HTTP/1.1 400", b"")
 
 
 def test_huge_counts_are_no_failure(bank):
@@ -163,7 +188,8 @@ def test_a_body_must_be_declared_as_json(bank, service):
 def test_a_large_body_is_refused_before_it_ends(bank, service, call, is_chunked):
     def first_line(token):
         size = service.body_limit + 1
-        head = f"POST {path_of(bank.name, call)} HTTP/1.1\r\nAuthorization: Bearer {token}\r\n"
+        head = f"POST {path_of(bank.name, call)} HTTP/1.1\r\nHost: a\r\n"
+        head += f"Authorization: Bearer {token}\r\n"
         rest = f"Transfer-Encoding: chunked\r\n\r\n{size:x}\r\n{' ' * size}\r\n"
         with socket.create_connection(("127.0.0.1", service.port), 30) as line:
             line.sendall(
@@ -265,6 +291,7 @@ def test_nothing_of_a_bank_is_in_the_metrics_or_the_log(bank, service):
     bank.post("mcp", jsonrpc="2.0", method="confidential", params={"a": "confidential"})
     assert counted() == before + 20
     told = service.request("GET", "/metrics").body.decode() + service.log
+    assert 'call="mcp"' in told
     assert 'call="unknown"' in told and 'ebbtide_request_seconds_count{call="history"}' in told
     assert not [word for word in (bank.name, bank.token, "confidential") if word in told]
 

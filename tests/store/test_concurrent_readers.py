@@ -154,3 +154,26 @@ def test_each_read_has_every_write_that_returned_before_it(store):
         finally:
             acknowledged[0] = last
         list(readers)
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_a_recall_shows_no_half_of_a_write(store, is_own):
+    """Each write ends one entry and begins another, by the server's clock."""
+    live, other = (Store(store.url, namespace=store.namespace) for _ in range(2))
+    with live, other, ThreadPoolExecutor(4) as pool:
+        reader, writer = Memory("a", store=live), Memory("a", store=live if is_own else other)
+        id, done = writer.remember("the door code is number 0").ids[0], threading.Event()
+
+        def read(_):
+            counts = set()
+            while not done.is_set():
+                counts.add(len(reader.recall("door code")))
+            return counts
+
+        readers = pool.map(read, range(4))
+        try:
+            for number in range(1, 120):
+                (id,) = writer.correct(id, f"the door code is number {number}").ids
+        finally:
+            done.set()
+        assert set().union(*readers) == {1}

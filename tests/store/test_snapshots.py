@@ -66,7 +66,8 @@ def anew(memory):
 
 def answers(memory):
     hits = [[(h.id, h.amended_by, dict(h.why)) for h in memory.recall(q)] for q in QUESTIONS]
-    return hits, [memory.context(q).text for q in QUESTIONS], memory.profile().text, list(memory)
+    contexts = [memory.context(q).text for q in QUESTIONS]
+    return hits, contexts, memory.profile().text, list(memory), memory.amendments()
 
 
 def key_of(memory):
@@ -130,8 +131,9 @@ def test_the_key_goes_with_the_text_whichever_machine_deletes(bank, lose, folder
     assert not file.exists() or not _core.Mirror.restored(file, key, file.name)
 
 
-def test_lost_metadata_counts_as_text_and_an_outcome_does_not(bank):
-    id = bank.remember("a note", metadata={"phone": "555 0100"}).ids[0]
+@pytest.mark.parametrize("metadata", [{"phone": "555 0100"}, {"room #": "12"}, {"lat": 53.8}])
+def test_lost_metadata_counts_as_text_and_an_outcome_does_not(bank, metadata):
+    id = bank.remember("a note", metadata=metadata).ids[0]
     bank.report(id, "acted")
     bank.remember("a note")
     assert key_of(bank)
@@ -147,6 +149,19 @@ def test_text_that_goes_during_a_load_is_in_no_snapshot(memory, folder, monkeypa
     (file,) = folder.iterdir()
     copy, _ = _core.Mirror.restored(file, key_of(memory), file.name)
     assert copy.rows() and not copy.select({"keys": [id]}, 0.0)
+
+
+def test_a_backup_that_brings_the_key_back_does_not_keep_later_text(bank, folder):
+    client, keys = bank.store._transport.client, bank_of(bank).table.keys.keys
+    backup = {key: client.dump(key) for key in keys}
+    id = bank.remember_many(["said after the backup", *map(str, range(250))]).ids[0]
+    anew(bank).recall("parcel")
+    for key, value in backup.items():
+        client.restore(key, 0, value, replace=True)
+    bank.remember_many(f"another future {number}" for number in range(300))
+    assert anew(bank).recall("future")
+    (file,) = folder.iterdir()
+    assert not _core.Mirror.restored(file, key_of(bank), file.name)[0].select({"keys": [id]}, 0.0)
 
 
 def test_erasing_deletes_the_file_and_an_export_has_no_key(bank, folder):

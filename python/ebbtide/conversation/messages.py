@@ -13,6 +13,7 @@ from uuid import UUID
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
+from ebbtide.conversation.times import read_time
 from ebbtide.conversation.wrappers import Getter, getter, unwrapped
 from ebbtide.exceptions import InvalidType, InvalidValue, ModelException
 from ebbtide.store.cells import Cell, encode
@@ -89,12 +90,15 @@ def read_messages(messages: Iterable[object]) -> list[Message]:
 
 def read_message(message: object) -> Message:
     """Reads and checks one message. Its speaker is its `name`, else its `speaker`."""
-    if (get := getter(message))("role") is None:
+    if is_wrapped := (get := getter(message))("role") is None:
         get = getter(message := unwrapped(message))
     role, content = _role_and_content(message, get)
     # On a tool call or result, `name` is the tool's.
     speaker = None if content is None else _speaker(get)
     time, tags, text = get("time"), get("tags"), _joined_text(content, MAX_TEXT_BYTES)
+    # Wrappers date only some of a conversation's messages, which would then change places.
+    if time is None and not is_wrapped:
+        time = read_time(get("createdAt") or get("created_at") or get("timestamp"))
     return Message(
         role,
         _checks.text(_checks.mended(text), "the text", MAX_TEXT_BYTES),

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from ebbtide import _checks
@@ -20,7 +21,7 @@ from ebbtide.memory.schema import INITIAL_CONFIDENCE, SUPERSEDED_BY, EntryRow, h
 from ebbtide.memory.scope import current
 from ebbtide.privacy.firewall import Firewall, Refusal
 from ebbtide.store.cells import AMENDERS, AMENDMENT, CHANGE, UNDONE, text_in
-from ebbtide.store.mirror import Mirror
+from ebbtide.store.mirror import Mirror, Queries
 from ebbtide.store.table import Args, Step, Table
 
 E = TypeVar("E", bound=Entry)
@@ -41,7 +42,7 @@ def question(what: object, guesses: bool, scope: Mapping[str, Any] | None = None
 
 
 def of_each(
-    mirror: Mirror,
+    mirror: Queries,
     ids: list[str],
     guesses: bool,
     scope: Mapping[str, Any] | None = None,
@@ -72,7 +73,8 @@ def log(
     for row in marked:
         for later in row.amenders:
             targets[later][row.id] = None
-    wanted = [*targets, *(id for row in marked for id in (*row.amends, *row.superseded_by))]
+    wanted = [*targets, *chain.from_iterable(targets.values())]
+    wanted += (id for row in marked for id in (*row.amends, *row.superseded_by))
     known = {row.id: row for row in (*marked, *select(mirror, keys=wanted))}
     logged = [pair for row in known.values() for pair in _logged(row, targets[row.id], known, zone)]
     logged.sort(key=lambda pair: pair[0].moment)
@@ -90,7 +92,8 @@ def _logged(
                 Amendment(later.id, later.entry(zone).at, "key", reason, [row.id], [row.id]),
             )
     if targets or AMENDMENT in row.cells:
-        amends = list(dict.fromkeys([*row.amends, *targets]))
+        derived = sorted(targets, key=lambda id: known[id].moment if id in known else (0, 0))
+        amends = list(dict.fromkeys([*row.amends, *derived]))
         ended = [id for id in amends if id in known and known[id].superseded_by == [row.id]]
         stored = row.cells.get(AMENDMENT)
         kind, reason = json.loads(stored) if stored else _derived(row, targets, bool(ended))

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from datetime import datetime, tzinfo
+from functools import partial
 from typing import Any
 
 from ebbtide import _core
@@ -13,10 +14,11 @@ from ebbtide.memory._settings import Settings
 from ebbtide.memory.results import Hit
 from ebbtide.memory.schema import EntryRow, select, to_hit
 from ebbtide.privacy.firewall import outbound_query
-from ebbtide.retrieval.recall import Match, Telling, Why
+from ebbtide.retrieval.recall import Match, Telling, Why, matches_of
 from ebbtide.retrieval.reranker import Reranking
 from ebbtide.store.cells import Found, unscored
-from ebbtide.store.table import Table
+from ebbtide.store.mirror import Queries
+from ebbtide.store.table import Args, Table
 
 _log = logging.getLogger(__name__)
 
@@ -37,17 +39,9 @@ def recall(
     """The hits, and the pipeline's own matches."""
     depth = max(limit, reranking.depth) if reranking and limit else limit
     with table.mirror() as mirror:
-        matches = settings.recall().run(
-            mirror, query, scope, depth, with_repeats=with_repeats, telling=telling
-        )
-        ids = [match.found.key for match in matches]
-        amended = _amendments.of_each(mirror, ids, guesses, scope, are_hits=True)
-        # What is brought in may itself be amended.
-        brought = list({id: None for one in amended.values() for id in one.chain if id not in ids})
-        amended |= _amendments.of_each(mirror, brought, guesses, scope)
-        later = (
-            {row.id: row for row in select(mirror, keys=brought, scope=scope)} if brought else {}
-        )
+        request = settings.recall().request(mirror, query, scope, depth)
+        request |= {"with_repeats": with_repeats, "telling": telling}
+        matches, amended, later = mirror.side_by_side(partial(_found, request, scope, guesses))
     zone = settings.zone
     hits = [to_hit(match, zone) for match in matches]
     if span:
@@ -57,6 +51,20 @@ def recall(
     if reranking:
         hits = reranked(reranking, query, hits)
     return amendments_first(hits, amended, later, zone, limit), matches
+
+
+def _found(
+    request: Args, scope: dict[str, Any], guesses: bool, mirror: Queries
+) -> tuple[list[Match], dict[str, Amenders], dict[str, EntryRow]]:
+    """The matches, what amends each, and the rows of the amendments that are no match."""
+    matches = matches_of(mirror, request)
+    ids = [match.found.key for match in matches]
+    amended = _amendments.of_each(mirror, ids, guesses, scope, are_hits=True)
+    # What is brought in may itself be amended.
+    brought = list({id: None for one in amended.values() for id in one.chain if id not in ids})
+    amended |= _amendments.of_each(mirror, brought, guesses, scope)
+    later = select(mirror, keys=brought, scope=scope) if brought else []
+    return matches, amended, {row.id: row for row in later}
 
 
 def _dated_within(hit: Hit, found: Found, span: tuple[float, float]) -> Hit:

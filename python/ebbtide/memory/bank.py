@@ -320,7 +320,7 @@ class Bank:
             what, self.guesses, within(narrowed, among) if among else narrowed
         )
         with self.table.mirror() as mirror:
-            return mirror.standing(kind, query)
+            return mirror.side_by_side(lambda pinned: pinned.standing(kind, query))
 
     def counts(self) -> operations.Counts:
         """With the entries that swaps have ended among the closed ones."""

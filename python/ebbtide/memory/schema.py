@@ -35,7 +35,7 @@ from ebbtide.store.cells import (
     unpack_row,
 )
 from ebbtide.store.engines import Decay, decay_curve
-from ebbtide.store.mirror import Condition, Mirror
+from ebbtide.store.mirror import Condition, Queries
 from ebbtide.store.table import Schema
 
 # The time that an entry decays from, how far it is believed, and when it began to hold.
@@ -200,7 +200,7 @@ class EntryRow:
         return listed.decode().split()
 
 
-def select(mirror: Mirror, **query: object) -> list[EntryRow]:
+def select(mirror: Queries, **query: object) -> list[EntryRow]:
     """`Mirror.select`, for entries."""
     return list(map(EntryRow, mirror.select(query)))
 

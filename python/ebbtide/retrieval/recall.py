@@ -14,7 +14,7 @@ from ebbtide.retrieval.vectors import Space
 from ebbtide.retrieval.weights import Tuning
 from ebbtide.store.cells import Found
 from ebbtide.store.engines import Decay
-from ebbtide.store.mirror import Mirror
+from ebbtide.store.mirror import Mirror, Queries
 from ebbtide.store.table import Args
 
 
@@ -83,29 +83,10 @@ class Recall:
         self._same_text = space is not None and space.sources[0] == searched["cells"]["text"]
 
     def run(
-        self,
-        mirror: Mirror,
-        text: str,
-        scope: Mapping[str, object],
-        limit: int,
-        *,
-        with_repeats: bool = False,
-        telling: Telling = "reasons",
+        self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
     ) -> list[Match]:
-        """The best matches in a mirror that is up to date: one for each text, or each record."""
-        request = self._request(mirror, text, scope, limit)
-        hits = mirror.recall(request | {"with_repeats": with_repeats, "telling": telling})
-        return [
-            Match(
-                found,
-                span,
-                Why(shares, terms),
-                relevance,
-                around and Surroundings(*around),
-                grounds,
-            )
-            for found, (span, shares, terms, relevance, around, grounds) in hits
-        ]
+        """The best matches in a mirror that is up to date, one for each text."""
+        return matches_of(mirror, self.request(mirror, text, scope, limit))
 
     def is_between_people(self, mirror: Mirror) -> bool:
         """Whether the weights for people who talk to each other apply."""
@@ -115,12 +96,13 @@ class Recall:
         self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
     ) -> list[Found]:
         """The records of `run`, without the work of explaining them."""
-        request = self._request(mirror, text, scope, limit) | {"telling": "record"}
+        request = self.request(mirror, text, scope, limit) | {"telling": "record"}
         return mirror.find("recalled", request)
 
-    def _request(
+    def request(
         self, mirror: Mirror, text: str, scope: Mapping[str, object], limit: int
     ) -> dict[str, object]:
+        """The query as the core takes it. With an embedder, the mirror may be newer afterwards."""
         text = _checks.query(text)
         probe = self._space and _probe(self._space, mirror, text, self._query)
         return {
@@ -133,6 +115,13 @@ class Recall:
             "limit": limit,
             "zone": _zones.rules(self._zone or _zones.of_machine()),
         }
+
+
+def matches_of(mirror: Queries, request: Args) -> list[Match]:
+    return [
+        Match(found, span, Why(shares, terms), relevance, around and Surroundings(*around), grounds)
+        for found, (span, shares, terms, relevance, around, grounds) in mirror.recall(request)
+    ]
 
 
 _log = logging.getLogger(__name__)

@@ -29,6 +29,9 @@ class Mcp:
     The SDK would double the time that a worker takes to start, so it is imported on first use.
     """
 
+    # Its label in the metrics.
+    name = "mcp"
+
     def __init__(self, gate: Gate, banks: Banks, max_body_bytes: int) -> None:
         self._gate, self._banks, self._max_body_bytes = gate, banks, max_body_bytes
         self._managers: dict[bool, Manager] = {}

@@ -38,7 +38,7 @@ class Measured:
 
         async def counted(message: Message) -> None:
             if message["type"] == "http.response.start":
-                call = getattr(scope.get("route"), "name", "unknown")
+                call = getattr(scope.get("route") or scope.get("endpoint"), "name", "unknown")
                 self._requests.labels(call, message["status"]).inc()
                 self._seconds.labels(call).observe(time.perf_counter() - started)
             await send(message)

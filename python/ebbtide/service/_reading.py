@@ -32,12 +32,23 @@ def arguments(shape: type[Arguments], request: Request, body: bytes) -> dict[str
     if body if is_get else query:
         raise Problem("bad_request", "give arguments in the query with GET, or as JSON with POST")
     given = _from_query(shape, query) if is_get else _from_body(request, body)
+    if len(given) > len(shape.model_fields) + _MOST_FAULTS:
+        raise Problem("invalid_argument", f"the call takes {_names(shape)}, and no more")
     try:
         # All of a query is text, which pydantic converts unless it is strict.
         checked = shape.model_validate(given, strict=not is_get)
     except ValidationError as error:
         raise Problem("invalid_argument", _faults(shape, error)) from None
-    return {name: getattr(checked, name) for name in given} if is_get else given
+    if is_get:
+        return {name: getattr(checked, name) for name in given}
+    if "items" in given:
+        given["items"] = [_given(one) if isinstance(one, dict) else one for one in given["items"]]
+    return _given(given)
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    """Many clients write null for an argument that they leave out."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 @cache
@@ -91,11 +102,10 @@ def _parsed(written: bytes, what: str) -> object:
             parse_constant=_refuse_constant,
             parse_int=_whole,
         )
-        _check(value, len(written), _DEEPEST)
+        return _checked(value, _DEEPEST)
     except (ValueError, RecursionError) as error:
         cause = _TOO_DEEP if isinstance(error, RecursionError) else error
         raise Problem("bad_request", f"{what} cannot be read as JSON: {cause!s:.200}") from None
-    return value
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -112,17 +122,21 @@ def _require_finite(number: float) -> None:
         raise InvalidValue("a number is too large")
 
 
-def _check(value: object, size: int, depth: int) -> None:
-    """Refuses what Python's parser lets through."""
-    if isinstance(value, str):
-        _checks.text(value, "a string", size)
-    elif isinstance(value, float):
+def _checked(value: object, depth: int) -> object:
+    """Refuses what Python's parser lets through. JavaScript often cuts an emoji in half."""
+    if isinstance(value, float):
         _require_finite(value)
-    elif isinstance(value, dict | list):
-        if not depth:
-            raise InvalidValue(_TOO_DEEP)
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            _check(item, size, depth - 1)
+    if not isinstance(value, dict | list):
+        return _checks.mended(value)
+    if not depth:
+        raise InvalidValue(_TOO_DEEP)
+    if isinstance(value, list):
+        return [_checked(item, depth - 1) for item in value]
+    return {_checks.mended(name): _checked(item, depth - 1) for name, item in value.items()}
+
+
+def _names(shape: type[Arguments]) -> str:
+    return ", ".join(shape.model_fields) or "nothing"
 
 
 def _faults(shape: type[Arguments], error: ValidationError) -> str:
@@ -135,7 +149,7 @@ def _faults(shape: type[Arguments], error: ValidationError) -> str:
             if within:
                 message = f"has a part {quoted(within[-1])} that {message}"
             elif fault["type"] == "extra_forbidden":
-                message += f" (the call takes {', '.join(shape.model_fields) or 'nothing'})"
+                message += f" (the call takes {_names(shape)})"
         place = "".join(f"[{part}]" for part in within if isinstance(part, int))
         faults.setdefault(quoted(name) + place, []).append(message)
     # A value that may be of several types fails once for each.

@@ -5,7 +5,7 @@ described here for the OpenAPI document, and are not checked again.
 """
 
 import dataclasses
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
@@ -16,6 +16,9 @@ from ebbtide.memory.schema import DEFAULT_IMPORTANCE
 Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=0)]
 Time = str | float
+T = TypeVar("T")
+# An error for each bad item would take hundreds of times the memory of the body.
+Items = Annotated[list[T], Field(fail_fast=True)]
 
 
 class Arguments(BaseModel):
@@ -36,28 +39,28 @@ class Scope(Arguments):
     thread: Name | None = None
     speaker: Name | None = None
     role: Name | None = None
-    tags: list[Name] | None = None
-    tag_match: Literal["any", "all"] = "any"
+    tags: Items[Name] | None = None
+    tag_match: Literal["any", "all"] | None = "any"
     where: dict[str, Any] | None = None
     """The values that an entry's metadata must have."""
-    exclude: list[Name] | None = None
+    exclude: Items[Name] | None = None
     """Ids to leave out."""
 
 
 class Storing(Arguments):
-    with_amended: bool = False
+    with_amended: bool | None = False
     """Fills in the receipt's `amended`, which reads the bank and is slow in a large one."""
 
 
 class Fact(Arguments):
     text: Name
-    importance: float = DEFAULT_IMPORTANCE
+    importance: float | None = DEFAULT_IMPORTANCE
     at: Time | None = None
     """When it was said, as ISO 8601 or epoch seconds."""
     key: Name | None = None
     """Names a fact that has one value at a time."""
-    tags: list[Name] | None = None
-    pinned: bool = False
+    tags: Items[Name] | None = None
+    pinned: bool | None = False
     ttl: Annotated[float, Field(gt=0)] | None = None
     """Seconds until it is deleted."""
     metadata: dict[str, Any] | None = None
@@ -68,31 +71,31 @@ class Remember(Storing, Fact):
 
 
 class RememberMany(Storing):
-    items: list[Name | Fact]
+    items: Items[Name | Fact]
 
 
 class Ingest(Storing):
-    messages: list[dict[str, Any]] = Field(examples=[[{"role": "user", "content": "I like tea."}]])
+    messages: Items[dict[str, Any]] = Field(examples=[[{"role": "user", "content": "I like tea."}]])
     """In the shapes of the usual APIs, with any `id`, `name`, `time`, `tags` and `metadata`."""
     thread: Name | None = None
 
 
 class Recall(Scope):
     query: str
-    n: Count = 10
+    n: Count | None = 10
 
 
 class GetContext(Scope):
     query: str
-    max_tokens: Count = 800
+    max_tokens: Count | None = 800
 
 
 class Profile(Scope):
-    max_tokens: Count = 600
+    max_tokens: Count | None = 600
 
 
 class Entries(Scope):
-    include_history: bool = False
+    include_history: bool | None = False
     limit: Count | None = None
     after: Name | None = None
     """The last id of the page before."""
@@ -107,12 +110,12 @@ class Correct(OneEntry):
 
 
 class Report(Arguments):
-    ids: Name | list[Name]
+    ids: Name | Items[Name]
     outcome: Annotated[str, Field(json_schema_extra={"enum": list(OUTCOMES)})]
 
 
 class Forget(Arguments):
-    id: Name | list[Name]
+    id: Name | Items[Name]
 
 
 class Why(BaseModel):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 _START_SECONDS, _SHUTDOWN_SECONDS, _HUNG_SECONDS = 120, 30, 30
+_MAX_HEAD_BYTES = 256 << 10
 # Longer than clients and proxies keep an idle connection, so that none is closed as they reuse it.
 _KEEP_ALIVE_SECONDS = 75
 
@@ -49,6 +50,9 @@ def serve(
         factory=True,
         workers=workers,
         lifespan="on",
+        # Unlike httptools, it bounds a request's headers.
+        http="h11",
+        h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
         ws="none",
         log_config=_logs.CONFIG,
         # Its lines would hold the names of banks.

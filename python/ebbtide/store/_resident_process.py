@@ -4,9 +4,11 @@ It follows the bank while it waits, so forgotten text leaves it within seconds. 
 cannot do that, once the bank is erased or its own socket deleted, and when it has long been idle.
 """
 
-import json
 import os
+import pickle
+import shutil
 import socket
+import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -28,24 +30,28 @@ _HOLD_SECONDS = 2.0
 
 
 def main() -> None:
-    url, namespace, partition, idle_seconds = json.loads(os.environ[resident.VARIABLE])
+    url, namespace, partition, idle_seconds = pickle.load(sys.stdin.buffer)
     # By its socket, so that a private server which was stopped is not started again.
     url = url or f"unix://{quote(str(PrivateServer().socket))}"
     store = Store(url, namespace=namespace, wait_for_replicas=0)
-    table = table_of(store, Schema(BANK_MODEL), tuple(partition))
-    folder = files.home_folder(resident.FOLDER).absolute() / resident.folder_of(table).name
-    folder.mkdir(mode=0o700, exist_ok=True)
+    table = table_of(store, Schema(BANK_MODEL), partition)
+    os.environ["EBBTIDE_HOME"] = str(files.home_folder(resident.FOLDER).parent.absolute())
+    (folder := resident.folder_of(table)).mkdir(mode=0o700, exist_ok=True)
     with suppress(Timeout), FileLock(folder / files.LOCK, timeout=0):
         try:
             _stay(table, folder, idle_seconds)
         finally:
-            (folder / files.SOCKET).unlink(missing_ok=True)
+            if (link := files.socket_path(folder).parent) != folder:
+                link.unlink(missing_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _stay(table: Table, folder: Path, idle_seconds: float) -> None:
     (path := folder / files.SOCKET).unlink(missing_ok=True)
     if not _follow(table):
         return
+    # It must not keep a project's folder in use.
+    os.chdir("/")
     files.link_socket(folder)
     with socket.socket(socket.AF_UNIX) as door:
         door.bind(os.fspath(files.socket_path(folder)))

@@ -21,7 +21,7 @@ from ebbtide.store.cells import Found
 from ebbtide.store.keys import Partition
 from ebbtide.store.overlap import Overlap, WhileWaiting
 from ebbtide.store.snapshots import Snapshot
-from ebbtide.store.table import Args, Table
+from ebbtide.store.table import Args, OwnChanges, Table
 
 T = TypeVar("T")
 # As rust/core/src/filter.rs reads it.
@@ -33,8 +33,6 @@ _found: Callable[[Any], Found] = partial(tuple.__new__, Found)
 _BASE_BYTES = 2048
 # Where lua/read/sync.lua starts to scan vectors.
 _FIRST_SEGMENT: tuple[int, Args] = (3, {})
-# These slow queries let other threads have the mirror, so it may be newer after them.
-_SIDE_BY_SIDE = frozenset({"recall", "amended", "digest"})
 # Orders what the threads of this process do.
 _tick = itertools.count(1).__next__
 
@@ -58,53 +56,8 @@ def copy_of(rows: Iterable[tuple[str, bytes]]) -> _core.Mirror:
     return made
 
 
-class Mirror:
-    """One table's copy. As a context manager it is up to date, and held by this thread.
-
-    The lock is never held across a round trip, so a block must ask the server nothing. Each reader
-    asks for itself what has changed, and only a load is shared.
-
-    An exception may come between any two statements. So the position moves only after the changes
-    that it covers, which do no harm if they are applied again.
-    """
-
-    def __init__(self, table: Table, owner: "Mirrors") -> None:
-        # This kind knows its owner, so an interrupted thread cannot release another's hold.
-        self.lock, self._loading = threading.RLock(), threading.RLock()
-        self.size = 0
-        self.loaded = False
-        self.name = (table.schema.name, table.partition)
-        self.table, self._owner = table, owner
-        self._copy = _core.Mirror()
-        self._position: Args = {}
-        self._follows_vectors = False
-        self._spaces: dict[str, Any] = {}
-        self._expects_changes = True
-        # The last head that matched the copy, and when its first record expires.
-        self._head, self._due = b"", math.inf
-        # The copy has every write that was acknowledged before this tick.
-        self._fresh_since = self._loads = 0
-        self._failed_load: tuple[int, StoreUnavailable] | None = None
-        self._snapshot: Snapshot | None = None
-        self._is_from_nothing = True
-        self.now = 0.0
-
-    def __enter__(self) -> "Mirror":
-        try:
-            self._hold_current()
-            return self
-        except BaseException:
-            with suppress(RuntimeError):
-                self.lock.release()
-            raise
-
-    if TYPE_CHECKING:
-
-        def __exit__(self, *_: object) -> None: ...
-
-    else:
-        # The lock's own, since a signal's exception can end any Python function before it begins.
-        __exit__ = property(attrgetter("lock.__exit__"))
+class Queries:
+    """What a copy can be asked."""
 
     def count(self, query: Args) -> int:
         count: int = self._ask("count", query)
@@ -138,6 +91,66 @@ class Mirror:
         reached: dict[str, float] = self._ask("spread", query)
         return reached
 
+    def _ask(self, kind: str, query: Args) -> Any:
+        raise NotImplementedError
+
+
+class _Pinned(Queries):
+    def __init__(self, pinned: _core.Mirror, now: float) -> None:
+        self._copy, self._now = pinned, now
+
+    def _ask(self, kind: str, query: Args) -> Any:
+        return getattr(self._copy, kind)(query, self._now)
+
+
+class Mirror(Queries):
+    """One table's copy. As a context manager it is up to date, and held by this thread.
+
+    The lock is never held across a round trip, so a block must ask the server nothing. Each reader
+    asks for itself what has changed, and only a load is shared.
+
+    An exception may come between any two statements. So the position moves only after the changes
+    that it covers, which do no harm if they are applied again.
+    """
+
+    def __init__(self, table: Table, owner: "Mirrors") -> None:
+        # This kind knows its owner, so an interrupted thread cannot release another's hold.
+        self.lock, self._loading = threading.RLock(), threading.RLock()
+        self.size = 0
+        self.loaded = False
+        self.name = (table.schema.name, table.partition)
+        self.table, self._owner = table, owner
+        self._copy = _core.Mirror()
+        self._position: Args = {}
+        self._follows_vectors = False
+        self._spaces: dict[str, Any] = {}
+        self._expects_changes = True
+        # The last head that matched the copy, and when its first record expires.
+        self._head, self._due = b"", math.inf
+        # The copy has every write that was acknowledged before this tick.
+        self._fresh_since = 0
+        self._failed_load: tuple[int, StoreUnavailable] | None = None
+        self._snapshot: Snapshot | None = None
+        self._is_from_nothing = True
+        self.now = 0.0
+
+    def __enter__(self) -> "Mirror":
+        try:
+            self._hold_current()
+            return self
+        except BaseException:
+            with suppress(RuntimeError):
+                self.lock.release()
+            raise
+
+    if TYPE_CHECKING:
+
+        def __exit__(self, *_: object) -> None: ...
+
+    else:
+        # The lock's own, since a signal's exception can end any Python function before it begins.
+        __exit__ = property(attrgetter("lock.__exit__"))
+
     def spread_afresh(self, query: Args) -> dict[str, float]:
         """It does not depend on the time, so it runs while the server is asked for changes."""
 
@@ -154,18 +167,28 @@ class Mirror:
             with suppress(RuntimeError):
                 self.lock.release()
 
-    def _ask(self, kind: str, query: Args) -> Any:
-        found, loads = None, self._loads
-        if kind in _SIDE_BY_SIDE:
-            found = self.without_lock(partial(getattr(self._copy, kind), query, self.now))
-        # During a load, a query may have met half of a write.
-        if found is None or loads != self._loads:
-            found = getattr(self._copy, kind)(query, self.now)
-        # A query may have built a column or an index.
-        self._account()
-        if self._snapshot:
-            self._snapshot.keep_up(self._copy, self._position)
+    def side_by_side(self, read: Callable[[Queries], T]) -> T:
+        """Ends a block with slow queries. Other threads may read meanwhile, and changes wait."""
+        pinned = _Pinned(self._copy, self.now)
+
+        def unlocked() -> T:
+            self.lock.release()
+            return read(pinned)
+
+        found = self._holding_afterwards(partial(self._copy.pinned, unlocked))
+        self._note_derived()
         return found
+
+    def _ask(self, kind: str, query: Args) -> Any:
+        found = getattr(self._copy, kind)(query, self.now)
+        self._note_derived()
+        return found
+
+    def _note_derived(self) -> None:
+        """A query may have built a column or an index."""
+        self._account()
+        if self._snapshot and self.loaded:
+            self._snapshot.keep_up(self._copy, self._position)
 
     def space(self, field: str) -> dict[str, Any] | None:
         """What the table knows of a field's vectors. Only from now on does the copy hold them."""
@@ -178,11 +201,18 @@ class Mirror:
 
     def without_lock(self, work: Callable[[], T]) -> T:
         """Lets other threads have the mirror during slow work. It may be newer afterwards."""
-        try:
+
+        def unlocked() -> T:
             self.lock.release()
-            result = work()
+            (outcome := WhileWaiting(work))()
             self._hold_fresh(since=0)
-            return result
+            return outcome.result()
+
+        return self._holding_afterwards(unlocked)
+
+    def _holding_afterwards(self, work: Callable[[], T]) -> T:
+        try:
+            return work()
         finally:
             try:
                 self._hold()
@@ -209,8 +239,16 @@ class Mirror:
     def _hold_current(self, overlap: Overlap = None) -> None:
         """Asks without a script, except where changes are likely: that would add a round trip."""
         began = _tick()
-        if self.loaded and not self._expects_changes and self._has_own_writes():
-            now, head = self.table.head(overlap)
+        table, own = self.table, self.table.own_changes
+        has_all = not table.was_written or (own and own.before == self._position.get("cursor"))
+        if self.loaded and not self._expects_changes and has_all:
+            if own:
+                # Without other work, this is done while the reply is on its way.
+                following = WhileWaiting(partial(self._follow, own))
+                now, head = table.head(overlap or following)
+                following.result()
+            else:
+                now, head = table.head(overlap)
             self.lock.acquire()
             if self.loaded and (head == self._head or self._accepts(head)) and self._due > now:
                 self.now = now
@@ -232,19 +270,15 @@ class Mirror:
             else:
                 self._load(began)
 
-    def _has_own_writes(self) -> bool:
-        """Applies this process's last write, if its reply has the changes that the copy lacks."""
-        if not self.table.was_written:
-            return True
+    def _follow(self, own: OwnChanges) -> None:
+        """Applies this process's last write, unless another thread has."""
         with self.lock:
-            own, self.table.own_changes = self.table.own_changes, None
-            if not own or not self.loaded or own.before != self._position.get("cursor"):
-                return False
-            self._head = b""
-            self._copy.apply(own.changes)
-            self._position = {**self._position, "cursor": own.after}
-            self.table.was_written = False
-            return True
+            if self.loaded and own.before == self._position.get("cursor"):
+                self._head, self.now = b"", own.at
+                self._copy.apply(own.changes)
+                self._position = {**self._position, "cursor": own.after}
+            if self.table.own_changes is own:
+                self.table.own_changes, self.table.was_written = None, False
 
     def _accepts(self, packed: bytes | None) -> bool:
         """Notes the head, if the copy stands where it does."""
@@ -283,11 +317,15 @@ class Mirror:
 
     def _load_alone(self) -> None:
         snapshot = Snapshot.of(self.table) if self._is_from_nothing else None
-        if snapshot and not self._position and (found := snapshot.restore()):
+        found = snapshot and not self._position and snapshot.restore()
+        if found:
             with self.lock:
                 self._copy, self._position = found
         while not self.loaded:
             self._step()
+        if snapshot and found and found[0] is not self._copy:
+            # The server does not know its past, as after a restore from a backup.
+            snapshot.discard()
         with self.lock:
             self._is_from_nothing, is_large = False, self._copy.rows() >= LARGE_BANK
         if snapshot and is_large:
@@ -316,7 +354,7 @@ class Mirror:
 
     def _take(self, step: operations.ChangedRows) -> None:
         if step.reset or step.more:
-            self.loaded, self._loads = False, self._loads + 1
+            self.loaded = False
         if step.reset:
             self._position = {"vectors": self._follows_vectors}
             self._copy, self._snapshot, self._is_from_nothing = _core.Mirror(), None, True

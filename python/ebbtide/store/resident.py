@@ -3,7 +3,6 @@
 Only queries go to it. Whatever it fails at, the short process does itself, and so meets any error.
 """
 
-import json
 import logging
 import os
 import pickle
@@ -17,7 +16,7 @@ from typing import Any, TypeVar
 
 from ebbtide import _core
 from ebbtide.constants import BANK_MODEL, LARGE_BANK
-from ebbtide.store.mirror import Mirror, Mirrors
+from ebbtide.store.mirror import Mirror, Mirrors, Queries
 from ebbtide.store.overlap import Overlap
 from ebbtide.store.server import files
 from ebbtide.store.snapshots import label_of
@@ -28,8 +27,6 @@ T = TypeVar("T")
 FOLDER = "resident"
 _REPLY_SECONDS = 3.0
 LOST = (OSError, EOFError, pickle.UnpicklingError)
-# What it is to keep. The URL may hold a password, so that is no argument.
-VARIABLE = "EBBTIDE_RESIDENT_FOR"
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +38,7 @@ def use(store: Store, url: str | None, idle_seconds: float) -> None:
 
 
 def folder_of(table: Table) -> Path:
-    return files.home_folder(FOLDER, create=False) / label_of(table)[:16]
+    return files.home_folder(FOLDER, create=False).absolute() / label_of(table)[:16]
 
 
 class Line:
@@ -86,6 +83,9 @@ class _Borrowed(Mirror):
         self._hold_again()
         return result
 
+    def side_by_side(self, read: Callable[[Queries], T]) -> T:
+        return read(self) if self._line else super().side_by_side(read)
+
     def _ask(self, kind: str, query: Args) -> Any:
         return self._there_or_here(super()._ask, kind, query)
 
@@ -103,10 +103,7 @@ class _Borrowed(Mirror):
 
     def _hold_again(self) -> None:
         self.lock.release()
-        try:
-            self._hold_current()
-        finally:
-            self._hold()
+        self._holding_afterwards(self._hold_current)
 
     def _hold_current(self, overlap: Overlap = None) -> None:
         self._may_borrow = self._may_borrow and self._connect()
@@ -131,8 +128,11 @@ class _Borrowed(Mirror):
             self._line = Line(link, _REPLY_SECONDS)
             link.connect(os.fspath(files.socket_path(folder)))
             self.now = self._line.receive()
-        except LOST:
+        except LOST as error:
             self._hang_up()
+            if isinstance(error, TimeoutError):
+                # No later process should wait for it. Once it goes on, this also ends it.
+                (folder / files.SOCKET).unlink(missing_ok=True)
         return self._line is not None
 
     def _hang_up(self) -> None:
@@ -146,13 +146,17 @@ class _Borrowed(Mirror):
         given = (self._url, store.namespace, self.table.partition, self._idle_seconds)
         command = [sys.executable, "-P", "-m", "ebbtide.store._resident_process"]
         try:
-            subprocess.Popen(
+            nowhere = subprocess.DEVNULL
+            started = subprocess.Popen(
                 command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | {VARIABLE: json.dumps(given)},
+                stdin=subprocess.PIPE,
+                stdout=nowhere,
+                stderr=nowhere,
                 start_new_session=True,
             )
+            # The URL may hold a password, so it is no argument.
+            assert started.stdin
+            with started.stdin as pipe:
+                pickle.dump(given, pipe)
         except OSError as error:
             _log.warning("each process loads the bank, since no resident one starts: %s", error)

@@ -39,7 +39,9 @@ def label_of(table: Table) -> str:
 
 def discard(table: Table) -> None:
     with _logged("deleted"):
-        (home_folder(_FOLDER, create=False) / label_of(table)).unlink(missing_ok=True)
+        # With what a process that was killed had begun to write.
+        for file in home_folder(_FOLDER, create=False).glob(f"{label_of(table)}*"):
+            file.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -95,6 +97,10 @@ class Snapshot:
                 os.utime(file)
             return copy, place
         return None
+
+    def discard(self) -> None:
+        self._parts = 0
+        discard(self._table)
 
     def fetch_key(self) -> bool:
         """Whether it has a key now that it lacked."""

@@ -145,6 +145,7 @@ class OwnChanges(NamedTuple):
     before: bytes
     after: bytes
     changes: bytes
+    at: float
 
 
 class Table:
@@ -313,7 +314,7 @@ def _run(
             if script.logs:
                 writes.count += 1
             if reply[2]:
-                tables[0].own_changes = OwnChanges(*reply[2])
+                tables[0].own_changes = OwnChanges._make((*reply[2], reply[0]))
             at = 4
             for table in tables:
                 heard, settings, embedder = table.heard, reply[at], reply[at + 1]

@@ -39,6 +39,8 @@ fn names_of_shares(py: Python<'_>) -> &[Py<PyString>] {
 #[derive(Default)]
 struct Mirror {
     copy: RwLock<mirror::Mirror>,
+    /// Held for several queries, which must meet the same rows.
+    pins: RwLock<()>,
     nodes: Mutex<Names>,
 }
 
@@ -81,13 +83,20 @@ impl Mirror {
     }
 
     fn apply(&self, py: Python<'_>, changes: &[u8]) -> PyResult<()> {
+        let _unpinned = self.pins.write_py_attached(py);
         let copy = &mut *self.alone(py);
         py.detach(|| copy.apply(changes)).map_err(corrupt)
     }
 
+    /// No change is applied while `work` runs. Unlike a lock in Python, no signal can leave it held.
+    fn pinned<'py>(&self, work: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let _pin = self.pins.read_py_attached(work.py());
+        work.call0()
+    }
+
     /// After a fork, a query that was under way in another thread will never end.
     fn is_idle(&self) -> bool {
-        self.copy.try_write().is_ok()
+        self.pins.try_write().is_ok() && self.copy.try_write().is_ok()
     }
 
     fn size(&self, py: Python<'_>) -> usize {

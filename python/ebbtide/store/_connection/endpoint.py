@@ -171,7 +171,10 @@ class Endpoint:
 
             return redis_py.open_socket(self, seconds, deadline)
         if self.scheme != "unix":
-            link = socket.create_connection((self.options["host"], self.options["port"]), seconds)
+            # Text would import a codec, on whose lock a child that is forked meanwhile hangs.
+            link = socket.create_connection(
+                (self.options["host"].encode(), self.options["port"]), seconds
+            )
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return link, link.close
         with socket.socket(socket.AF_UNIX) as opening:

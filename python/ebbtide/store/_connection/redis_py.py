@@ -3,6 +3,7 @@
 Importing it takes longer than all else in a short process, so a local server is reached without it.
 """
 
+import encodings.idna  # noqa: F401 (or a fork could catch a connecting thread importing it)
 import socket
 import ssl
 from collections.abc import Callable
@@ -105,7 +106,7 @@ def open_socket(
         connection.connect()
     except (RedisError, UnicodeError) as error:  # The latter is a host name that IDNA refuses.
         connection.disconnect()
-        raise OSError(str(error)) from None
+        raise OSError(f"the connection failed: {error}") from None
     return connection._sock, connection.disconnect
 
 

@@ -43,6 +43,8 @@ def _watched(scheme: str, text: str) -> Url:
     parts = re.fullmatch(_WATCHED, text)
     if parts and "@" in parts["service"] + parts["rest"]:
         raise InvalidValue(f"the server's URL has an @ after its host; {_ENCODE}")
+    if parts and "=" in parts["hosts"] + parts["service"]:
+        raise InvalidValue("the server's URL must have a ? before its options")
     if not (parts and parts["service"] and all(hosts := parts["hosts"].split(","))):
         raise InvalidValue(
             "the server's URL must name its sentinels and their service, as in "
@@ -79,6 +81,8 @@ def _fault(url: str) -> str | None:
         has_login = re.search(r"^/[^/]*:.*@|password=", parts.path)
         if parts.netloc.rpartition("@")[2] or not parts.path or has_login:
             return f"must look like unix:///path/to/socket; {_ENCODE}"
+    elif "=" in (parts.hostname or ""):
+        return "must have a ? before its options"
     elif "@" in parts.path + parts.query + parts.fragment:
         return f"has an @ after its host; {_ENCODE}"
     elif (db := parts.path.strip("/")) and not db.isdecimal():

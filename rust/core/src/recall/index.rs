@@ -234,8 +234,8 @@ impl RecallIndex {
     }
 
     fn remove(&mut self, slot: usize, turn: Turn<'_>) {
-        let Setting { speaker, thread } = self.setting(self.first_passages[slot]);
-        self.speakers.remove(speaker);
+        let thread = self.setting(self.first_passages[slot]).thread;
+        self.speakers.remove(turn.speaker, self.postings.language);
         self.count(turn, -1);
         for id in self.passages_of(slot).collect::<Vec<_>>() {
             let (passage, detail) = (self.passages[id as usize], self.details[id as usize]);

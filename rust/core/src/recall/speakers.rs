@@ -1,5 +1,7 @@
 //! Who has spoken in a bank, and which of them a query names.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
@@ -58,38 +60,63 @@ impl Speakers {
         id
     }
 
-    pub fn remove(&mut self, id: u32) {
-        if let Some(id) = named(id) {
-            self.entries[id as usize] -= 1;
+    /// Counts one entry less. The name goes with the last, as forgotten text must.
+    pub fn remove(&mut self, name: &str, language: Language) {
+        let Some(&id) = self.ids.get(name) else { return };
+        self.entries[id as usize] -= 1;
+        if self.entries[id as usize] > 0 {
+            return;
+        }
+        self.ids.remove(name);
+        for term in language.terms(name) {
+            if let Entry::Occupied(mut called) = self.by_term.entry(term) {
+                called.get_mut().retain(|&other| other != id);
+                if called.get().is_empty() {
+                    called.remove();
+                }
+            }
         }
     }
 
     pub fn are_several(&self) -> bool {
-        self.entries.iter().filter(|&&entries| entries > 0).nth(1).is_some()
+        self.ids.len() > 1
     }
 
-    /// Those who have had the term in their name.
+    /// Those who have the term in their name.
     pub fn called(&self, term: &str) -> &[u32] {
         self.by_term.get(term).map_or(&[], Vec::as_slice)
     }
 
-    fn present(&self, term: &str) -> impl Iterator<Item = u32> {
-        self.called(term).iter().copied().filter(|&id| self.entries[id as usize] > 0)
-    }
-
     /// Whether the term is in the name of someone who has an entry.
     pub fn is_name(&self, term: &str) -> bool {
-        self.present(term).next().is_some()
+        self.by_term.contains_key(term)
     }
 
     /// How many of those who have entries the terms name.
     pub fn count_named<'a>(&self, terms: impl Iterator<Item = &'a String>) -> usize {
-        terms.flat_map(|term| self.present(term)).collect::<HashSet<_>>().len()
+        terms.flat_map(|term| self.called(term)).collect::<HashSet<_>>().len()
     }
 
     pub fn bytes(&self) -> usize {
         // Each name is one small block, and each term two.
         let blocks = self.ids.len() + 2 * self.by_term.len();
         heap::of_map(&self.ids) + heap::of_map(&self.by_term) + blocks * heap::block(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_goes_with_its_last_entry() {
+        let (mut speakers, language) = (Speakers::default(), Language::ENGLISH);
+        let kept = speakers.add("Ada Byron", language);
+        (0..2).for_each(|_| _ = speakers.add("Ada Okafor", language));
+        speakers.remove("Ada Okafor", language);
+        assert!(speakers.is_name("okafor"));
+        speakers.remove("Ada Okafor", language);
+        assert_eq!((speakers.ids.len(), speakers.by_term.len()), (1, 2));
+        assert_eq!(speakers.called("ada"), [kept]);
     }
 }
