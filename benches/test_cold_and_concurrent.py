@@ -72,6 +72,7 @@ def test_a_hooks_prompt(store, env, report, entries, target):
     ways = {"10 entries": small, "resident": large, "snapshot": alone}
     if entries == ENTRIES:
         ways["neither"] = alone | {"EBBTIDE_SNAPSHOT_BYTES": "0"}
+    (Path(env["HOME"]) / "CLAUDE.md").write_text("Always run the tests before a commit.\n")
     hooks = {name: processes.Hook(its) for name, its in ways.items()}
     for hook in hooks.values():
         hook.send("SessionStart", source="startup")

@@ -16,7 +16,9 @@ def loaded_by(code):
     return set(subprocess.check_output([sys.executable, "-c", probe], text=True).split())
 
 
-@pytest.mark.parametrize("name", ["", ".extraction", ".privacy", ".recipes", ".transfer"])
+@pytest.mark.parametrize(
+    "name", ["", ".conversation", ".extraction", ".privacy", ".recipes", ".transfer"]
+)
 def test_a_type_checker_and_the_interpreter_see_the_same_names(name):
     package = import_module(f"ebbtide{name}")
     stub = ast.parse(Path(package.__file__).with_suffix(".pyi").read_text())
@@ -49,6 +51,9 @@ def test_memory_loads_no_recipe_or_package_that_it_does_not_use():
         "tqdm",
         "redis",
         "asyncio",
+        "subprocess",
+        "uuid",
+        "ebbtide.conversation.transcripts",
         "opentelemetry",
         "ebbtide.claims",
         "ebbtide.fields",

@@ -253,3 +253,20 @@ def test_a_fork_works_while_another_thread_holds_the_mirror(any_store):
     done.set()
     assert os.waitpid(child, 0)[1] == 0
     assert texts(memory) == ["before", "child"]
+
+
+def test_a_scan_that_passes_over_threads_finds_what_reading_every_row_does(memory):
+    for number in range(30):
+        thread = [None, "a/CLAUDE.md", "b/CLAUDE.md", "chat"][number % 4]
+        said = {"role": "user", "content": f"turn {number}", "time": 1.7e9 + number}
+        memory.ingest([said], thread=thread)
+    memory.forget(memory.entries()[0])
+    chat, files = {"in": ("thread", [b"schat"])}, {"endswith": ("thread", "/CLAUDE.md")}
+    late, sizes = {"gt": ("at", 1.7e9 + 20)}, []
+    conditions = [chat, {"in": ("thread", [b"n"])}, {"any": []}, {"any": [chat, late]}]
+    with bank_of(memory).table.mirror() as mirror:
+        for condition in (*conditions, {"any": [files, {"all": [chat, late]}]}):
+            found = mirror.select({"scope": {"filter": condition}})
+            assert found == mirror.select({"scope": {"filter": {"not": {"not": condition}}}})
+            sizes.append(len(found))
+    assert sizes == [7, 7, 0, 14, 17]

@@ -9,7 +9,6 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
-from uuid import UUID
 
 from ebbtide import _checks
 from ebbtide.constants import MAX_NAME_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES
@@ -289,8 +288,10 @@ def _label(value: object, what: str) -> str | None:
         return None
     if type(value) is int:
         value = str(_checks.whole(value, what))
-    elif isinstance(value, UUID):
-        value = str(value)
+    elif not isinstance(value, str):
+        from uuid import UUID
+
+        value = str(value) if isinstance(value, UUID) else value
     return _checks.text(_checks.mended(value), what, MAX_NAME_BYTES).strip() or None
 
 

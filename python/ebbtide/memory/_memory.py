@@ -13,13 +13,11 @@ from ebbtide.conversation.messages import read_messages
 from ebbtide.exceptions import InvalidType, InvalidValue, NotFound
 from ebbtide.memory import (
     _amendments,
-    _commits,
     _forgetting,
     _writing,
     bank_operations,
     drafts,
     mental_models,
-    sessions,
     standing,
 )
 from ebbtide.memory.bank import Bank, bank_of
@@ -215,6 +213,9 @@ class Memory:
         Give the whole session each time. A cursor skips what is stored, and the receipt covers the
         rest. A tool line has the tool's name and one target, or else all its arguments.
         """
+        # The readers of transcripts are slow to import.
+        from ebbtide.memory import sessions
+
         return sessions.retain(self._bank, messages, thread, compact_tool_calls)
 
     @several_writes()
@@ -222,6 +223,8 @@ class Memory:
         self, directory: str | PathLike[str] = ".", *, limit: int = 300, apply: bool = False
     ) -> GitImport:
         """Counts what the newest commits would add. Only with `apply=True` does it store them."""
+        from ebbtide.memory import _commits
+
         return _commits.import_git(self._bank, directory, limit, apply)
 
     @several_writes()

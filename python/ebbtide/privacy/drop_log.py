@@ -1,6 +1,5 @@
 """Each table's log of what the firewall has dropped, and why. It holds none of the content."""
 
-import uuid
 from typing import Any, NamedTuple
 
 from ebbtide.constants import Defaults
@@ -8,6 +7,8 @@ from ebbtide.store.table import Step, Table, ignored
 
 
 def note_drop(table: Table, reason: str | None, detector: str | None) -> Step[None]:
+    import uuid
+
     entry = {"id": str(uuid.uuid4()), "reason": reason, "detector": detector}
     return Step(table, "write.log_drop", {**entry, "keep": Defaults.NR_TOMBSTONE_LOG_MAX}, ignored)
 

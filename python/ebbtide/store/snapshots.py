@@ -24,7 +24,7 @@ from ebbtide.store.table import Args, Step, Table
 _log = logging.getLogger(__name__)
 
 _FOLDER = "snapshots"
-_KEY_BYTES, _NONCE_BYTES = 32, 24
+_KEY_BYTES, _NONCE_BYTES = 32, 12
 # A snapshot that is more changes behind than this is written again.
 _MOST_BEHIND = 200
 # Another build derives other things. A process keeps its own, even if the file is replaced.

@@ -194,6 +194,16 @@ impl Filter {
         self.holds(&Subject { key, row, now, searches, cells }, None)
     }
 
+    /// Whether it cannot be met by any record, once its tests of one cell give `fails`.
+    pub fn is_ruled_out(&self, cell: &str, fails: &impl Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::All(parts) => parts.iter().any(|part| part.is_ruled_out(cell, fails)),
+            Self::Any(parts) => parts.iter().all(|part| part.is_ruled_out(cell, fails)),
+            Self::In(name, _) | Self::Endswith(name, _) => name == cell && fails(self),
+            _ => false,
+        }
+    }
+
     fn holds(&self, subject: &Subject<'_>, absent: Option<Cell<'_>>) -> bool {
         let get = |name: &str| subject.get(name).or(absent);
         let present = |name: &str| get(name).filter(|cell| !cell.is_null());

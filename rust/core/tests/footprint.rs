@@ -66,7 +66,7 @@ fn indexed(changes: &[u8]) -> Mirror {
 fn the_count_is_within_a_twentieth_of_the_allocations() {
     for records in [100, 1000, 4000] {
         let built = indexed(&changes(records));
-        let snapshot = built.snapshot(b"", &[1; 32], &[2; 24], b"");
+        let snapshot = built.snapshot(b"", &[1; 32], &[2; 12], b"");
         let (restored, _) = Mirror::restored(snapshot, &[1; 32], b"").unwrap();
         for mirror in [built, restored] {
             let counted = mirror.bytes() as f64;

@@ -6,7 +6,6 @@ It listens on a unix socket only. All of a user's processes share it, and it out
 import json
 import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -18,7 +17,6 @@ from ebbtide._interruptions import is_from_signal
 from ebbtide.exceptions import EbbtideError, InvalidValue, StoreError, StoreUnavailable
 from ebbtide.store._connection.channel import ErrorReply
 from ebbtide.store.server import append_only_file, files
-from ebbtide.store.server.binary import find
 
 _APPENDFSYNC = ("always", "everysec", "no")
 _SETTINGS = {
@@ -124,6 +122,11 @@ class PrivateServer:
                 return True
 
     def _start(self, appendfsync: str) -> None:
+        # A process that finds the server running is spared these.
+        import subprocess
+
+        from ebbtide.store.server.binary import find
+
         binary = find(self.folder)
         append_only_file.cut_torn_tail(self.folder)
         append_only_file.remove_unfinished_rewrites(self.folder)

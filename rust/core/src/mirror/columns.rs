@@ -1,5 +1,8 @@
 //! Numbers of the rows, laid out by slot. A column is built when a query first needs it.
 
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::forecast::Forecast;
 use super::records::Records;
 use crate::decay::Curve;
@@ -11,7 +14,7 @@ use crate::validity::{Intervals, Mask};
 const LIFT: &str = "#lift";
 
 /// How a cell becomes a number. A column holds NaN where there is none, and in vacant slots.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reading {
     /// A float as it is.
     Float,
@@ -23,6 +26,8 @@ pub enum Reading {
     Time,
     /// The confidence that bends decay: a float, plus any lift that the row has.
     Bend,
+    /// A number that only equal cells share.
+    Hash,
 }
 
 impl Reading {
@@ -34,11 +39,16 @@ impl Reading {
             Self::Base => cell.and_then(Cell::number).filter(|base| base.is_finite()).or(Some(1.0)),
             Self::Time => cell.and_then(Cell::float).or_else(|| row.float(CREATED)),
             Self::Bend => cell.and_then(Cell::float).map(|c| c + row.float(LIFT).unwrap_or(0.0)),
+            Self::Hash => cell.map(|cell| match cell {
+                Cell::Number(number) => number,
+                Cell::Tagged(bytes) => (xxh3_64(bytes) >> 11) as f64,
+            }),
         };
         value.unwrap_or(f64::NAN)
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct Column {
     name: String,
     reading: Reading,
@@ -62,11 +72,13 @@ impl Column {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ColumnId(usize);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Columns {
     all: Vec<Column>,
+    #[serde(skip)]
     forecasts: Vec<Forecast>,
     /// By the starts and ends that they are of.
+    #[serde(skip)]
     masks: Vec<(Vec<[ColumnId; 2]>, Mask)>,
 }
 

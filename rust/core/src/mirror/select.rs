@@ -1,9 +1,11 @@
 //! Lists and counts the records in a scope.
 
+use foldhash::HashMap;
 use serde::Deserialize;
 
+use super::columns::Reading;
 use super::{Mirror, Needs, Query, Scope, View};
-use crate::filter::Operand;
+use crate::filter::{Filter, Operand};
 use crate::row::{SERIAL, SortKey};
 use crate::topk::Scored;
 
@@ -28,7 +30,19 @@ pub struct Select {
 impl Query for Select {
     fn needs(&self) -> Needs<'_> {
         let members = self.keys.as_ref().map(Vec::len);
-        Needs { scope: Some(&self.scope), members, ..Needs::default() }
+        let columns = self.by_thread().map(|_| THREAD).into_iter().collect();
+        Needs { scope: Some(&self.scope), members, columns, ..Needs::default() }
+    }
+}
+
+/// A bank has far fewer threads than entries, and is often asked for those of one.
+const THREAD: (&str, Reading) = ("thread", Reading::Hash);
+
+impl Select {
+    /// The filter, if a scan can pass over whole threads without reading their rows.
+    fn by_thread(&self) -> Option<&Filter> {
+        let filter = self.scope.filter.as_ref().filter(|_| self.keys.is_none());
+        filter.filter(|filter| filter.is_ruled_out(THREAD.0, &|_| true))
     }
 }
 
@@ -39,6 +53,16 @@ impl Mirror {
             None => (0..self.records.slot_count()).collect(),
         };
         let view = self.view(&query.needs(), now);
+        if let Some(filter) = query.by_thread() {
+            let (threads, mut verdicts) =
+                (self.columns.values(self.column(THREAD)), HashMap::default());
+            slots.retain(|&slot| {
+                let Some(record) = self.records.get(slot) else { return false };
+                let fails = |test: &Filter| !test.matches("", record.row(), now);
+                let may_match = || !filter.is_ruled_out(THREAD.0, &fails);
+                *verdicts.entry(threads[slot].to_bits()).or_insert_with(may_match)
+            });
+        }
         let gate = view.gate();
         slots.retain(|&slot| gate.passes(slot) && view.matches(slot));
         (view, slots)
