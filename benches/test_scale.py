@@ -1,11 +1,14 @@
 """How times grow from 20,000 records to 200,000, to a million, and with other banks."""
 
+import statistics
+
 import pytest
 
 import ebbtide
-from benches import corpus
+from benches import corpus, processes
 from benches.notes import Notes
 from benches.timing import in_turn, median_seconds, seconds
+from tests import servers
 
 # Each operation and engine, and how much it may slow from the first size to the second.
 OPERATIONS = [
@@ -56,15 +59,17 @@ def test_a_million_records(times_at, report, monkeypatch):
 
 
 def test_other_banks_do_not_slow_a_recall(store, report):
-    def fill(bank):
-        for thread, messages in corpus.threads(3000).items():
-            ebbtide.Memory(bank).ingest(messages, thread=thread)
+    def fill(bank, where):
+        processes.fill(memory := ebbtide.Memory(bank, store=where), 3000)
+        return memory
 
-    fill("alice")
-    recall = in_turn(ebbtide.Memory("alice").recall, corpus.questions(200))
-    alone = median_seconds(recall, 1000)
-    for number in range(10):
-        fill(f"neighbour {number}")
-    crowded = median_seconds(recall, 1000)
+    with servers.start_server() as server, ebbtide.Store(server.url) as empty:
+        banks = [fill("alice", empty), fill("alice", store)]
+        for number in range(10):
+            fill(f"neighbour {number}", store)
+        recalls = [in_turn(bank.recall, corpus.questions(200)) for bank in banks]
+        # In turns, since the machine's speed changes from second to second.
+        times = [[median_seconds(recall, 50) for recall in recalls] for _ in range(20)]
+    alone, crowded = map(statistics.median, zip(*times, strict=True))
     report(f"recall beside ten banks with the same words: {crowded / alone:.2f} times as long")
     assert crowded <= 1.25 * alone

@@ -19,7 +19,7 @@ def recorded(store, clock):
 
         def __getattr__(self, method):
             def call(*args):
-                if args:
+                if args and method != "pinned":
                     self._calls.append((method, args[0]))
                 return getattr(self._mirror, method)(*args)
 
