@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benches import corpus, processes
+from benches import corpus, new_processes
 from ebbtide import Memory, Store
 from tests import servers
 
@@ -37,14 +37,14 @@ def main():
     with servers.start_server() as server, tempfile.TemporaryDirectory() as home:
         # Popoto's hook refuses database 0.
         url = f"{server.url}/1"
-        env = processes.environment(url, Path(home).resolve(), EBBTIDE_BANK=BANK, **POPOTO)
+        env = new_processes.environment(url, Path(home).resolve(), EBBTIDE_BANK=BANK, **POPOTO)
         with Store(url, namespace="ebbtide") as store:
             Memory(BANK, store=store).remember_many(texts)
-        processes.run([sys.executable, "-c", FILL_POPOTO, BANK], env, json.dumps(texts))
-        hooks = {name: processes.Hook(env, name) for name in ("ebbtide", "popoto-memory")}
+        new_processes.run([sys.executable, "-c", FILL_POPOTO, BANK], env, json.dumps(texts))
+        hooks = {name: new_processes.Hook(env, name) for name in ("ebbtide", "popoto-memory")}
         baseline, turns = [], {name: [] for name in hooks}
         for text in draw.choices(texts, k=options.rounds + 1):
-            baseline.append(processes.python("import redis", env))
+            baseline.append(new_processes.python("import redis", env))
             for name, hook in hooks.items():
                 turns[name].append(hook.turn(" ".join(text.split()[:12])))
     print(f"Median of {options.rounds} processes, at {options.entries:,} entries")

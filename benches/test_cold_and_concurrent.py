@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import ebbtide
-from benches import corpus, processes, threads
+from benches import corpus, new_processes, threads
 from benches.notes import Notes
 from benches.timing import in_turn
 
@@ -23,13 +23,13 @@ assert assembler(library, note_model(library))(sys.argv[1])
 
 @pytest.fixture(scope="module")
 def bank(store):
-    processes.fill(memory := ebbtide.Memory("chat"), ENTRIES)
+    new_processes.fill(memory := ebbtide.Memory("chat"), ENTRIES)
     return memory
 
 
 @pytest.fixture
 def env(server, tmp_path):
-    yield processes.environment(server.url, tmp_path, PYTHONPATH=str(Path(__file__).parents[1]))
+    yield new_processes.environment(server.url, tmp_path, PYTHONPATH=str(Path(__file__).parents[1]))
     # This ends the resident processes.
     shutil.rmtree(tmp_path)
 
@@ -44,13 +44,17 @@ def test_a_first_recall(bank, popoto, env, race, report):
     """The bank is written to between processes, so each has changes to catch up on."""
     for library in (popoto, ebbtide):
         Notes(library).grow(ENTRIES)
-    plain, first = env | {"EBBTIDE_SNAPSHOT_BYTES": "0"}, processes.FIRST_RECALL
+    plain, first = env | {"EBBTIDE_SNAPSHOT_BYTES": "0"}, new_processes.FIRST_RECALL
     calls = {
         "write": lambda asked: bank.remember(f"Someone asked: {asked}").stored,
-        "popoto": lambda asked: processes.python(FIRST_ASSEMBLE.format("popoto"), env, asked),
-        "recall": lambda asked: processes.python(first, env, bank.bank, asked),
-        "recall with no snapshot": lambda asked: processes.python(first, plain, bank.bank, asked),
-        "assemble": lambda asked: processes.python(FIRST_ASSEMBLE.format("ebbtide"), env, asked),
+        "popoto": lambda asked: new_processes.python(FIRST_ASSEMBLE.format("popoto"), env, asked),
+        "recall": lambda asked: new_processes.python(first, env, bank.bank, asked),
+        "recall with no snapshot": lambda asked: new_processes.python(
+            first, plain, bank.bank, asked
+        ),
+        "assemble": lambda asked: new_processes.python(
+            FIRST_ASSEMBLE.format("ebbtide"), env, asked
+        ),
     }
     times = medians(calls, corpus.questions(ROUNDS + 2))
     del times["write"]
@@ -65,15 +69,17 @@ def test_a_first_recall(bank, popoto, env, race, report):
 @pytest.mark.parametrize(("entries", "target"), [(ENTRIES, 1.3), (10 * ENTRIES, 1.5)])
 def test_a_hooks_prompt(store, env, report, entries, target):
     for size in (10, entries):
-        processes.fill(ebbtide.Memory(f"{size} beside {entries}"), size)
+        new_processes.fill(ebbtide.Memory(f"{size} beside {entries}"), size)
     small, large = (env | {"EBBTIDE_BANK": f"{size} beside {entries}"} for size in (10, entries))
-    processes.python(processes.FIRST_RECALL, env, large["EBBTIDE_BANK"], corpus.questions(1)[0])
+    new_processes.python(
+        new_processes.FIRST_RECALL, env, large["EBBTIDE_BANK"], corpus.questions(1)[0]
+    )
     alone = large | {"EBBTIDE_RESIDENT_SECONDS": "0"}
     ways = {"10 entries": small, "resident": large, "snapshot": alone}
     if entries == ENTRIES:
         ways["neither"] = alone | {"EBBTIDE_SNAPSHOT_BYTES": "0"}
     (Path(env["HOME"]) / "CLAUDE.md").write_text("Always run the tests before a commit.\n")
-    hooks = {name: processes.Hook(its) for name, its in ways.items()}
+    hooks = {name: new_processes.Hook(its) for name, its in ways.items()}
     for hook in hooks.values():
         hook.send("SessionStart", source="startup")
     time.sleep(2)

@@ -5,7 +5,7 @@ import statistics
 import pytest
 
 import ebbtide
-from benches import corpus, processes
+from benches import corpus, new_processes
 from benches.notes import Notes
 from benches.timing import in_turn, median_seconds, seconds
 from tests import servers
@@ -60,7 +60,7 @@ def test_a_million_records(times_at, report, monkeypatch):
 
 def test_other_banks_do_not_slow_a_recall(store, report):
     def fill(bank, where):
-        processes.fill(memory := ebbtide.Memory(bank, store=where), 3000)
+        new_processes.fill(memory := ebbtide.Memory(bank, store=where), 3000)
         return memory
 
     with servers.start_server() as server, ebbtide.Store(server.url) as empty:

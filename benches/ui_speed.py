@@ -6,7 +6,6 @@ python -m benches.ui_speed [--entries 20000] [--rounds 30]
 import argparse
 import time
 
-from benches.hook_speed import sentences
 from benches.timing import in_turn, median_seconds, seconds
 from ebbtide import Memory, Store
 from tests import servers
@@ -14,6 +13,14 @@ from tests.ui.driving import serving
 from tests.ui.requesting import Client
 
 BANK, THREAD_TURNS, YEAR = "bench", 50, 365 * 86_400
+
+
+def sentences(count, words, seed):
+    """Made-up words, as unevenly used as real ones."""
+    syllables = [a + b for a in "bdfgklmnprstvz" for b in "aeiou"]
+    vocabulary = ["".join(random.Random(n).choices(syllables, k=3)) for n in range(5000)]
+    draw, weights = random.Random(seed), [1 / (rank + 10) for rank in range(len(vocabulary))]
+    return [" ".join(draw.choices(vocabulary, weights, k=words)) + "." for _ in range(count)]
 
 
 def fill(store, count):

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import ebbtide
-from benches import corpus, processes, threads
+from benches import corpus, new_processes, threads
 from benches.timing import in_turn
 
 from . import common
@@ -20,7 +20,7 @@ class _Cold(common.Loaded):
     def start_with(self, dump: str, variables: dict[str, str]) -> None:
         self.start(dump)
         self.home, self.question = Path(tempfile.mkdtemp()), corpus.questions(1)[0]
-        self.env = processes.environment(
+        self.env = new_processes.environment(
             self.server.url, self.home, EBBTIDE_BANK="chat", **variables
         )
 
@@ -37,7 +37,7 @@ class FirstRecall(_Cold):
         self.time_process()
 
     def time_process(self, *_: object) -> None:
-        processes.python(processes.FIRST_RECALL, self.env, "chat", self.question)
+        new_processes.python(new_processes.FIRST_RECALL, self.env, "chat", self.question)
 
 
 class HookPrompt(_Cold):
@@ -45,7 +45,7 @@ class HookPrompt(_Cold):
 
     def setup(self, dump: str, source: str) -> None:
         self.start_with(dump, _NO_RESIDENT if source == "snapshot" else {})
-        self.hook = processes.Hook(self.env)
+        self.hook = new_processes.Hook(self.env)
         for _ in range(2):
             self.time_process()
             time.sleep(1.5)
