@@ -4,6 +4,7 @@ python -m benches.ui_speed [--entries 20000] [--rounds 30]
 """
 
 import argparse
+import random
 import time
 
 from benches.timing import in_turn, median_seconds, seconds

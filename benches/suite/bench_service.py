@@ -26,6 +26,7 @@ class Served(common.Loaded):
         self.context()
         rng = random.Random(2)
         self.bodies = (json.dumps({"text": corpus.line(rng)}).encode() for _ in count())
+        self.time_remember(dump)
 
     def teardown(self, *_: object) -> None:
         self.connection.close()
