@@ -205,8 +205,7 @@ class Settings:
         return zone
 
     def refresh(self) -> None:
-        packed = self._table.head()[1]
-        self._table.heard.note(_core.unpack(packed) if packed else {})
+        self._table.hear()
 
     @property
     def language(self) -> str:

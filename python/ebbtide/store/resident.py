@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ebbtide import _core
 from ebbtide.constants import BANK_MODEL, LARGE_BANK
 from ebbtide.store.mirror import Mirror, Mirrors, Queries
 from ebbtide.store.overlap import Overlap
@@ -120,8 +119,7 @@ class _Borrowed(Mirror):
         if not (folder / files.SOCKET).exists():
             return False
         # This process must be able to read the bank itself, and hears of a silent server sooner.
-        head = self.table.head()[1]
-        self.table.heard.note(_core.unpack(head) if head else {})
+        self.table.hear()
         try:
             files.link_socket(folder)
             link = socket.socket(socket.AF_UNIX)

@@ -84,7 +84,7 @@ class Snapshot:
             file = home_folder(_FOLDER, create=False) / self._label
         if not file or not os.path.exists(file):
             return None
-        head = _core.unpack(packed) if (packed := self._table.head()[1]) else {}
+        head = self._table.hear()
         self._key = head.get("snapshot_key")
         with _logged("read"):
             if not (found := self._key and _core.Mirror.restored(file, self._key, self._label)):

@@ -211,6 +211,12 @@ class Table:
                 store._lent_clock = clock
         return now if store._clock is None else float(store._time_argument()), head
 
+    def hear(self) -> dict[str, Any]:
+        """Asks for the head, and brings `heard` up to date. An absent table's is empty."""
+        head = _core.unpack(packed) if (packed := self.head()[1]) else {}
+        self.heard.note(head)
+        return head
+
     def _head_by(self, clock: LentClock) -> tuple[float, bytes | None]:
         side = self.keys.keys[1]
         head = self.store._transport.command(side, b"HGET", side, b"head", writes=False)
