@@ -197,6 +197,12 @@ def test_one_that_is_far_behind_is_written_again(bank, folder):
     assert file.stat().st_size > before
 
 
+def test_a_machine_with_no_file_takes_the_key_without_a_write(bank, folder, monkeypatch):
+    shutil.rmtree(folder)
+    monkeypatch.setattr(snapshots, "_key", lambda _: pytest.fail("it wrote"))
+    assert anew(bank).recall("parcel") and any(folder.iterdir())
+
+
 def test_a_small_bank_has_none(memory, folder):
     memory.remember("a note")
     assert memory.recall("note") and not folder.exists() and not key_of(memory)

@@ -107,7 +107,8 @@ class Snapshot:
         if self._key:
             return False
         try:
-            self._key = _key(self._table).run()
+            # Making one is a write, which may wait for replicas.
+            self._key = self._table.hear().get("snapshot_key") or _key(self._table).run()
         except StoreError as error:
             # Such as for a user who may only read.
             _log.info("a bank has no snapshot: %s", error)
